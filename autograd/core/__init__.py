@@ -1,0 +1,1 @@
+"""Tensor, Parameter, the op record and its dispatch, trees and errors. Internal."""

@@ -1,0 +1,26 @@
+"""Turns whatever NumPy would accept as an array into something that an op accepts."""
+
+from typing import Any
+
+import numpy as np
+
+from autograd.core.dispatch import PYTHON_SCALARS
+from autograd.core.tensor import Tensor, clean_array
+
+
+def holds_tensor(x: Any) -> bool:
+    return isinstance(x, Tensor) or (isinstance(x, list | tuple) and any(map(holds_tensor, x)))
+
+
+def as_operand(x: Any) -> Any:
+    """A Tensor, an array or a Python number, which stays one so that it promotes weakly."""
+    if isinstance(x, Tensor) or type(x) in PYTHON_SCALARS:
+        return x
+    if isinstance(x, list | tuple) and holds_tensor(x):
+        return np.stack([as_array(item) for item in x])
+    return clean_array(x)
+
+
+def as_array(x: Any) -> Any:
+    """A Tensor or an array: something with a shape and a dtype."""
+    return np.asarray(x) if type(x) in PYTHON_SCALARS else as_operand(x)

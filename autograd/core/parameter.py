@@ -1,0 +1,144 @@
+"""A weight: a Tensor that functions reach by closure or attribute, and that `grad` can request."""
+
+from typing import Any
+
+import numpy as np
+
+from autograd.core.operands import as_operand
+from autograd.core.storage import Storage
+from autograd.core.tensor import (
+    UNTRACKED,
+    Array,
+    Tensor,
+    as_tensor,
+    clean_array,
+    current,
+    raw,
+    to_plain,
+    wrap,
+)
+from autograd.core.trace import ACTIVE, Origin, Trace, enclosing
+from autograd.kernels import backend
+
+
+class Parameter(Tensor):
+    """A trainable array. It copies `array`, and holds no gradient, so calls can share it."""
+
+    __slots__ = ("_origin", "requires_grad")
+    _alias: "Binding"
+
+    def __init__(self, array: Any, name: str | None = None, requires_grad: bool = True) -> None:
+        if name is not None and not isinstance(name, str):
+            raise TypeError(f"a Parameter's name is a string or None, not {name!r}")
+        value = clean_array(to_plain(array, "Parameter()"))
+        self._value = backend.namespace(value).array(value)
+        self._origin = Origin(name)
+        self._trace, self._meta = UNTRACKED, frozenset({self._origin})
+        self._alias = Binding(self)
+        self._hooks = {}
+        self.requires_grad = bool(requires_grad)
+
+    @property
+    def name(self) -> str | None:
+        return self._origin.name
+
+    @name.setter
+    def name(self, name: str | None) -> None:
+        self._origin.name = name
+
+    @property
+    def data(self) -> Any:
+        """The NumPy or CuPy array. Setting it is `assign`."""
+        return to_plain(self, ".data")
+
+    @data.setter
+    def data(self, array: Any) -> None:
+        self.assign(array)
+
+    def assign(self, array: Any) -> None:
+        """Take the values of `array`, which must have this shape. The dtype stays."""
+        new = as_operand(array)
+        if np.shape(new) != self.shape:
+            raise ValueError(
+                f"cannot assign shape {np.shape(new)} to {self._origin} of shape {self.shape}: "
+                "reshape it, or write p[...] = value to broadcast"
+            )
+        if not np.can_cast(np.result_type(new, self.dtype), self.dtype, "same_kind"):
+            raise TypeError(
+                f"cannot assign {np.result_type(new)} to {self._origin} of {self.dtype}: "
+                "convert it first"
+            )
+        if not isinstance(new, Tensor):
+            new = backend.beside(np.asarray(new) if np.isscalar(new) else new, self._value)
+        self._alias.store(self, current(as_tensor(new).astype(self.dtype)), sole=False)
+
+    def _hook_target(self) -> Tensor:
+        for trace in enclosing(ACTIVE.get()):
+            trace.side_effect("it registers a hook on a Parameter")
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Hooks stay behind: they belong to the running program, and seldom pickle.
+        arguments = (to_plain(self, "pickling"), self.name, self.requires_grad)
+        return _restore, (type(self), *arguments), getattr(self, "__dict__", None) or None
+
+    __copy__ = None  # type: ignore[assignment]  # `copy` then goes by `__reduce__`
+    __deepcopy__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        name = "" if self.name is None else f", name={self.name!r}"
+        frozen = "" if self.requires_grad else ", requires_grad=False"
+        return f"Parameter({self}, dtype={self.dtype}{name}{frozen})"
+
+
+def _restore(kind: type[Parameter], array: Any, name: str | None, requires_grad: bool) -> Parameter:
+    parameter = object.__new__(kind)
+    Parameter.__init__(parameter, array, name, requires_grad)
+    return parameter
+
+
+class Binding(Storage):
+    """A Parameter stands for whatever the running transforms have bound it to."""
+
+    __slots__ = ()
+
+    def is_current(self) -> bool:
+        return False
+
+    def settle(self, t: Tensor) -> Tensor:
+        assert isinstance(t, Parameter)
+        return read(t, ACTIVE.get())
+
+    def borrow(self, t: Tensor) -> Tensor:
+        if ACTIVE.get() is not None:
+            return current(t)
+        return super().borrow(t)
+
+    def store(self, t: Tensor, value: Tensor, sole: bool) -> None:
+        assert isinstance(t, Parameter)
+        if backend.device_of(raw(value)) != t.device:
+            raise ValueError(
+                f"{t._origin} is on {t.device} but its new value is on {value.device}: "
+                "move the value with .to()"
+            )
+        write(t, value, ACTIVE.get())
+        self.sole = sole and ACTIVE.get() is None
+
+
+def read(parameter: Parameter, trace: Trace | None) -> Tensor:
+    """What `parameter` stands for inside `trace`."""
+    while trace is not None:
+        if not trace.closed and (bound := trace.read(parameter)) is not None:
+            return bound
+        trace = trace.outer
+    parameter._alias.sole = False
+    return wrap(parameter._value, UNTRACKED, parameter._meta)
+
+
+def write(parameter: Parameter, value: Array, trace: Trace | None) -> None:
+    """Give `parameter` a new array, so that whatever saved the old one keeps it."""
+    if not any(each.write(parameter, value) for each in enclosing(trace)):
+        array = to_plain(value, "a Parameter's new value")
+        parameter._value = np.asarray(array) if isinstance(array, np.generic) else array
+        parameter._alias.sole = False
+    parameter._alias.version += 1

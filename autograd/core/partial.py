@@ -1,0 +1,55 @@
+"""Gradients that know which elements were discarded.
+
+An element that `where` or an index did not select has a gradient of zero, but so may one that was
+selected. Only the first kind may cancel a NaN or an infinity further back, so a gradient can carry
+a mask, `live`, of the elements that some use did select. Its value is zero everywhere else.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from autograd.core.tensor import Array, Tensor
+from autograd.kernels import backend
+
+
+class Partial:
+    """A gradient and its mask, which broadcasts to it; None means that all of it is live."""
+
+    __slots__ = ("live", "owned", "value")
+    shape = None  # never an operand's shape, which sends it down the engine's general path
+
+    def __init__(self, value: Array, live: Array | None, owned: bool = False) -> None:
+        self.value, self.live = value, live
+        self.owned = owned  # whether the backward pass may write to `value` and `live`
+
+
+class Scattered:
+    """The gradient of `x[key]`: `value` at `key`, and nothing elsewhere. Adding it costs its size."""
+
+    __slots__ = ("indices", "key", "live", "value")
+    shape = None
+
+    def __init__(self, value: Array, key: Any, indices: Any, live: Array | None) -> None:
+        self.value, self.key, self.indices, self.live = value, key, indices, live
+
+
+def select(g: Array, chosen: Array) -> Partial:
+    """`g` where `chosen` is set; the rest is discarded."""
+    return Partial(np.where(chosen, g, 0), chosen)
+
+
+def keep(d: Array, live: Array | None) -> Array:
+    """`d` with its discarded elements, which are zero times something, made zero."""
+    if live is None:
+        return d
+    if type(d) is Partial:
+        return Partial(keep(d.value, live).value, live if d.live is None else live & d.live)
+    return Partial(d, live) if is_clean(d) else select(d, live)
+
+
+def is_clean(x: Array) -> bool:
+    """Whether `x` is known to be finite, and no derivative or program is being taken of it."""
+    while isinstance(x, Tensor) and x._trace.batched:
+        x = x._value
+    return backend.surely_finite(x)

@@ -1,0 +1,130 @@
+"""A trace is one running transform. It gives ops on its own Tensors their meaning."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar, Token
+from typing import TYPE_CHECKING, Any, Self
+
+from autograd.core.errors import unwrapped
+
+if TYPE_CHECKING:
+    from autograd.core.hooks import Hook, HookHandle
+    from autograd.core.op import Op
+    from autograd.core.parameter import Parameter
+    from autograd.core.tensor import Tensor
+
+# The innermost trace of this thread or task. Only Parameters consult it: ops go by their operands.
+ACTIVE: ContextVar[Trace | None] = ContextVar("autograd_trace", default=None)
+_levels = itertools.count(1)
+
+
+class Origin:
+    """Stands for one Parameter in whatever was computed from it, without keeping it alive."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str | None) -> None:
+        self.name = name
+
+    def __str__(self) -> str:
+        return "an unnamed weight" if self.name is None else f"the weight {self.name!r}"
+
+
+class Trace:
+    batched = False  # whether a Tensor's value has a leading axis that the Tensor hides
+    differentiates = False
+
+    def __init__(self) -> None:
+        self.level = next(_levels)  # a trace that starts later is further in
+        self.closed = False
+        self.outer: Trace | None = None
+        self.inner: Trace | None = None
+        self.weights: dict[Origin, Tensor] = {}
+        self._token: Token[Trace | None] | None = None
+
+    def __enter__(self) -> Self:
+        self.outer = ACTIVE.get()
+        if self.outer is not None:
+            self.outer.inner = self
+        self._token = ACTIVE.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.closed = True
+        if self._token is not None:
+            ACTIVE.reset(self._token)
+        if self.outer is not None:
+            self.outer.inner = None
+        self._token = None
+        self.weights = {}  # the leaves point back here
+        if error is not None and unwrapped(error) is not None:
+            raise unwrapped(error) from None  # type: ignore[misc]
+
+    def process(self, op: Op, args: Sequence[Any]) -> Any:
+        """Apply `op`. Tensors among `args` are this trace's, or belong to one further out."""
+        raise NotImplementedError
+
+    def unary(self, op: Op, x: Any) -> Any:
+        """Apply an operator or ufunc to what the user gave it. Overridden only for speed."""
+        return op.on_operands(x)
+
+    def binary(self, op: Op, x: Any, y: Any) -> Any:
+        return op.on_operands(x, y)
+
+    def convert(self, t: Tensor, how: str) -> Any:
+        """The value under `t`, which is leaving the library by way of `how`."""
+        raise NotImplementedError
+
+    def decide(self, t: Tensor) -> Any:
+        """The value under `t`, on which Python is about to branch, count or index."""
+        return t._value
+
+    def show(self, t: Tensor) -> None:
+        """Called when the value under `t` is turned into text."""
+
+    def side_effect(self, what: str) -> None:
+        """Called when the running function does something that replaying its ops would not."""
+
+    def outlive(self, t: Tensor) -> Any:
+        """What `t` stands for now that this trace has closed."""
+        return t._value
+
+    def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
+        raise NotImplementedError
+
+    def read(self, parameter: Parameter) -> Tensor | None:
+        """The Tensor that stands for `parameter` here, if this trace has taken it over."""
+        return self.weights.get(parameter._origin)
+
+    def write(self, parameter: Parameter, value: Any) -> bool:
+        """Take over an update of `parameter`, or return False to pass it outwards."""
+        if parameter._origin in self.weights:
+            raise TypeError(
+                f"cannot update {parameter._origin} while its gradient is being taken: "
+                "update it after the call returns"
+            )
+        return False
+
+    def accept(self, origins: frozenset[Origin]) -> None:
+        """Called when a value that was computed from Parameters arrives as a constant."""
+        innermost = self
+        while innermost.inner is not None:  # a worker thread cannot see the inner ones otherwise
+            innermost = innermost.inner
+        for trace in enclosing(innermost):
+            for origin in origins.intersection(trace.weights):
+                raise ValueError(
+                    f"this Tensor was computed from {origin} outside the function being "
+                    "differentiated, or in another thread, so part of that weight's gradient "
+                    "would be lost. Compute it inside the function, on the calling thread, or "
+                    "pass it through stop_gradient."
+                )
+
+
+def enclosing(trace: Trace | None) -> Iterator[Trace]:
+    """`trace` and the open traces around it, innermost first."""
+    while trace is not None:
+        if not trace.closed:
+            yield trace
+        trace = trace.outer

@@ -1,0 +1,190 @@
+"""Nested tuples, lists, dicts, named tuples and dataclasses, as leaves and a structure.
+
+`None` is a container with nothing in it. Anything else is a leaf.
+"""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+
+class Node(NamedTuple):
+    kind: type
+    keys: tuple[Any, ...] | None  # dict keys or field names; None for a sequence
+    extra: Any  # whatever else rebuilding needs
+    children: tuple["Node | None", ...]
+
+
+Structure = Node | None  # None is a leaf
+_NOTHING = Node(type(None), None, None, ())
+
+
+@functools.lru_cache(maxsize=512)
+def is_container(kind: type) -> bool:
+    return kind is type(None) or issubclass(kind, (tuple, list, dict)) or _is_record(kind)
+
+
+def _is_record(kind: type) -> bool:
+    return hasattr(kind, "__dataclass_fields__")
+
+
+def _open(tree: Any) -> tuple[tuple[Any, ...] | None, Any, Iterable[Any]]:
+    """A container's keys, extra and children."""
+    if isinstance(tree, tuple | list):
+        return None, None, tree
+    if isinstance(tree, dict):
+        return tuple(tree), getattr(tree, "default_factory", None), tree.values()
+    if tree is None:
+        return None, None, ()
+    names = tuple(f.name for f in dataclasses.fields(tree) if hasattr(tree, f.name))
+    # A cached property is left behind, to be computed again from the new fields.
+    others = tuple(
+        (name, value)
+        for name, value in getattr(tree, "__dict__", {}).items()
+        if name not in names
+        and not isinstance(getattr(type(tree), name, None), functools.cached_property)
+    )
+    return names, others, [getattr(tree, name) for name in names]
+
+
+def _close(kind: Any, keys: tuple[Any, ...] | None, extra: Any, children: list[Any]) -> Any:
+    if kind is list:
+        return children
+    if keys is None:
+        if kind is type(None):
+            return None
+        return kind._make(children) if hasattr(kind, "_make") else kind(children)
+    items = zip(keys, children, strict=True)
+    if issubclass(kind, collections.defaultdict):
+        return kind(extra, items)
+    if issubclass(kind, dict):
+        return kind(dict(items))
+    record = object.__new__(kind)  # `__post_init__` has had its turn, and may reject a gradient
+    for name, value in (*extra, *items):
+        object.__setattr__(record, name, value)
+    return record
+
+
+def flatten(tree: Any) -> tuple[list[Any], Structure]:
+    leaves: list[Any] = []
+    return leaves, _flatten(tree, leaves)
+
+
+def _flatten(tree: Any, leaves: list[Any]) -> Structure:
+    kind: type = type(tree)
+    if not is_container(kind):
+        leaves.append(tree)
+        return None
+    if tree is None:
+        return _NOTHING
+    keys, extra, children = _open(tree)
+    return Node(kind, keys, extra, tuple([_flatten(child, leaves) for child in children]))
+
+
+def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    return _unflatten(structure, iter(leaves))
+
+
+def _unflatten(node: Structure, leaves: Iterator[Any]) -> Any:
+    if node is None:
+        return next(leaves)
+    children = [next(leaves) if c is None else _unflatten(c, leaves) for c in node.children]
+    return _close(node.kind, node.keys, node.extra, children)
+
+
+def map_leaves(fn: Callable[[Any], Any], tree: Any) -> Any:
+    leaves, structure = flatten(tree)
+    return unflatten(structure, map(fn, leaves))
+
+
+def replace(fn: Callable[[Any], Any], tree: Any, _inside: tuple[int, ...] = ()) -> Any:
+    """Like `map_leaves`, but a container in which nothing changed is returned itself."""
+    kind: type = type(tree)
+    if not is_container(kind):
+        return fn(tree)
+    if id(tree) in _inside:
+        return tree
+    keys, extra, children = _open(tree)
+    old = list(children)
+    new = [replace(fn, child, (*_inside, id(tree))) for child in old]
+    same = all(a is b for a, b in zip(old, new, strict=True))
+    return tree if same else _close(kind, keys, extra, new)
+
+
+def _steps(node: Node) -> list[str]:
+    names = getattr(node.kind, "_fields", node.keys if _is_record(node.kind) else None)
+    if names is not None:
+        return [f".{name}" for name in names]
+    return [f"[{key!r}]" for key in node.keys or range(len(node.children))]
+
+
+def paths(structure: Structure, root: str) -> list[str]:
+    """How the user would spell each leaf, for messages."""
+    if structure is None:
+        return [root]
+    pairs = zip(structure.children, _steps(structure), strict=True)
+    return [path for child, step in pairs for path in paths(child, root + step)]
+
+
+def describe(node: Structure) -> str:
+    if node is None:
+        return "an array"
+    if node.kind is type(None):
+        return "None"
+    inside = f"with keys {list(node.keys)}" if node.keys else f"of {len(node.children)}"
+    return f"a {node.kind.__name__} {inside}"
+
+
+def _align(node: Node, tree: Any, name: str, model: str) -> list[Any]:
+    """The children of `tree`, in the order of `node`'s."""
+    kind: type = type(tree)
+    if is_container(kind) and (tree is None) == (node.kind is type(None)):
+        keys, _, found = _open(tree)
+        children = list(found)
+        if keys is None and node.keys is None and len(children) == len(node.children):
+            return children
+        if keys is not None and node.keys is not None and set(keys) == set(node.keys):
+            by_key = dict(zip(keys, children, strict=True))
+            return [by_key[key] for key in node.keys]
+    raise _mismatch(node, tree, name, model)
+
+
+def _mismatch(node: Structure, tree: Any, name: str, model: str) -> ValueError:
+    found = describe(flatten(tree)[1])
+    return ValueError(f"{name} is {found}, but {model} is {describe(node)}: make them match")
+
+
+def flatten_like(structure: Structure, tree: Any, name: str, model: str) -> list[Any]:
+    """The leaves of `tree`, called `name`, which must have the structure of `model`."""
+    if structure is None:
+        kind: type = type(tree)
+        if is_container(kind):
+            raise _mismatch(None, tree, name, model)
+        return [tree]
+    children = _align(structure, tree, name, model)
+    return [
+        leaf
+        for node, child, step in zip(structure.children, children, _steps(structure), strict=True)
+        for leaf in flatten_like(node, child, name + step, model + step)
+    ]
+
+
+def spread_prefix(structure: Structure, prefix: Any, name: str, model: str) -> list[Any]:
+    """One entry per leaf, from a tree whose leaves (`None` included) stand for whole subtrees."""
+    kind: type = type(prefix)
+    if prefix is None or not is_container(kind):
+        return [prefix] * count(structure)
+    if structure is None:
+        raise _mismatch(None, prefix, name, model)
+    children = _align(structure, prefix, name, model)
+    return [
+        leaf
+        for node, child, step in zip(structure.children, children, _steps(structure), strict=True)
+        for leaf in spread_prefix(node, child, name + step, model + step)
+    ]
+
+
+def count(structure: Structure) -> int:
+    return 1 if structure is None else sum(map(count, structure.children))

@@ -1,0 +1,13 @@
+"""Makes a checkout's top-level `kernels/` importable as `autograd.kernels`.
+
+An install puts the package itself at this name, and a package takes precedence over a module.
+"""
+
+import os
+from typing import TYPE_CHECKING
+
+__path__ = [os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "kernels")]
+
+if TYPE_CHECKING:
+    from kernels import backend as backend
+    from kernels import dense as dense

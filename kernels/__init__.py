@@ -1,0 +1,1 @@
+"""Hardware: the array backends and the executors. Internal, and knows nothing of gradients."""
