@@ -95,6 +95,19 @@ def copy(x: Array) -> Array:
     return x.copy("C" if 0 in x.strides else "K")
 
 
+def read_only(x: Array) -> Array:
+    """`x` for code that must not change it. CuPy has no such flag, so it gets a copy."""
+    if type(x) is not np.ndarray:
+        return x.copy() if on_device(x) else x
+    guarded = x.view()
+    guarded.flags.writeable = False
+    return guarded
+
+
+def is_writable(x: Array) -> bool:
+    return type(x) is not np.ndarray or x.flags.writeable
+
+
 def add_at(x: Array, key: Any, value: Array) -> None:
     """`x[key] += value`, with repeated indices adding up."""
     if x.dtype == bool:
@@ -108,7 +121,7 @@ def add_at(x: Array, key: Any, value: Array) -> None:
 
 def surely_finite(x: Array) -> bool:
     """True only if `x` is finite and finding out makes nobody wait for a device."""
-    if not isinstance(x, _HOST):
+    if not on_host(x):
         return False
     if x.flags.c_contiguous and x.size < 8192:  # above this BLAS would wake its threads
         return math.isfinite(abs(np.vdot(x, x)))

@@ -42,6 +42,13 @@ def sum_to_shape(x: Array, shape: Shape) -> Array:
     return out if out.shape == shape else out.reshape(shape)
 
 
+def matmul(x: Array, y: Array) -> Array:
+    if type(x) is np.ndarray and type(y) is np.ndarray:
+        # Some NumPy versions pass BLAS by for a broadcast operand, such as the gradient of a sum.
+        x, y = x.copy() if 0 in x.strides[-2:] else x, y.copy() if 0 in y.strides[-2:] else y
+    return np.matmul(x, y)
+
+
 def invert_lower(a: Array) -> Array:
     """The inverse of the lower triangle of each matrix, by halves, so that BLAS does the work."""
     out = backend.zeros(a.shape, a.dtype, a)

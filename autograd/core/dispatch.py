@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from autograd.core.trace import Trace
 
 PYTHON_SCALARS = frozenset({bool, int, float, complex})
-_PYTHON_OPERATORS = frozenset(
+PYTHON_OPERATORS = frozenset(
     "add subtract multiply divide power negative positive absolute floor_divide remainder".split()
 )
 
@@ -36,7 +36,7 @@ def apply(op: Op, args: Sequence[Any]) -> Any:
 def _apply_mixed(op: Op, given: Sequence[Any]) -> Any:
     """The general case: several traces, Parameters, views that are behind, Python floats."""
     weak = op.elementwise and any(isinstance(x, Tensor) and x._alias is WEAK for x in given)
-    stays_weak = weak and op.name in _PYTHON_OPERATORS and all(map(is_weak, given))
+    stays_weak = weak and op.name in PYTHON_OPERATORS and all(map(is_weak, given))
     if weak and not stays_weak:
         given = _promote(given)
     args = [current(x) if isinstance(x, Tensor) else x for x in given]

@@ -39,13 +39,16 @@ class Op:
               them, or one each. Without it, any live element makes the whole operand live.
     batch:    `fn(op, batched, *args)`, with the batch axis first in the arguments that `batched`
               flags and in the result. Without it, `vmap` loops.
-    c:        the scalar C expression of an elementwise op.
-    samples:  `fn(array)` lists argument tuples for the generic tests; `array(*shape)` draws one.
+    c:        the scalar C expression of an elementwise op, for operands of the dtype kinds in
+              `c_kinds`. They arrive converted to one type `T`; write a fraction as `T(0.5)`.
+    samples:  `fn(array)` lists argument tuples for the generic tests, drawing each operand with
+              `array(*shape, low=-2, high=2, real=False)`.
 
     A rule's first parameter is the gradient, tangent or mask. Its others are filled by name, and
     only what is named is saved: any argument, `out`, `<name>_shape`, `<name>_dtype`, `live` (the
     output's mask or None; the rule then handles it) and, in a `Joint`, `wanted`. A rule never
-    writes to what it gets, and may leave broadcasting and the dtype for the engine to undo.
+    writes to what it gets, and may leave broadcasting and the dtype for the engine to undo. With
+    several outputs, the gradient and the mask are tuples, with None for an unused output.
     """
 
     def __init__(
@@ -59,11 +62,13 @@ class Op:
         spread: Sequence[Rule | None] | Rule | None = None,
         batch: Callable[..., Any] | None = None,
         c: str | None = None,
+        c_kinds: str = "f",
         samples: Callable[[Any], Iterable[tuple[Any, ...]]] | None = None,
         elementwise: bool = False,  # broadcasts, and lets a Python scalar take the others' dtype
         exact: bool = False,  # its rules turn a zero gradient into zeros, whatever the values
         view: bool = False,  # the result may share memory with the first argument
         overwrites: bool = False,  # writes to its first argument if its `inplace` argument says so
+        consumes: bool = False,  # its `Joint` gets a `Partial`, and may write to one that is owned
         dynamic: bool = False,  # the result's shape or dtype depends on the values
         opaque: bool = False,  # runs the callback that is its first argument
         dispatches: bool = False,  # `forward` is an operator or ufunc, so it takes Tensors too
@@ -74,11 +79,14 @@ class Op:
         self.name, self.forward, self.batch, self.c, self.samples = name, forward, batch, c, samples
         self.elementwise, self.exact, self.view = elementwise, exact, view
         self.overwrites, self.dynamic, self.opaque = overwrites, dynamic, opaque
+        self.c_kinds, self.consumes = c_kinds, consumes
         self.call: Callable[..., Any] = forward if dispatches else self
         self.params = params.split() if params else _parameter_names(forward)
         self.variadic = self.params[-1].startswith("*")
         self.params[-1] = self.params[-1].lstrip("*")
         self._declare_vjp(vjp, spread)
+        # Whether any tracked operand gives one tracked result, so that a tape need not look.
+        self.quick = all(self.rules) and not any(self.unknown) and self.joint is None
         self.jvp = jvp if jvp is None or callable(jvp) else [self._bind(r)[0] for r in jvp]
 
     def _declare_vjp(
@@ -126,8 +134,9 @@ class Op:
                 raise TypeError(f"a rule of {self.name} names {name!r}, which is none of {entries}")
             k = entries.index(base)
             rest = self.variadic and k == len(self.params)
-            if not attribute:
+            if not attribute or base == "out":
                 needs |= (-1 if rest else 1) << k
+            if not attribute:
                 arguments.append(f"f[{k}:]" if rest else f"f[{k}]")
             else:
                 one = f"f[{k}].{attribute}"

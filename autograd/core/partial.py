@@ -25,7 +25,7 @@ class Partial:
 
 
 class Scattered:
-    """The gradient of `x[key]`: `value` at `key`, and nothing elsewhere. Adding it costs its size."""
+    """The gradient of `x[key]`: `value` at `key`, and nothing elsewhere, so it is cheap to add."""
 
     __slots__ = ("indices", "key", "live", "value")
     shape = None
@@ -46,6 +46,10 @@ def keep(d: Array, live: Array | None) -> Array:
     if type(d) is Partial:
         return Partial(keep(d.value, live).value, live if d.live is None else live & d.live)
     return Partial(d, live) if is_clean(d) else select(d, live)
+
+
+def value_of(d: Array) -> Array:
+    return d.value if type(d) is Partial else d
 
 
 def is_clean(x: Array) -> bool:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from autograd.core.tensor import Alias, Tensor, raw, without_closed, wrap
 
 
@@ -14,18 +12,14 @@ class Storage(Alias):
     the array that a write made, until an op takes the whole of it. Then the next write copies.
     """
 
-    __slots__ = ("axes", "positions", "sole", "version")
+    __slots__ = ("positions", "sole", "strides", "version")
 
     def __init__(self, t: Tensor) -> None:
         self.version = 0  # views compare theirs with it
         self.sole = False
         self.positions: Any = None
-        # The order of the axes in memory, which decides whether NumPy's reshape gives a view.
-        value = raw(t)
-        self.axes: tuple[int, ...] | None = None
-        if t.ndim > 1 and not value.flags.c_contiguous and 0 not in value.strides:
-            strides = np.abs(value.strides[-t.ndim :])
-            self.axes = tuple(np.argsort(-strides, kind="stable").tolist())
+        # The strides that NumPy's array would keep, which decide whether reshape gives a view.
+        self.strides = strides_of(t)
 
     def is_current(self) -> bool:
         return not self.sole
@@ -42,3 +36,9 @@ class Storage(Alias):
         t._value, t._trace, t._meta = value._value, value._trace, value._meta
         self.version += 1
         self.sole = sole
+
+
+def strides_of(t: Tensor) -> tuple[int, ...]:
+    """In elements, and without batch axes."""
+    value = raw(t)
+    return tuple(step // value.itemsize for step in value.strides[value.ndim - t.ndim :])

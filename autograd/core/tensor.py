@@ -37,6 +37,10 @@ class Alias:
         """A Tensor with the present value of `t`, which an op may keep."""
         return t
 
+    def owner(self, t: Tensor) -> Tensor:
+        """The Tensor whose memory NumPy would keep `t` in."""
+        return t
+
 
 WEAK = Alias()  # marks a Tensor that stands for a Python number
 
@@ -94,7 +98,7 @@ class Tensor:
     @property
     def device(self) -> str:
         """Where it is: "cpu", or "cuda:N"."""
-        return backend.device_of(raw(self))
+        return backend.device_of(raw(self if self._alias is None else self._alias.owner(self)))
 
     @property
     def data(self) -> Any:
@@ -125,7 +129,7 @@ class Tensor:
     def __bool__(self) -> bool:
         if self.size != 1:
             return bool(np.empty(min(self.size, 2)))  # NumPy's own answer, or its own error
-        return bool(decided(self if self.dtype == bool else self != 0))
+        return bool(decided(self if self.dtype == bool else np.not_equal(self, 0)))
 
     def __int__(self) -> int:
         return int(decided(self))
@@ -163,7 +167,7 @@ class Tensor:
         return Tensor, (to_plain(self, "pickling"),)
 
     def __copy__(self) -> Tensor:
-        return self.clone()  # type: ignore[no-any-return]
+        return self.clone()
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         return self.__copy__()

@@ -1,0 +1,37 @@
+"""Gradients of plain NumPy code.
+
+The names here, and in the modules that the manual lists, are public. The rest is internal.
+"""
+
+from autograd import numpy as numpy  # gives the Tensor its operators
+from autograd import testing as testing
+from autograd.core.parameter import Parameter
+from autograd.core.tensor import Tensor
+from autograd.transforms.custom import hook_backward, primitive, recompute, stop_gradient
+from autograd.transforms.grad import get_grad, grad, value_and_grad, vjp
+from autograd.transforms.jacobians import hessian, jacfwd, jacrev
+from autograd.transforms.jvp import jvp
+from autograd.transforms.vmap import vmap
+
+__version__ = "2.0.0+tape"
+
+jacobian = jacrev
+
+__all__ = [
+    "Parameter",
+    "Tensor",
+    "get_grad",
+    "grad",
+    "hessian",
+    "hook_backward",
+    "jacfwd",
+    "jacobian",
+    "jacrev",
+    "jvp",
+    "primitive",
+    "recompute",
+    "stop_gradient",
+    "value_and_grad",
+    "vjp",
+    "vmap",
+]

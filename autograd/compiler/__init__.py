@@ -1,0 +1,1 @@
+"""Tracing, programs, passes and guards: what is behind `jit`. Internal."""

@@ -1,0 +1,65 @@
+"""An op whose body is Python that the library cannot look into."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autograd.core import trees
+from autograd.core.op import Op, unknown
+from autograd.core.tensor import Array, Tensor, current
+from autograd.kernels import backend
+
+Backward = Callable[[Sequence[Array], Sequence[Array], Sequence[Array], Sequence[bool]], Any]
+Tangent = Callable[[Sequence[Array], Sequence[Array], Sequence[Array]], Any]
+
+
+class Callback:
+    """One call of such a function, flattened: arrays in, a tuple of arrays out.
+
+    backward: `(inputs, outputs, their gradients, wanted)` -> a gradient or None per input.
+    tangent:  `(inputs, outputs, input tangents)` -> a tangent per output.
+    """
+
+    name: str
+    backward: Backward | None = None
+    tangent: Tangent | None = None
+    pure = False  # running it again on other arrays is the same as calling the function again
+    identity = False  # it returns its inputs, and its rules read none of them
+
+    def run(self, *arrays: Any) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    def over_batch(self, batched: Sequence[bool]) -> "Callback | None":
+        """The same on arrays with a batch axis first, if there is a better way than a loop."""
+        return None
+
+
+class Packed:
+    """A tree with its arrays taken out, so that others can be put in their places."""
+
+    def __init__(self, tree: Any) -> None:
+        self.leaves, self.structure = trees.flatten(tree)
+        self.places = [k for k, x in enumerate(self.leaves) if _is_numeric(x)]
+
+    def take(self) -> list[Array]:
+        arrays = [self.leaves[k] for k in self.places]
+        for k in self.places:
+            self.leaves[k] = None
+        return [current(x) if isinstance(x, Tensor) else x for x in arrays]
+
+    def fill(self, arrays: Sequence[Any], others: bool = True) -> Any:
+        leaves = list(self.leaves) if others else [None] * len(self.leaves)
+        for k, x in zip(self.places, arrays, strict=True):
+            leaves[k] = x
+        return trees.unflatten(self.structure, leaves)
+
+
+def _is_numeric(x: Any) -> bool:
+    return isinstance(x, Tensor) or (backend.is_array(x) and x.dtype.kind in "biufc")
+
+
+def _run(callback: Callback, *arrays: Any) -> tuple[Any, ...]:
+    return callback.run(*arrays)
+
+
+call = Op("call", _run, vjp=[None, unknown], opaque=True, dynamic=True)
+call_constant = Op("call_constant", _run, opaque=True, dynamic=True)

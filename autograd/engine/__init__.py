@@ -1,0 +1,1 @@
+"""The traces that differentiate and batch, and the backward pass. Internal."""

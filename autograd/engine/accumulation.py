@@ -1,0 +1,75 @@
+"""Adds up the gradients that reach one value, in place where that is safe and pays."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autograd.core.partial import Partial, Scattered
+from autograd.core.tensor import Array
+from autograd.engine.variables import LEAF, Gradients, GradMeta, Spec
+from autograd.kernels import backend
+from autograd.ops.families import zeros
+from autograd.ops.indexing import index_add, setitem
+from autograd.ops.shape import cast, expand, reduce_mask, reshape, unbroadcast
+
+LARGE = 4096  # elements; from here on, saving an allocation outweighs the bookkeeping
+
+
+class Pass(Gradients):
+    """The sums of one backward pass."""
+
+    __slots__ = ("masks_at_leaves",)
+
+    def __init__(self, masks_at_leaves: bool = False) -> None:
+        self.masks_at_leaves = masks_at_leaves  # needed only if the gradient goes on from there
+
+
+def fit(d: Array, target: Spec) -> Array:
+    """Undo the broadcasting and promotion that took `target` to `d`."""
+    if d.shape != target.shape:
+        d = (reshape if 0 < d.size == math.prod(target.shape) else unbroadcast)(d, target.shape)
+    return d if d.dtype is target.dtype else cast(d, target.dtype)
+
+
+def accumulate(sums: Pass, meta: GradMeta, d: Any, fresh: bool = False) -> None:
+    """Add `d` to the sum for `meta`. A `fresh` one is a plain array that nothing else holds."""
+    old = sums.get(meta)
+    if old is not None and type(old) is not Partial:
+        old = Partial(old, None)
+    masked = sums.masks_at_leaves or meta.variable.node is not LEAF
+    if type(d) is Scattered:
+        sums[meta] = _scatter(old, d, meta, masked)
+        return
+    value, live, owned = (d.value, d.live, d.owned) if type(d) is Partial else (d, None, fresh)
+    fitted = fit(value, meta)
+    if fitted is not value:
+        owned = live is None and type(fitted) is np.ndarray and fitted.base is None
+    if live is not None:
+        live = reduce_mask(live, meta.shape) if masked else None
+    if old is not None:
+        live = None if live is None or old.live is None else live | old.live
+        if live is not None and backend.surely_all(live):
+            live = None
+        fitted = _add(old.value, old.owned, fitted, owned)
+        owned = type(fitted) is np.ndarray and (live is None or live.shape == meta.shape)
+    sums[meta] = Partial(fitted, live, owned) if owned or live is not None else fitted
+
+
+def _add(a: Array, a_owned: bool, b: Array, b_owned: bool) -> Array:
+    if type(a) is np.ndarray and type(b) is np.ndarray and (a_owned or b_owned):
+        return np.add(a, b, out=a if a_owned else b)
+    return a + b
+
+
+def _scatter(old: Partial | None, d: Scattered, meta: GradMeta, masked: bool) -> Partial:
+    key, indices = d.key, d.indices
+    if old is None:
+        none = zeros(meta.shape, bool, d.value) if masked else None
+        old = Partial(zeros(meta.shape, meta.dtype, d.value), none)
+    value, live = index_add(old.value, d.value, old.owned, key, *indices), old.live
+    if live is not None and d.live is None:
+        live = setitem(expand(live, meta.shape), True, old.owned, key, *indices)
+    elif live is not None:
+        live = index_add(expand(live, meta.shape), d.live, old.owned, key, *indices)
+    return Partial(value, live, owned=True)

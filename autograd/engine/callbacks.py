@@ -1,0 +1,65 @@
+"""Backward nodes for ops whose body, and perhaps whose rule, is the user's Python."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autograd.core.callback import Callback, call
+from autograd.core.errors import no_rule, user_location
+from autograd.core.partial import Partial, keep, value_of
+from autograd.core.tensor import Array, Tensor
+from autograd.engine.accumulation import Pass
+from autograd.engine.nodes import BackwardNode, FakeBackwardNode, HookBackwardNode, Inputs
+from autograd.engine.variables import Spec
+from autograd.ops.families import zeros
+from autograd.ops.shape import clone
+
+
+def callback_node(
+    protect: Callable[[Any], Any], args: Sequence[Any], values: Sequence[Any], inputs: Inputs
+) -> tuple[BackwardNode, Any]:
+    """Run the callback in `values[0]`. Returns its node and its outputs."""
+    callback: Callback = values[0]
+    out = call(*values)
+    if callback.backward is None:
+        error = functools.partial(no_rule, callback.name, user_location())
+        return FakeBackwardNode(callback.name, error, inputs), out
+    saved: Any
+    if callback.identity:
+        saved = [[Spec(x.shape, x.dtype) for x in out]] * 2
+    else:
+        out = tuple(map(protect, out))  # the body may reuse its buffer at the next call
+        saved = [protect(x) if x is y else x for x, y in zip(values, args, strict=True)][1:], out
+    wanted = [False] * len(values)
+    for k, _ in inputs:
+        wanted[k] = True
+    rule = functools.partial(_backward, callback, wanted[1:])
+    return HookBackwardNode(callback.name, rule, saved, inputs), out
+
+
+def _backward(
+    callback: Callback, wanted: Sequence[bool], saved: Any, g: Sequence[Any], sums: Pass
+) -> list[Any]:
+    assert callback.backward is not None
+    arrays, out = saved
+    given = [one for one in g if one is not None]
+    # Copies both ways: the rule may write to what it gets, and may keep what it returns.
+    douts = [
+        clone(zeros(y.shape, y.dtype, value_of(given[0])) if one is None else value_of(one))
+        for one, y in zip(g, out, strict=True)
+    ]
+    results = callback.backward(arrays, out, douts, wanted)
+    results = [d if d is None or isinstance(d, Tensor) else clone(d) for d in results]
+    masks = [one.live if type(one) is Partial else None for one in g]
+    if callback.identity:
+        return [None, *map(still_discarded, results, masks)]
+    if all(type(one) is Partial and one.live is not None for one in given):
+        used = functools.reduce(operator.or_, [one.live.any() for one in given])
+        results = [None if d is None else keep(d, used) for d in results]
+    return [None, *results]
+
+
+def still_discarded(new: Array, live: Array | None) -> Array:
+    """A gradient that a hook returned: what was discarded stays so, unless the hook filled it."""
+    return new if live is None or new is None else Partial(new, live | (new != 0))

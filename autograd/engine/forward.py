@@ -1,0 +1,158 @@
+"""Forward mode's trace: each Tensor carries its tangent, and nothing is recorded."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.core.errors import ConversionError, no_rule, user_location
+from autograd.core.hooks import Hook, HookHandle
+from autograd.core.op import Op
+from autograd.core.partial import value_of
+from autograd.core.tensor import Array, Tensor, as_constant, current, decided, is_inexact, wrap
+from autograd.engine.accumulation import Pass
+from autograd.engine.backward import back_propagate
+from autograd.engine.differentiating import Differentiating, without_derivative
+from autograd.engine.nodes import FuncBackwardNode, GraphRoot
+from autograd.engine.tape import Tape
+from autograd.engine.variables import LEAF, FuncVariable
+from autograd.ops.families import filled, zeros
+from autograd.ops.shape import cast, clone, expand
+
+Pullback = Callable[[list[Array]], Sequence[Array]]
+
+
+class Missing(NamedTuple):
+    """In place of a tangent that no rule gives. It raises only if it reaches a result."""
+
+    error: NotImplementedError
+
+
+class Forward(Differentiating):
+    def __init__(self) -> None:
+        super().__init__()
+        self.largest = 1  # elements in any one result, so that a Jacobian can size its chunks
+
+    def process(self, op: Op, args: Sequence[Any]) -> Any:
+        values: list[Any] = list(args)
+        tangents: list[Any] = [None] * len(args)
+        for k, x in enumerate(args):
+            if isinstance(x, Tensor) and x._trace is self:
+                values[k] = x._value
+                tangents[k] = x._meta if op.differentiable(k) else None
+        out = op.call(*values)
+        outs = out if type(out) is tuple else (out,)
+        if all(t is None for t in tangents) or not any(map(is_inexact, outs)):
+            return without_derivative(out)
+        with np.errstate(all="ignore"):
+            found = _tangent(op, values, tangents, out)
+            if type(out) is not tuple:
+                return self._pair(out, found)
+            each = [found] * len(out) if isinstance(found, Missing) else found
+            return tuple(self._pair(y, t) for y, t in zip(out, each, strict=True))
+
+    def _pair(self, y: Array, t: Any) -> Array:
+        if t is None or not is_inexact(y):
+            return without_derivative(y)
+        self.largest = max(self.largest, y.size)
+        return wrap(y, self, t if isinstance(t, Missing) else expand(cast(t, y.dtype), y.shape))
+
+    def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
+        value = t._value
+        return value.register_hook(hook) if isinstance(value, Tensor) else HookHandle({}, hook)
+
+
+def _tangent(op: Op, values: list[Any], tangents: list[Any], out: Any) -> Any:
+    for t in tangents:
+        if isinstance(t, Missing):
+            return t
+    if op.opaque:
+        return _callback_tangent(values[0], values[1:], tangents[1:], out)
+    given = [k for k, t in enumerate(tangents) if t is not None]
+    if True in op.unknown and any(op.unknown[k] for k in given):
+        return Missing(no_rule(op.name, user_location()))
+    if callable(op.jvp):
+        return op.jvp(op, values, tangents, out)
+    frame = [out, *values]
+    if op.jvp is None:
+        found = _transposed(functools.partial(_pull, op, frame, given), tangents, out)
+        return found if type(out) is tuple else found[0]
+    terms = [op.jvp[k](tangents[k], frame) for k in given]
+    return terms[0] if type(out) is tuple else functools.reduce(operator.add, map(value_of, terms))
+
+
+def _pull(op: Op, frame: list[Any], given: list[int], gs: list[Array]) -> list[Array]:
+    leaves = [(k, FuncVariable(LEAF, frame[k + 1].shape, frame[k + 1].dtype)) for k in given]
+    sums = Pass()
+    FuncBackwardNode(op, frame, leaves).backward(gs if type(frame[0]) is tuple else gs[0], sums)
+    found = {k: value_of(sums.get(leaf)) for k, leaf in leaves}
+    return [found.get(k) for k in range(len(frame) - 1)]
+
+
+def _transposed(pull: Pullback, tangents: Sequence[Array], out: Any) -> list[Array]:
+    """The outputs' tangents. A pullback is linear, so its own pullback is the pushforward."""
+    outs = out if type(out) is tuple else (out,)
+    tape = Tape()
+    try:
+        with tape:
+            gs = [tape.leaf(zeros(y.shape, y.dtype, y)) if is_inexact(y) else None for y in outs]
+            leaves = [None if g is None else g._meta for g in gs]
+            ds = [current(d) if isinstance(d, Tensor) else d for d in pull(list(gs))]
+        tracked = [(k, d) for k, d in enumerate(ds) if isinstance(d, Tensor) and d._trace is tape]
+        found = back_propagate(tape, GraphRoot([(k, d._meta) for k, d in tracked]), tangents)
+    finally:
+        tape.release()
+    return [value_of(found.get(leaf)) for leaf in leaves]  # type: ignore[arg-type]
+
+
+def _callback_tangent(callback: Any, arrays: list[Any], tangents: list[Any], out: Any) -> Any:
+    if callback.tangent is not None:
+        given = zip(arrays, tangents, strict=True)
+        full = [clone(zeros(x.shape, x.dtype, x) if t is None else t) for x, t in given]
+        return callback.tangent(arrays, out, full)
+    if callback.backward is None:
+        return Missing(no_rule(callback.name, user_location()))
+    wanted = [t is not None for t in tangents]
+
+    def pull(gs: list[Array]) -> Sequence[Array]:
+        douts = [
+            zeros(y.shape, y.dtype, y) if g is None else g for g, y in zip(gs, out, strict=True)
+        ]
+        ds = callback.backward(arrays, out, douts, wanted)
+        trace = next(g._trace for g in gs if g is not None)
+        cut = [k for k, d in enumerate(ds) if d is not None and not _belongs(d, trace)]
+        if cut:  # it may be zero on purpose, or have gone through something that hides dout
+            ones = [clone(filled(y.shape, 1, y.dtype, y)) for y in out]
+            again = callback.backward(arrays, out, ones, wanted)
+            if any(decided(again[k]).any() for k in cut):
+                raise NotImplementedError("its result does not follow from dout by NumPy calls")
+        return ds
+
+    try:
+        return _transposed(pull, tangents, out)
+    except (ConversionError, NotImplementedError) as error:
+        return Missing(
+            NotImplementedError(
+                f"forward mode must pass through {callback.name}, which has no tangent rule.\n"
+                f"  At {user_location()}\nGive it one with @{callback.name}.tangent. None could be "
+                f"derived from its bprop: {error}"
+            )
+        )
+
+
+def _belongs(x: Array, trace: Any) -> bool:
+    return isinstance(x, Tensor) and current(x)._trace is trace
+
+
+def split(x: Any, trace: Forward) -> tuple[Any, Array | None]:
+    """A result's value and its tangent, which is None for a constant."""
+    if not isinstance(x, Tensor):
+        return x, None
+    x = current(x)
+    if x._trace is not trace:
+        return as_constant(x, trace), None
+    if isinstance(x._meta, Missing):
+        raise x._meta.error
+    return x._value, x._meta

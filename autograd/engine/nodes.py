@@ -1,0 +1,175 @@
+"""Backward nodes: each turns the gradient of its outputs into gradients of its inputs."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.core.op import Op
+from autograd.core.partial import Partial, Scattered, keep, value_of
+from autograd.core.tensor import Array
+from autograd.engine.accumulation import LARGE, Pass, accumulate
+from autograd.engine.variables import GradMeta
+from autograd.kernels import backend
+from autograd.ops.shape import expand
+
+Inputs = Sequence[tuple[int, GradMeta]]  # the operands that need a gradient, with their positions
+_ndarray = np.ndarray
+
+
+class BackwardNode:
+    __slots__ = ("inputs", "saved")
+    inputs: Inputs
+    saved: Any
+
+    @property
+    def name(self) -> str:
+        raise NotImplementedError
+
+    def backward(self, g: Any, sums: Pass) -> None:
+        """Add to `sums`. With several outputs `g` is a list, with None for a zero."""
+        raise NotImplementedError
+
+
+class FuncBackwardNode(BackwardNode):
+    """A built-in op's rules, and the values that they read."""
+
+    __slots__ = ("op",)
+
+    def __init__(self, op: Op, saved: Any, inputs: Inputs) -> None:
+        self.op = op
+        self.saved = saved
+        self.inputs = inputs
+
+    @property
+    def name(self) -> str:
+        return self.op.name
+
+    def backward(self, g: Any, sums: Pass) -> None:
+        op = self.op
+        if type(g) is Partial or type(g) is list or op.joint is not None:
+            self._general(g, sums)
+            return
+        rules, saved = op.rules, self.saved
+        for k, meta in self.inputs:
+            d = rules[k](g, saved)
+            if d.shape == meta.shape and d.dtype is meta.dtype and d.size < LARGE:
+                old = sums.get(meta)
+                if old is None:
+                    sums[meta] = d
+                    continue
+                if type(old) is not Partial:
+                    sums[meta] = old + d
+                    continue
+            # A rule is linear in g, so an array that is not g or a view was made just now.
+            accumulate(sums, meta, d, type(d) is _ndarray and d is not g and d.base is None)
+
+    def _general(self, g: Any, sums: Pass) -> None:
+        op, saved = self.op, self.saved
+        if op.consumes:
+            value, live = g if type(g) is Partial else Partial(g, None), None
+        else:
+            value, live = _unpack(g, whole=not op.elementwise)
+        if op.joint is not None:
+            wanted = [False] * (len(saved) - 1 - op.first)
+            for k, _ in self.inputs:
+                wanted[k - op.first] = True
+            results = op.joint(value, saved, live, wanted)
+        for k, meta in self.inputs:
+            d = op.rules[k](value, saved, live) if op.joint is None else results[k - op.first]
+            if d is None:
+                continue
+            if live is not None and not op.handles_live:
+                d = _masked(op, k, d, live, saved)
+            fresh = op.joint is None and type(d) is _ndarray and d.base is None
+            accumulate(sums, meta, d, fresh and d is not value and type(g) is not list)
+
+
+def _unpack(g: Any, whole: bool) -> tuple[Any, Any]:
+    """A gradient's value and mask. A `whole` mask has the value's shape."""
+    if type(g) is list:
+        pairs = [(None, None) if one is None else _unpack(one, True) for one in g]
+        values, masks = zip(*pairs, strict=True)
+        dense = any(value is not None and mask is None for value, mask in pairs)
+        return values, None if dense else masks
+    if type(g) is not Partial:
+        return g, None
+    if g.live is None or (g.owned and backend.surely_all(g.live)):
+        return g.value, None
+    return g.value, expand(g.live, g.value.shape) if whole else g.live
+
+
+def _masked(op: Op, k: int, d: Any, live: Any, saved: Any) -> Any:
+    """`d`, the gradient of operand `k`, with what only discarded elements led to discarded."""
+    spread = op.spreads[min(k, len(op.spreads) - 1)]
+    if spread is not None:
+        live = spread(live, saved)
+    elif type(live) is tuple:
+        live = functools.reduce(operator.or_, [m.any() for m in live if m is not None])
+    elif not op.elementwise:
+        live = live.any()
+    if live is None or type(d) is Scattered:
+        return d
+    if not op.exact:
+        return keep(d, live)
+    if type(d) is Partial and d.live is not None:
+        live = live & d.live
+    return Partial(value_of(d), live)
+
+
+class HookBackwardNode(BackwardNode):
+    """A Python callback: a custom rule, `hook_backward` or `recompute`.
+
+    `callback(saved, g, sums)` returns a gradient or None for each position.
+    """
+
+    __slots__ = ("_name", "callback")
+
+    def __init__(self, name: str, callback: Callable[..., Any], saved: Any, inputs: Inputs) -> None:
+        self._name, self.callback, self.saved, self.inputs = name, callback, saved, inputs
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def backward(self, g: Any, sums: Pass) -> None:
+        results = self.callback(self.saved, g, sums)
+        for k, meta in self.inputs:
+            if results[k] is not None:
+                accumulate(sums, meta, results[k])
+
+
+class FakeBackwardNode(BackwardNode):
+    """An op with no rule. It raises only if a needed gradient reaches it."""
+
+    __slots__ = ("_name", "error")
+
+    def __init__(self, name: str, error: Callable[[], Exception], inputs: Inputs) -> None:
+        self._name, self.error, self.saved, self.inputs = name, error, None, inputs
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def backward(self, g: Any, sums: Pass) -> None:
+        raise self.error()
+
+
+class GraphRoot(BackwardNode):
+    """Feeds the seeds to the flattened outputs."""
+
+    __slots__ = ()
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs, self.saved = inputs, None
+
+    @property
+    def name(self) -> str:
+        return "root"
+
+    def backward(self, g: Sequence[Array], sums: Pass) -> None:
+        for k, meta in self.inputs:
+            if g[k] is not None:
+                accumulate(sums, meta, g[k])

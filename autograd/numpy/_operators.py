@@ -1,0 +1,99 @@
+"""Gives the Tensor its operators and NumPy's protocols."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.core.op import Op
+from autograd.core.tensor import Array, Tensor, decided
+from autograd.engine import views
+from autograd.numpy import _indexing
+from autograd.numpy._dispatch import array_function, array_ufunc, deliver
+from autograd.ops import logic
+from autograd.ops.families import UFUNCS
+
+Method = Callable[..., Any]
+
+_ARITHMETIC = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+    "matmul": np.matmul,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+}
+_COMPARISONS = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
+_UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
+
+
+def _unary(op: Op) -> Method:
+    return lambda self: self._trace.unary(op, self)
+
+
+def _forward(ufunc: np.ufunc) -> Method:
+    op = UFUNCS.get(ufunc)
+    return (lambda x, y: ufunc(x, y)) if op is None else lambda x, y: x._trace.binary(op, x, y)
+
+
+def _reflected(ufunc: np.ufunc) -> Method:
+    op = UFUNCS.get(ufunc)
+    return (lambda y, x: ufunc(x, y)) if op is None else lambda y, x: y._trace.binary(op, x, y)
+
+
+def _in_place(forward: Method) -> Method:
+    def update(self: Tensor, other: Any) -> Array:
+        result = forward(self, other)
+        return result if views.is_scalar(self) else deliver(result, self)
+
+    return update
+
+
+def _equality(op: Op, unlike: bool) -> Method:
+    def compare(self: Tensor, other: Any) -> Array:
+        if other is None or isinstance(other, str | bytes | dict) or type(other) is object:
+            return np.full(self.shape, unlike)[()]
+        return op.on_operands(self, other)
+
+    return compare
+
+
+def _round(self: Tensor, ndigits: int | None = None) -> Any:
+    return round(decided(self)) if ndigits is None else np.round(self, ndigits)
+
+
+def attach(name: str, member: Any) -> None:
+    """Add a method or property to the Tensor."""
+    assert name not in vars(Tensor), name
+    setattr(Tensor, name, member)
+
+
+for _name, _ufunc in _ARITHMETIC.items():
+    attach(f"__{_name}__", _forward(_ufunc))
+    attach(f"__r{_name}__", _reflected(_ufunc))
+    attach(f"__i{_name}__", _in_place(_forward(_ufunc)))
+for _name, _ufunc in _COMPARISONS.items():
+    attach(f"__{_name}__", _forward(_ufunc))
+for _name, _ufunc in _UNARY.items():
+    attach(f"__{_name}__", _unary(UFUNCS[_ufunc]))
+for _whole in (math.floor, math.ceil, math.trunc):
+    attach(f"__{_whole.__name__}__", lambda self, whole=_whole: whole(decided(self)))
+attach("__eq__", _equality(logic.equal, False))
+attach("__ne__", _equality(logic.not_equal, True))
+attach("__divmod__", lambda x, y: np.divmod(x, y))
+attach("__rdivmod__", lambda y, x: np.divmod(x, y))
+attach("__round__", _round)
+attach("__contains__", lambda self, item: operator.truth(np.any(self == item)))
+attach("__getitem__", _indexing.get)
+attach("__setitem__", _indexing.put)
+attach("__array_ufunc__", array_ufunc)
+attach("__array_function__", array_function)

@@ -1,0 +1,143 @@
+"""Functions that change an array's shape, dtype or layout."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from autograd.core.operands import as_array
+from autograd.core.tensor import Array
+from autograd.engine import views
+from autograd.numpy._arguments import one_axis, shape_from
+from autograd.numpy._dispatch import deliver, implements
+from autograd.ops import shape as ops
+
+implements(np.shape)(lambda a: as_array(a).shape)
+implements(np.ndim)(lambda a: as_array(a).ndim)
+
+
+@implements(np.size)
+def size(a: Any, axis: Any = None) -> int:
+    shape = as_array(a).shape
+    return math.prod(shape if axis is None else [shape[k] for k in shape_from(axis)])
+
+
+def is_contiguous(a: Array, order: str) -> bool:
+    """Whether NumPy would hold `a` without gaps, in "C" or "F" order."""
+    axes = list(zip(a.shape, views.strides(a), strict=True))
+    expected = 1
+    for n, step in axes if order == "F" else reversed(axes):
+        if n > 1 and step != expected:
+            return not a.size
+        expected *= n
+    return True
+
+
+def _is_fortran(a: Array, order: Any) -> bool:
+    order = (order or "C").upper()
+    if order not in ("C", "F", "A"):
+        raise ValueError(f"order must be one of 'C', 'F' or 'A' here, not {order!r}")
+    return order == "F" or (order == "A" and is_contiguous(a, "F") and not is_contiguous(a, "C"))
+
+
+@implements(np.reshape)
+def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Array:
+    a, new = as_array(a), shape_from(shape)
+    if order != "C" and _is_fortran(a, order):
+        return transpose(reshape(transpose(a), new[::-1], copy=copy))
+    if min(new, default=0) < 0 or math.prod(new) != a.size:
+        new = np.broadcast_to(False, a.shape).reshape(new).shape  # or NumPy's own error
+    if copy:
+        return ops.reshape(row_major(a), new)
+    out = views.reshaped(a, new)
+    if copy is False and a.ndim and getattr(out, "_alias", True) is None:
+        raise ValueError("Unable to avoid creating a copy while reshaping.")
+    return out
+
+
+@implements(np.transpose)
+def transpose(a: Any, axes: Any = None) -> Array:
+    a = as_array(a)
+    order = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
+    if len(order) != a.ndim:
+        raise ValueError("axes don't match array")
+    return views.view(ops.transpose, a, order)
+
+
+@implements(np.swapaxes)
+def swapaxes(a: Any, axis1: int, axis2: int) -> Array:
+    a = as_array(a)
+    order, j, k = list(range(a.ndim)), one_axis(axis1, a.ndim), one_axis(axis2, a.ndim)
+    order[j], order[k] = k, j
+    return views.view(ops.transpose, a, tuple(order))
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Array:
+    array, new = as_array(array), shape_from(shape)
+    np.broadcast_to(np.broadcast_to(False, array.shape), new)  # NumPy's own error
+    return views.view(ops.broadcast_to, array, new, writable=False)
+
+
+def row_major(a: Array) -> Array:
+    """A copy in C order."""
+    return (
+        ops.reshape(ops.clone(ops.reshape(a, (a.size,))), a.shape) if a.ndim > 1 else ops.clone(a)
+    )
+
+
+@implements(np.copy)
+def copy(a: Any, order: Any = "K", subok: bool = False) -> Array:
+    a = as_array(a)
+    if order in ("K", "k") or a.ndim < 2:
+        return ops.clone(a)
+    backwards = tuple(range(a.ndim))[::-1]
+    if _is_fortran(a, order):
+        return ops.transpose(row_major(ops.transpose(a, backwards)), backwards)
+    return ops.clone(a) if is_contiguous(a, "C") else row_major(a)
+
+
+def converted(a: Array, dtype: Any, casting: Any = "unsafe") -> Array:
+    """`a` itself if it has this dtype or `dtype` is None, and otherwise a converted copy."""
+    if dtype is None or a.dtype == np.dtype(dtype):
+        return a
+    dtype = np.dtype(dtype)
+    if dtype.kind not in "biufc":
+        raise TypeError(f"a Tensor holds numbers, so it cannot become {dtype}")
+    if not np.can_cast(a.dtype, dtype, casting):
+        raise TypeError(
+            f"cannot cast an array of {a.dtype} to {dtype} according to the rule {casting!r}"
+        )
+    return ops.astype(a, dtype.newbyteorder("="))
+
+
+@implements(np.concatenate)
+def concatenate(
+    arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Array:
+    if out is not None and dtype is not None:
+        raise TypeError("concatenate() only takes `out` or `dtype` as an argument, not both")
+    parts = [converted(as_array(x), dtype, casting) for x in arrays]
+    if axis is None:
+        parts, axis = [ops.reshape(x, (x.size,)) for x in parts], 0
+    if not parts or not parts[0].ndim:
+        raise ValueError("need at least one array, with at least one axis, to concatenate")
+    return deliver(ops.concatenate(one_axis(axis, parts[0].ndim), *parts), out, casting)
+
+
+@implements(np.stack)
+def stack(
+    arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Array:
+    parts = [as_array(x) for x in arrays]
+    if len({x.shape for x in parts}) != 1:
+        raise ValueError(
+            "all input arrays must have the same shape, and there must be one at least"
+        )
+    old = parts[0].shape
+    axis = one_axis(axis, len(old) + 1)
+    new = (*old[:axis], 1, *old[axis:])
+    return concatenate(
+        [ops.reshape(x, new) for x in parts], axis, out, dtype=dtype, casting=casting
+    )

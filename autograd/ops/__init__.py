@@ -1,0 +1,1 @@
+"""One record per op, a file per family. Internal."""

@@ -1,0 +1,103 @@
+"""The arithmetic operators, powers, and the parts of a complex number."""
+
+import operator
+
+import numpy as np
+
+from autograd.core.op import Op
+from autograd.core.tensor import Array, Shape
+from autograd.ops.families import POSITIVE, UFUNCS, elementwise, zeros
+from autograd.ops.shape import cast, unbroadcast
+
+
+def _same(g: Array) -> Array:
+    return g
+
+
+def _subtrahend(g: Array, y_shape: Shape) -> Array:
+    return -g if g.shape == y_shape else -unbroadcast(g, y_shape)  # negates fewer elements
+
+
+add = elementwise(np.add, _same, _same, fast=operator.add, exact=True, c="x + y", c_kinds="fiub")
+subtract = elementwise(
+    np.subtract,
+    _same,
+    _subtrahend,
+    jvp=[_same, lambda g: -g],
+    fast=operator.sub,
+    exact=True,
+    c="x - y",
+    c_kinds="fiu",
+)
+negative = elementwise(
+    np.negative, lambda g: -g, fast=operator.neg, exact=True, c="-x", c_kinds="fiu"
+)
+positive = elementwise(np.positive, _same, fast=operator.pos, exact=True, c="x", c_kinds="fiu")
+multiply = elementwise(
+    np.multiply,
+    lambda g, y: g * y,
+    lambda g, x: g * x,
+    fast=operator.mul,
+    c="x * y",
+    c_kinds="fiub",
+)
+divide = elementwise(
+    np.divide,
+    lambda g, y: g / y,
+    lambda g, y, out: g * (out / -y),  # y * y would overflow long before the answer does
+    fast=operator.truediv,
+    c="x / y",
+    domain=[(-2.0, 2.0), POSITIVE],
+)
+reciprocal = elementwise(np.reciprocal, lambda g, out: -g * out * out, c="1 / x", domain=POSITIVE)
+square = elementwise(np.square, lambda g, x: g * (x + x), c="x * x", c_kinds="fiu")
+sqrt = elementwise(np.sqrt, lambda g, out: g / (out + out), c="sqrt(x)", domain=POSITIVE)
+
+
+def _power_base(g: Array, x: Array, y: Array) -> Array:
+    if type(y) in (int, float):
+        if y == 2:
+            return g * (x + x)
+        return g * (y * x ** (y - 1)) if y else zeros(g.shape, g.dtype, g)
+    x, y = cast(x, g.dtype), cast(y, g.dtype)
+    # x ** 0 is flat even where 1 / x is not finite. Elsewhere x stays, for the mixed partial.
+    flat = (y == 0) & (abs(x) < np.finfo(g.dtype).tiny)
+    return g * (y * np.where(flat, 1, x) ** (y - 1))
+
+
+def _power_exponent(g: Array, x: Array, out: Array) -> Array:
+    x = cast(x, g.dtype)
+    vanished = (out == 0) & ((x == 0) | np.isinf(x))  # out reaches 0 faster than log(x) grows
+    return g * (out * np.log(np.where(vanished, 1, x)))
+
+
+power = elementwise(
+    np.power, _power_base, _power_exponent, fast=operator.pow, c="pow(x, y)", domain=POSITIVE
+)
+
+# A formula may be complex where its operand or result is real: the engine takes the real part.
+real = elementwise(lambda x: x.real, _same, name="real", exact=True, view=True)
+imag = elementwise(lambda x: x.imag, lambda g: g * -1j, name="imag", exact=True, view=True)
+conjugate = elementwise(np.conjugate, lambda g: np.conjugate(g), exact=True, c="x")
+
+real_sign = elementwise(np.sign, c="x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x", real=True)
+del UFUNCS[np.sign]  # `sign` chooses
+complex_sign: Op = elementwise(
+    lambda x: np.sign(x),
+    lambda g, x, out: (g * out).imag * 1j / x,
+    jvp=[lambda g, x, out: (g / x).imag * 1j * out],
+    name="complex_sign",
+    samples=lambda array: [(array(3) * (1 + 0.5j),)],
+)
+
+
+def sign(x: Array) -> Array:
+    return complex_sign(x) if x.dtype.kind == "c" else real_sign(x)
+
+
+def conj(x: Array) -> Array:
+    """The conjugate, which costs nothing if `x` is real."""
+    return conjugate(x) if x.dtype.kind == "c" else x
+
+
+absolute = elementwise(np.absolute, lambda g, x: g * conj(sign(x)), fast=operator.abs, c="fabs(x)")

@@ -1,0 +1,239 @@
+"""Reading, adding to and overwriting part of an array.
+
+A `key` is a tuple of what NumPy takes between brackets, with SLOT in place of each integer array.
+Those arrays follow as the `indices`, so that they can be batched or traced.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.core.op import Joint, Op
+from autograd.core.partial import Partial, Scattered
+from autograd.core.tensor import Array, Shape
+from autograd.kernels import backend
+from autograd.ops.families import (
+    batch_size,
+    constant,
+    filled,
+    jointly_linear_jvp,
+    linear,
+    shape_of,
+    with_batch,
+    with_rank,
+)
+from autograd.ops.shape import clone, expand, inverse, reshape, transpose
+
+Key = tuple[Any, ...]
+SLOT = "index"
+ALL = slice(None)
+
+
+def fill(key: Key, indices: Sequence[Any]) -> Key:
+    if not indices:
+        return key
+    arrays = iter(indices)
+    return tuple([next(arrays) if item is SLOT else item for item in key])
+
+
+class Layout(NamedTuple):
+    """Where NumPy puts the axes of `x[key]`. Those of the index arrays form one block."""
+
+    ndim: int
+    start: int  # of the block
+    rank: int  # of the block
+    together: bool  # if the advanced items are apart in the key, the block moves to the front
+    axes: list[int]  # of `x`, for each index array
+
+
+def layout(ndim: int, key: Key, ranks: Sequence[int]) -> Layout:
+    flags = [item for item in key if type(item) is bool]
+    skipped = ndim - sum(item is not None and item is not ... for item in key) + len(flags)
+    advanced = [k for k, item in enumerate(key) if item is SLOT or isinstance(item, int)]
+    rank = max([*ranks, 1 if flags else 0])
+    together = not rank or advanced[-1] - advanced[0] + 1 == len(advanced)
+    before = key[: advanced[0]] if together and advanced else ()
+    start = sum(skipped if item is ... else 1 for item in before)
+    axes, axis = [], 0
+    for item in key:
+        if item is SLOT:
+            axes.append(axis)
+        axis += skipped if item is ... else item is not None and type(item) is not bool
+    count = ndim + key.count(None) - len(advanced) + len(flags) + rank
+    return Layout(count, start, rank, together, axes)
+
+
+def _for_a_batch(
+    x: Array, x_batched: bool, key: Key, indices: Sequence[Array], batched: Sequence[bool]
+) -> tuple[Key, list[Array], tuple[int, ...]]:
+    """The key and indices for a whole batch, and the order that puts the result's axes right."""
+    ranks = [index.ndim - flag for index, flag in zip(indices, batched, strict=True)]
+    ndim, start, rank, together, _ = layout(x.ndim - x_batched, key, ranks)
+    axes = list(range(ndim + 1))
+    if not any(batched):
+        return (ALL, *key), list(indices), (axes.pop(0 if together else rank), *axes)
+    if not rank:  # a batch of scalars is an array, which makes the integers beside it advanced too
+        _, start, _, together, _ = layout(x.ndim - x_batched, key, [1])
+    aligned = [with_rank(i, rank) if flag else i for i, flag in zip(indices, batched, strict=True)]
+    if not x_batched:
+        return key, aligned, (axes.pop(start), *axes)
+    rows = constant(np.arange(x.shape[0]).reshape((-1,) + (1,) * rank), x)
+    block, rest = axes[1 : rank + 1], axes[rank + 1 :]
+    return (SLOT, *key), [rows, *aligned], (0, *rest[:start], *block, *rest[start:])
+
+
+def _permuted(x: Array, axes: tuple[int, ...]) -> Array:
+    return x if axes == tuple(range(len(axes))) else transpose(x, axes)
+
+
+def _batch_read(op: Op, batched: Sequence[bool], x: Array, key: Key, *indices: Array) -> Array:
+    key, aligned, axes = _for_a_batch(x, batched[0], key, indices, batched[2:])
+    return _permuted(op(x, key, *aligned), axes)
+
+
+def _batch_update(op: Op, batched: Sequence[bool], *args: Any) -> Array:
+    x, value, inplace, key, *indices = args
+    x = with_batch(x, batched[0], batch_size(batched, args))
+    key, aligned, axes = _for_a_batch(x, True, key, indices, batched[4:])
+    if shape_of(value):
+        value = with_rank(value if batched[1] else value[None], len(axes) - 1)
+        value = _permuted(value, inverse(axes))
+    return op(x, value, inplace and batched[0], key, *aligned)
+
+
+_ROWS, _COLUMNS = np.array([[2], [0], [-1]]), np.array([1, 0])
+_KEYS: list[tuple[Any, ...]] = [
+    ((1, slice(None, None, -2)),),
+    ((..., None, 0),),
+    ((2, 1, -1),),
+    ((slice(0, 0),),),
+    ((True, 1),),
+    ((SLOT,), _ROWS),
+    ((ALL, SLOT, 1), _COLUMNS),
+    ((SLOT, ALL, SLOT), _ROWS, _COLUMNS),
+    ((None, 0, ..., SLOT), _COLUMNS),
+    ((ALL, SLOT), np.array(1)),
+    ((ALL, 0, None, SLOT), np.array(1)),
+]
+
+
+def _update_samples(array: Any) -> Iterable[tuple[Any, ...]]:
+    for key, *indices in _KEYS:
+        shape = np.empty((3, 2, 2))[fill(key, indices)].shape
+        yield array(3, 2, 2), array(*shape), False, key, *indices
+    yield array(3, 2), array(2), False, (SLOT,), _ROWS
+    yield array(3), 0.5, False, (slice(1, None),)
+
+
+getitem: Op = linear(
+    "getitem",
+    lambda x, key, *indices: x[fill(key, indices) if indices else key],
+    lambda g, key, indices, live: Scattered(g, key, indices, live),
+    view=True,
+    batch=_batch_read,
+    samples=lambda array: [(array(3, 2, 2), *rest) for rest in _KEYS],
+)
+
+
+def _writable(x: Any, inplace: bool) -> Any:
+    if isinstance(x, np.generic):
+        return np.array(x)
+    return x if inplace else backend.copy(x)
+
+
+def _index_add(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> Any:
+    x = _writable(x, inplace)
+    if indices:
+        backend.add_at(x, fill(key, indices), value)
+    else:
+        x[key] += value
+    return x
+
+
+def _setitem(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> Any:
+    x = _writable(x, inplace)
+    x[fill(key, indices)] = value
+    return x
+
+
+def _part(g: Array, key: Key, indices: Sequence[Array]) -> Array:
+    return getitem(g, key, *indices)
+
+
+index_add = Op(
+    "index_add",
+    _index_add,
+    vjp=[lambda g: g, _part],
+    spread=[lambda live: live, _part],
+    jvp=jointly_linear_jvp,
+    batch=_batch_update,
+    samples=_update_samples,
+    exact=True,
+    overwrites=True,
+)
+
+
+def _last_writes(flat: Any) -> Any:
+    order = np.argsort(flat.ravel(), kind="stable")
+    ordered = flat.ravel()[order]
+    last = backend.full((flat.size,), True, bool, flat)
+    last[order[:-1]] = ordered[:-1] != ordered[1:]
+    return last.reshape(flat.shape)
+
+
+last_writes = Op("last_writes", _last_writes, samples=lambda array: [(np.array([[1, 0, 1]]),)])
+
+
+def _winners(shape: Shape, key: Key, indices: Sequence[Array]) -> Array:
+    """Which elements of `x[key] = value` no later one overwrites; None if that is surely all."""
+    if all(index.size <= 1 for index in indices):
+        return None
+    ndim, start, rank, _, axes = layout(len(shape), key, [index.ndim for index in indices])
+    flat: Array = 0
+    for index, axis in zip(indices, axes, strict=True):
+        flat = flat * shape[axis] + index.astype(np.intp) % max(shape[axis], 1)
+    last = last_writes(flat)
+    if backend.surely_all(last):
+        return None
+    return reshape(last, last.shape + (1,) * (ndim - start - rank))
+
+
+def _overwritten(
+    g: Partial, key: Key, indices: Sequence[Array], wanted: Sequence[bool]
+) -> tuple[Array, Array]:
+    shape = g.value.shape
+    live = None if g.live is None else expand(g.live, shape)
+    to_x = to_value = None
+    if wanted[1]:
+        # Copies, since the next lines may write to the arrays that these would be views of.
+        part = clone(getitem(g.value, key, *indices))
+        mask = None if live is None else clone(getitem(live, key, *indices))
+        last = _winners(shape, key, indices)
+        if last is not None:
+            part, mask = np.where(last, part, 0), last if mask is None else last & mask
+        to_value = Partial(part, mask)
+    if wanted[0]:
+        before = filled(shape, True, bool, g.value) if live is None else live
+        live = setitem(before, False, g.owned and live is not None, key, *indices)
+        to_x = Partial(setitem(g.value, 0, g.owned, key, *indices), live, owned=True)
+    return to_x, to_value
+
+
+setitem: Op = Op(
+    "setitem",
+    _setitem,
+    vjp=Joint(_overwritten, "x value"),
+    jvp=jointly_linear_jvp,
+    batch=_batch_update,
+    samples=_update_samples,
+    overwrites=True,
+    consumes=True,
+)
+
+nonzero = Op(
+    "nonzero",
+    lambda x: x.nonzero(),
+    dynamic=True,
+    samples=lambda array: [(np.array([[True, False], [True, True]]),)],
+)

@@ -1,0 +1,95 @@
+"""Linear systems and the Cholesky factor."""
+
+from typing import Any
+
+import numpy as np
+
+from autograd.core.op import Joint, Op
+from autograd.core.partial import Partial, keep
+from autograd.core.tensor import Array
+from autograd.kernels import dense
+from autograd.ops.arithmetic import conj
+from autograd.ops.families import constant, stacked
+from autograd.ops.matmul import matmul, product, without_discarded
+from autograd.ops.shape import swap
+
+
+def adjoint(x: Array) -> Array:
+    return conj(swap(x))
+
+
+def triangle(x: Array, diagonal: float) -> Array:
+    """Weights for the matrices in `x`: one below the diagonal, `diagonal` on it, zero above."""
+    n, dtype = x.shape[-1], np.finfo(x.dtype).dtype
+    weights = np.tri(n, dtype=dtype)
+    np.fill_diagonal(weights, diagonal)
+    return constant(weights, x)
+
+
+def lower_part(x: Array) -> Array:
+    return np.where(constant(np.tri(x.shape[-1], dtype=bool), x), x, 0)
+
+
+def well_conditioned(array: Any, *shape: int) -> Any:
+    a = array(*shape, low=-0.5, high=0.5)
+    return a + 2 * np.eye(shape[-1], dtype=a.dtype)
+
+
+def _solve_vjp(g: Array, a: Array, out: Array, live: Array, wanted: Any) -> tuple[Array, Array]:
+    to_b, to_a = solve(swap(a), g), None
+    if live is not None:  # each column is a system of its own
+        to_b = keep(to_b, live.any(axis=-2, keepdims=True))
+    if wanted[0] and live is None:
+        to_a = product(-to_b, swap(out))
+    elif wanted[0]:
+        to_a = product(-to_b.value, swap(without_discarded(out, live, -2)))
+        to_a = keep(to_a, live.any(axis=(-2, -1), keepdims=True))
+    return to_a, to_b
+
+
+solve: Op = stacked(
+    "solve",
+    lambda a, b: np.linalg.solve(a, b),
+    Joint(_solve_vjp, "a b"),
+    jvp=[lambda t, a, out: -solve(a, matmul(t, out)), lambda t, a: solve(a, t)],
+    core=[2, 2],
+    out_core=2,
+    samples=lambda array: [
+        (well_conditioned(array, 3, 3), array(2, 3, 2)),
+        (well_conditioned(array, 2, 2, 2), array(2, 1)),
+    ],
+)
+
+invert_lower: Op = stacked(
+    "invert_lower",
+    dense.invert_lower,
+    [lambda g, out: lower_part(-matmul(swap(out), matmul(lower_part(g), swap(out))))],
+    jvp=[lambda t, out: -matmul(out, matmul(lower_part(t), out))],
+    core=[2],
+    out_core=2,
+    samples=lambda array: [(well_conditioned(array, 2, 3, 3),)],
+)
+
+
+def _cholesky_vjp(g: Array, out: Array) -> Array:
+    inverse, half = invert_lower(out), triangle(out, 0.5)
+    d = matmul(swap(inverse), matmul(matmul(swap(out), lower_part(g)) * half, conj(inverse)))
+    # NumPy reads the lower triangle alone, so that is where the whole derivative belongs.
+    return Partial((d + adjoint(d)) * half, constant(np.tri(out.shape[-1], dtype=bool), out))
+
+
+def _cholesky_jvp(t: Array, out: Array) -> Array:
+    inverse, half = invert_lower(out), triangle(out, 0.5)
+    t = lower_part(t) * half
+    return matmul(out, matmul(inverse, matmul(t + adjoint(t), adjoint(inverse))) * half)
+
+
+cholesky = stacked(
+    "cholesky",
+    lambda a: np.linalg.cholesky(a),
+    [_cholesky_vjp],
+    jvp=[_cholesky_jvp],
+    core=[2],
+    out_core=2,
+    samples=lambda array: [(well_conditioned(array, *s),) for s in [(3, 3), (2, 2, 2), (0, 0)]],
+)

@@ -1,0 +1,1 @@
+"""The functional interface. Internal: import its functions from `autograd`."""

@@ -1,0 +1,59 @@
+"""One run of a function on a tape, which every reverse-mode transform starts from."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autograd.core import trees
+from autograd.core.partial import Partial, value_of
+from autograd.core.tensor import Array, Tensor, as_constant, current
+from autograd.engine.backward import back_propagate
+from autograd.engine.nodes import GraphRoot
+from autograd.engine.tape import Tape
+from autograd.transforms.results import like_source, released, split_aux
+from autograd.transforms.selection import Inputs, Selection
+
+
+class Recording:
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        selection: Selection,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        has_aux: bool,
+    ) -> None:
+        self.tape = tape = Tape()
+        try:
+            with tape:
+                self.inputs = Inputs(selection, args, tape, tape.leaf)
+                value, aux = split_aux(fn(*self.inputs.args, **kwargs), has_aux)
+                leaves, self.structure = trees.flatten(value)
+                tracked = []
+                for k, x in enumerate(leaves):
+                    if isinstance(x, Tensor):
+                        x = leaves[k] = current(x)
+                        if x._trace is tape:
+                            tracked.append((k, x._meta))
+                        else:
+                            as_constant(x, tape)  # refuses one that a worker made from a weight
+                self.root = GraphRoot(tracked)
+                self.outputs = [released(x, tape) for x in leaves]
+                self.aux = aux and trees.replace(lambda x: released(x, tape), aux)
+        except BaseException:
+            tape.release()
+            raise
+
+    @property
+    def value(self) -> Any:
+        return trees.unflatten(self.structure, self.outputs)
+
+    def pull(self, seeds: Sequence[Array], retain: bool) -> list[Array]:
+        """A gradient for each source."""
+        found = back_propagate(self.tape, self.root, seeds, retain)
+        gradients, given = [], set()
+        for source in self.inputs.sources:
+            g = found.get(source.meta)
+            owned = type(g) is Partial and g.owned and source.meta not in given
+            given.add(source.meta)
+            gradients.append(like_source(value_of(g), source.value, owned))
+        return gradients

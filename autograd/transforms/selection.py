@@ -1,0 +1,234 @@
+"""Which arguments and weights a derivative is taken by, and the shape of the answer."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.core import trees
+from autograd.core.hooks import Hooks
+from autograd.core.parameter import Parameter, read
+from autograd.core.tensor import (
+    UNTRACKED,
+    WEAK,
+    Array,
+    Tensor,
+    as_constant,
+    clean_array,
+    current,
+)
+from autograd.core.trace import Trace
+from autograd.kernels import backend
+from autograd.ops.families import filled
+
+Track = Callable[[Array, Hooks | None], Tensor]  # makes a trace's Tensor from a value and its hooks
+
+
+class _Default:
+    def __repr__(self) -> str:
+        return "<the first argument, unless weights are given>"
+
+
+DEFAULT: Any = _Default()
+
+
+class Identified(NamedTuple):
+    """A gradient with its position or weight name."""
+
+    id: int | str | None
+    gradient: Any
+
+
+class Source(NamedTuple):
+    """One array that the derivative is taken by."""
+
+    value: Array
+    meta: Any  # the trace's note on its Tensor; None for a frozen weight
+
+
+def is_differentiable(x: Any) -> bool:
+    if isinstance(x, Tensor) or backend.is_array(x):
+        return x.dtype.kind in "fc"
+    return isinstance(x, float | complex) or (hasattr(x, "__array__") and _holds_floats(x))
+
+
+def _holds_floats(x: Any) -> bool:
+    return np.asarray(x).dtype.kind in "fc"
+
+
+def _refusal(x: Any, name: str) -> TypeError:
+    if hasattr(x, "toarray"):
+        return TypeError(f"{name} is a sparse matrix, which can only be a constant: use .toarray()")
+    kind = f"an array of {x.dtype}" if hasattr(x, "dtype") else f"of type {type(x).__name__}"
+    return TypeError(
+        f"cannot differentiate by {name}, which is {kind}: pass floats, such as 3.0 or "
+        "x.astype(float), or request another position"
+    )
+
+
+def _is_position(x: Any) -> bool:
+    return isinstance(x, int | np.integer) and not isinstance(x, bool)
+
+
+class Selection:
+    """The parsed `grad_position` and `weights` of a transform."""
+
+    def __init__(self, position: Any, weights: Any, return_ids: bool = False) -> None:
+        given = position is not DEFAULT and position is not None
+        if given and not _is_position(position) and not isinstance(position, str):
+            if not isinstance(position, Parameter | Mapping):
+                position = _listed(position, "grad_position must be an integer, or several")
+            if not isinstance(position, list) or any(isinstance(x, Tensor) for x in position):
+                if weights is not None:
+                    raise TypeError("weights were given twice: pass positions first, then weights")
+                position, weights = None, position
+            elif not position:
+                position = None
+        if position is DEFAULT:
+            position = 0 if weights is None else None
+        self.position = position
+        self._parse_weights(weights)
+        self._check_positions()
+        self.return_ids = return_ids
+        if return_ids:
+            names = [w.name for w in self.weights]
+            if None in names or len(set(names)) < len({id(w) for w in self.weights}):
+                raise ValueError(
+                    f"return_ids needs a unique name on each weight, but they are {names}: "
+                    "pass name= to Parameter"
+                )
+
+    def _parse_weights(self, weights: Any) -> None:
+        self.has_weights = weights is not None
+        self.single = isinstance(weights, Tensor) or backend.is_array(weights)
+        self.keys = list(weights) if isinstance(weights, Mapping) else None
+        if weights is None or self.single:
+            self.weights: list[Parameter] = [weights] if self.single else []
+        else:
+            found = weights if self.keys is None else weights.values()
+            self.weights = _listed(found, "weights must be a Parameter, or several")
+        for k, w in enumerate(self.weights):
+            if not isinstance(w, Parameter):
+                name = (
+                    "weights" if self.single else f"weights[{self.keys[k] if self.keys else k!r}]"
+                )
+                raise TypeError(
+                    f"{name} is of type {type(w).__name__}, not a Parameter: wrap it in "
+                    "autograd.Parameter, or pass it as an argument and request its position"
+                )
+
+    def _check_positions(self) -> None:
+        position = self.position
+        if position is None and not self.weights:
+            raise ValueError("there is nothing to differentiate: give a position or some weights")
+        if isinstance(position, str) and position != "all":
+            raise ValueError(f"grad_position is {position!r}, but the only word it takes is 'all'")
+        for each in position if isinstance(position, list) else ():
+            if not _is_position(each):
+                raise TypeError(f"grad_position holds {each!r}: give integers, or Parameters alone")
+
+    def positions(self, count: int) -> list[int]:
+        """The requested positions in a call with `count` arguments, none negative."""
+        if self.position is None or isinstance(self.position, str):
+            return [] if self.position is None else list(range(count))
+        found: list[int] = []
+        for each in self.position if isinstance(self.position, list) else [self.position]:
+            if not -count <= each < count:
+                raise ValueError(
+                    f"position {each} is out of range: the call has {count} positional arguments, "
+                    "and keyword arguments have no position"
+                )
+            if each % count in found:
+                raise ValueError(f"position {each} is repeated: request each argument once")
+            found.append(operator.index(each) % count)
+        return found
+
+
+def _listed(x: Any, expectation: str) -> list[Any]:
+    if not isinstance(x, Iterable):
+        raise TypeError(f"{expectation}, not {x!r}")
+    return list(x)
+
+
+class Inputs:
+    """One call's arguments, with the selected arrays replaced by Tensors of `trace`."""
+
+    def __init__(self, selection: Selection, args: Sequence[Any], trace: Trace, track: Track):
+        self.selection, self.args = selection, list(args)
+        self.positions = selection.positions(len(args))
+        self.sources: list[Source] = []
+        self._trace, self._track = trace, track
+        self._weights = [self._bind(w) for w in selection.weights]
+        self._arguments = [self._replace(k) for k in self.positions]
+        if not self.sources:
+            raise ValueError(
+                "there is nothing to differentiate: no requested argument holds floats"
+            )
+        del self._trace, self._track
+
+    def _add(self, value: Array, t: Tensor | None) -> int:
+        self.sources.append(Source(value, None if t is None else t._meta))
+        return len(self.sources) - 1
+
+    def _bind(self, w: Parameter) -> int:
+        trace = self._trace
+        outer = read(w, trace.outer)
+        value = outer._value if outer._trace is UNTRACKED else as_constant(outer, None)
+        if w.requires_grad and w._origin not in trace.weights:
+            trace.weights[w._origin] = self._track(value, w._hooks)
+        return self._add(value, trace.weights.get(w._origin))
+
+    def _replace(self, position: int) -> tuple[trees.Structure, list[int | None]] | None:
+        leaves, structure = trees.flatten(self.args[position])
+        slots: list[int | None] = [None] * len(leaves)
+        for k, x in enumerate(leaves):
+            if is_differentiable(x):
+                leaves[k] = self._tracked(x)
+                slots[k] = len(self.sources) - 1
+            elif not isinstance(self.selection.position, str):
+                raise _refusal(x, trees.paths(structure, f"argument {position}")[k])
+        if all(slot is None for slot in slots) and isinstance(self.selection.position, str):
+            return None
+        self.args[position] = trees.unflatten(structure, leaves)
+        return structure, slots
+
+    def _tracked(self, x: Any) -> Array:
+        if not isinstance(x, Tensor):
+            weak = type(x) in (float, complex)
+            t = self._track(np.asarray(x)[()] if weak else clean_array(x), None)
+        else:
+            weak, now = x._alias is WEAK, current(x)
+            if now._trace is self._trace:
+                # Also a weight. Adding a tracked -0.0 changes no value, and catches the partial.
+                own = self._track(filled(now.shape, -0.0, now.dtype, now), None)
+                self._add(own._value, own)
+                return now + own
+            if x._trace is UNTRACKED and not hasattr(x, "_hooks"):
+                x._hooks = {}
+            t = self._track(as_constant(now, self._trace), getattr(x, "_hooks", None))
+        t._alias = WEAK if weak else None
+        self._add(t._value, t)
+        return t
+
+    def arrange(self, results: Sequence[Any]) -> Any:
+        """One result per source, in the structure that the selection promises."""
+        selection = self.selection
+        by_position: Any = [
+            None
+            if found is None
+            else trees.unflatten(found[0], [None if k is None else results[k] for k in found[1]])
+            for found in self._arguments
+        ]
+        by_weight: Any = [results[k] for k in self._weights]
+        if selection.return_ids:
+            by_position = list(map(Identified, self.positions, by_position))
+            by_weight = list(map(Identified, [w.name for w in selection.weights], by_weight))
+        by_position = by_position[0] if _is_position(selection.position) else tuple(by_position)
+        if not selection.has_weights:
+            return by_position
+        if selection.keys is not None:
+            by_weight = dict(zip(selection.keys, by_weight, strict=True))
+        else:
+            by_weight = by_weight[0] if selection.single else tuple(by_weight)
+        return by_weight if selection.position is None else (by_position, by_weight)

@@ -1,0 +1,111 @@
+"""`vmap`."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.core import trees
+from autograd.core.operands import as_array
+from autograd.core.tensor import Array, Tensor, current, raw
+from autograd.engine.batching import Batch
+from autograd.engine.hooks import received
+from autograd.ops.shape import clone
+from autograd.transforms.grad import like
+from autograd.transforms.results import kind_of, released
+
+
+def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
+    """`fn` over a batch axis, in one pass.
+
+    `in_axes` and `out_axes` give the batch axis, or None for no batch: one for everything, or a
+    structure that follows the arguments or the result. Keyword arrays are mapped over axis 0.
+    """
+
+    def over_batch(*args: Any, **kwargs: Any) -> Any:
+        leaves, structure = trees.flatten((args, kwargs))
+        assert structure is not None
+        positional, keyword = structure.children
+        axes = trees.spread_prefix(positional, in_axes, "in_axes", "args")
+        axes += [0 if getattr(x, "ndim", 0) else None for x in leaves[len(axes) :]]
+
+        def name(k: int) -> str:
+            return (trees.paths(positional, "args") + trees.paths(keyword, "kwargs"))[k]
+
+        mapped = {
+            k: _batch_first(leaves[k], axis, lambda k=k: name(k))  # type: ignore[misc]
+            for k, axis in enumerate(axes)
+            if axis is not None
+        }
+        if not mapped:
+            raise ValueError("vmap has nothing to map over: give some argument an axis in in_axes")
+        first = next(iter(mapped))
+        for k, x in mapped.items():
+            if x.shape[0] != mapped[first].shape[0]:
+                raise ValueError(
+                    f"vmap got batch sizes that differ: {name(first)} has shape "
+                    f"{np.shape(leaves[first])} and axis {axes[first]}, but {name(k)} has shape "
+                    f"{np.shape(leaves[k])} and axis {axes[k]}. Fix the data or in_axes."
+                )
+        with Batch(mapped[first].shape[0]) as trace:
+            given = [trace.hide(mapped[k]) if k in mapped else x for k, x in enumerate(leaves)]
+            args, kwargs = trees.unflatten(structure, given)
+            outputs, tree = trees.flatten(fn(*args, **kwargs))
+            places = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
+            results = [_placed(y, axis, trace) for y, axis in zip(outputs, places, strict=True)]
+        return trees.unflatten(tree, _unshared(results, list(mapped.values())))
+
+    return like(fn, over_batch)
+
+
+def _batch_first(x: Any, axis: Any, name: Callable[[], str]) -> Array:
+    if kind_of(x) not in "biufc" and not hasattr(x, "__array__"):
+        raise TypeError(
+            f"vmap cannot map over {name()}, a {type(x).__name__}: give it in_axes=None"
+        )
+    x = received(x)
+    if not -x.ndim <= operator.index(axis) < x.ndim:
+        raise ValueError(
+            f"vmap cannot map over axis {axis} of {name()}, which has shape {x.shape}: "
+            "give it another axis, or None, in in_axes"
+        )
+    if axis % x.ndim == 0:
+        return x
+    moved = _moved(x, axis % x.ndim, 0)
+    return moved if isinstance(moved, Tensor) else moved.copy("C")
+
+
+def _moved(x: Array, source: int, destination: int) -> Array:
+    axes = list(range(x.ndim))
+    axes.insert(destination, axes.pop(source))
+    return x if source == destination else x.transpose(axes)
+
+
+def _placed(y: Any, axis: Any, trace: Batch) -> Any:
+    if axis is None or kind_of(y) == "O":
+        if isinstance(y, Tensor) and current(y)._trace is trace:
+            raise ValueError(
+                f"out_axes is None for an output of shape {y.shape} that varies over the batch of "
+                f"{trace.size}: give it an axis"
+            )
+        return released(y, trace)
+    y = released(trace.reveal(as_array(y)), trace)
+    if not -y.ndim <= operator.index(axis) < y.ndim:
+        raise ValueError(f"out_axes is {axis}, but the batched output has shape {y.shape}")
+    return _moved(y, 0, axis % y.ndim)
+
+
+def _unshared(results: list[Any], inputs: list[Array]) -> list[Any]:
+    """Like those of a loop, the results are writable and share memory with nothing."""
+    seen = {id(_memory(raw(x))) for x in inputs}
+    for k, y in enumerate(results):
+        if not isinstance(y, Tensor) and getattr(y, "ndim", 0) > 0:
+            if id(_memory(y)) in seen or 0 in y.strides:
+                results[k] = clone(y)
+            seen.add(id(_memory(y)))
+    return results
+
+
+def _memory(x: Any) -> Any:
+    return x if x.base is None else x.base
