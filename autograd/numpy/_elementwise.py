@@ -1,5 +1,6 @@
 """Elementwise functions that are not one ufunc with one op."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,39 @@ from autograd.engine import views
 from autograd.numpy._arguments import NO_VALUE
 from autograd.numpy._dispatch import deliver, implements
 from autograd.numpy._shapes import converted
-from autograd.ops import arithmetic, selection
+from autograd.ops import arithmetic, rounding, selection
 from autograd.ops.families import zeros
 from autograd.ops.indexing import nonzero
-from autograd.ops.shape import clone
+from autograd.ops.shape import cast, clone
 
 implements(np.sign)(lambda x: arithmetic.sign(as_array(x)))
+implements(np.divmod)(lambda x, y: (np.floor_divide(x, y), np.remainder(x, y)))
+implements(np.fix)(lambda x, out=None: np.trunc(as_array(x), out=out))
+
+
+@implements(np.modf)
+def modf(x: Array) -> tuple[Array, Array]:
+    part = rounding.fraction(as_array(x))
+    return part, rounding.trunc(cast(x, part.dtype))
+
+
+@implements(np.frexp)
+def frexp(x: Array) -> tuple[Array, Array]:
+    exponent = rounding.exponent(as_array(x))
+    return rounding.ldexp(x, -exponent), exponent
+
+
+@implements(np.float_power)
+def float_power(x: Array, y: Array) -> Array:
+    dtype = np.result_type(as_array(x).dtype, as_array(y).dtype, np.float64)
+    return arithmetic.power(cast(x, dtype), y if type(y) in (int, float) else cast(y, dtype))
+
+
+@implements(np.round, np.around)
+def round(a: Any, decimals: Any = 0, out: Any = None) -> Array:
+    a, decimals = as_array(a), operator.index(decimals)
+    whole = not decimals and a.dtype.kind == "f"
+    return deliver(rounding.rint(a) if whole else rounding.round_to(a, decimals), out)
 
 
 @implements(np.real)

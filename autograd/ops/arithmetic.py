@@ -6,6 +6,7 @@ import numpy as np
 
 from autograd.core.op import Op
 from autograd.core.tensor import Array, Shape
+from autograd.kernels import backend
 from autograd.ops.families import POSITIVE, UFUNCS, elementwise, zeros
 from autograd.ops.shape import cast, unbroadcast
 
@@ -52,6 +53,18 @@ divide = elementwise(
 reciprocal = elementwise(np.reciprocal, lambda g, out: -g * out * out, c="1 / x", domain=POSITIVE)
 square = elementwise(np.square, lambda g, x: g * (x + x), c="x * x", c_kinds="fiu")
 sqrt = elementwise(np.sqrt, lambda g, out: g / (out + out), c="sqrt(x)", domain=POSITIVE)
+cbrt = elementwise(
+    np.cbrt, lambda g, out: g / (3 * out * out), c="cbrt(x)", domain=POSITIVE, real=True
+)
+
+
+def _defined(x: Array) -> Array:
+    one = np.ones_like(x)
+    return one if backend.surely_finite(x) else np.where(np.isnan(x), x, one)
+
+
+# 1, or NaN where `x` is: a factor for a slope whose formula goes on outside the function's domain.
+defined = elementwise(_defined, c="x == x ? T(1) : x")
 
 
 def _power_base(g: Array, x: Array, y: Array) -> Array:
@@ -101,3 +114,11 @@ def conj(x: Array) -> Array:
 
 
 absolute = elementwise(np.absolute, lambda g, x: g * conj(sign(x)), fast=operator.abs, c="fabs(x)")
+fabs = elementwise(np.fabs, lambda g, x: g * real_sign(x), c="fabs(x)", real=True)
+copysign = elementwise(
+    np.copysign,
+    lambda g, x, out: g * (real_sign(x) * real_sign(out)),
+    None,
+    c="copysign(x, y)",
+    real=True,
+)

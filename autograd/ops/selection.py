@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.op import Op
 from autograd.core.partial import keep, select
 from autograd.core.tensor import Array
 from autograd.kernels import backend
@@ -57,4 +58,45 @@ minimum = elementwise(
     _if_larger,
     c="(x < y) | (x != x) ? x : y",
     c_kinds="fiub",
+)
+
+
+def _skipping_nan(ufunc: np.ufunc, sign: str) -> Op:
+    """`fmax` or `fmin`, where a NaN loses to any number."""
+
+    def forward(x: Any, y: Any) -> Any:
+        x_missing, y_missing = np.isnan(x), np.isnan(y)
+        return np.where(
+            x_missing != y_missing, y_missing, _share(x, y) if sign == ">" else _share(y, x)
+        )
+
+    part = elementwise(
+        forward,
+        name=f"{ufunc.__name__}_share",
+        c=f"x == y ? T(0.5) : y == y ? T(x {sign} y) : x == x ? T(1) : x",
+        real=True,
+    )
+    return elementwise(
+        ufunc,
+        lambda g, x, y: _portion(g, part(x, y)),
+        lambda g, x, y: _portion(g, part(y, x)),
+        c=f"(x {sign}= y) | (y != y) ? x : y",
+        c_kinds="fiub",
+    )
+
+
+def _portion(g: Array, part: Array) -> Array:
+    return keep(g * part, part != 0)
+
+
+fmax = _skipping_nan(np.fmax, ">")
+fmin = _skipping_nan(np.fmin, "<")
+
+heaviside = elementwise(
+    np.heaviside,
+    None,
+    lambda g, x: select(g, np.equal(x, 0)),
+    exact=True,
+    c="x > 0 ? T(1) : x < 0 ? T(0) : x == 0 ? y : x",
+    samples=lambda array: [(np.array([-1, 0, 2], np.int8), array(2, 1, real=True))],
 )
