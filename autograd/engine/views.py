@@ -113,6 +113,11 @@ def is_scalar(t: Tensor) -> bool:
     )
 
 
+def is_number(t: Array) -> bool:
+    """Whether `t` stands for a Python number."""
+    return isinstance(t, Tensor) and t._alias is WEAK
+
+
 def strides(t: Array) -> tuple[int, ...]:
     """The strides, in elements, that `t` would have in NumPy."""
     root = t._alias.owner(t) if isinstance(t, Tensor) and t._alias is not None else t
@@ -176,11 +181,16 @@ def _in_root(t: Tensor, key: Key, indices: Sequence[Array]) -> tuple[Tensor, Key
     root = alias.root
     if not root.shape:
         return root, (None, SLOT), [flat]
+    return root, (SLOT,) * root.ndim, unraveled(flat, root.shape)
+
+
+def unraveled(flat: Array, shape: Shape) -> tuple[Array, ...]:
+    """An index per axis, from one into the flattened array. One out of range stays so."""
     found = []
-    for n in reversed(root.shape[1:]):
+    for n in reversed(shape[1:]):
         found.append(flat % max(n, 1))
         flat = flat // max(n, 1)
-    return root, (SLOT,) * root.ndim, [flat, *reversed(found)]
+    return (flat, *reversed(found))
 
 
 def index(x: Array, key: Key, indices: Sequence[Array]) -> Array:

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from autograd.core.tensor import Array, Tensor
-from autograd.numpy import _shapes
+from autograd.numpy import _axes, _shapes
 from autograd.numpy._dispatch import array_function
 from autograd.numpy._operators import attach
 from autograd.ops import shape as ops
 
-_SAME_AS_THE_FUNCTION = "all any max mean min sum swapaxes".split()
+_SAME_AS_THE_FUNCTION = """
+    all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot max mean min
+    nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take trace var
+""".split()
 
 
 def _method(function: Any) -> Callable[..., Any]:
@@ -46,6 +49,14 @@ def copy(self: Tensor, order: Any = "C") -> Array:
     return _shapes.copy(self, order)
 
 
+def flatten(self: Tensor, order: Any = "C") -> Array:
+    return ops.clone(_axes.ravel(self, order))
+
+
+def compress(self: Tensor, condition: Any, axis: Any = None, out: Any = None) -> Array:
+    return np.compress(condition, self, axis, out)
+
+
 def clip(self: Tensor, min: Any = None, max: Any = None, out: Any = None, **keywords: Any) -> Array:
     return np.clip(self, min, max, out, **keywords)
 
@@ -62,11 +73,11 @@ def to(self: Tensor, device: str) -> Array:
 
 for _name in _SAME_AS_THE_FUNCTION:
     attach(_name, _method(getattr(np, _name)))
-for _member in (reshape, transpose, astype, copy, clip, clone, to):
+for _member in (reshape, transpose, astype, copy, flatten, compress, clip, clone, to):
     attach(_member.__name__, _member)
 attach("conj", lambda self: np.conjugate(self))
 attach("conjugate", lambda self: np.conjugate(self))
 attach("T", property(_shapes.transpose))
-attach("mT", property(lambda self: _shapes.swapaxes(self, -1, -2)))
+attach("mT", property(_axes.matrix_transpose))
 attach("real", property(np.real))
 attach("imag", property(np.imag))

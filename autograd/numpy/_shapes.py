@@ -23,6 +23,22 @@ def size(a: Any, axis: Any = None) -> int:
     return math.prod(shape if axis is None else [shape[k] for k in shape_from(axis)])
 
 
+def blank(a: Array) -> Any:
+    """An array of this shape that takes no memory, on which NumPy can check other arguments."""
+    return np.ndarray(a.shape, bool, b"\0", 0, (0,) * a.ndim)
+
+
+def flat(a: Array) -> Array:
+    """The elements in C order, for reading: writes do not go through."""
+    return a if a.ndim == 1 else ops.reshape(a, (a.size,))
+
+
+def memory_order(a: Array) -> list[int]:
+    """The axes, from the slowest in memory to the fastest."""
+    steps = views.strides(a)
+    return sorted(range(a.ndim), key=lambda k: 0 if 0 in steps else -abs(steps[k]))
+
+
 def is_contiguous(a: Array, order: str) -> bool:
     """Whether NumPy would hold `a` without gaps, in "C" or "F" order."""
     axes = list(zip(a.shape, views.strides(a), strict=True))
@@ -34,7 +50,7 @@ def is_contiguous(a: Array, order: str) -> bool:
     return True
 
 
-def _is_fortran(a: Array, order: Any) -> bool:
+def is_fortran(a: Array, order: Any) -> bool:
     order = (order or "C").upper()
     if order not in ("C", "F", "A"):
         raise ValueError(f"order must be one of 'C', 'F' or 'A' here, not {order!r}")
@@ -44,10 +60,10 @@ def _is_fortran(a: Array, order: Any) -> bool:
 @implements(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Array:
     a, new = as_array(a), shape_from(shape)
-    if order != "C" and _is_fortran(a, order):
+    if order != "C" and is_fortran(a, order):
         return transpose(reshape(transpose(a), new[::-1], copy=copy))
     if min(new, default=0) < 0 or math.prod(new) != a.size:
-        new = np.broadcast_to(False, a.shape).reshape(new).shape  # or NumPy's own error
+        new = blank(a).reshape(new).shape  # or NumPy's own error
     if copy:
         return ops.reshape(row_major(a), new)
     out = views.reshaped(a, new)
@@ -76,7 +92,7 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> Array:
 @implements(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Array:
     array, new = as_array(array), shape_from(shape)
-    np.broadcast_to(np.broadcast_to(False, array.shape), new)  # NumPy's own error
+    np.broadcast_to(blank(array), new)  # NumPy's own error
     return views.view(ops.broadcast_to, array, new, writable=False)
 
 
@@ -93,7 +109,7 @@ def copy(a: Any, order: Any = "K", subok: bool = False) -> Array:
     if order in ("K", "k") or a.ndim < 2:
         return ops.clone(a)
     backwards = tuple(range(a.ndim))[::-1]
-    if _is_fortran(a, order):
+    if is_fortran(a, order):
         return ops.transpose(row_major(ops.transpose(a, backwards)), backwards)
     return ops.clone(a) if is_contiguous(a, "C") else row_major(a)
 
