@@ -10,4 +10,5 @@ __path__ = [os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file
 
 if TYPE_CHECKING:
     from kernels import backend as backend
+    from kernels import cofactors as cofactors
     from kernels import dense as dense

@@ -1,4 +1,4 @@
-"""Linear systems and the Cholesky factor."""
+"""Linear systems, inverses and the Cholesky factor."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.partial import Partial, keep
 from autograd.core.tensor import Array
-from autograd.kernels import dense
+from autograd.kernels import cofactors, dense
 from autograd.ops.arithmetic import conj
 from autograd.ops.families import constant, stacked
 from autograd.ops.matmul import matmul, product, without_discarded
@@ -24,6 +24,11 @@ def triangle(x: Array, diagonal: float) -> Array:
     weights = np.tri(n, dtype=dtype)
     np.fill_diagonal(weights, diagonal)
     return constant(weights, x)
+
+
+def identity(x: Array) -> Array:
+    """The mask of the diagonal, for a square matrix with as many columns as `x`."""
+    return constant(np.eye(x.shape[-1], dtype=bool), x)
 
 
 def lower_part(x: Array) -> Array:
@@ -57,6 +62,25 @@ solve: Op = stacked(
     samples=lambda array: [
         (well_conditioned(array, 3, 3), array(2, 3, 2)),
         (well_conditioned(array, 2, 2, 2), array(2, 1)),
+    ],
+)
+
+
+def _inv_vjp(g: Array, out: Array) -> Array:
+    return -matmul(swap(out), matmul(g, swap(out)))
+
+
+# Unless it is `strict`, a singular matrix gives NaN and no error, as it may yet be discarded.
+inv: Op = stacked(
+    "inv",
+    lambda a, strict: np.linalg.inv(a) if strict else cofactors.inverse_or_nan(a),
+    [_inv_vjp],
+    jvp=[lambda t, out: -matmul(out, matmul(t, out))],
+    core=[2],
+    out_core=2,
+    samples=lambda array: [
+        (well_conditioned(array, 3, 3), True),
+        (well_conditioned(array, 2, 2, 2), False),
     ],
 )
 
