@@ -1,5 +1,6 @@
 """Ops that reduce `x` over `axes`, a sorted tuple with no negative entry."""
 
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,8 +9,11 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.partial import select
 from autograd.core.tensor import Array, Shape
+from autograd.kernels import backend
+from autograd.ops.arithmetic import conj
 from autograd.ops.families import batch_by_shifting, linear
-from autograd.ops.shape import cast, expand, reshape
+from autograd.ops.scans import cumprod, cumprod_tangent, delayed, flipped, surely_normal
+from autograd.ops.shape import cast, expand, inverse, reshape, stop_gradient, transpose
 
 Axes = tuple[int, ...]
 
@@ -23,6 +27,22 @@ def kept(y: Array, x_shape: Shape, axes: Axes) -> Array:
 
 def spread_back(g: Array, x_shape: Shape, axes: Axes) -> Array:
     return expand(kept(g, x_shape, axes), x_shape)
+
+
+def _axes_last(ndim: int, axes: Axes) -> Axes:
+    return (*[k for k in range(ndim) if k not in axes], *axes)
+
+
+def merged(x: Array, axes: Axes) -> Array:
+    """`x` with `axes` made into one, which comes last."""
+    order, rest = _axes_last(x.ndim, axes), x.ndim - len(axes)
+    x = x if order == tuple(range(x.ndim)) else transpose(x, order)
+    return x if len(axes) == 1 else reshape(x, (*x.shape[:rest], math.prod(x.shape[rest:])))
+
+
+def _unmerged(y: Array, shape: Shape, axes: Axes) -> Array:
+    order = _axes_last(len(shape), axes)
+    return transpose(reshape(y, tuple([shape[k] for k in order])), inverse(order))
 
 
 def reduction_samples(array: Any) -> Iterable[tuple[Any, ...]]:
@@ -50,12 +70,14 @@ total = linear(
 )
 
 
-def _extremum(name: str, beaten: Callable[[Array, Array], Array]) -> Op:
+def _extremum(name: str, beaten: Callable[[Array, Array], Array], skips_nan: bool = False) -> Op:
     def winners(x: Array, out: Array, axes: Axes) -> tuple[Array, Array]:
         """Which elements attain the result, and the part that each of them has in it."""
         best = kept(out, x.shape, axes)
         chosen = np.logical_not(beaten(x, best))
         count = cast(total(chosen, axes, True), x.dtype)
+        if skips_nan:  # a line of nothing but NaN has no winner
+            return chosen, 1 / np.where(count == 0, 1, count)
         return chosen, np.where(np.isnan(best), np.nan, 1 / count)
 
     def vjp(g: Array, x: Array, out: Array, axes: Axes) -> Array:
@@ -67,6 +89,8 @@ def _extremum(name: str, beaten: Callable[[Array, Array], Array]) -> Op:
         return total(np.where(chosen, t, 0) * part, axes, keepdims)
 
     def forward(x: Any, axes: Axes, keepdims: bool) -> Any:
+        if skips_nan:
+            return getattr(np, name)(x, axis=axes, keepdims=keepdims)
         return getattr(x, name)(axis=axes, keepdims=keepdims)
 
     return reduction(name, forward, vjp, jvp=[jvp])
@@ -74,5 +98,89 @@ def _extremum(name: str, beaten: Callable[[Array, Array], Array]) -> Op:
 
 largest = _extremum("max", lambda x, best: x < best)
 smallest = _extremum("min", lambda x, best: x > best)
+largest_number = _extremum("nanmax", lambda x, best: x != best, skips_nan=True)
+smallest_number = _extremum("nanmin", lambda x, best: x != best, skips_nan=True)
 any_of = reduction("any", lambda x, axes, keepdims: x.any(axis=axes, keepdims=keepdims))
 all_of = reduction("all", lambda x, axes, keepdims: x.all(axis=axes, keepdims=keepdims))
+
+
+def _times_power_of_two(x: Any, exponent: Any) -> Any:
+    if x.dtype.kind != "c":
+        return np.ldexp(x, exponent)
+    out = np.ldexp(x.real, exponent).astype(x.dtype)
+    out.imag = np.ldexp(x.imag, exponent)
+    return out
+
+
+def _others(x: Any, axes: Axes) -> Any:
+    with np.errstate(all="ignore"):
+        whole = x.prod(axis=axes, keepdims=True)
+        if not x.size or surely_normal(whole):
+            return whole / x
+        # Powers of two are taken out so that every running product stays near 1.
+        line = merged(x, axes)
+        last = line.ndim - 1
+        logs = np.log2(abs(line))
+        sizes = np.rint(np.where(np.isfinite(logs), logs, 0).cumsum(last, float)).astype(np.int64)
+        taken = sizes - delayed(sizes, last, 0)
+        line = _times_power_of_two(line, -taken.astype(np.int32))
+        before = delayed(line.cumprod(last), last, 1)
+        after = flipped(delayed(flipped(line, last).cumprod(last), last, 1), last)
+        owed = np.clip(sizes[..., -1:] - taken, -(2**20), 2**20).astype(np.int32)
+        return _unmerged(_times_power_of_two(before * after, owed), x.shape, axes)
+
+
+def _others_rule(g: Array, x: Array, axes: Axes) -> Array:
+    """For both modes, since a Hessian is symmetric. It never divides, so zeros are no trouble."""
+    line, d = merged(x, axes), merged(g, axes)
+    last = line.ndim - 1
+
+    def before(line: Array, d: Array) -> tuple[Array, Array]:
+        running = cumprod(line, last)
+        return delayed(running, last, 1), delayed(cumprod_tangent(d, line, running, last), last, 0)
+
+    left, d_left = before(line, d)
+    right, d_right = [flipped(y, last) for y in before(flipped(line, last), flipped(d, last))]
+    return _unmerged(d_left * right + left * d_right, x.shape, axes)
+
+
+# For each element, the product of all the others over `axes`.
+others = Op(
+    "others",
+    _others,
+    vjp=[_others_rule],
+    jvp=[_others_rule],
+    spread=lambda live, axes: any_of(live, axes, True),
+    batch=batch_by_shifting(1),
+    samples=lambda array: [args[:2] for args in reduction_samples(array)],
+)
+product = reduction(
+    "prod",
+    lambda x, axes, keepdims: x.prod(axis=axes, keepdims=keepdims),
+    lambda g, x, axes: kept(g, x.shape, axes) * others(x, axes),
+    jvp=[lambda t, x, axes, keepdims: total(t * others(x, axes), axes, keepdims)],
+    samples=lambda array: [*reduction_samples(array), (array(2, 0), (1,), False)],
+)
+
+
+def squared_size(x: Array) -> Array:
+    return np.square(x.real) + np.square(x.imag) if x.dtype.kind == "c" else np.square(x)
+
+
+def _direction(x: Array, out: Array, axes: Axes) -> Array:
+    """The gradient of the length: `x` scaled to length 1, or zeros if it has none."""
+    if not x.size or (backend.on_host(out) and surely_normal(out * out)):
+        return conj(x) / kept(out, x.shape, axes)
+    scale = largest(abs(stop_gradient(x)), axes, True)  # or the squares may leave the range
+    flat = scale == 0
+    x = np.where(flat, 0, x) / np.where(flat, 1, scale)
+    return conj(x) / np.sqrt(np.where(flat, 1, total(squared_size(x), axes, True)))
+
+
+# The Euclidean length, which is a standard deviation but for a factor.
+length = reduction(
+    "length",
+    lambda x, axes, keepdims: np.sqrt(squared_size(x).sum(axis=axes, keepdims=keepdims)),
+    lambda g, x, out, axes: kept(g, x.shape, axes) * _direction(x, out, axes),
+    jvp=[lambda t, x, out, axes, keepdims: total(t * _direction(x, out, axes), axes, keepdims)],
+)
