@@ -3,6 +3,7 @@
 import linecache
 import os
 import sys
+import warnings
 from types import FrameType
 from typing import NamedTuple
 
@@ -40,6 +41,14 @@ def user_location() -> Location:
     while frame.f_back is not None and is_library_file(frame.f_code.co_filename):
         frame = frame.f_back
     return Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def warn(message: str) -> None:
+    """Warn at the user's line, however many of our own calls lie between."""
+    frame, level = sys._getframe(0), 1
+    while frame.f_back is not None and is_library_file(frame.f_code.co_filename):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def no_rule(name: str, where: Location) -> NotImplementedError:

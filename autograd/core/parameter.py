@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.hooks import Hook, HookHandle
 from autograd.core.operands import as_operand
 from autograd.core.storage import Storage
 from autograd.core.tensor import (
@@ -25,6 +26,7 @@ class Parameter(Tensor):
     """A trainable array. It copies `array`, and holds no gradient, so calls can share it."""
 
     __slots__ = ("_origin", "requires_grad")
+    __hash__ = object.__hash__  # type: ignore[assignment]  # it is one weight, whatever its values
     _alias: "Binding"
 
     def __init__(self, array: Any, name: str | None = None, requires_grad: bool = True) -> None:
@@ -71,6 +73,12 @@ class Parameter(Tensor):
         if not isinstance(new, Tensor):
             new = backend.beside(np.asarray(new) if np.isscalar(new) else new, self._value)
         self._alias.store(self, current(as_tensor(new).astype(self.dtype)), sole=False)
+
+    def register_hook(self, hook: Hook) -> HookHandle:
+        """Call `hook(gradient)` in each backward pass, until the handle is removed."""
+        if any(isinstance(trace, Rereading) for trace in enclosing(ACTIVE.get())):
+            return HookHandle({}, hook)  # the first run has registered it
+        return super().register_hook(hook)
 
     def _hook_target(self) -> Tensor:
         for trace in enclosing(ACTIVE.get()):
@@ -123,6 +131,34 @@ class Binding(Storage):
             )
         write(t, value, ACTIVE.get())
         self.sole = sole and ACTIVE.get() is None
+
+
+class Reading(Trace):
+    """Notes what each Parameter stood for when a function that will run again first read it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: dict[Origin, Tensor] = {}
+
+    def read(self, parameter: Parameter) -> Tensor:
+        value = read(parameter, self.outer)
+        self.seen.setdefault(parameter._origin, value)
+        return value
+
+
+class Rereading(Trace):
+    """Gives the second run the Parameters of the first, and keeps its updates to itself."""
+
+    def __init__(self, seen: dict[Origin, Tensor]) -> None:
+        super().__init__()
+        self.seen = dict(seen)
+
+    def read(self, parameter: Parameter) -> Tensor | None:
+        return self.seen.get(parameter._origin)
+
+    def write(self, parameter: Parameter, value: Any) -> bool:
+        self.seen[parameter._origin] = as_tensor(value)
+        return True
 
 
 def read(parameter: Parameter, trace: Trace | None) -> Tensor:

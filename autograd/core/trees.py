@@ -157,7 +157,12 @@ def _mismatch(node: Structure, tree: Any, name: str, model: str) -> ValueError:
 
 
 def flatten_like(structure: Structure, tree: Any, name: str, model: str) -> list[Any]:
-    """The leaves of `tree`, called `name`, which must have the structure of `model`."""
+    """The leaves of `tree`, called `name`, which must have the structure of `model`.
+
+    None may stand for a leaf, or for a whole subtree.
+    """
+    if tree is None:
+        return [None] * count(structure)
     if structure is None:
         kind: type = type(tree)
         if is_container(kind):

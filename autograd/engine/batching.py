@@ -19,9 +19,10 @@ from autograd.ops.shape import broadcast_to
 class Batch(Trace):
     batched = True
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, source: Callable[[], str] | None = None) -> None:
         super().__init__()
         self.size = size
+        self.source = source  # names the arguments that are mapped, for messages
 
     def hide(self, x: Array) -> Tensor:
         return wrap(x, self, None)
@@ -66,8 +67,11 @@ class Batch(Trace):
         return stack(results)
 
     def _refuse(self, t: Tensor, what: str, remedy: str) -> ConversionError:
+        where = "in a Jacobian or a batched hook"
+        if self.source is not None:
+            where = f"under vmap over {self.source()}"
         return ConversionError(
-            f"cannot {what} under vmap: this Tensor of shape {t.shape} stands for a whole batch, "
+            f"cannot {what} {where}: this Tensor of shape {t.shape} stands for a whole batch, "
             f"of shape {t._value.shape}. {remedy}"
         )
 
@@ -94,6 +98,15 @@ class Batch(Trace):
             return [None if new is None else checked(new, spec, f"the hook {name_of(hook)}")]
 
         return t._value.register_hook(lambda g: over_examples(per_example, [g])[0])
+
+
+def is_batched(x: Array) -> bool:
+    """Whether any layer of `x` hides a batch axis."""
+    while isinstance(x, Tensor):
+        if x._trace.batched:
+            return True
+        x = x._value
+    return False
 
 
 def over_examples(fn: Callable[..., Sequence[Array]], arrays: Sequence[Array]) -> list[Array]:

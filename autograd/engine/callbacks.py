@@ -21,16 +21,18 @@ def callback_node(
 ) -> tuple[BackwardNode, Any]:
     """Run the callback in `values[0]`. Returns its node and its outputs."""
     callback: Callback = values[0]
-    out = call(*values)
     if callback.backward is None:
         error = functools.partial(no_rule, callback.name, user_location())
-        return FakeBackwardNode(callback.name, error, inputs), out
+        return FakeBackwardNode(callback.name, error, inputs), call(*values)
+    # Before the body runs, since it may write to a plain argument.
+    arrays = [protect(x) if x is y else x for x, y in zip(values, args, strict=True)][1:]
     saved: Any
     if callback.identity:
+        out = call(callback, *arrays)
         saved = [[Spec(x.shape, x.dtype) for x in out]] * 2
     else:
-        out = tuple(map(protect, out))  # the body may reuse its buffer at the next call
-        saved = [protect(x) if x is y else x for x, y in zip(values, args, strict=True)][1:], out
+        out = tuple(map(protect, call(*values)))  # the body may reuse its buffer at the next call
+        saved = arrays, out
     wanted = [False] * len(values)
     for k, _ in inputs:
         wanted[k] = True

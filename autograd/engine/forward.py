@@ -1,6 +1,7 @@
 """Forward mode's trace: each Tensor carries its tangent, and nothing is recorded."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -27,12 +28,17 @@ Pullback = Callable[[list[Array]], Sequence[Array]]
 class Missing(NamedTuple):
     """In place of a tangent that no rule gives. It raises only if it reaches a result."""
 
-    error: NotImplementedError
+    message: str
+
+
+_GIVEN_UP = Missing("the tangents were too large, and were given up")
 
 
 class Forward(Differentiating):
-    def __init__(self) -> None:
+    def __init__(self, limit: float = math.inf) -> None:
+        """From the first result with more than `limit` elements on, tangents are given up."""
         super().__init__()
+        self.limit = limit
         self.largest = 1  # elements in any one result, so that a Jacobian can size its chunks
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
@@ -46,8 +52,9 @@ class Forward(Differentiating):
         outs = out if type(out) is tuple else (out,)
         if all(t is None for t in tangents) or not any(map(is_inexact, outs)):
             return without_derivative(out)
+        self.largest = max(self.largest, *[y.size for y in outs])
         with np.errstate(all="ignore"):
-            found = _tangent(op, values, tangents, out)
+            found = _GIVEN_UP if self.largest > self.limit else _tangent(op, values, tangents, out)
             if type(out) is not tuple:
                 return self._pair(out, found)
             each = [found] * len(out) if isinstance(found, Missing) else found
@@ -56,7 +63,6 @@ class Forward(Differentiating):
     def _pair(self, y: Array, t: Any) -> Array:
         if t is None or not is_inexact(y):
             return without_derivative(y)
-        self.largest = max(self.largest, y.size)
         return wrap(y, self, t if isinstance(t, Missing) else expand(cast(t, y.dtype), y.shape))
 
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
@@ -72,7 +78,9 @@ def _tangent(op: Op, values: list[Any], tangents: list[Any], out: Any) -> Any:
         return _callback_tangent(values[0], values[1:], tangents[1:], out)
     given = [k for k, t in enumerate(tangents) if t is not None]
     if True in op.unknown and any(op.unknown[k] for k in given):
-        return Missing(no_rule(op.name, user_location()))
+        return Missing(str(no_rule(op.name, user_location())))
+    if op.overwrites and tangents[0] is None:  # there is no tangent yet to write into
+        values[op.params.index("inplace")] = False
     if callable(op.jvp):
         return op.jvp(op, values, tangents, out)
     frame = [out, *values]
@@ -113,7 +121,7 @@ def _callback_tangent(callback: Any, arrays: list[Any], tangents: list[Any], out
         full = [clone(zeros(x.shape, x.dtype, x) if t is None else t) for x, t in given]
         return callback.tangent(arrays, out, full)
     if callback.backward is None:
-        return Missing(no_rule(callback.name, user_location()))
+        return Missing(str(no_rule(callback.name, user_location())))
     wanted = [t is not None for t in tangents]
 
     def pull(gs: list[Array]) -> Sequence[Array]:
@@ -134,11 +142,9 @@ def _callback_tangent(callback: Any, arrays: list[Any], tangents: list[Any], out
         return _transposed(pull, tangents, out)
     except (ConversionError, NotImplementedError) as error:
         return Missing(
-            NotImplementedError(
-                f"forward mode must pass through {callback.name}, which has no tangent rule.\n"
-                f"  At {user_location()}\nGive it one with @{callback.name}.tangent. None could be "
-                f"derived from its bprop: {error}"
-            )
+            f"forward mode must pass through {callback.name}, which has no tangent rule.\n"
+            f"  At {user_location()}\nGive it one with @{callback.name}.tangent. None could be "
+            f"derived from its bprop: {error}"
         )
 
 
@@ -154,5 +160,5 @@ def split(x: Any, trace: Forward) -> tuple[Any, Array | None]:
     if x._trace is not trace:
         return as_constant(x, trace), None
     if isinstance(x._meta, Missing):
-        raise x._meta.error
+        raise NotImplementedError(x._meta.message)
     return x._value, x._meta

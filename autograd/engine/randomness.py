@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from autograd.core.errors import is_library_file
+from autograd.core.tensor import Tensor
 
 _GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
+_INERT = (type(None), int, float, str, bytes, np.ndarray, np.generic, np.ufunc, Tensor)
 _BUDGET = 2000  # objects; whoever replays must still check that the second run was the same
 
 
@@ -58,12 +60,20 @@ def _neighbours(x: Any) -> list[Any]:
             with contextlib.suppress(ValueError):  # a cell that is still empty
                 found.append(cell.cell_contents)
         if not is_library_file(x.__code__.co_filename):
-            found += [x.__globals__.get(name) for name in _names(x.__code__)]
+            names = dict.fromkeys(_names(x.__code__))
+            found += [x.__globals__.get(name) for name in names]
+            modules = [vars(each) for each in found if isinstance(each, types.ModuleType)]
+            found += [module[name] for module in modules for name in names if name in module]
         return found
-    if isinstance(x, types.ModuleType) or not hasattr(x, "__dict__"):
+    if isinstance(x, types.ModuleType):
         return []
-    own = list(vars(x).values())
-    return own if isinstance(x, type) else [*own, type(x)]
+    if isinstance(x, type):
+        return [] if x.__module__ == "builtins" else [*vars(x).values(), *x.__bases__]
+    slots = [
+        slot for slot in vars(type(x)).values() if isinstance(slot, types.MemberDescriptorType)
+    ]
+    own = [getattr(x, slot.__name__, None) for slot in slots]
+    return [*own, *getattr(x, "__dict__", {}).values(), type(x)]
 
 
 class Draws:
@@ -73,7 +83,7 @@ class Draws:
         generators: list[Any] = [np.random, random]
         queue, seen = list(roots), set[int]()
         for x in queue:
-            if id(x) not in seen and len(seen) < _BUDGET:
+            if not isinstance(x, _INERT) and id(x) not in seen and len(seen) < _BUDGET:
                 seen.add(id(x))
                 if isinstance(x, _GENERATORS):
                     generators.append(x)

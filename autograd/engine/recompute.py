@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
-from autograd.core.parameter import Parameter, read
-from autograd.core.tensor import WEAK, Tensor, as_tensor, current, raw, wrap
-from autograd.core.trace import ACTIVE, Origin, Trace, enclosing
+from autograd.core.parameter import Parameter, Reading, Rereading
+from autograd.core.tensor import WEAK, Tensor, current, raw, wrap
+from autograd.core.trace import ACTIVE, Origin, enclosing
 from autograd.engine.accumulation import Pass
 from autograd.engine.hooks import name_of
 from autograd.engine.nodes import BackwardNode, HookBackwardNode
@@ -24,43 +24,32 @@ from autograd.engine.variables import FuncVariable, GradMeta
 from autograd.kernels import backend
 
 
-class _Reading(Trace):
-    """Notes what each Parameter stood for when the first run first read it."""
+class _Snapshot:
+    """A small plain argument, which its owner may change before the second run."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.seen: dict[Origin, Tensor] = {}
+    def __init__(self, array: Any) -> None:
+        self.values = array.copy("K")
+        # A copy has other strides, and with those BLAS and NumPy's loops round differently.
+        self.strided = array if array.strides != self.values.strides else None
 
-    def read(self, parameter: Parameter) -> Tensor:
-        value = read(parameter, self.outer)
-        self.seen.setdefault(parameter._origin, value)
-        return value
-
-
-class _Rereading(Trace):
-    """Gives the second run the Parameters of the first, and keeps its updates to itself."""
-
-    def __init__(self, seen: dict[Origin, Tensor]) -> None:
-        super().__init__()
-        self.seen = dict(seen)
-
-    def read(self, parameter: Parameter) -> Tensor | None:
-        return self.seen.get(parameter._origin)
-
-    def write(self, parameter: Parameter, value: Any) -> bool:
-        self.seen[parameter._origin] = as_tensor(value)
-        return True
+    def unchanged(self) -> bool:
+        return self.strided is not None and self.strided.tobytes() == self.values.tobytes()
 
 
 def _frozen(x: Any) -> Any:
     """`x` as it is now, whatever is written to it later."""
     if not isinstance(x, Tensor) or isinstance(x, Parameter):
-        small = isinstance(x, np.ndarray) and x.nbytes <= COPY_LIMIT
-        return x.copy("K") if small else x
+        return _Snapshot(x) if isinstance(x, np.ndarray) and x.nbytes <= COPY_LIMIT else x
     now = current(x)
     frozen = wrap(now._value, now._trace, now._meta)
     frozen._alias = WEAK if x._alias is WEAK else None
     return frozen
+
+
+def _thawed(x: Any) -> Any:
+    if isinstance(x, _Snapshot):
+        return x.strided if x.unchanged() else x.values.copy("K")
+    return _frozen(x) if isinstance(x, Tensor) else x
 
 
 def _checksum(x: Any) -> int:
@@ -68,7 +57,12 @@ def _checksum(x: Any) -> int:
     return zlib.crc32(np.ascontiguousarray(host).reshape(-1).view(np.uint8).data)
 
 
-def _fingerprint(result: Any, entries: Sequence[GradMeta]) -> list[Any]:
+def _settled(result: Any) -> list[Tensor]:
+    """The Tensors in `result`. Reading a view may add to the tape, so this comes first."""
+    return [current(x) for x in trees.flatten(result)[0] if isinstance(x, Tensor)]
+
+
+def _fingerprint(results: Sequence[Tensor], entries: Sequence[GradMeta]) -> list[Any]:
     """What two runs must agree on: the graph, the results, and the constants that were saved.
 
     The other saved values follow from those, unless noise was added that no result shows.
@@ -85,8 +79,7 @@ def _fingerprint(result: Any, entries: Sequence[GradMeta]) -> list[Any]:
             sums[id(x)] = x, _checksum(x) if whole or not x.size else hash(backend.sample(x))
         return sums[id(x)][1]
 
-    for x in trees.flatten(result)[0]:
-        marks.append(mark(current(x), True) if isinstance(x, Tensor) else None)
+    marks += [mark(x, True) for x in results]
     for entry, node in zip(entries, map(_node, entries), strict=True):
         marks.append((entry.shape, entry.dtype, node and node.name))
         if node is not None and isinstance(node.saved, tuple | list):
@@ -111,7 +104,8 @@ class _Segment:
 
     def __init__(self, fn: Callable[..., Any], args: Any, kwargs: Any) -> None:
         self.fn = fn
-        self.arguments = trees.replace(_frozen, (args, kwargs))
+        # New containers too, since the caller may go on to add to a list that it passed.
+        self.arguments = trees.map_leaves(_frozen, (args, kwargs))
         self.draws = Draws(fn, args, kwargs)
         self.traces = [(trace, trace.weights) for trace in enclosing(ACTIVE.get())]
         self.parameters: dict[Origin, Tensor] = {}
@@ -135,10 +129,10 @@ class _Segment:
 
     def saved_again(self, expected: list[Any]) -> list[Any]:
         tape = next(trace for trace, _ in self.traces if isinstance(trace, Tape))
-        with self._reopened(tape), self.draws.again(), _Rereading(self.parameters):
-            args, kwargs = trees.replace(_frozen, self.arguments)
-            result = self.fn(*args, **kwargs)
-            if _fingerprint(result, tape.variables) != expected:
+        with self._reopened(tape), self.draws.again(), Rereading(self.parameters):
+            args, kwargs = trees.map_leaves(_thawed, self.arguments)
+            results = _settled(self.fn(*args, **kwargs))
+            if _fingerprint(results, tape.variables) != expected:
                 raise RuntimeError(
                     f"recompute ran {name_of(self.fn)} again for the backward pass, and it did not "
                     "compute the same. Pass whatever changes between the runs, such as random "
@@ -164,7 +158,7 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     if tape is None:
         return fn(*args, **kwargs)
     segment = _Segment(fn, args, kwargs)
-    for x in trees.flatten(args)[0]:
+    for x in trees.flatten((args, kwargs))[0]:
         if isinstance(x, np.ndarray) and x.nbytes > COPY_LIMIT:
             tape.protect(x)
     entries: list[GradMeta] = []
@@ -174,10 +168,11 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
     _checkpoint(tape, drop, None)  # a retained tape must not keep what was refilled
     start, watched = len(tape.variables), len(tape.watched)
-    with _Reading() as reading:
+    with Reading() as reading:
         result = fn(*args, **kwargs)
+        results = _settled(result)
         entries += tape.variables[start:]
-        expected = _fingerprint(result, entries)
+        expected = _fingerprint(results, entries)
     segment.parameters = reading.seen
     segment.draws.keep_used()
     del tape.watched[watched:]

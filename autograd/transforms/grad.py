@@ -1,11 +1,12 @@
 """`grad`, `value_and_grad` and `vjp`."""
 
 import functools
-import warnings
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograd.core import trees
+from autograd.core.errors import warn
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Array, Tensor, raw
 from autograd.kernels import backend
@@ -58,7 +59,7 @@ def value_and_grad(
             if sens_param:
                 seeds = matching(sens, run.structure, run.outputs, "sens", "the output")
             else:
-                seeds = _ones(run.outputs, warn=not has_aux)
+                seeds = _ones(run.outputs, has_aux)
             gradients = run.inputs.arrange(run.pull(seeds, retain=False))
         finally:
             run.tape.release()
@@ -105,12 +106,11 @@ def _require_floating(run: Recording) -> None:
         )
 
 
-def _ones(outputs: Sequence[Any], warn: bool) -> list[Array]:
-    if warn and len(outputs) > 1:
-        warnings.warn(
+def _ones(outputs: Sequence[Any], has_aux: bool) -> list[Array]:
+    if not has_aux and len(outputs) > 1:
+        warn(
             f"the function returned {len(outputs)} outputs, and the gradient is that of their sum. "
-            "If only the first is the loss, pass has_aux=True.",
-            stacklevel=3,
+            "If only the first is the loss, pass has_aux=True."
         )
     seeds: list[Array] = []
     for x in outputs:
@@ -146,6 +146,24 @@ def get_grad(gradients: Any, identifier: int | str | Parameter) -> Any:
     raise ValueError(f"there is no gradient for {wanted!r} in this result: {hint}")
 
 
+class _Pullback:
+    """Maps a cotangent of the output to the gradients. It can be called again."""
+
+    def __init__(self, run: Recording) -> None:
+        self._run = run
+        self._lock = threading.RLock()  # `recompute` refills the tape during a pass
+
+    def __call__(self, dout: Any) -> Any:
+        run = self._run
+        seeds = matching(dout, run.structure, run.outputs, "the cotangent", "the output")
+        with self._lock:
+            return run.inputs.arrange(run.pull(seeds, retain=True))
+
+    def __del__(self) -> None:
+        # Hooks and `recompute` point back at the tape, and a Tensor that escaped would keep it.
+        self._run.tape.release()
+
+
 def vjp(fn: Function, *args: Any, weights: Any = None, has_aux: bool = False) -> tuple[Any, ...]:
     """Run `fn(*args)`, and return `(out, pull)`, with the tuple of aux third if `has_aux`.
 
@@ -153,13 +171,9 @@ def vjp(fn: Function, *args: Any, weights: Any = None, has_aux: bool = False) ->
     differentiable. With `weights` it gives `(that, their gradients)`. It can be called again.
     """
     run = Recording(fn, Selection("all", weights), args, {}, has_aux)
+    pull = _Pullback(run)
     _require_floating(run)
     run.tape.prune(run.root.inputs)
-
-    def pull(dout: Any) -> Any:
-        seeds = matching(dout, run.structure, run.outputs, "the cotangent", "the output")
-        return run.inputs.arrange(run.pull(seeds, retain=True))
-
     # Copies, because the tape may hold these very arrays, and the caller may write to them.
     out, aux = trees.replace(_own, (run.value, run.aux))
     return (out, pull, aux) if has_aux else (out, pull)

@@ -8,6 +8,7 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.operands import as_array
+from autograd.core.parameter import Reading, Rereading
 from autograd.core.partial import Partial, value_of
 from autograd.core.tensor import Array, Tensor, raw, wrap
 from autograd.engine.backward import back_propagate
@@ -23,7 +24,6 @@ from autograd.transforms.results import kind_of, released, split_aux
 from autograd.transforms.selection import DEFAULT, Inputs, Selection
 
 BUDGET = 2**21  # elements in the largest array of a chunk
-_FIRST_CHUNK = 128  # in forward mode, where the size of the intermediates is not yet known
 
 
 def _units(x: Array, start: int, count: int) -> Array:
@@ -40,7 +40,7 @@ class _Rows:
 
     def put(self, start: int, rows: Array | None, count: int) -> None:
         rows = None if rows is None else received(rows)
-        if isinstance(rows, Tensor) or self.tracked:
+        if count and (isinstance(rows, Tensor) or self.tracked):
             before = [] if self.tracked or not start else [self.array[:start]]
             self.tracked += [*before, self.array[start : start + count] if rows is None else rows]
         elif rows is not None:
@@ -140,15 +140,22 @@ def hessian(
 
 
 class _Columns:
-    """One forward pass that pushes `count` unit vectors, from `start` in all the inputs."""
+    """One forward pass that pushes `count` unit vectors, from `start` in all the inputs.
+
+    If that many prove too large for the budget, it only finds the outputs, and `count` becomes 0.
+    """
 
     def __init__(self, start: int, count: int, call: Callable[[Forward, Any], Any]) -> None:
         self.offset, self.count = start, count
-        with Batch(count) as self.batch, Forward() as self.trace:
+        limit = BUDGET // count if count > 1 else math.inf
+        with Batch(count) as self.batch, Forward(limit) as self.trace:
             value, aux = call(self.trace, self._track)
             outputs, self.structure = trees.flatten(value)
             _floating(outputs, self.structure, "fc", "")
-            pairs = [split(y, self.trace) for y in outputs]
+            if self.trace.largest > limit:
+                self.count, pairs = 0, [(released(y, self.trace), None) for y in outputs]
+            else:
+                pairs = [split(y, self.trace) for y in outputs]
             self.outputs = [as_array(y) for y, _ in pairs]
             self.tangents = [None if t is None else self.batch.reveal(t) for _, t in pairs]
             self.aux = trees.replace(lambda x: released(x, self.trace), aux)
@@ -175,9 +182,10 @@ def jacfwd(
             return split_aux(fn(*Inputs(selection, args, trace, track).args, **kwargs), has_aux)
 
         inputs, spans, total = _survey(selection, args)
-        count = max(1, min(total, _FIRST_CHUNK, BUDGET // max(total, 1)))
-        draws = Draws(fn, args, kwargs) if count < total else None
-        first = _Columns(0, count, call)
+        count = max(1, min(total, BUDGET // max(total, 1)))
+        draws = Draws(fn, args, kwargs) if total > 1 else None
+        with Reading() as reading:
+            first = _Columns(0, count, call)
         blocks = [_Rows(max(total, 1), y) for y in first.outputs]
         columns, start = first, 0
         while True:
@@ -186,8 +194,8 @@ def jacfwd(
             start += columns.count
             if draws is None or start >= total:
                 break
-            count = max(1, min(total - start, BUDGET // max(first.trace.largest, total)))
-            with draws.again():
+            count = max(1, min(total - start, BUDGET // max(columns.trace.largest, total)))
+            with draws.again(), Rereading(reading.seen):
                 columns = _Columns(start, count, call)
             _require_same(first.outputs, columns.outputs)
         rows = [

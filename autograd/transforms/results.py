@@ -27,7 +27,7 @@ def released(x: Any, trace: Trace) -> Any:
 def split_aux(result: Any, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:
     if not has_aux:
         return result, ()
-    if not isinstance(result, tuple | list) or len(result) < 2:
+    if not isinstance(result, tuple | list) or not result:
         found = trees.describe(trees.flatten(result)[1])
         raise TypeError(f"with has_aux the function must return (value, *aux), but it gave {found}")
     return result[0], tuple(result[1:])
@@ -46,7 +46,11 @@ def matching(
     given: Any, structure: trees.Structure, models: Sequence[Any], name: str, of: str
 ) -> list[Array]:
     """The leaves of the seed or tangent `given`, checked against `models`, the leaves of `of`."""
-    leaves = trees.flatten_like(structure, given, name, of)
+    try:
+        leaves = trees.flatten_like(structure, given, name, of)
+    except ValueError as error:
+        found, wanted = ([np.shape(x) for x in xs[:8]] for xs in (trees.flatten(given)[0], models))
+        raise ValueError(f"{error}. Its shapes are {found}, and should be {wanted}") from None
     names = zip(trees.paths(structure, name), trees.paths(structure, of), strict=True)
     return [
         _matching_leaf(x, model, *both) if kind_of(model) in "fc" else None
@@ -56,6 +60,8 @@ def matching(
 
 def _matching_leaf(x: Any, model: Any, name: str, of: str) -> Array:
     model = as_array(model)
+    if x is None:
+        raise ValueError(f"{name} is None, but {of} has shape {model.shape}: pass zeros")
     if type(x) in (int, float) or (type(x) is complex and model.dtype.kind == "c"):
         x = constant(model.dtype.type(x), model)
     x = received(x)

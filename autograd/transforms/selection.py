@@ -77,7 +77,7 @@ class Selection:
     def __init__(self, position: Any, weights: Any, return_ids: bool = False) -> None:
         given = position is not DEFAULT and position is not None
         if given and not _is_position(position) and not isinstance(position, str):
-            if not isinstance(position, Parameter | Mapping):
+            if not isinstance(position, Tensor | Mapping):
                 position = _listed(position, "grad_position must be an integer, or several")
             if not isinstance(position, list) or any(isinstance(x, Tensor) for x in position):
                 if weights is not None:
@@ -173,6 +173,11 @@ class Inputs:
 
     def _bind(self, w: Parameter) -> int:
         trace = self._trace
+        if w.requires_grad and w.dtype.kind not in "fc":
+            raise TypeError(
+                f"cannot differentiate by {w._origin}, which holds {w.dtype}: make it from "
+                "floats, or give it requires_grad=False"
+            )
         outer = read(w, trace.outer)
         value = outer._value if outer._trace is UNTRACKED else as_constant(outer, None)
         if w.requires_grad and w._origin not in trace.weights:

@@ -1,5 +1,6 @@
 """`vmap`."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -26,12 +27,11 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
     def over_batch(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = trees.flatten((args, kwargs))
         assert structure is not None
-        positional, keyword = structure.children
-        axes = trees.spread_prefix(positional, in_axes, "in_axes", "args")
+        axes = trees.spread_prefix(structure.children[0], in_axes, "in_axes", "args")
         axes += [0 if getattr(x, "ndim", 0) else None for x in leaves[len(axes) :]]
 
         def name(k: int) -> str:
-            return (trees.paths(positional, "args") + trees.paths(keyword, "kwargs"))[k]
+            return _names(structure, [k])
 
         mapped = {
             k: _batch_first(leaves[k], axis, lambda k=k: name(k))  # type: ignore[misc]
@@ -48,9 +48,10 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
                     f"{np.shape(leaves[first])} and axis {axes[first]}, but {name(k)} has shape "
                     f"{np.shape(leaves[k])} and axis {axes[k]}. Fix the data or in_axes."
                 )
-        with Batch(mapped[first].shape[0]) as trace:
-            given = [trace.hide(mapped[k]) if k in mapped else x for k, x in enumerate(leaves)]
-            args, kwargs = trees.unflatten(structure, given)
+        source = functools.partial(_names, structure, list(mapped))
+        with Batch(mapped[first].shape[0], source) as trace:
+            given = (trace.hide(mapped[k]) if k in mapped else x for k, x in enumerate(leaves))
+            args, kwargs = trees.replace(lambda _: next(given), (args, kwargs))
             outputs, tree = trees.flatten(fn(*args, **kwargs))
             places = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
             results = [_placed(y, axis, trace) for y, axis in zip(outputs, places, strict=True)]
@@ -59,7 +60,16 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
     return like(fn, over_batch)
 
 
+def _names(structure: trees.Node, places: list[int]) -> str:
+    """How the user would spell those leaves of `(args, kwargs)`."""
+    positional, keyword = structure.children
+    names = trees.paths(positional, "args") + trees.paths(keyword, "kwargs")
+    return ", ".join(names[k] for k in places[:4]) + ", ..." * (len(places) > 4)
+
+
 def _batch_first(x: Any, axis: Any, name: Callable[[], str]) -> Array:
+    if not isinstance(axis, int | np.integer):
+        raise TypeError(f"in_axes is {axis!r} for {name()}: give an integer or None")
     if kind_of(x) not in "biufc" and not hasattr(x, "__array__"):
         raise TypeError(
             f"vmap cannot map over {name()}, a {type(x).__name__}: give it in_axes=None"
