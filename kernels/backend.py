@@ -17,6 +17,11 @@ Shape: TypeAlias = tuple[int, ...]
 _HOST = (np.ndarray, np.generic)
 _SAMPLES = 127
 
+# A backward pass frees tens of megabytes, which glibc would hand back to the system, only to fault
+# them in again at the next call. It keeps up to twice the largest block that it has seen freed
+# (32 MiB at most), so show it one. The pages are never touched, and no setting is changed.
+np.empty(2**25 - 2**16, np.int8)
+
 
 def on_host(x: object) -> bool:
     return isinstance(x, _HOST)

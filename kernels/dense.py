@@ -44,6 +44,9 @@ def sum_to_shape(x: Array, shape: Shape) -> Array:
 
 def matmul(x: Array, y: Array) -> Array:
     if type(x) is np.ndarray and type(y) is np.ndarray:
+        if x.ndim > 2 and y.ndim == 2 and x.size >= _SMALL and x.flags.c_contiguous:
+            flat = matmul(x.reshape(-1, x.shape[-1]), y)  # one large product, not many small ones
+            return flat.reshape(*x.shape[:-1], y.shape[1])
         # Some NumPy versions pass BLAS by for a broadcast operand, such as the gradient of a sum.
         x, y = x.copy() if 0 in x.strides[-2:] else x, y.copy() if 0 in y.strides[-2:] else y
     return np.matmul(x, y)

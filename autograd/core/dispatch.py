@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from autograd.core.trace import Trace
 
 PYTHON_SCALARS = frozenset({bool, int, float, complex})
+STATIC = frozenset({tuple, bool, int, str, type(None)})  # the usual types that are no array
+_NO_TENSOR = STATIC | {np.ndarray, np.float64, float}
 PYTHON_OPERATORS = frozenset(
     "add subtract multiply divide power negative positive absolute floor_divide remainder".split()
 )
@@ -22,7 +24,7 @@ PYTHON_OPERATORS = frozenset(
 def apply(op: Op, args: Sequence[Any]) -> Any:
     trace: Trace | None = None
     for x in args:
-        if isinstance(x, Tensor):
+        if type(x) not in _NO_TENSOR and isinstance(x, Tensor):  # a failing isinstance is slow
             if (
                 (x._alias is not None and not x._alias.is_current())
                 or x._trace.closed

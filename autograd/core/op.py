@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from autograd.core import dispatch
 from autograd.core.errors import RULE_FILE
 from autograd.core.operands import as_operand
+from autograd.core.tensor import Tensor
 
 Rule = Callable[..., Any]
 Frame = Sequence[Any]  # (out, *args); what no rule names is replaced by its shape and dtype
@@ -85,8 +86,10 @@ class Op:
         self.variadic = self.params[-1].startswith("*")
         self.params[-1] = self.params[-1].lstrip("*")
         self._declare_vjp(vjp, spread)
-        # Whether any tracked operand gives one tracked result, so that a tape need not look.
-        self.quick = all(self.rules) and not any(self.unknown) and self.joint is None
+        # For the tape's short cuts: whether the first operand, or each of two, has a plain rule.
+        self.single = bool(self.rules[0]) and not self.unknown[0] and self.joint is None
+        self.quick = self.single and all(self.rules) and not any(self.unknown)
+        self.needs_both = self.needs[0] | self.needs[-1]
         self.jvp = jvp if jvp is None or callable(jvp) else [self._bind(r)[0] for r in jvp]
 
     def _declare_vjp(
@@ -146,6 +149,16 @@ class Op:
         return eval(compile(source, RULE_FILE, "eval"), {"rule": rule}), needs
 
     def __call__(self, *args: Any) -> Any:
+        x = args[0]
+        if type(x) is Tensor:
+            for other in args[1:]:
+                if type(other) not in dispatch.STATIC:
+                    break
+            else:
+                return x._trace.unary(self, *args)
+        return dispatch.apply(self, args)
+
+    def on_arguments(self, *args: Any) -> Any:
         return dispatch.apply(self, args)
 
     def on_operands(self, *args: Any) -> Any:

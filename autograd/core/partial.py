@@ -36,6 +36,8 @@ class Scattered:
 
 def select(g: Array, chosen: Array) -> Partial:
     """`g` where `chosen` is set; the rest is discarded."""
+    if type(chosen) is np.ndarray and chosen.size >= 4096 and backend.surely_finite(g):
+        return Partial(g * chosen, chosen)  # NumPy's `where` branches on each element
     return Partial(np.where(chosen, g, 0), chosen)
 
 
@@ -45,7 +47,7 @@ def keep(d: Array, live: Array | None) -> Array:
         return d
     if type(d) is Partial:
         return Partial(keep(d.value, live).value, live if d.live is None else live & d.live)
-    return Partial(d, live) if is_clean(d) else select(d, live)
+    return Partial(d if is_clean(d) else np.where(live, d, 0), live)
 
 
 def value_of(d: Array) -> Array:

@@ -66,11 +66,12 @@ class Trace:
         """Apply `op`. Tensors among `args` are this trace's, or belong to one further out."""
         raise NotImplementedError
 
-    def unary(self, op: Op, x: Any) -> Any:
-        """Apply an operator or ufunc to what the user gave it. Overridden only for speed."""
-        return op.on_operands(x)
+    def unary(self, op: Op, x: Any, *statics: Any) -> Any:
+        """Apply an op whose only array is this trace's Tensor `x`. Overridden only for speed."""
+        return op.on_arguments(x, *statics)
 
     def binary(self, op: Op, x: Any, y: Any) -> Any:
+        """Apply an operator or ufunc to what the user gave it. Overridden only for speed."""
         return op.on_operands(x, y)
 
     def convert(self, t: Tensor, how: str) -> Any:

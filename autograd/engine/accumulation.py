@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from autograd.core.partial import Partial, Scattered
-from autograd.core.tensor import Array
-from autograd.engine.variables import LEAF, Gradients, GradMeta, Spec
+from autograd.core.tensor import Array, Tensor
+from autograd.engine.variables import LEAF, FuncVariable, Gradients, GradMeta, Spec
 from autograd.kernels import backend
 from autograd.ops.families import zeros
 from autograd.ops.indexing import index_add, setitem
 from autograd.ops.shape import cast, expand, reduce_mask, reshape, unbroadcast
 
+_HOST = frozenset({np.ndarray, np.float64, np.float32})
 LARGE = 4096  # elements; from here on, saving an allocation outweighs the bookkeeping
 
 
@@ -32,16 +33,27 @@ def fit(d: Array, target: Spec) -> Array:
     return d if d.dtype is target.dtype else cast(d, target.dtype)
 
 
-def accumulate(sums: Pass, meta: GradMeta, d: Any, fresh: bool = False) -> None:
-    """Add `d` to the sum for `meta`. A `fresh` one is a plain array that nothing else holds."""
+def accumulate(sums: Pass, meta: GradMeta, d: Any, shared: Any) -> None:
+    """Add `d` to the sum for `meta`. It may be written to, unless it is `shared` or a view.
+
+    A rule is linear in its gradient, so any other array that it returns was made just now.
+    """
     old = sums.get(meta)
+    kind = type(d)
+    if type(old) is kind and d.shape == meta.shape and d.dtype is meta.dtype:
+        if kind is not np.ndarray or d.size < LARGE:
+            sums[meta] = old + d
+            return
     if old is not None and type(old) is not Partial:
         old = Partial(old, None)
-    masked = sums.masks_at_leaves or meta.variable.node is not LEAF
-    if type(d) is Scattered:
+    masked = sums.masks_at_leaves or type(meta) is not FuncVariable or meta.node is not LEAF
+    if kind is Scattered:
         sums[meta] = _scatter(old, d, meta, masked)
         return
-    value, live, owned = (d.value, d.live, d.owned) if type(d) is Partial else (d, None, fresh)
+    if kind is Partial:
+        value, live, owned = d.value, d.live, d.owned
+    else:
+        value, live, owned = d, None, kind is np.ndarray and d is not shared and d.base is None
     fitted = fit(value, meta)
     if fitted is not value:
         owned = live is None and type(fitted) is np.ndarray and fitted.base is None
@@ -52,7 +64,9 @@ def accumulate(sums: Pass, meta: GradMeta, d: Any, fresh: bool = False) -> None:
         if live is not None and backend.surely_all(live):
             live = None
         fitted = _add(old.value, old.owned, fitted, owned)
-        owned = type(fitted) is np.ndarray and (live is None or live.shape == meta.shape)
+        owned = type(fitted) is np.ndarray and (
+            live is None or (type(live) is np.ndarray and live.shape == meta.shape)
+        )
     sums[meta] = Partial(fitted, live, owned) if owned or live is not None else fitted
 
 
@@ -63,6 +77,23 @@ def _add(a: Array, a_owned: bool, b: Array, b_owned: bool) -> Array:
 
 
 def _scatter(old: Partial | None, d: Scattered, meta: GradMeta, masked: bool) -> Partial:
+    key, indices = d.key, d.indices
+    if not indices and d.live is None and type(d.value) in _HOST:  # nothing to dispatch
+        if old is None:
+            none = np.zeros(meta.shape, bool) if masked else None
+            old = Partial(np.zeros(meta.shape, meta.dtype), none, True)
+            old.value[key] = d.value
+        elif old.owned and type(old.value) is np.ndarray and type(old.live) is not Tensor:
+            old.value[key] += d.value
+        else:
+            return _scatter_by_ops(old, d, meta, masked)
+        if old.live is not None:
+            old.live[key] = True
+        return old
+    return _scatter_by_ops(old, d, meta, masked)
+
+
+def _scatter_by_ops(old: Partial | None, d: Scattered, meta: GradMeta, masked: bool) -> Partial:
     key, indices = d.key, d.indices
     if old is None:
         none = zeros(meta.shape, bool, d.value) if masked else None

@@ -5,18 +5,15 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from autograd.core.op import Op
 from autograd.core.partial import Partial, Scattered, keep, value_of
 from autograd.core.tensor import Array
-from autograd.engine.accumulation import LARGE, Pass, accumulate
+from autograd.engine.accumulation import Pass, accumulate
 from autograd.engine.variables import GradMeta
 from autograd.kernels import backend
 from autograd.ops.shape import expand
 
 Inputs = Sequence[tuple[int, GradMeta]]  # the operands that need a gradient, with their positions
-_ndarray = np.ndarray
 
 
 class BackwardNode:
@@ -48,25 +45,6 @@ class FuncBackwardNode(BackwardNode):
         return self.op.name
 
     def backward(self, g: Any, sums: Pass) -> None:
-        op = self.op
-        if type(g) is Partial or type(g) is list or op.joint is not None:
-            self._general(g, sums)
-            return
-        rules, saved = op.rules, self.saved
-        for k, meta in self.inputs:
-            d = rules[k](g, saved)
-            if d.shape == meta.shape and d.dtype is meta.dtype and d.size < LARGE:
-                old = sums.get(meta)
-                if old is None:
-                    sums[meta] = d
-                    continue
-                if type(old) is not Partial:
-                    sums[meta] = old + d
-                    continue
-            # A rule is linear in g, so an array that is not g or a view was made just now.
-            accumulate(sums, meta, d, type(d) is _ndarray and d is not g and d.base is None)
-
-    def _general(self, g: Any, sums: Pass) -> None:
         op, saved = self.op, self.saved
         if op.consumes:
             value, live = g if type(g) is Partial else Partial(g, None), None
@@ -83,8 +61,40 @@ class FuncBackwardNode(BackwardNode):
                 continue
             if live is not None and not op.handles_live:
                 d = _masked(op, k, d, live, saved)
-            fresh = op.joint is None and type(d) is _ndarray and d.base is None
-            accumulate(sums, meta, d, fresh and d is not value and type(g) is not list)
+            accumulate(sums, meta, d, d if op.joint is not None or type(g) is list else value)
+
+
+class QuickBackwardNode(FuncBackwardNode):
+    """The same for one output and at most two inputs, with fewer objects and fewer steps."""
+
+    __slots__ = ("first", "second")
+    first: Any
+    second: Any
+
+    @property
+    def inputs(self) -> Inputs:  # type: ignore[override]
+        return [(k, meta) for k, meta in enumerate((self.first, self.second)) if meta is not None]
+
+    def backward(self, g: Any, sums: Pass) -> None:
+        if type(g) is Partial:
+            if g.live is not None and not (g.owned and backend.surely_all(g.live)):
+                FuncBackwardNode.backward(self, g, sums)
+                return
+            g = g.value
+        meta = self.first
+        if meta is not None:
+            d = self.op.rules[0](g, self.saved)
+            if meta not in sums and d.shape == meta.shape and d.dtype is meta.dtype:
+                sums[meta] = d
+            else:
+                accumulate(sums, meta, d, g)
+        meta = self.second
+        if meta is not None:
+            d = self.op.rules[1](g, self.saved)
+            if meta not in sums and d.shape == meta.shape and d.dtype is meta.dtype:
+                sums[meta] = d
+            else:
+                accumulate(sums, meta, d, g)
 
 
 def _unpack(g: Any, whole: bool) -> tuple[Any, Any]:
@@ -138,7 +148,7 @@ class HookBackwardNode(BackwardNode):
         results = self.callback(self.saved, g, sums)
         for k, meta in self.inputs:
             if results[k] is not None:
-                accumulate(sums, meta, results[k])
+                accumulate(sums, meta, results[k], results[k])
 
 
 class FakeBackwardNode(BackwardNode):
@@ -172,4 +182,4 @@ class GraphRoot(BackwardNode):
     def backward(self, g: Sequence[Array], sums: Pass) -> None:
         for k, meta in self.inputs:
             if g[k] is not None:
-                accumulate(sums, meta, g[k])
+                accumulate(sums, meta, g[k], g[k])

@@ -6,20 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.dispatch import PYTHON_OPERATORS
+from autograd.core import dispatch
+from autograd.core.dispatch import PYTHON_OPERATORS, STATIC
 from autograd.core.errors import no_rule, user_location
 from autograd.core.hooks import Hook, HookHandle, Hooks
 from autograd.core.op import Op
 from autograd.core.tensor import WEAK, Array, Tensor, is_inexact, wrap
 from autograd.engine.callbacks import callback_node
 from autograd.engine.differentiating import Differentiating, without_derivative
-from autograd.engine.nodes import BackwardNode, FakeBackwardNode, FuncBackwardNode, Inputs
+from autograd.engine.nodes import (
+    BackwardNode,
+    FakeBackwardNode,
+    FuncBackwardNode,
+    Inputs,
+    QuickBackwardNode,
+)
 from autograd.engine.variables import LEAF, FuncVariable, GradMeta, Spec
 from autograd.kernels import backend
 
 COPY_LIMIT = 64 * 1024  # bytes; above this a copy costs as much as the op
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
-_new = object.__new__
+_new, _ndarray = object.__new__, np.ndarray
 
 
 class Tape(Differentiating):
@@ -44,7 +51,7 @@ class Tape(Differentiating):
 
     def protect(self, x: Any) -> Any:
         """`x`, safe to read in backward although its owner may change it before then."""
-        if isinstance(x, Tensor | np.generic) or not backend.is_array(x):
+        if type(x) is not _ndarray and not backend.on_device(x):
             return x
         if x.nbytes <= COPY_LIMIT:
             return x.copy("K")
@@ -76,18 +83,21 @@ class Tape(Differentiating):
         return tuple(results)
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
-        values, inputs, needs = list(args), [], 0
-        last = len(op.rules) - 1
-        for k, x in enumerate(args):
-            if isinstance(x, Tensor) and x._trace is self:
-                values[k] = x._value
-                if op.rules[k if k < last else last] is not None:
-                    inputs.append((k, x._meta))
-                    needs |= op.needs[k if k < last else last]
-        if op.opaque and inputs:
+        values = [x._value if isinstance(x, Tensor) and x._trace is self else x for x in args]
+        if op.opaque and not op.constant:
+            inputs = [(k, x._meta) for k, x in enumerate(args) if values[k] is not x]
             return self.record(*callback_node(self.protect, args, values, inputs))
-        out = op.call(*values)
-        if not inputs or (type(out) is not tuple and out.dtype.kind not in "fc"):
+        return self._finish(op, args, values, op.call(*values))
+
+    def _finish(self, op: Op, args: Sequence[Any], values: list[Any], out: Any) -> Any:
+        if op.constant or (type(out) is not tuple and out.dtype.kind not in "fc"):
+            return without_derivative(out)
+        inputs, needs, last = [], 0, len(op.rules) - 1
+        for k, x in enumerate(args):
+            if values[k] is not x and op.rules[k if k < last else last] is not None:
+                inputs.append((k, x._meta))
+                needs |= op.needs[k if k < last else last]
+        if not inputs:
             return without_derivative(out)
         if True in op.unknown and any(op.unknown[min(k, last)] for k, _ in inputs):
             return self.record(_fake(op, inputs), out)
@@ -95,65 +105,84 @@ class Tape(Differentiating):
             if values[k] is not x:
                 if not needs >> k & 2:
                     values[k] = x._meta
-            elif isinstance(x, Tensor | np.ndarray) or backend.on_device(x):
+            elif type(x) not in STATIC and (isinstance(x, Tensor) or backend.is_array(x)):
                 values[k] = self.protect(x) if needs >> k & 2 else Spec(x.shape, x.dtype)
         return self.record(FuncBackwardNode(op, [out if needs & 1 else None, *values], inputs), out)
 
-    # `unary` and `binary` are `process` for the common cases, written out: every call counts here.
+    # The next two are `process` for the common cases, written out, because every call counts
+    # here. For the same reason they fill in slots themselves, where a constructor would be tidier.
 
-    def unary(self, op: Op, x: Any) -> Any:
+    def unary(self, op: Op, x: Any, *statics: Any) -> Any:
         alias = x._alias
-        if self.closed or not op.quick or (alias is not None and not alias.is_current()):
-            return op.on_operands(x)
+        if self.closed or not op.single or (alias is not None and not alias.is_current()):
+            return dispatch.apply(op, (x, *statics))
         a, meta, needs = x._value, x._meta, op.needs[0]
-        out = op.call(a)
-        saved = (out if needs & 1 else None, a if needs & 2 else meta)
+        out = op.call(a, *statics) if type(a) is Tensor else op.forward(a, *statics)
+        if type(out) is tuple or (statics and out.dtype.kind not in "fc"):
+            return self._finish(op, (x, *statics), [a, *statics], out)
+        node = _new(QuickBackwardNode)
+        node.op = op
+        node.saved = (out if needs & 1 else None, a if needs & 2 else meta, *statics)
+        node.first = meta
+        node.second = None
         t = _new(Tensor)
         t._value = out
         t._trace = self
         t._alias = None
-        t._meta = meta = FuncVariable(
-            FuncBackwardNode(op, saved, ((0, meta),)), out.shape, out.dtype
-        )
-        self.variables.append(meta)
+        t._meta = variable = _new(FuncVariable)
+        variable.node = node
+        variable.shape = out.shape
+        variable.dtype = out.dtype
+        self.variables.append(variable)
         return t
 
     def binary(self, op: Op, x: Any, y: Any) -> Any:
         if self.closed or not op.quick:
             return op.on_operands(x, y)
-        p: Any
-        q: Any
-        inputs: Inputs
-        if type(x) is Tensor and x._trace is self and (x._alias is None or x._alias.is_current()):
-            a, p = x._value, x._meta
-        elif type(x) in _NUMBERS or (type(x) is np.ndarray and x.dtype in _PLAIN):
-            a, p = x, None
+        kind = type(x)
+        if kind is Tensor and x._trace is self and (x._alias is None or x._alias.is_current()):
+            a = x._value
+            p = x._meta
+        elif kind in _NUMBERS or (kind is _ndarray and x.dtype in _PLAIN):
+            a = x
+            p = None
         else:
             return self._unusual(op, x, y)
-        if type(y) is Tensor and y._trace is self and (y._alias is None or y._alias.is_current()):
-            b, q = y._value, y._meta
-        elif type(y) in _NUMBERS or (type(y) is np.ndarray and y.dtype in _PLAIN):
-            b, q = y, None
+        node = _new(QuickBackwardNode)
+        kind = type(y)
+        if kind is Tensor and y._trace is self and (y._alias is None or y._alias.is_current()):
+            b = y._value
+            node.second = q = y._meta
+            out = op.call(a, b)
+            if p is not None:
+                needs = op.needs_both
+                if not needs & 2:
+                    a = p
+            else:
+                needs = op.needs[1]
+                if type(a) is _ndarray:
+                    a = self.protect(a) if needs & 2 else Spec(a.shape, a.dtype)
+            node.saved = (out if needs & 1 else None, a, b if needs & 4 else q)
+        elif kind in _NUMBERS or (kind is _ndarray and y.dtype in _PLAIN):
+            node.second = None
+            out = op.call(a, y)
+            needs = op.needs[0]
+            if kind is _ndarray:
+                y = self.protect(y) if needs & 4 else Spec(y.shape, y.dtype)
+            node.saved = (out if needs & 1 else None, a if needs & 2 else p, y)
         else:
             return self._unusual(op, x, y)
-        out = op.call(a, b)
-        if q is None:
-            needs, inputs, q = op.needs[0], ((0, p),), b
-            if type(b) is np.ndarray:
-                q = b = self.protect(b) if needs & 4 else Spec(b.shape, b.dtype)
-        elif p is None:
-            needs, inputs, p = op.needs[1], ((1, q),), a
-            if type(a) is np.ndarray:
-                p = a = self.protect(a) if needs & 2 else Spec(a.shape, a.dtype)
-        else:
-            needs, inputs = op.needs[0] | op.needs[1], ((0, p), (1, q))
-        saved = (out if needs & 1 else None, a if needs & 2 else p, b if needs & 4 else q)
+        node.op = op
+        node.first = p
         t = _new(Tensor)
         t._value = out
         t._trace = self
         t._alias = None
-        t._meta = meta = FuncVariable(FuncBackwardNode(op, saved, inputs), out.shape, out.dtype)
-        self.variables.append(meta)
+        t._meta = variable = _new(FuncVariable)
+        variable.node = node
+        variable.shape = out.shape
+        variable.dtype = out.dtype
+        self.variables.append(variable)
         return t
 
     def _unusual(self, op: Op, x: Any, y: Any) -> Any:
@@ -187,8 +216,10 @@ class Tape(Differentiating):
 
     def release(self) -> None:
         """Let go of everything, one node at a time, so that no long chain is freed by recursion."""
-        while self.variables:
-            self.variables.pop().variable.node = None
+        for entry in self.variables:
+            if type(entry) is FuncVariable:
+                entry.node = None
+        self.variables.clear()
         self.hooks, self.checkpoints, self.watched = {}, [], []
 
 
