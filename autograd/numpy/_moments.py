@@ -13,11 +13,11 @@ from autograd.numpy._arguments import NO_VALUE, flag
 from autograd.numpy._dispatch import implements
 from autograd.numpy._reductions import constant_beside, count_of, into, masked, strict_axes
 from autograd.numpy._shapes import converted
-from autograd.ops import reductions as ops
 from autograd.ops.arithmetic import conj
 from autograd.ops.families import constant, filled
 from autograd.ops.identities import complain, rounded_as
 from autograd.ops.indexing import SLOT, getitem
+from autograd.ops.norms import norm
 from autograd.ops.shape import cast, clone, concatenate, expand, reshape, stop_gradient, transpose
 
 _NO_FREEDOM = RuntimeWarning, "Degrees of freedom <= 0 for slice"
@@ -57,13 +57,17 @@ def dispersion(
     freedom = count_of(a, axes, keepdims, where) - ddof
     if type(freedom) not in (int, float) or freedom <= 0:
         deviations = complain(deviations, freedom <= 0, *_NO_FREEDOM)
-        freedom = np.where(freedom <= 0, np.nan if skips_nan else 0, freedom)
+        freedom = np.where(freedom <= 0, np.nan if skips_nan else 0, freedom)[()]
     if not root:
-        total = _reductions.sum(ops.squared_size(deviations), axes, dtype, keepdims=keepdims)
+        is_real = deviations.dtype.kind != "c"
+        squares = np.square(deviations) if is_real else (deviations * conj(deviations)).real
+        total = _reductions.sum(squares, axes, dtype, keepdims=keepdims)
         return into(cast(total / freedom, total.dtype), out)
     if dtype is not None and np.dtype(dtype).kind == "f" and deviations.dtype.kind == "f":
         deviations = converted(deviations, dtype)
-    length = ops.length(deviations, axes, keepdims)
+    length = norm(deviations, axes, True, 2)  # with its axes it sums pairwise, as NumPy does here
+    if not keepdims:
+        length = reshape(length, tuple(n for k, n in enumerate(a.shape) if k not in axes))
     return into(cast(length / freedom**0.5, dtype or length.dtype), out)
 
 

@@ -114,7 +114,10 @@ def mean(
         return ops.total(a, axes, keepdims) / count
     final = dtype or (a.dtype if a.dtype.kind in "fc" else np.float64)
     working = np.float32 if dtype is None and a.dtype == np.float16 else final
+    if hasattr(out, "dtype"):  # NumPy divides there
+        working, final = dtype or np.result_type(working, out.dtype), out.dtype
     total = sum(a, axes, working, keepdims=keepdims, where=where)
+    total = total if out is None else converted(total, final)
     total = complain(total, count == 0, RuntimeWarning, "Mean of empty slice")
     return into(converted(total / count, final), out)
 

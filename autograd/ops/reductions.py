@@ -9,11 +9,9 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.partial import select
 from autograd.core.tensor import Array, Shape
-from autograd.kernels import backend
-from autograd.ops.arithmetic import conj
 from autograd.ops.families import batch_by_shifting, linear
 from autograd.ops.scans import cumprod, cumprod_tangent, delayed, flipped, surely_normal
-from autograd.ops.shape import cast, expand, inverse, reshape, stop_gradient, transpose
+from autograd.ops.shape import cast, expand, inverse, reshape, transpose
 
 Axes = tuple[int, ...]
 
@@ -160,27 +158,4 @@ product = reduction(
     lambda g, x, axes: kept(g, x.shape, axes) * others(x, axes),
     jvp=[lambda t, x, axes, keepdims: total(t * others(x, axes), axes, keepdims)],
     samples=lambda array: [*reduction_samples(array), (array(2, 0), (1,), False)],
-)
-
-
-def squared_size(x: Array) -> Array:
-    return np.square(x.real) + np.square(x.imag) if x.dtype.kind == "c" else np.square(x)
-
-
-def _direction(x: Array, out: Array, axes: Axes) -> Array:
-    """The gradient of the length: `x` scaled to length 1, or zeros if it has none."""
-    if not x.size or (backend.on_host(out) and surely_normal(out * out)):
-        return conj(x) / kept(out, x.shape, axes)
-    scale = largest(abs(stop_gradient(x)), axes, True)  # or the squares may leave the range
-    flat = scale == 0
-    x = np.where(flat, 0, x) / np.where(flat, 1, scale)
-    return conj(x) / np.sqrt(np.where(flat, 1, total(squared_size(x), axes, True)))
-
-
-# The Euclidean length, which is a standard deviation but for a factor.
-length = reduction(
-    "length",
-    lambda x, axes, keepdims: np.sqrt(squared_size(x).sum(axis=axes, keepdims=keepdims)),
-    lambda g, x, out, axes: kept(g, x.shape, axes) * _direction(x, out, axes),
-    jvp=[lambda t, x, out, axes, keepdims: total(t * _direction(x, out, axes), axes, keepdims)],
 )

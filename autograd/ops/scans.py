@@ -164,6 +164,28 @@ recurrence: Op = Op(
 )
 
 
+def _mend(d: Any, g: Any, x: Any, out: Any, axis: int) -> Any:
+    with np.errstate(all="ignore"):
+        quotient = _sums_to_end(g * out, axis) / np.where(x == 0, 1, x)
+    in_range = (abs(out) >= np.finfo(d.dtype).tiny).all(axis, keepdims=True)
+    after_zero = delayed(cumsum(x == 0, axis) > 0, axis, False)
+    return np.where((in_range | after_zero) & np.isfinite(quotient), quotient, d)
+
+
+# `d`, the gradient of a running product, put right where the product of the later factors alone
+# has overflowed or underflowed.
+_mended = Op(
+    "mended",
+    _mend,
+    vjp=[lambda g: g],
+    jvp=[lambda t: t],
+    spread=lambda live: live,
+    exact=True,
+    batch=batch_by_shifting(4),
+    samples=lambda array: [(array(1), np.array([1]), np.array([0]), np.array([0]), 0)],
+)
+
+
 def _cumprod_vjp(g: Array, x: Array, out: Array, axis: int, live: Array) -> Array:
     if backend.on_host(g) and surely_normal(out):
         # Quicker, but only a first derivative can afford to divide: a second would cancel.
@@ -171,7 +193,7 @@ def _cumprod_vjp(g: Array, x: Array, out: Array, axis: int, live: Array) -> Arra
         if backend.surely_finite(d := _sums_to_end(terms, axis) / x):
             return d if live is None else Partial(d, _reached(live, axis))
     d, live = _pull(g, along(x, axis, 1), axis, False, live)
-    return keep(d * delayed(out, axis, 1), live)
+    return keep(_mended(d * delayed(out, axis, 1), g, x, out, axis), live)
 
 
 def cumprod_tangent(t: Array, x: Array, out: Array, axis: int) -> Array:
