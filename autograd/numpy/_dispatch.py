@@ -8,13 +8,14 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.callback import Callback, Packed, call, call_constant
+from autograd.core.dispatch import is_weak
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import WEAK, Array, Tensor
 from autograd.engine import views
 from autograd.kernels import backend
 from autograd.ops.families import UFUNCS
 from autograd.ops.selection import where as where_op
-from autograd.ops.shape import astype
+from autograd.ops.shape import astype, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -85,13 +86,17 @@ def deliver(result: Any, out: Any, casting: Any = "same_kind", where: Any = True
     if result.shape != out.shape and np.broadcast_shapes(result.shape, out.shape) != out.shape:
         raise ValueError(f"a result of shape {result.shape} does not fit an output of {out.shape}")
     if where is not True:
-        result = where_op(_mask(where), result, out)
+        result = where_op(as_mask(where), cast(result, out.dtype), out)
+        if result.shape != out.shape:
+            raise ValueError(f"where= does not broadcast to an output of shape {out.shape}")
     views.assign(out, result)
     return out
 
 
-def _mask(where: Any) -> Array:
+def as_mask(where: Any) -> Array:
     mask = as_array(where)
+    if not hasattr(where, "dtype"):  # NumPy takes a list or a number by its truth
+        return cast(mask, bool)
     if mask.dtype != bool:
         raise TypeError(f"where= must be boolean, not {mask.dtype}")
     return mask
@@ -117,15 +122,17 @@ def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **kwar
     return out
 
 
+def has_rule(ufunc: np.ufunc) -> bool:
+    return ufunc in UFUNCS or ufunc in FUNCTIONS
+
+
 def _call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    if ufunc not in UFUNCS and ufunc not in FUNCTIONS and getattr(np, ufunc.__name__, None) is None:
+    if not has_rule(ufunc) and getattr(np, ufunc.__name__, None) is not ufunc:
         importlib.import_module("autograd.numpy._foreign").load_rules_for(ufunc)
     if method != "__call__":
         if method in UFUNC_METHODS:
             return UFUNC_METHODS[method](ufunc, *inputs, **kwargs)
         return run_plain(getattr(ufunc, method), inputs, kwargs, constant=False)
-    if ufunc not in UFUNCS and ufunc not in FUNCTIONS:
-        return run_plain(ufunc, inputs, kwargs, ufunc in CONSTANT)
     return _with_keywords(ufunc, [as_operand(x) for x in inputs], **kwargs)
 
 
@@ -137,41 +144,69 @@ def _with_keywords(
     dtype: Any = None,
     casting: Any = "same_kind",
     signature: Any = None,
-    order: str = "K",
+    order: Any = "K",
     subok: bool = True,  # there are no subclasses to keep
     **core: Any,
 ) -> Any:
-    if dtype is not None or signature is not None or casting != "same_kind":
-        operands = _converted(ufunc, operands, dtype, signature, casting)
-    if core and ufunc not in FUNCTIONS:
-        raise TypeError(f"np.{ufunc.__name__} on a Tensor does not take {', '.join(core)}")
-    result = (FUNCTIONS.get(ufunc) or UFUNCS[ufunc])(*operands, **core)
-    if isinstance(result, Tensor) and result._alias is WEAK:
-        result._alias = None
+    if order != "K":
+        np.empty(0).copy(order)  # NumPy's own error
+    loop: Sequence[np.dtype[Any]] = ()
+    chosen = dtype is not None or signature is not None or casting != "same_kind"
+    if chosen or all(map(is_weak, operands)):  # Python's own arithmetic is not NumPy's
+        loop = _loop(ufunc, operands, dtype, signature, casting)
     if where is not True:
-        # NumPy leaves the other elements uninitialised. Here they are zero.
-        out = out or (None,) * ufunc.nout
-        results = result if isinstance(result, tuple) else (result,)
-        done = [
-            where_op(_mask(where), y, y.dtype.type(0))
-            if o is None
-            else deliver(y, o, casting, where)
-            for y, o in zip(results, out, strict=True)
+        # What is left out must neither warn nor raise, so it is computed from a harmless number.
+        where, harmless = as_mask(where), 0 if ufunc is np.arctanh else 1
+        operands = [
+            x if is_weak(x) else where_op(where, x, x.dtype.type(harmless)) for x in operands
         ]
-        return tuple(done) if isinstance(result, tuple) else done[0]
-    if out is None and order in ("C", "F") and ufunc.nout == 1:
-        return result.copy(order)
-    return deliver(result, out, casting)
+    if loop:
+        operands = [_converted(x, to) for x, to in zip(operands, loop, strict=False)]
+    if ufunc in FUNCTIONS:
+        result = FUNCTIONS[ufunc](*operands, **core)
+    elif ufunc in UFUNCS and not core:
+        result = UFUNCS[ufunc](*operands)
+    else:
+        result = run_plain(ufunc, operands, core, ufunc in CONSTANT)
+    if ufunc.nout == 1:
+        return _finished(result, out and out[0], casting, where, order)
+    pairs = zip(result, out or (None,) * ufunc.nout, strict=True)
+    return tuple(_finished(y, o, casting, where, order) for y, o in pairs)
 
 
-def _converted(
+def _finished(result: Array, out: Any, casting: Any, where: Any, order: Any) -> Array:
+    if out is not None:
+        return deliver(result, out, casting, where)
+    if where is not True:  # NumPy leaves the other elements uninitialised
+        result = where_op(where, result, result.dtype.type(0))
+    return result.copy(order) if order in ("C", "F", "c", "f") else result
+
+
+def _loop(
     ufunc: np.ufunc, operands: list[Array], dtype: Any, signature: Any, casting: Any
-) -> list[Array]:
-    """The operands in the dtypes of the loop that NumPy would choose."""
-    given = [type(x) if type(x) in (int, float, complex) else as_array(x).dtype for x in operands]
+) -> tuple[np.dtype[Any], ...]:
+    """The dtypes of the loop that NumPy would choose."""
     if dtype is not None:
+        if signature is not None:
+            raise TypeError("cannot specify both 'signature' and 'dtype'")
         signature = (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout
+    given = [np.dtype(bool) if type(x) is bool else promotes_as(x) for x in operands]
+    kinds = [x if isinstance(x, np.dtype) else type(x) for x in given]
     options = {} if signature is None else {"signature": signature}
-    loop = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout), casting=casting, **options)
-    arrays = map(as_array, operands)
-    return [x if x.dtype == to else astype(x, to) for x, to in zip(arrays, loop, strict=False)]
+    loop = ufunc.resolve_dtypes((*kinds, *[None] * ufunc.nout), casting=casting, **options)
+    if any(to.kind not in "biufc" for to in loop):
+        raise TypeError(f"a Tensor holds numbers, so {name_of(ufunc)} cannot use the loop {loop}")
+    return loop
+
+
+def promotes_as(x: Any) -> Any:
+    """An operand's dtype, or a Python number if it is one or stands for one."""
+    if isinstance(x, Tensor) and x._alias is WEAK:
+        return x.dtype.type(0).item()
+    return x.dtype if isinstance(x, Tensor) or backend.is_array(x) else x
+
+
+def _converted(x: Array, dtype: np.dtype[Any]) -> Array:
+    if not hasattr(x, "dtype"):
+        return dtype.type(x)
+    return x if x.dtype == dtype and not is_weak(x) else astype(x, dtype)

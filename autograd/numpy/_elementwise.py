@@ -1,23 +1,25 @@
 """Elementwise functions that are not one ufunc with one op."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from autograd.core.operands import as_array, as_operand
-from autograd.core.tensor import Array
+from autograd.core.tensor import Array, Tensor, current
 from autograd.engine import views
-from autograd.numpy._arguments import NO_VALUE
+from autograd.numpy._arguments import one_axis
 from autograd.numpy._dispatch import deliver, implements
+from autograd.numpy._queries import dtype_of
 from autograd.numpy._shapes import converted
-from autograd.ops import arithmetic, rounding, selection
+from autograd.ops import arithmetic, rounding, selection, special
 from autograd.ops.families import zeros
-from autograd.ops.indexing import nonzero
 from autograd.ops.shape import cast, clone
 
 implements(np.sign)(lambda x: arithmetic.sign(as_array(x)))
 implements(np.divmod)(lambda x, y: (np.floor_divide(x, y), np.remainder(x, y)))
+implements(np.sinc)(lambda x: special.sinc(as_array(x), 0))
 implements(np.fix)(lambda x, out=None: np.trunc(as_array(x), out=out))
 
 
@@ -60,34 +62,99 @@ def imag(val: Any) -> Array:
     return zeros(val.shape, val.dtype, val)[()]
 
 
-@implements(np.where)
-def where(condition: Any, /, *choices: Any) -> Any:
-    chosen = converted(as_array(condition), bool)
-    if len(choices) not in (0, 2):
-        raise ValueError("either both or neither of x and y should be given")
-    return selection.where(chosen, *map(as_operand, choices)) if choices else nonzero(chosen)
+@implements(np.angle)
+def angle(z: Any, deg: bool = False) -> Array:
+    z = as_array(z)
+    radians = np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real)
+    return radians * (180 / np.pi) if deg else radians
 
 
-@implements(np.clip)
-def clip(
-    a: Any,
-    a_min: Any = NO_VALUE,
-    a_max: Any = NO_VALUE,
-    out: Any = None,
-    *,
-    min: Any = NO_VALUE,
-    max: Any = NO_VALUE,
-    **keywords: Any,
+@implements(np.unwrap)
+def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.pi) -> Array:
+    p, period = as_array(p), as_operand(period)
+    if not p.ndim:
+        raise ValueError("unwrap needs an array with at least one axis")
+    axis = one_axis(axis, p.ndim)
+    p = converted(p, dtype_of(p, period))
+    first, earlier, later = (
+        p[(slice(None),) * axis + (part,)] for part in (slice(1), slice(-1), slice(1, None))
+    )
+    step, half = later - earlier, period / 2
+    # Counting whole periods leaves p its gradient exactly. A step of just half of one stays.
+    turns = np.where(step > 0, (half - step) // period, -((half + step) // period))
+    turns = np.where(abs(step) < (half if discont is None else as_operand(discont)), 0, turns)
+    shifts = converted(np.cumsum(turns, axis) * period, p.dtype)
+    return np.concatenate([first, later + shifts], axis)
+
+
+@implements(np.i0)
+def i0(x: Any) -> Array:
+    return special.bessel(as_array(x), 0)
+
+
+@implements(np.astype)
+def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Array:
+    result = x.astype(dtype, copy=copy)
+    return result if device is None else result.to(device)
+
+
+@implements(np.nan_to_num)
+def nan_to_num(
+    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Array:
-    if (a_min is NO_VALUE) != (a_max is NO_VALUE):
-        raise TypeError("clip() needs both a_min and a_max: pass None for no bound")
-    if a_min is not NO_VALUE and (min is not NO_VALUE or max is not NO_VALUE):
-        raise ValueError("pass either a_min and a_max, or min and max")
-    low, high = (min, max) if a_min is NO_VALUE else (a_min, a_max)
-    mask = keywords.pop("where", True)
-    result = given = as_array(a)
-    for bound, ufunc in ((low, np.maximum), (high, np.minimum)):
-        if bound is not None and bound is not NO_VALUE:
-            result = ufunc(result, as_operand(bound), **keywords)
-    result = clone(result) if result is given else result
-    return deliver(result, out, keywords.get("casting", "same_kind"), mask)
+    def finite(part: Array) -> Array:
+        top = np.finfo(part.dtype).max
+        fills = nan, top if posinf is None else posinf, -top if neginf is None else neginf
+        tests = np.isnan(part), part == np.inf, part == -np.inf
+        for test, fill in zip(tests, fills, strict=True):
+            part = selection.where(test, converted(as_array(fill), part.dtype, "same_kind"), part)
+        return part
+
+    x = as_array(x)
+    if x.dtype.kind == "c":
+        result = arithmetic.from_parts(finite(x.real), finite(x.imag))
+    else:
+        result = finite(x) if x.dtype.kind == "f" else clone(x)
+    if not copy and not (isinstance(x, Tensor) and views.is_scalar(x)):
+        result = deliver(result, x)
+    return result if result.ndim else result[()]
+
+
+def _anywhere(mask: Array) -> bool:
+    """For choosing a dtype, which all the examples of a batch must share."""
+    while isinstance(mask, Tensor) and current(mask)._trace.batched:
+        mask = current(mask)._value
+    return bool(np.any(mask))
+
+
+@implements(np.real_if_close)
+def real_if_close(a: Any, tol: float = 100) -> Array:
+    a = as_array(a)
+    if a.dtype.kind != "c":
+        return a
+    limit = tol * np.finfo(a.dtype).eps if tol > 1 else tol
+    return a if _anywhere(np.logical_not(abs(a.imag) < limit)) else real(a)
+
+
+def _widened(x: Any, unit: bool = False) -> Array:
+    """`x` as `numpy.emath` takes it: complex if any of it is negative, or for `unit` beyond 1."""
+    x = as_array(x)
+    if not _anywhere((x.imag == 0) & (abs(x) > 1 if unit else x.real < 0)):
+        return x
+    return converted(x, np.complex64 if x.dtype.char in "bBhHfF" else np.complex128)
+
+
+def _continued(ufunc: np.ufunc, unit: bool) -> Callable[[Any], Array]:
+    return lambda x: ufunc(_widened(x, unit))
+
+
+for _ufunc in (np.sqrt, np.log, np.log2, np.log10, np.arcsin, np.arccos, np.arctanh):
+    _name = _ufunc.__name__
+    implements(getattr(np.emath, _name))(_continued(_ufunc, unit=_name.startswith("arc")))
+implements(np.emath.logn)(lambda n, x: np.log(_widened(x)) / np.log(_widened(n)))
+
+
+@implements(np.emath.power)
+def emath_power(x: Any, p: Any) -> Array:
+    p = as_array(p)
+    return np.power(_widened(x), p * 1.0 if p.dtype.kind == "i" and _anywhere(p < 0) else p)

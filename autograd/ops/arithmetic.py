@@ -88,9 +88,20 @@ power = elementwise(
     np.power, _power_base, _power_exponent, fast=operator.pow, c="pow(x, y)", domain=POSITIVE
 )
 
+
+def _from_parts(x: Array, y: Array) -> Array:
+    like = x if backend.is_array(x) else y
+    out = backend.zeros(
+        np.broadcast_shapes(np.shape(x), np.shape(y)), np.result_type(x, y, 1j), like
+    )
+    out.real, out.imag = x, y  # x + 1j * y would make NaN of an infinity
+    return out[()]
+
+
 # A formula may be complex where its operand or result is real: the engine takes the real part.
 real = elementwise(lambda x: x.real, _same, name="real", exact=True, view=True)
 imag = elementwise(lambda x: x.imag, lambda g: g * -1j, name="imag", exact=True, view=True)
+from_parts = elementwise(_from_parts, _same, lambda g: g * 1j, exact=True, real=True)
 conjugate = elementwise(np.conjugate, lambda g: np.conjugate(g), exact=True, c="x")
 
 real_sign = elementwise(np.sign, c="x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x", real=True)

@@ -30,6 +30,11 @@ isnan = elementwise(np.isnan, c="x != x")
 isinf = elementwise(np.isinf, c="fabs(x) == INFINITY")
 isfinite = elementwise(np.isfinite, c="fabs(x) < INFINITY")
 signbit = elementwise(np.signbit, c="copysign(T(1), x) < 0", real=True)
+isclose = elementwise(
+    lambda x, y, rtol, atol, equal_nan: np.isclose(x, y, rtol, atol, equal_nan),
+    name="isclose",
+    samples=lambda array: [(array(2, 1), array(3), 0.5, array(low=0, real=True), False)],
+)
 
 logical_and = elementwise(np.logical_and, c="(x != 0) & (y != 0)", c_kinds="fiub")
 logical_or = elementwise(np.logical_or, c="(x != 0) | (y != 0)", c_kinds="fiub")

@@ -8,7 +8,9 @@ from autograd.core.op import Op
 from autograd.core.partial import keep, select
 from autograd.core.tensor import Array
 from autograd.kernels import backend
-from autograd.ops.families import elementwise
+from autograd.ops.arithmetic import defined
+from autograd.ops.families import batch_by_broadcasting, constant, elementwise
+from autograd.ops.shape import cast
 
 _CHOICE = np.array([True, False, True])
 
@@ -99,4 +101,47 @@ heaviside = elementwise(
     exact=True,
     c="x > 0 ? T(1) : x < 0 ? T(0) : x == 0 ? y : x",
     samples=lambda array: [(np.array([-1, 0, 2], np.int8), array(2, 1, real=True))],
+)
+
+
+def _within(x: Any, low: Any, high: Any) -> Any:
+    x = cast(x, np.result_type(x, low, high))
+    return _share(x, low) * _share(high, x) * (low < high)
+
+
+# How much of the gradient of clip(x, low, high) goes to x.
+within = elementwise(
+    _within,
+    c="(x != x) | (low != low) | (high != high) ? T(NAN)"
+    " : (x < low) | (x > high) | (low >= high) ? T(0) : (x == low) | (x == high) ? T(0.5) : T(1)",
+    real=True,
+)
+
+
+def _to_bound(g: Array, x: Array, low: Array, high: Array, upper: bool) -> Array:
+    x, low = cast(x, g.dtype), cast(low, g.dtype)
+    apart = share(x, high) if upper else share(low, x)
+    # Where the bounds cross, the upper one holds. Where they meet, x has no part in the tie.
+    met = share(high, low) * np.logical_not(x > low)
+    part = np.where(low < high, apart, 1 - met if upper else met)
+    return _portion(g, part * defined(x))
+
+
+clip = elementwise(
+    lambda x, low, high: np.clip(x, low, high),
+    lambda g, x, low, high: _portion(g, within(x, low, high)),
+    lambda g, x, low, high: _to_bound(g, x, low, high, upper=False),
+    lambda g, x, low, high: _to_bound(g, x, low, high, upper=True),
+    name="clip",
+    c="x != x ? x : low != low ? low : !(low <= high) | (x > high) ? high : x < low ? low : x",
+    c_kinds="fiu",
+    domain=[(-2.0, 2.0), (-1.5, 0.5), (-0.5, 1.5)],
+)
+
+# Which of `count` choices each index means in one of `numpy.choose`'s modes.
+choice = Op(
+    "choice",
+    lambda x, count, mode: np.choose(x, constant(np.arange(count), x), mode=mode),
+    batch=batch_by_broadcasting(),
+    samples=lambda array: [(np.array([-1, 0, 4]), 3, mode) for mode in ("wrap", "clip")],
 )
