@@ -98,14 +98,17 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Ar
         raise ValueError(f"{count} conditions need {count} or {count + 1} functions")
     y = np.zeros_like(x)
     for condition, piece in zip(conditions, funclist, strict=True):
-        if not callable(piece):
+        batched = _is_batched(condition) and condition.shape == x.shape
+        if not callable(piece) and batched:
+            y[...] = selection.where(condition, converted(as_array(piece), x.dtype), y)
+        elif not callable(piece):
             y[condition] = piece
-        elif _is_batched(condition) and condition.shape == x.shape and x.dtype.kind in "fc":
+        elif batched and x.dtype.kind in "fc":
             # Examples select different numbers of elements, so the function gets all of them. The
             # others are NaN, which shows in the result if it mixes elements.
             found = as_array(piece(np.where(condition, x, np.nan).reshape(-1), *args, **kw))
             found = found.reshape(x.shape) if found.size == x.size else found
-            y = selection.where(condition, converted(found, x.dtype), y)
+            y[...] = selection.where(condition, converted(found, x.dtype), y)
         elif (selected := x[condition]).size:
             y[condition] = piece(selected, *args, **kw)
     return y

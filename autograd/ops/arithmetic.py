@@ -1,5 +1,6 @@
 """The arithmetic operators, powers, and the parts of a complex number."""
 
+import math
 import operator
 
 import numpy as np
@@ -54,17 +55,18 @@ reciprocal = elementwise(np.reciprocal, lambda g, out: -g * out * out, c="1 / x"
 square = elementwise(np.square, lambda g, x: g * (x + x), c="x * x", c_kinds="fiu")
 sqrt = elementwise(np.sqrt, lambda g, out: g / (out + out), c="sqrt(x)", domain=POSITIVE)
 cbrt = elementwise(
-    np.cbrt, lambda g, out: g / (3 * out * out), c="cbrt(x)", domain=POSITIVE, real=True
+    np.cbrt, lambda g, out: g / out / out / 3, c="cbrt(x)", domain=POSITIVE, real=True
 )
 
 
-def _defined(x: Array) -> Array:
-    one = np.ones_like(x)
-    return one if backend.surely_finite(x) else np.where(np.isnan(x), x, one)
+one_or_nan = elementwise(
+    lambda x: np.where(np.isnan(x), x, 1), name="one_or_nan", c="x == x ? T(1) : x"
+)
 
 
-# 1, or NaN where `x` is: a factor for a slope whose formula goes on outside the function's domain.
-defined = elementwise(_defined, c="x == x ? T(1) : x")
+def if_defined(d: Array, out: Array) -> Array:
+    """A derivative whose formula goes on outside the function's domain, with NaN where `out` is."""
+    return d if backend.surely_finite(out) else d * one_or_nan(out)
 
 
 def _power_base(g: Array, x: Array, y: Array) -> Array:
@@ -72,16 +74,40 @@ def _power_base(g: Array, x: Array, y: Array) -> Array:
         if y == 2:
             return g * (x + x)
         return g * (y * x ** (y - 1)) if y else zeros(g.shape, g.dtype, g)
-    x, y = cast(x, g.dtype), cast(y, g.dtype)
+    dtype = np.result_type(x, y)
+    x, y = cast(x, dtype), cast(y, dtype)
     # x ** 0 is flat even where 1 / x is not finite. Elsewhere x stays, for the mixed partial.
-    flat = (y == 0) & (abs(x) < np.finfo(g.dtype).tiny)
+    flat = (y == 0) & (abs(x) < np.finfo(dtype).tiny)
     return g * (y * np.where(flat, 1, x) ** (y - 1))
 
 
-def _power_exponent(g: Array, x: Array, out: Array) -> Array:
-    x = cast(x, g.dtype)
-    vanished = (out == 0) & ((x == 0) | np.isinf(x))  # out reaches 0 faster than log(x) grows
-    return g * (out * np.log(np.where(vanished, 1, x)))
+def _power_log(x: Array, y: Array, n: int) -> Array:
+    out = np.power(x, y)
+    if not n:
+        return out
+    # Where the power reaches 0, it does so faster than log(x) grows.
+    return out * np.log(np.where((out == 0) & ((x == 0) | np.isinf(x)), 1, x)) ** n
+
+
+def _power_log_base(g: Array, x: Array, y: Array, n: int) -> Array:
+    if not n:
+        return _power_base(g, x, y)
+    return g * (y * power_log(x, y - 1, n) + n * power_log(x, y - 1, n - 1))
+
+
+# x ** y, differentiated n times by y.
+power_log: Op = elementwise(
+    _power_log,
+    _power_log_base,
+    lambda g, x, y, n: g * power_log(x, y, n + 1),
+    samples=lambda array: [(array(2, 1, low=0.3), array(3), n) for n in range(3)],
+)
+
+
+def _power_exponent(g: Array, x: Array, y: Array, out: Array) -> Array:
+    if type(x) in (int, float) and 0 < x < math.inf:
+        return g * (out * math.log(x))
+    return g * power_log(cast(x, out.dtype), cast(y, out.dtype), 1)
 
 
 power = elementwise(

@@ -103,10 +103,29 @@ hypot = elementwise(
     c="hypot(x, y)",
     real=True,
 )
+
+
+def _angle_slope(x: Any, y: Any) -> Any:
+    length = np.hypot(x, y)
+    return (x / length if _is_normal(length) else _direction(x, y)) / length
+
+
+def _angle_curvature(g: Array, x: Array, y: Array, out: Array) -> Array:
+    other = angle_slope(y, x)
+    return g * ((other - out) * (other + out))
+
+
+# x / (x * x + y * y), without the squares.
+angle_slope: Op = elementwise(
+    _angle_slope,
+    _angle_curvature,
+    lambda g, x, y, out: g * (-2 * out * angle_slope(y, x)),
+    real=True,
+)
 arctan2 = elementwise(
     np.arctan2,
-    lambda g, x, y: g * (direction(y, x) / np.hypot(x, y)),
-    lambda g, x, y: g * (direction(x, y) / -np.hypot(x, y)),
+    lambda g, x, y: g * angle_slope(y, x),
+    lambda g, x, y: g * -angle_slope(x, y),
     c="atan2(x, y)",
     real=True,
 )

@@ -5,7 +5,7 @@ import operator
 import numpy as np
 
 from autograd.core.op import Op
-from autograd.ops.arithmetic import defined
+from autograd.ops.arithmetic import if_defined
 from autograd.ops.families import POSITIVE, batch_by_broadcasting, elementwise
 
 _QUOTIENT = [(-4.0, 4.0), POSITIVE]
@@ -24,7 +24,7 @@ round_to = Op(
 floor_divide = elementwise(np.floor_divide, fast=operator.floordiv, domain=_QUOTIENT, real=True)
 remainder = elementwise(
     np.remainder,
-    lambda g, out: g * defined(out),
+    if_defined,
     lambda g, x, y: g * -(x // y),
     fast=operator.mod,
     c="fmod(x, y) == 0 ? copysign(T(0), y) : fmod(x, y) + ((fmod(x, y) < 0) != (y < 0) ? y : T(0))",
@@ -33,7 +33,7 @@ remainder = elementwise(
 )
 fmod = elementwise(
     np.fmod,
-    lambda g, out: g * defined(out),
+    if_defined,
     lambda g, x, y, out: g * np.rint((out - x) / y),  # trunc(x / y) is one off for 1 / 0.1
     c="fmod(x, y)",
     domain=_QUOTIENT,

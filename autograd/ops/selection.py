@@ -8,7 +8,7 @@ from autograd.core.op import Op
 from autograd.core.partial import keep, select
 from autograd.core.tensor import Array
 from autograd.kernels import backend
-from autograd.ops.arithmetic import defined
+from autograd.ops.arithmetic import if_defined
 from autograd.ops.families import batch_by_broadcasting, constant, elementwise
 from autograd.ops.shape import cast
 
@@ -119,12 +119,12 @@ within = elementwise(
 
 
 def _to_bound(g: Array, x: Array, low: Array, high: Array, upper: bool) -> Array:
-    x, low = cast(x, g.dtype), cast(low, g.dtype)
+    x, low = (cast(z, np.result_type(x, low, high)) for z in (x, low))
     apart = share(x, high) if upper else share(low, x)
     # Where the bounds cross, the upper one holds. Where they meet, x has no part in the tie.
     met = share(high, low) * np.logical_not(x > low)
     part = np.where(low < high, apart, 1 - met if upper else met)
-    return _portion(g, part * defined(x))
+    return _portion(g, if_defined(part, x))
 
 
 clip = elementwise(

@@ -8,7 +8,7 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.tensor import Array
 from autograd.kernels import backend
-from autograd.ops.arithmetic import defined
+from autograd.ops.arithmetic import if_defined
 from autograd.ops.families import POSITIVE, elementwise
 
 _LN2, _LN10 = math.log(2), math.log(10)
@@ -20,13 +20,13 @@ exp2 = elementwise(np.exp2, lambda g, out: g * (out * _LN2), c="exp2(x)")
 expm1 = elementwise(np.expm1, lambda g, x: g * np.exp(x), c="expm1(x)")  # out + 1 would cancel
 log = elementwise(np.log, lambda g, x: g / x, c="log(x)", domain=POSITIVE)
 log2 = elementwise(
-    np.log2, lambda g, x, out: g / x * (defined(out) / _LN2), c="log2(x)", domain=POSITIVE
+    np.log2, lambda g, x, out: if_defined(g / x / _LN2, out), c="log2(x)", domain=POSITIVE
 )
 log10 = elementwise(
-    np.log10, lambda g, x, out: g / x * (defined(out) / _LN10), c="log10(x)", domain=POSITIVE
+    np.log10, lambda g, x, out: if_defined(g / x / _LN10, out), c="log10(x)", domain=POSITIVE
 )
 log1p = elementwise(
-    np.log1p, lambda g, x, out: g / (1 + x) * defined(out), c="log1p(x)", domain=(-0.7, 2.0)
+    np.log1p, lambda g, x, out: if_defined(g / (1 + x), out), c="log1p(x)", domain=(-0.7, 2.0)
 )
 
 

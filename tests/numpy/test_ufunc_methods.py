@@ -1,5 +1,7 @@
 """The methods of ufuncs."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,7 @@ import autograd as ag
 from tests import checks
 
 SMOOTH = "add multiply maximum minimum fmax fmin logaddexp logaddexp2 hypot".split()
-ORDERED = "subtract divide power float_power arctan2 remainder copysign".split()
+ORDERED = "subtract divide float_power remainder copysign".split()
 WHOLE = "add multiply maximum fmin subtract bitwise_or bitwise_and gcd floor_divide".split()
 LOGICAL = "logical_and logical_or logical_xor".split()
 MASK = np.array([[True, False, True], [False, False, True]])
@@ -55,7 +57,7 @@ def test_values_and_dtypes(name, dtype):
         checks.check_forward(fn, [draw(2, 3, dtype=dtype)])
 
 
-@pytest.mark.parametrize("name", [*SMOOTH, "subtract", "divide", "arctan2"])
+@pytest.mark.parametrize("name", [*SMOOTH, "subtract", "divide", "float_power"])
 def test_derivatives(name):
     def every(x):
         return np.concatenate([fn(x).reshape(-1) for fn in calls(getattr(np, name), 0.9)])
@@ -63,6 +65,13 @@ def test_derivatives(name):
     checks.check_derivatives(every, [draw(2, 3)], order=1)
     if name in ("maximum", "fmin", "hypot", "divide"):
         checks.check_function(every, draw(2, 3))
+
+
+@pytest.mark.parametrize("ufunc", [np.power, np.arctan2])
+def test_reduce_folds_from_the_left(ufunc):
+    # NumPy is no oracle here: some of its builds skip the middle of a one-dimensional reduction.
+    x = draw(4)
+    checks.assert_same(ufunc.reduce(ag.Tensor(x)), functools.reduce(ufunc, x))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int64", "bool"])
