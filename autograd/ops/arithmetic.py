@@ -126,7 +126,9 @@ def _from_parts(x: Array, y: Array) -> Array:
 
 # A formula may be complex where its operand or result is real: the engine takes the real part.
 real = elementwise(lambda x: x.real, _same, name="real", exact=True, view=True)
-imag = elementwise(lambda x: x.imag, lambda g: g * -1j, name="imag", exact=True, view=True)
+imag: Op = elementwise(
+    lambda x: x.imag, lambda g: g * -1j, jvp=[lambda g: imag(g)], name="imag", exact=True, view=True
+)
 from_parts = elementwise(_from_parts, _same, lambda g: g * 1j, exact=True, real=True)
 conjugate = elementwise(np.conjugate, lambda g: np.conjugate(g), exact=True, c="x")
 

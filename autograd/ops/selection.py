@@ -82,7 +82,7 @@ def _skipping_nan(ufunc: np.ufunc, sign: str) -> Op:
         ufunc,
         lambda g, x, y: _portion(g, part(x, y)),
         lambda g, x, y: _portion(g, part(y, x)),
-        c=f"(x {sign}= y) | (y != y) ? x : y",
+        c=f"(x {sign} y) | (y != y) ? x : y",
         c_kinds="fiub",
     )
 

@@ -51,7 +51,7 @@ UNARY = {
     np.arccosh: (mp.acosh, [*near(1, 1), *[x for x in LINE if x > 1]]),
     np.arctanh: (mp.atanh, UNIT),
     np.sinc: (mp.sincpi, [*LINE, 0.49, 0.51, 0.74, 0.76, 1, 1000.5, 123456.789]),
-    np.i0: (lambda x: mp.hyp0f1(1, x * x / 4), [*TAILS, 8, 24.9, 25.1]),
+    np.i0: (lambda x: mp.hyp0f1(1, x * x / 4, force_series=True), [*TAILS, 8, 24.9, 25.1]),
 }
 
 SIZES = [1e-170, 3e-170, 1e-25, 0.5, 3, 1e25, 1e170, 3e170]
