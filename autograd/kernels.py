@@ -12,3 +12,4 @@ if TYPE_CHECKING:
     from kernels import backend as backend
     from kernels import cofactors as cofactors
     from kernels import dense as dense
+    from kernels import spectra as spectra

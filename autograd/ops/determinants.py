@@ -10,6 +10,7 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.tensor import Array
 from autograd.kernels import cofactors as kernel
+from autograd.ops.factors import live_matrices
 from autograd.ops.families import batch_by_broadcasting, stacked
 from autograd.ops.shape import swap
 from autograd.ops.solvers import inv, well_conditioned
@@ -36,7 +37,7 @@ cofactors: Op = Op(
     params="*xs",
     vjp=Joint(_cofactors_vjp, "xs"),
     jvp=_cofactors_jvp,
-    spread=lambda live: live.any(axis=(-2, -1), keepdims=True),
+    spread=live_matrices,
     batch=lambda op, batched, *xs: batch_by_broadcasting([2] * len(xs))(op, batched, *xs),
     samples=lambda array: [(array(3, 3),), (array(2, 2, 2), array(2, 2))],
 )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.op import Joint, Op
-from autograd.core.partial import Partial, keep
+from autograd.core.partial import keep
 from autograd.core.tensor import Array
 from autograd.kernels import cofactors, dense
 from autograd.ops.arithmetic import conj
@@ -33,6 +33,18 @@ def identity(x: Array) -> Array:
 
 def lower_part(x: Array) -> Array:
     return np.where(constant(np.tri(x.shape[-1], dtype=bool), x), x, 0)
+
+
+def hermitian(x: Array, upper: bool = False) -> Array:
+    """The Hermitian matrix that one triangle of `x` stands for."""
+    half = lower_part(adjoint(x) if upper else x) * triangle(x, 0.5)
+    return half + adjoint(half)
+
+
+def fold(d: Array, upper: bool = False) -> Array:
+    """The transpose of `hermitian`: NumPy reads one triangle, so the whole gradient goes there."""
+    half = triangle(d, 0.5).T if upper else triangle(d, 0.5)
+    return keep((d + adjoint(d)) * half, half > 0)
 
 
 def well_conditioned(array: Any, *shape: int) -> Any:
@@ -97,15 +109,13 @@ invert_lower: Op = stacked(
 
 def _cholesky_vjp(g: Array, out: Array) -> Array:
     inverse, half = invert_lower(out), triangle(out, 0.5)
-    d = matmul(swap(inverse), matmul(matmul(swap(out), lower_part(g)) * half, conj(inverse)))
-    # NumPy reads the lower triangle alone, so that is where the whole derivative belongs.
-    return Partial((d + adjoint(d)) * half, constant(np.tri(out.shape[-1], dtype=bool), out))
+    inner = matmul(swap(out), lower_part(g)) * half
+    return fold(matmul(swap(inverse), matmul(inner, conj(inverse))))
 
 
 def _cholesky_jvp(t: Array, out: Array) -> Array:
     inverse, half = invert_lower(out), triangle(out, 0.5)
-    t = lower_part(t) * half
-    return matmul(out, matmul(inverse, matmul(t + adjoint(t), adjoint(inverse))) * half)
+    return matmul(out, matmul(inverse, matmul(hermitian(t), adjoint(inverse))) * half)
 
 
 cholesky = stacked(

@@ -1,0 +1,117 @@
+"""What can be read off an eigendecomposition: ties, phases and resolvents.
+
+`kind` names the problem: "L" or "U" for a Hermitian matrix that is stored in that triangle,
+"general" for any square one, and "gram" for `a^H a`, with the singular values of `a` as `w`.
+"""
+
+import numpy as np
+
+from . import backend
+from .backend import Array
+from .cofactors import inverse_or_nan
+
+_EPS = float(np.finfo(float).eps)
+
+
+def rounding(dtype: np.dtype[np.generic], n: int) -> float:
+    """How far rounding moves a factor, relative to its matrix. NumPy factors in double."""
+    return 8 * float(np.finfo(dtype.str).eps) + 16 * n * _EPS
+
+
+def _eye(w: Array) -> Array:
+    return backend.beside(np.eye(w.shape[-1], dtype=bool), w)
+
+
+def _pairs(w: Array) -> tuple[Array, Array]:
+    return w[..., :, None], w[..., None, :]
+
+
+def _sensitivity(a: Array, left: Array, right: Array) -> Array:
+    """How far each value moves if every entry of `a` changes by its own size."""
+    return (abs(left) * (abs(a) @ abs(right))).sum(axis=-2)
+
+
+def left_vectors(v: Array) -> Array:
+    return inverse_or_nan(v).swapaxes(-1, -2)
+
+
+def _unresolved(a: Array, w: Array, v: Array, left: Array | None) -> tuple[Array, Array]:
+    """The eigenvalues that rounding cannot tell from another, and those that are defective too."""
+    scale, skewed = abs(w).max(axis=-1)[..., None, None], False
+    if left is not None:
+        eps = float(np.finfo(w.dtype).eps)
+        condition = np.minimum(*_pairs(abs(left).max(axis=-2)))
+        scale = scale * np.clip(condition, 1, eps**-0.5)
+        scale = scale + np.minimum(*_pairs(_sensitivity(a, left, v)))
+        skewed = condition > eps**-0.25
+    close = ~(abs(np.subtract(*_pairs(w))) > rounding(w.dtype, w.shape[-1]) * scale) & ~_eye(w)
+    return close.any(axis=-1), (close & skewed).any(axis=-1)
+
+
+@np.errstate(all="ignore")
+def resolvent(a: Array, b: Array, transposed: bool, kind: str, w: Array, v: Array) -> Array:
+    """Each column `j` of `b`, times the inverse of `w[j] - a` away from eigenvector `j`.
+
+    A column is NaN if its eigenvalue is repeated.
+    """
+    if not b.size:
+        return v * b
+    left = left_vectors(v) if kind == "general" else v.conj()
+    tied, _ = _unresolved(a, w, v, left if kind == "general" else None)
+    others, own = _pairs(w)
+    gaps = (own - others) * (own + others) if kind == "gram" else own - others
+    first, second = (v, left) if transposed else (left, v)
+    out = second @ np.where(_eye(w), 0, first.swapaxes(-1, -2) @ b / gaps)
+    return np.where(tied[..., None, :], np.nan, out)
+
+
+def _even(w: Array) -> Array:
+    """The symmetric matrix that averages over each group of equal values."""
+    # Relative to the values themselves, since the small ones of a graded matrix are accurate.
+    sizes = np.maximum(*_pairs(abs(w)))
+    tied = abs(np.subtract(*_pairs(w))) <= rounding(w.dtype, w.shape[-1]) * sizes
+    count = np.maximum(*_pairs(tied.sum(axis=-1)))
+    parts = np.where(tied & ~_eye(w), 1 / count, 0)
+    return (parts + _eye(w) * (1 - parts.sum(axis=-1, keepdims=True))).astype(sizes.dtype)
+
+
+@np.errstate(all="ignore")
+def eigenvalue_shares(a: Array, kind: str, w: Array, v: Array) -> Array:
+    """`_even`, with NaN on the diagonal for a defective eigenvalue."""
+    if kind != "general" or not w.size:
+        return _even(w)
+    _, defective = _unresolved(a, w, v, left_vectors(v))
+    return np.where(_eye(w) & defective[..., None], np.nan, _even(w))
+
+
+@np.errstate(all="ignore")
+def singular_shares(a: Array, u: Array, s: Array, vh: Array) -> Array:
+    """`_even`, with zeros for a singular value that is zero or nothing but cancellation."""
+    noise = _sensitivity(a, u, vh.swapaxes(-1, -2)) * (4 * _EPS)
+    return _even(s) * ~np.logical_or(*_pairs(s <= noise))
+
+
+def pivots(v: Array, kind: str) -> tuple[Array, Array]:
+    """The element that LAPACK keeps real in each complex eigenvector, and whether it vanishes.
+
+    A vector has no pivot if that element is not real after all, or too small to fix a phase.
+    """
+    n, eps = v.shape[-2], float(np.finfo(v.dtype).eps)
+    rows = backend.beside(np.arange(n)[:, None], v)
+    real = abs(v.imag) <= 8 * eps * abs(v.real)
+    if kind == "general" and n:
+        chosen = rows == (abs(v.real) * real).argmax(axis=-2)[..., None, :]
+    else:
+        chosen = rows == (n - 1 if kind == "U" else 0)
+    vanishes = (chosen & (abs(v) <= rounding(v.dtype, n))).any(axis=-2, keepdims=True)
+    return chosen & real & (abs(v) > eps**0.5), vanishes
+
+
+@np.errstate(all="ignore")
+def projector_slope(b: Array, s: Array, v: Array, kept: Array) -> Array:
+    """How the projector onto the `kept` columns of `v` moves if its Gram matrix moves by `b`."""
+    (first, second), (inside, other) = _pairs(s), _pairs(kept)
+    gaps = abs(first - second)
+    gaps = np.where(gaps > rounding(s.dtype, s.shape[-1]) * np.maximum(first, second), gaps, np.nan)
+    back = v.conj().swapaxes(-1, -2)
+    return v @ np.where(inside == other, 0, back @ b @ v / (gaps * (first + second))) @ back
