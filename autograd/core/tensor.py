@@ -236,7 +236,10 @@ class Untracked(Trace):
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
         if not hasattr(t, "_hooks"):
             t._hooks = {}
-        return HookHandle(t._hooks, hook)
+        handle, active = HookHandle(t._hooks, hook), ACTIVE.get()
+        if type(t) is Tensor and active is not None and active.differentiates:
+            active.handles.append(handle)
+        return handle
 
 
 UNTRACKED = Untracked()
@@ -270,7 +273,7 @@ def without_closed(t: Tensor) -> Tensor:
 def as_constant(t: Tensor, trace: Trace | None) -> Array:
     """A current Tensor as the inner `trace` should hold it: safe from writes to `t`."""
     if t._trace is not UNTRACKED:
-        return wrap(t._value, t._trace, t._meta)
+        return wrap(t._value, t._trace, t._trace.held(t._meta, trace))
     if t._meta and trace is not None:
         trace.accept(t._meta)
     return t._value

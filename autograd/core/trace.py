@@ -35,6 +35,7 @@ class Origin:
 class Trace:
     batched = False  # whether a Tensor's value has a leading axis that the Tensor hides
     differentiates = False
+    inspects = False  # whether it must see each op as the user wrote it, so that `jit` steps aside
 
     def __init__(self) -> None:
         self.level = next(_levels)  # a trace that starts later is further in
@@ -42,6 +43,7 @@ class Trace:
         self.outer: Trace | None = None
         self.inner: Trace | None = None
         self.weights: dict[Origin, Tensor] = {}
+        self.handles: list[HookHandle] = []  # of hooks that last as long as this trace runs
         self._token: Token[Trace | None] | None = None
 
     def __enter__(self) -> Self:
@@ -58,6 +60,8 @@ class Trace:
         if self.outer is not None:
             self.outer.inner = None
         self._token = None
+        while self.handles:
+            self.handles.pop().remove()
         self.weights = {}  # the leaves point back here
         if error is not None and unwrapped(error) is not None:
             raise unwrapped(error) from None  # type: ignore[misc]
@@ -87,6 +91,10 @@ class Trace:
 
     def side_effect(self, what: str) -> None:
         """Called when the running function does something that replaying its ops would not."""
+
+    def held(self, meta: Any, inner: Trace | None) -> Any:
+        """The note on one of its Tensors, once `inner` holds that Tensor as a constant."""
+        return meta
 
     def outlive(self, t: Tensor) -> Any:
         """What `t` stands for now that this trace has closed."""

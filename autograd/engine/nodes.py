@@ -11,6 +11,7 @@ from autograd.core.tensor import Array
 from autograd.engine.accumulation import Pass, accumulate
 from autograd.engine.variables import GradMeta
 from autograd.kernels import backend
+from autograd.ops.families import filled
 from autograd.ops.shape import expand
 
 Inputs = Sequence[tuple[int, GradMeta]]  # the operands that need a gradient, with their positions
@@ -101,9 +102,13 @@ def _unpack(g: Any, whole: bool) -> tuple[Any, Any]:
     """A gradient's value and mask. A `whole` mask has the value's shape."""
     if type(g) is list:
         pairs = [(None, None) if one is None else _unpack(one, True) for one in g]
-        values, masks = zip(*pairs, strict=True)
-        dense = any(value is not None and mask is None for value, mask in pairs)
-        return values, None if dense else masks
+        values = tuple(value for value, _ in pairs)
+        if all(mask is None for _, mask in pairs):
+            return values, None
+        masks = [
+            m if v is None or m is not None else filled(v.shape, True, bool, v) for v, m in pairs
+        ]
+        return values, tuple(masks)
     if type(g) is not Partial:
         return g, None
     if g.live is None or (g.owned and backend.surely_all(g.live)):

@@ -155,6 +155,8 @@ def jointly_linear_jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], o
     for k, t in enumerate(tangents):
         if op.differentiable(k):
             given[k] = zeros(shape_of(args[k]), out.dtype, out) if t is None else t
+    if op.overwrites and tangents[0] is None:
+        given[op.params.index("inplace")] = False  # those zeros are not ours to write to
     return op(*given)
 
 
