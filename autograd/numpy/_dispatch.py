@@ -130,6 +130,8 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dic
     if not has_rule(ufunc) and getattr(np, ufunc.__name__, None) is not ufunc:
         importlib.import_module("autograd.numpy._foreign").load_rules_for(ufunc)
     if method != "__call__":
+        # NumPy puts operands that were given by name among the inputs too.
+        kwargs = {name: x for name, x in kwargs.items() if name not in ("array", "indices")}
         if method in UFUNC_METHODS:
             return UFUNC_METHODS[method](ufunc, *inputs, **kwargs)
         return run_plain(getattr(ufunc, method), inputs, kwargs, constant=False)

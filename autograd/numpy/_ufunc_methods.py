@@ -91,7 +91,7 @@ def reduce(
     initial: Any = NO_VALUE,
     where: Any = True,
 ) -> Array:
-    a = as_array(array)
+    a = as_tensor(as_array(array))  # np.sum would hand a plain array back to this method
     given, trial = {}, {} if initial is NO_VALUE else {"initial": initial}
     if initial is not NO_VALUE and initial is not None:
         given["initial"] = initial = as_operand(initial)

@@ -100,6 +100,7 @@ def test_integers_and_booleans(name, dtype):
         lambda x: np.multiply.outer(x, 2.0, dtype=np.float32),
         lambda x: np.subtract.outer([1.0, 2.0], x),
         lambda x: np.greater.outer(x, x),
+        lambda x: np.add.reduceat(array=x, indices=[0, 1]),
         lambda x: np.divmod.outer(x, x[0] + 0.1),
         lambda x: at(np.sin, x, ([0, 0, 1], [2, 2, 0])),
         lambda x: at(np.less, x[0], [0, 0, 1], x[1]),
@@ -142,6 +143,11 @@ def test_at_with_batched_indices(ufunc):
 def test_ties_split_evenly_and_losers_are_discarded(ufunc, fn):
     found = ag.grad(lambda x: fn(ufunc, np.sqrt(x)))(np.array([4.0, 0.0, 4.0, 4.0]))
     np.testing.assert_allclose(found, [1 / 12, 0, 1 / 12, 1 / 12])
+
+
+def test_a_plain_array_under_a_batched_mask():
+    x = draw(3)
+    checks.assert_same(ag.vmap(lambda mask: np.sum(x, where=mask))(MASK), MASK @ x)
 
 
 def test_fmax_skips_nan():
