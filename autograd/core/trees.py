@@ -6,6 +6,7 @@
 import collections
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -68,8 +69,18 @@ def _close(kind: Any, keys: tuple[Any, ...] | None, extra: Any, children: list[A
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
+    kind: type = type(tree)
+    if not is_container(kind):
+        return [tree], None
+    if (kind is list or kind is tuple) and not any(map(is_container, map(type, tree))):
+        return list(tree), _flat(kind, len(tree))
     leaves: list[Any] = []
     return leaves, _flatten(tree, leaves)
+
+
+@functools.lru_cache(maxsize=64)
+def _flat(kind: type, length: int) -> Node:
+    return Node(kind, None, None, (None,) * length)
 
 
 def _flatten(tree: Any, leaves: list[Any]) -> Structure:
@@ -84,6 +95,10 @@ def _flatten(tree: Any, leaves: list[Any]) -> Structure:
 
 
 def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+    if structure is None:
+        return next(iter(leaves))
+    if structure.kind is list and not any(structure.children):
+        return list(itertools.islice(leaves, len(structure.children)))
     return _unflatten(structure, iter(leaves))
 
 

@@ -2,8 +2,10 @@
 
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from autograd.core import trees
 from autograd.core.errors import warn
@@ -55,11 +57,11 @@ def value_and_grad(
             sens, args = (kwargs.pop("sens"), args) if "sens" in kwargs else (args[-1], args[:-1])
         run = Recording(fn, selection, args, kwargs, has_aux)
         try:
-            _require_floating(run)
             if sens_param:
+                _require_floating(run)
                 seeds = matching(sens, run.structure, run.outputs, "sens", "the output")
             else:
-                seeds = _ones(run.outputs, has_aux)
+                seeds = _ones(run, has_aux)
             gradients = run.inputs.arrange(run.pull(seeds, retain=False))
         finally:
             run.tape.release()
@@ -106,7 +108,11 @@ def _require_floating(run: Recording) -> None:
         )
 
 
-def _ones(outputs: Sequence[Any], has_aux: bool) -> list[Array]:
+def _ones(run: Recording, has_aux: bool) -> list[Array]:
+    outputs = run.outputs
+    if len(outputs) == 1 and isinstance(outputs[0], np.floating):
+        return [type(outputs[0])(1)]
+    _require_floating(run)
     if not has_aux and len(outputs) > 1:
         warn(
             f"the function returned {len(outputs)} outputs, and the gradient is that of their sum. "

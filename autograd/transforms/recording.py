@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograd.core import trees
-from autograd.core.partial import Partial, value_of
+from autograd.core.partial import Partial
 from autograd.core.tensor import Array, Tensor, as_constant, current
 from autograd.engine.backward import back_propagate
 from autograd.engine.nodes import GraphRoot
@@ -28,16 +28,16 @@ class Recording:
                 self.inputs = Inputs(selection, args, tape, tape.leaf)
                 value, aux = split_aux(fn(*self.inputs.args, **kwargs), has_aux)
                 leaves, self.structure = trees.flatten(value)
-                tracked = []
+                self.outputs, tracked = leaves, []
                 for k, x in enumerate(leaves):
                     if isinstance(x, Tensor):
-                        x = leaves[k] = current(x)
+                        x = current(x)
                         if x._trace is tape:
                             tracked.append((k, x._meta))
                         else:
                             as_constant(x, tape)  # refuses one that a worker made from a weight
+                        leaves[k] = released(x, tape)
                 self.root = GraphRoot(tracked)
-                self.outputs = [released(x, tape) for x in leaves]
                 self.aux = aux and trees.replace(lambda x: released(x, tape), aux)
         except BaseException:
             tape.release()
@@ -50,10 +50,12 @@ class Recording:
     def pull(self, seeds: Sequence[Array], retain: bool) -> list[Array]:
         """A gradient for each source."""
         found = back_propagate(self.tape, self.root, seeds, retain)
-        gradients, given = [], set()
+        gradients = []
         for source in self.inputs.sources:
             g = found.get(source.meta)
-            owned = type(g) is Partial and g.owned and source.meta not in given
-            given.add(source.meta)
-            gradients.append(like_source(value_of(g), source.value, owned))
+            if type(g) is Partial:
+                gradients.append(like_source(g.value, source.value, g.owned))
+                g.owned = False  # a weight may be listed twice
+            else:
+                gradients.append(like_source(g, source.value))
         return gradients

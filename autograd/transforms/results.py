@@ -35,6 +35,8 @@ def split_aux(result: Any, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:
 
 def kind_of(x: Any) -> str:
     """The dtype kind of an output, or "O" for one that is not numeric."""
+    if isinstance(x, np.floating):
+        return "f"
     if isinstance(x, Tensor) or backend.is_array(x):
         if x.dtype.hasobject and any(isinstance(item, Tensor) for item in x.flat):
             raise TypeError("the result is an object array of Tensors: build it with np.stack")
@@ -76,6 +78,8 @@ def _matching_leaf(x: Any, model: Any, name: str, of: str) -> Array:
 
 def like_source(d: Array | None, source: Array, owned: bool = False) -> Array:
     """A derivative for the user to keep: writable, shared with nothing, zeros for None."""
+    if type(d) is np.ndarray and d.ndim:
+        return d if owned else backend.copy(d)
     if d is None:
         d, owned = backend.zeros(source.shape, source.dtype, raw(source)), True
     if isinstance(d, Tensor):

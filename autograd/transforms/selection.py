@@ -23,6 +23,8 @@ from autograd.kernels import backend
 from autograd.ops.families import filled
 
 Track = Callable[[Array, Hooks | None], Tensor]  # makes a trace's Tensor from a value and its hooks
+_PLAIN = frozenset({np.ndarray, np.float64, np.float32})
+_USUAL = frozenset(map(np.dtype, "fd"))  # with these, an argument needs no further look
 
 
 class _Default:
@@ -40,11 +42,14 @@ class Identified(NamedTuple):
     gradient: Any
 
 
-class Source(NamedTuple):
+class Source:
     """One array that the derivative is taken by."""
 
-    value: Array
-    meta: Any  # the trace's note on its Tensor; None for a frozen weight
+    __slots__ = ("meta", "value")
+
+    def __init__(self, value: Array, meta: Any) -> None:
+        self.value = value
+        self.meta = meta  # the trace's note on its Tensor; None for a frozen weight
 
 
 def is_differentiable(x: Any) -> bool:
@@ -87,7 +92,7 @@ class Selection:
                 position = None
         if position is DEFAULT:
             position = 0 if weights is None else None
-        self.position = position
+        self.position, self.bare = position, _is_position(position)
         self._parse_weights(weights)
         self._check_positions()
         self.return_ids = return_ids
@@ -130,6 +135,8 @@ class Selection:
 
     def positions(self, count: int) -> list[int]:
         """The requested positions in a call with `count` arguments, none negative."""
+        if self.bare and 0 <= self.position < count:
+            return [int(self.position)]
         if self.position is None or isinstance(self.position, str):
             return [] if self.position is None else list(range(count))
         found: list[int] = []
@@ -151,6 +158,24 @@ def _listed(x: Any, expectation: str) -> list[Any]:
     return list(x)
 
 
+def _tracked(x: Any, trace: Trace, track: Track) -> tuple[Tensor, Array]:
+    """The Tensor that the derivative by `x` is taken by, and what the function gets for `x`."""
+    if not isinstance(x, Tensor):
+        weak = type(x) in (float, complex)
+        t = track(np.asarray(x)[()] if weak else clean_array(x), None)
+    else:
+        weak, now = x._alias is WEAK, current(x)
+        if now._trace is trace:
+            # Also a weight. Adding a tracked -0.0 changes no value, and catches the partial.
+            own = track(filled(now.shape, -0.0, now.dtype, now), None)
+            return own, now + own
+        if x._trace is UNTRACKED and not hasattr(x, "_hooks"):
+            x._hooks = {}
+        t = track(as_constant(now, trace), getattr(x, "_hooks", None))
+    t._alias = WEAK if weak else None
+    return t, t
+
+
 class Inputs:
     """One call's arguments, with the selected arrays replaced by Tensors of `trace`."""
 
@@ -158,21 +183,19 @@ class Inputs:
         self.selection, self.args = selection, list(args)
         self.positions = selection.positions(len(args))
         self.sources: list[Source] = []
-        self._trace, self._track = trace, track
-        self._weights = [self._bind(w) for w in selection.weights]
-        self._arguments = [self._replace(k) for k in self.positions]
+        self._weights: list[int] = []  # each one's place among the sources
+        self._arguments: list[tuple[trees.Structure, list[int | None]] | None] = []
+        for w in selection.weights:
+            self._weights.append(len(self.sources))
+            self._bind(w, trace, track)
+        for position in self.positions:
+            self._arguments.append(self._replace(position, trace, track))
         if not self.sources:
             raise ValueError(
                 "there is nothing to differentiate: no requested argument holds floats"
             )
-        del self._trace, self._track
 
-    def _add(self, value: Array, t: Tensor | None) -> int:
-        self.sources.append(Source(value, None if t is None else t._meta))
-        return len(self.sources) - 1
-
-    def _bind(self, w: Parameter) -> int:
-        trace = self._trace
+    def _bind(self, w: Parameter, trace: Trace, track: Track) -> None:
         if w.requires_grad and w.dtype.kind not in "fc":
             raise TypeError(
                 f"cannot differentiate by {w._origin}, which holds {w.dtype}: make it from "
@@ -181,55 +204,44 @@ class Inputs:
         outer = read(w, trace.outer)
         value = outer._value if outer._trace is UNTRACKED else as_constant(outer, None)
         if w.requires_grad and w._origin not in trace.weights:
-            trace.weights[w._origin] = self._track(value, w._hooks)
-        return self._add(value, trace.weights.get(w._origin))
+            trace.weights[w._origin] = track(value, w._hooks)
+        bound = trace.weights.get(w._origin)
+        self.sources.append(Source(value, None if bound is None else bound._meta))
 
-    def _replace(self, position: int) -> tuple[trees.Structure, list[int | None]] | None:
+    def _replace(
+        self, position: int, trace: Trace, track: Track
+    ) -> tuple[trees.Structure, list[int | None]] | None:
         leaves, structure = trees.flatten(self.args[position])
         slots: list[int | None] = [None] * len(leaves)
+        sources, start = self.sources, len(self.sources)
         for k, x in enumerate(leaves):
-            if is_differentiable(x):
-                leaves[k] = self._tracked(x)
-                slots[k] = len(self.sources) - 1
-            elif not isinstance(self.selection.position, str):
+            if type(x) in _PLAIN and x.dtype in _USUAL:
+                own = leaves[k] = track(x, None)
+            elif is_differentiable(x):
+                own, leaves[k] = _tracked(x, trace, track)
+            elif isinstance(self.selection.position, str):
+                continue
+            else:
                 raise _refusal(x, trees.paths(structure, f"argument {position}")[k])
-        if all(slot is None for slot in slots) and isinstance(self.selection.position, str):
+            slots[k] = len(sources)
+            sources.append(Source(own._value, own._meta))
+        if len(sources) == start and isinstance(self.selection.position, str):
             return None
         self.args[position] = trees.unflatten(structure, leaves)
         return structure, slots
 
-    def _tracked(self, x: Any) -> Array:
-        if not isinstance(x, Tensor):
-            weak = type(x) in (float, complex)
-            t = self._track(np.asarray(x)[()] if weak else clean_array(x), None)
-        else:
-            weak, now = x._alias is WEAK, current(x)
-            if now._trace is self._trace:
-                # Also a weight. Adding a tracked -0.0 changes no value, and catches the partial.
-                own = self._track(filled(now.shape, -0.0, now.dtype, now), None)
-                self._add(own._value, own)
-                return now + own
-            if x._trace is UNTRACKED and not hasattr(x, "_hooks"):
-                x._hooks = {}
-            t = self._track(as_constant(now, self._trace), getattr(x, "_hooks", None))
-        t._alias = WEAK if weak else None
-        self._add(t._value, t)
-        return t
-
     def arrange(self, results: Sequence[Any]) -> Any:
         """One result per source, in the structure that the selection promises."""
         selection = self.selection
-        by_position: Any = [
-            None
-            if found is None
-            else trees.unflatten(found[0], [None if k is None else results[k] for k in found[1]])
-            for found in self._arguments
-        ]
-        by_weight: Any = [results[k] for k in self._weights]
+        by_position: Any = []
+        for found in self._arguments:
+            leaves = [None if k is None else results[k] for k in found[1]] if found else [None]
+            by_position.append(trees.unflatten(found and found[0], leaves))
+        by_weight: Any = list(map(results.__getitem__, self._weights))
         if selection.return_ids:
             by_position = list(map(Identified, self.positions, by_position))
             by_weight = list(map(Identified, [w.name for w in selection.weights], by_weight))
-        by_position = by_position[0] if _is_position(selection.position) else tuple(by_position)
+        by_position = by_position[0] if selection.bare else tuple(by_position)
         if not selection.has_weights:
             return by_position
         if selection.keys is not None:
