@@ -1,0 +1,54 @@
+import re
+import runpy
+import sys
+import types
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NEEDS_NETWORK: set[str] = set()  # examples that download something
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_python_blocks_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = types.ModuleType("page")  # a real one, so that dataclasses and pickle work
+    monkeypatch.setitem(sys.modules, "page", module)
+    text = page.read_text()
+    for block in BLOCK.finditer(text):
+        padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks give the page's lines
+        exec(compile(padding + block[1], str(page), "exec"), vars(module))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", BLOCK.sub("", page.read_text()))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def check_digits(out):
+    assert float(re.search(r"held-out accuracy: ([\d.]+)%", out)[1]) >= 96
+
+
+def check_minimize(out):
+    assert "successfully" in out and float(out.split()[-1]) < 1e-5
+
+
+CHECKS = {"digits.py": check_digits, "minimize.py": check_minimize}
+EXAMPLES = sorted({path.name for path in ROOT.glob("examples/*.py")} - NEEDS_NETWORK)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setattr(sys, "argv", [name])
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    out = capsys.readouterr().out
+    assert out
+    if name in CHECKS:
+        CHECKS[name](out)
