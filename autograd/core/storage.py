@@ -1,8 +1,9 @@
 """What a Tensor remembers once it has been written to."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from autograd.core.tensor import Alias, Tensor, raw, without_closed, wrap
+from autograd.core.tensor import Alias, Array, Shape, Tensor, raw, without_closed, wrap
 
 
 class Storage(Alias):
@@ -38,7 +39,22 @@ class Storage(Alias):
         self.sole = sole
 
 
-def strides_of(t: Tensor) -> tuple[int, ...]:
-    """In elements, and without batch axes."""
+def strides_of(t: Array) -> tuple[int, ...]:
+    """The strides of the value under `t`: in elements, and as if there were no batch axes."""
     value = raw(t)
-    return tuple(step // value.itemsize for step in value.strides[value.ndim - t.ndim :])
+    hidden = value.ndim - t.ndim
+    steps = tuple([step // value.itemsize for step in value.strides[hidden:]])
+    return dense_strides(t.shape, slowest_first(steps)) if hidden or 0 in steps else steps
+
+
+def slowest_first(strides: Sequence[int]) -> list[int]:
+    """The axes in the order that a copy would keep them in memory."""
+    axes = list(range(len(strides)))
+    return axes if 0 in strides else sorted(axes, key=lambda k: -abs(strides[k]))
+
+
+def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
+    steps, step = [0] * len(shape), 1
+    for k in reversed(order):
+        steps[k], step = step, step * max(shape[k], 1)
+    return tuple(steps)

@@ -4,17 +4,14 @@ A write gives its root Tensor a new value. A view remembers how it was taken, an
 again when it finds that its root has moved on. A write to a view goes to the root.
 """
 
-import itertools
-import math
-import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from autograd.core.op import Op
 from autograd.core.parameter import Parameter, read
-from autograd.core.storage import Storage, strides_of
+from autograd.core.storage import Storage, dense_strides, slowest_first, strides_of
 from autograd.core.tensor import (
     UNTRACKED,
     WEAK,
@@ -22,34 +19,38 @@ from autograd.core.tensor import (
     Array,
     Shape,
     Tensor,
+    as_constant,
     as_tensor,
     current,
     raw,
     to_plain,
-    wrap,
+    untracked,
 )
-from autograd.core.trace import ACTIVE
+from autograd.core.trace import ACTIVE, Trace
 from autograd.kernels import backend
-from autograd.ops.families import constant
-from autograd.ops.indexing import SLOT, Key, fill, getitem, setitem
-from autograd.ops.shape import broadcast_to, cast, clone, reshape
+from autograd.ops import arithmetic
+from autograd.ops.families import constant, zeros
+from autograd.ops.indexing import SLOT, Key, fill, getitem, layout, setitem
+from autograd.ops.shape import broadcast_to, cast, clone, inverse, reshape, transpose
+from autograd.ops.strided import reinterpret
 
 _NEVER = -1  # the version of a view that has not been taken yet
+_SMALL = 4  # a view is worth copying if its root is more than this many times as large
+_new, _ndarray = object.__new__, np.ndarray
 
 
 class View(Alias):
-    __slots__ = ("args", "context", "op", "parent", "positions", "root", "version", "writable")
+    """On a Tensor that is `op(parent, *args)` for as long as it lives."""
 
-    def __init__(self, parent: Tensor, op: Op, args: Sequence[Any], writable: bool) -> None:
-        above = parent._alias
-        self.parent, self.op, self.args = parent, op, args
-        self.root: Tensor = parent
-        self.writable = writable
-        self.context = ACTIVE.get()  # a view of a Parameter keeps reading it as it did here
-        if type(above) is View:
-            self.root, self.writable = above.root, writable and above.writable
-        self.version = _NEVER
-        self.positions: Any = None
+    __slots__ = ("args", "context", "op", "parent", "positions", "root", "version", "writable")
+    parent: Tensor
+    op: Op
+    args: tuple[Any, ...]
+    root: Tensor
+    writable: bool
+    version: int  # of the root, when the view was last taken
+    context: Trace | None  # a view of a Parameter keeps reading it as it did where it was made
+    positions: Any
 
     def is_current(self) -> bool:
         storage: Any = self.root._alias
@@ -61,56 +62,100 @@ class View(Alias):
     def settle(self, t: Tensor) -> Tensor:
         if self.is_current():
             return t
-        storage: Any = self.root._alias
-        chain = lineage(t)
-        if isinstance(self.root, Parameter):
-            value, sole = read(self.root, chain[0].context), False
+        root = self.root
+        storage: Any = root._alias
+        steps = lineage(t, View.is_current)
+        top = steps[0].parent
+        if top is not root:
+            value = _taken(top, steps)
+        elif isinstance(root, Parameter) and (steps[0].context or ACTIVE.get()):
+            value = _taken(read(root, steps[0].context), steps)
+        elif t.size * _SMALL >= root.size:
+            value = _taken(current(root), steps)
+        elif len(steps) > 1 and _holds_elements(t):
+            # In one step, since the gradient of each step on the way would cost its whole size.
+            value = _read(*_in_root(t, (...,), ()))
+        elif storage.sole:
+            value = clone(_taken(storage.borrow(root), steps))  # the root goes on writing in place
         else:
-            # Copying a small view lets the root go on writing in place.
-            sole = storage.sole and t.size < self.root.size
-            value = storage.borrow(self.root) if sole else current(self.root)
-        for view in chain:
-            value = view.op(value, *view.args)
-        value = as_tensor(clone(value) if sole else value)
+            value = _taken(current(root), steps)
+        value = as_tensor(value)
         t._value, t._trace, t._meta = value._value, value._trace, value._meta
         self.version = storage.version
         return t
 
 
-def lineage(t: Tensor) -> list[View]:
-    """The steps from the root to `t`."""
-    chain = []
-    while type(t._alias) is View:
-        chain.append(t._alias)
-        t = t._alias.parent
-    return chain[::-1]
+def lineage(t: Tensor, done: Callable[[View], bool] | None = None) -> list[View]:
+    """The steps to `t` from its root, or from the nearest view above it that is `done`."""
+    steps = []
+    while type(alias := t._alias) is View and not (done and done(alias)):
+        steps.append(alias)
+        t = alias.parent
+    return steps[::-1]
+
+
+def _taken(x: Array, steps: Sequence[View]) -> Array:
+    for step in steps:
+        x = step.op(x, *step.args)
+    return x
 
 
 def view(op: Op, x: Array, *args: Any, writable: bool = True) -> Array:
     """`op(x, *args)`, where NumPy would return a view of `x`."""
-    if not isinstance(x, Tensor) or is_scalar(x):
+    if type(x) is not Tensor and not isinstance(x, Tensor):
         return op(x, *args)
-    alias = View(x, op, args, writable)
-    storage: Any = alias.root._alias
-    if storage is not None and storage.sole and not isinstance(alias.root, Parameter):
-        # Put off until it is read: it may only be written to, and then it must cost nothing.
-        blank = np.broadcast_to(np.empty((), x.dtype), x.shape)
-        out = wrap(op.forward(blank, *args), UNTRACKED, None)
+    if (type(x._value) is not _ndarray or x._trace.batched) and is_scalar(x):
+        return op(x, *args)
+    alias = _new(View)  # filled in here, since every slice and transpose pays for a call
+    above: Any = x._alias
+    storage: Any
+    if type(above) is View:
+        alias.root = above.root
+        alias.writable = writable and above.writable
+        storage = above.root._alias
     else:
-        out = as_tensor(op(x, *args))
+        alias.root = x
+        alias.writable = writable
+        storage = above
+    alias.parent = x
+    alias.op = op
+    alias.args = args
+    alias.positions = None
+    alias.context = ACTIVE.get()
+    if storage is not None and _can_wait(x, alias, storage):
+        out = untracked(op.forward(zeros(x.shape, x.dtype, x), *_static(alias)))
+        alias.version = _NEVER
+    else:
+        out = x._trace.unary(op, x, *args) if len(args) == 1 else op(x, *args)
+        if type(out) is not Tensor:
+            out = untracked(out)
         alias.version = 0 if storage is None else storage.version
     out._alias = alias
     return out
+
+
+def _can_wait(x: Tensor, alias: View, storage: Storage) -> bool:
+    """Whether to put off taking a view, which must cost nothing if it is only written to."""
+    if isinstance(alias.root, Parameter) and alias.context is not None:
+        return False
+    return storage.sole if x is alias.root else not x._alias.is_current()  # type: ignore[union-attr]
+
+
+def _static(step: View) -> tuple[Any, ...]:
+    """The step's arguments with 0 for each traced index, which gives the same shape and strides."""
+    if step.op is getitem and len(step.args) > 1:
+        return (fill(step.args[0], [0] * len(step.args)),)
+    return step.args
 
 
 def is_scalar(t: Tensor) -> bool:
     """Whether NumPy would have a scalar here, which cannot be written to, and not an array."""
     if t._alias is not None:
         return t._alias is WEAK
+    if t.shape:
+        return False
     value = raw(t)
-    return isinstance(value, np.generic) or (
-        not t.shape and (value.ndim > 0 or backend.on_device(value))
-    )
+    return isinstance(value, np.generic) or value.ndim > 0 or backend.on_device(value)
 
 
 def is_number(t: Array) -> bool:
@@ -118,31 +163,62 @@ def is_number(t: Array) -> bool:
     return isinstance(t, Tensor) and t._alias is WEAK
 
 
+def is_writable(t: Tensor) -> bool:
+    return t._alias.writable if type(t._alias) is View else not is_scalar(t)
+
+
+def root_of(t: Tensor) -> Tensor:
+    return t if t._alias is None else t._alias.owner(t)
+
+
+def as_own_array(t: Tensor) -> Tensor:
+    """A Tensor with the value of the scalar `t` that can be written to, like a 0-d array."""
+    out = Tensor(t)
+    _storage(out)
+    return out
+
+
 def strides(t: Array) -> tuple[int, ...]:
     """The strides, in elements, that `t` would have in NumPy."""
-    root = t._alias.owner(t) if isinstance(t, Tensor) and t._alias is not None else t
-    if not isinstance(root, Tensor) or not isinstance(root._alias, Storage):
-        return strides_of(t)
-    # Only the bookkeeping is looked at, never the memory.
-    blank = np.lib.stride_tricks.as_strided(np.empty(1, np.int8), root.shape, root._alias.strides)
+    alias = t._alias if isinstance(t, Tensor) else None
+    if type(alias) is not View:
+        return alias.strides if isinstance(alias, Storage) else strides_of(t)
+    blank = _layout(alias.root.shape, strides(alias.root))
     for step in lineage(t):
         if step.op is broadcast_to:
             blank = np.broadcast_to(blank, *step.args)
-        elif step.op.view and not step.op.elementwise:
-            blank = step.op.forward(blank, *step.args)
+        elif step.op is reinterpret:
+            return strides_of(current(t))
+        elif step.op.elementwise:  # the real or imaginary parts
+            blank = _layout(blank.shape, [2 * n for n in blank.strides])
+        else:
+            blank = step.op.forward(blank, *_static(step))
     return blank.strides
+
+
+def _layout(shape: Shape, steps: Sequence[int]) -> Any:
+    """An array on which NumPy can work out strides. It has no memory, and must not be read."""
+    return np.lib.stride_tricks.as_strided(np.empty(1, np.int8), shape, steps, writeable=False)
+
+
+def is_plainly_contiguous(x: Array) -> bool:
+    """True only if `x` is in C order. It is the quick answer for most arrays."""
+    if not isinstance(x, Tensor):
+        return bool(x.flags.c_contiguous)
+    alias = x._alias
+    if alias is not None and not (
+        type(alias) is View and alias.writable and alias.root._alias is None
+    ):
+        return False
+    return bool(raw(x).flags.c_contiguous)
 
 
 def reshaped(x: Array, shape: Shape) -> Array:
     """`x` in another shape: a view wherever NumPy would give one."""
-    if isinstance(x, Tensor) and x.size and x.ndim > 1:
-        axes = [(n, step) for n, step in zip(x.shape, strides(x), strict=True) if n != 1]
-        seams = {
-            math.prod(n for n, _ in axes[: k + 1])
-            for k, ((_, outer), (n, inner)) in enumerate(itertools.pairwise(axes))
-            if outer != n * inner
-        }
-        if not seams.issubset(itertools.accumulate(shape, operator.mul)):
+    if not is_plainly_contiguous(x) and x.ndim > 1:
+        try:
+            _layout(x.shape, strides(x)).reshape(shape, copy=False)
+        except ValueError:
             return reshape(x, shape)
     return view(reshape, x, shape)
 
@@ -153,34 +229,33 @@ def _storage(root: Tensor) -> Storage:
     return root._alias
 
 
-def _positions(t: Tensor) -> Any:
-    """For each element of the view `t`, its index in the flattened root."""
-    alias: Any = t._alias
-    if alias.positions is None:
-        root, storage = alias.root, _storage(alias.root)
-        if storage.positions is None:
-            # Laid out like the root, so that each step below is a view and costs nothing.
-            order = np.argsort([-abs(step) for step in storage.strides], kind="stable")
-            grid = np.arange(root.size).reshape(root.shape).transpose(order).copy()
-            storage.positions = constant(grid, root).transpose(np.argsort(order).tolist())
-        found = storage.positions
-        for step in lineage(t):
-            found = step.op.forward(found, *step.args)
-        alias.positions = found
-    return alias.positions
+def positions(t: Tensor) -> Array:
+    """For each element of `t`, its index in the flattened root."""
+    steps = lineage(t, lambda step: step.positions is not None)
+    top = steps[0].parent if steps else t
+    holder = top._alias if type(top._alias) is View else _storage(top)
+    if holder.positions is None:
+        # Laid out like the root, so that each step below is a view and costs nothing.
+        order = slowest_first(strides(top))
+        grid = np.arange(top.size).reshape(top.shape).transpose(order)
+        holder.positions = constant(np.asarray(grid, order="C"), top).transpose(inverse(order))
+    found = holder.positions
+    for step in steps:
+        found = step.positions = found if step.op.elementwise else step.op(found, *step.args)
+    return found
 
 
 def _in_root(t: Tensor, key: Key, indices: Sequence[Array]) -> tuple[Tensor, Key, Sequence[Array]]:
     """The root of `t`, and the key and indices that find `t[key]` in it."""
-    alias = t._alias
+    while type(alias := t._alias) is View and alias.op is getitem and key == (...,):
+        t, key, indices = alias.parent, alias.args[0], alias.args[1:]
     if type(alias) is not View:
         return t, key, indices
-    if alias.op is getitem and key == (...,):
-        return _in_root(alias.parent, alias.args[0], ())
-    flat = getitem(_positions(t), key, *indices)
-    root = alias.root
+    flat, root = getitem(positions(t), key, *indices), alias.root
     if not root.shape:
         return root, (None, SLOT), [flat]
+    if type(flat) is np.intp:
+        return root, unraveled(int(flat), root.shape), ()
     return root, (SLOT,) * root.ndim, unraveled(flat, root.shape)
 
 
@@ -197,22 +272,50 @@ def index(x: Array, key: Key, indices: Sequence[Array]) -> Array:
     """`x[key]`: a view, a scalar or a copy, as in NumPy."""
     if not isinstance(x, Tensor):
         return getitem(x, key, *indices)
+    for i in indices:
+        if not isinstance(i, Tensor) or not is_scalar(i):
+            return copied(x, key, indices)
     kinds = set(map(type, key))
-    if not indices and bool not in kinds and (kinds - {int} or len(key) < x.ndim):
-        return view(getitem, x, key)
+    if bool in kinds or (kinds <= {int, str} and len(key) >= x.ndim):
+        return copied(x, key, indices)
+    # A batched or compiled integer gives a view, as a plain one does.
+    return view(getitem, x, key, *indices)
+
+
+def copied(x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
+    """`x[key]`, as a scalar or an array that later writes to `x` do not reach."""
     alias = x._alias
-    if type(alias) is View and alias.writable and not alias.is_current():
-        if not isinstance(alias.root, Parameter) and not _has_parts(x):
+    if alias is None:
+        return getitem(x, key, *indices)
+    if type(alias) is View and not alias.is_current() and _holds_elements(x):
+        if not isinstance(alias.root, Parameter) or not (lineage(x)[0].context or ACTIVE.get()):
             x, key, indices = _in_root(x, key, indices)
-            alias = x._alias
-    if isinstance(alias, Storage) and alias.sole:
-        return clone(getitem(alias.borrow(x), key, *indices))
-    return getitem(x, key, *indices)
+    return _read(x, key, indices)
 
 
-def _has_parts(t: Tensor) -> bool:
-    """Whether `t` is a view of the real or imaginary parts, and not of whole elements."""
-    return t._alias is not None and t.dtype != t._alias.owner(t).dtype
+def _read(x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
+    """`x[key]`, in a way that lets `x` go on writing in place."""
+    storage = x._alias
+    if not isinstance(storage, Storage) or not storage.sole:
+        return getitem(x, key, *indices)
+    out = as_tensor(getitem(storage.borrow(x), key, *indices))
+    if any(i.ndim for i in indices) or _shares_nothing(out):
+        return out
+    return clone(out)
+
+
+def _shares_nothing(t: Tensor) -> bool:
+    """Whether `t` is a NumPy scalar, with no batch of tangents that could be a view."""
+    eager = t._trace.differentiates or t._trace is UNTRACKED
+    return eager and isinstance(t._value, np.generic) and not isinstance(t._meta, Tensor)
+
+
+def _holds_elements(t: Tensor) -> bool:
+    """Whether each element of the view `t` is one of its root's, and not a part of one."""
+    alias: Any = t._alias
+    if t.dtype != alias.root.dtype:
+        return False
+    return alias.writable or all(step.op is not reinterpret for step in lineage(t))
 
 
 def write(x: Array, key: Key, indices: Sequence[Array], value: Array, op: Op = setitem) -> None:
@@ -221,46 +324,69 @@ def write(x: Array, key: Key, indices: Sequence[Array], value: Array, op: Op = s
         how = "a write to a plain array"
         op.forward(x, to_plain(value, how), True, key, *[to_plain(i, how) for i in indices])
         return
-    if is_scalar(x):
-        raise TypeError("a scalar does not support item assignment: make it an array first")
-    if type(x._alias) is View and not x._alias.writable:
+    if not is_writable(x):
+        if is_scalar(x):
+            raise TypeError("a scalar does not support item assignment: make it an array first")
         raise ValueError("assignment destination is read-only: write to a copy of it")
+    # These come first, since each may be a view of what is about to change.
     if isinstance(value, Tensor):
-        value = current(value)  # first, since it may be a view of what is about to change
-    if _has_parts(x):
-        _write_parts(x, key, indices, value, op)
-        return
-    root, key, indices = _in_root(x, key, indices)
-    storage = _storage(root)
-    if isinstance(value, Tensor) and value.shape[:1] == (1,):
-        value = _without_extra_axes(value, root, key, indices)
-    new = op(storage.borrow(root), value, storage.sole and _in_place(root), key, *indices)
-    storage.store(root, as_tensor(new), sole=True)
+        value = current(value)
+        if value.shape[:1] == (1,):
+            value = _without_extra_axes(value, x, key, indices)
+    if indices:
+        indices = [as_constant(current(i), None) if isinstance(i, Tensor) else i for i in indices]
+    if type(x._alias) is View:
+        if not _holds_elements(x):
+            x, value = _with_other_part(x, key, indices, value, op)
+        x, key, indices = _in_root(x, key, indices)
+    storage = _storage(x)
+    old = storage.borrow(x)
+    new = op(old, value, storage.sole and _in_place(x, old, value), key, *indices)
+    storage.store(x, as_tensor(new), sole=True)
 
 
-def _in_place(root: Tensor) -> bool:
-    return not isinstance(root, Parameter) or ACTIVE.get() is None
+def _in_place(root: Tensor, old: Tensor, value: Array) -> bool:
+    if isinstance(root, Parameter) and ACTIVE.get() is not None:
+        return False
+    # A trace that only now meets the array has made nothing of its own to write to, such as a
+    # tangent.
+    return _traces(value) <= _traces(old) if isinstance(value, Tensor) else True
+
+
+def _traces(x: Any) -> set[Trace]:
+    found = set()
+    while isinstance(x, Tensor):
+        if x._trace is not UNTRACKED:
+            found.add(x._trace)
+        if isinstance(x._meta, Tensor):
+            found |= _traces(x._meta)
+        x = x._value
+    return found
 
 
 def _without_extra_axes(value: Tensor, x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
     """NumPy lets a value have leading axes of one that its destination lacks."""
-    blanks = [np.zeros((0,) * i.ndim, np.intp) for i in indices]
-    ndim = np.broadcast_to(False, x.shape)[fill(key, blanks)].ndim
-    extra = value.ndim - ndim
+    extra = value.ndim - layout(x.ndim, key, [i.ndim for i in indices]).ndim
     return (
         reshape(value, value.shape[extra:]) if 0 < extra == value.shape[:extra].count(1) else value
     )
 
 
-def _write_parts(x: Tensor, key: Key, indices: Sequence[Array], value: Array, op: Op) -> None:
-    chain = lineage(x)
-    part = next(step.op for step in chain if step.op.elementwise)
-    whole = chain[0].parent
-    for step in chain:
-        whole = whole if step.op.elementwise else view(step.op, whole, *step.args)
-    changed = op(x, value, False, key, *indices)
-    new = changed + 1j * whole.imag if part.name == "real" else whole.real + 1j * changed
-    assign(whole, new)
+def _with_other_part(
+    x: Tensor, key: Key, indices: Sequence[Array], value: Array, op: Op
+) -> tuple[Tensor, Array]:
+    """The complex array and value for a write to the real or imaginary parts `x`."""
+    whole, part = root_of(x), None
+    for step in lineage(x):
+        if step.op.elementwise:
+            part = step.op
+        else:
+            whole = view(step.op, whole, *step.args)
+    value = cast(value, x.dtype)
+    kept = copied(whole, key, indices) if op is setitem else x.dtype.type(0)
+    if part is arithmetic.real:
+        return whole, arithmetic.from_parts(value, kept.imag)
+    return whole, arithmetic.from_parts(kept.real, value)
 
 
 def assign(x: Array, value: Array) -> None:
@@ -272,12 +398,29 @@ def assign(x: Array, value: Array) -> None:
     if value.shape != x.shape:
         write(x, (...,), (), value)
         return
-    _storage(x).store(x, current(as_tensor(value)), sole=False)
+    storage = _storage(x)
+    if len(storage.strides) > 1 and strides_of(value) != storage.strides:
+        # What is computed from `x` takes its layout, and that decides what reshapes to a view.
+        value = in_order(value, slowest_first(storage.strides))
+    storage.store(x, current(as_tensor(value)), sole=False)
+
+
+def in_order(x: Array, order: Sequence[int]) -> Array:
+    """`x` with its axes in this order in memory, slowest first. It is copied if need be."""
+    actual = strides_of(current(x) if isinstance(x, Tensor) else x)
+    wanted = dense_strides(x.shape, order)
+    if all(n < 2 or a == b for n, a, b in zip(x.shape, actual, wanted, strict=True)):
+        return x
+    turned = transpose(x, tuple(order))
+    flat = reshape(turned, (x.size,))
+    if strides_of(flat) != (1,):
+        flat = clone(flat)
+    return transpose(reshape(flat, turned.shape), inverse(order))
 
 
 def is_view_at(value: Any, x: Tensor, key: Key) -> bool:
     """Whether `value` is `x[key]` itself, as at the end of `x[key] += y`."""
     alias = value._alias if isinstance(value, Tensor) else None
-    return (
-        type(alias) is View and alias.parent is x and alias.op is getitem and alias.args == (key,)
-    )
+    if type(alias) is not View or alias.parent is not x or alias.op is not getitem:
+        return False
+    return alias.writable and len(alias.args) == 1 and alias.args[0] == key

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view as numpy_windows
 
 from autograd.core.operands import as_array
+from autograd.core.storage import slowest_first
 from autograd.core.tensor import Array
 from autograd.engine import views
 from autograd.numpy._arguments import one_axis, shape_from
@@ -18,7 +19,6 @@ from autograd.numpy._shapes import (
     broadcast_to,
     is_contiguous,
     is_fortran,
-    memory_order,
     swapaxes,
     transpose,
 )
@@ -31,7 +31,7 @@ from autograd.ops.indexing import ALL, getitem
 def ravel(a: Any, order: Any = "C") -> Array:
     a = as_array(a)
     if order in ("K", "k"):
-        a = transpose(a, memory_order(a))
+        a = transpose(a, slowest_first(views.strides(a)))
     elif order != "C" and is_fortran(a, order):
         a = transpose(a)
     if is_contiguous(a, "C"):

@@ -9,10 +9,11 @@ from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import UNTRACKED, Array, Tensor, as_constant, current, decided
 from autograd.engine import views
 from autograd.ops.families import constant
-from autograd.ops.indexing import SLOT, Key, nonzero
+from autograd.ops.indexing import SLOT, Key, getitem, nonzero
 from autograd.ops.selection import where
+from autograd.ops.shape import cast
 
-_WHOLE = (int, type(None))
+_WHOLE = frozenset({int, type(None)})
 
 
 def parse(x: Array, key: Any) -> tuple[Key, list[Array]]:
@@ -23,8 +24,8 @@ def parse(x: Array, key: Any) -> tuple[Key, list[Array]]:
     masks = []
     for item in given:
         if type(item) is slice:
-            bounds = item.start, item.stop, item.step
-            if not (type(item.start) in _WHOLE and type(item.stop) in _WHOLE and not item.step):
+            if not _is_plain(item):
+                bounds = item.start, item.stop, item.step
                 item = slice(*[None if n is None else operator.index(n) for n in bounds])
             items.append(item)
         elif type(item) in _WHOLE or item is ... or type(item) is bool:
@@ -33,7 +34,9 @@ def parse(x: Array, key: Any) -> tuple[Key, list[Array]]:
             items.append(int(item))
         else:
             index = _index_array(item, x)
-            if index.dtype != bool:
+            if isinstance(index, np.integer):
+                items.append(int(index))
+            elif index.dtype != bool:
                 items.append(SLOT)
                 indices.append(index)
             elif not index.ndim:
@@ -47,12 +50,16 @@ def parse(x: Array, key: Any) -> tuple[Key, list[Array]]:
     return tuple(items), indices
 
 
+def _is_plain(part: slice) -> bool:
+    return type(part.start) in _WHOLE and type(part.stop) in _WHOLE and type(part.step) in _WHOLE
+
+
 def _index_array(item: Any, x: Array) -> Array:
     try:
         index = as_array(item)
     except TypeError:
         if hasattr(item, "__index__"):
-            return np.asarray(operator.index(item))
+            return np.intp(operator.index(item))
         index = np.empty(1)
     if isinstance(item, list | tuple | range) and not index.size:
         index = index.astype(np.intp)
@@ -63,7 +70,7 @@ def _index_array(item: Any, x: Array) -> Array:
         )
     if isinstance(index, Tensor) and current(index)._trace is UNTRACKED:
         index = as_constant(current(index), None)
-    return index if isinstance(index, Tensor) else constant(index, x)
+    return index if isinstance(index, Tensor | np.generic) else constant(index, x)
 
 
 def _check_mask(x: Array, items: list[Any], place: int, shape: tuple[int, ...]) -> None:
@@ -78,8 +85,31 @@ def _check_mask(x: Array, items: list[Any], place: int, shape: tuple[int, ...]) 
         )
 
 
+def _is_mask(key: Any) -> bool:
+    return hasattr(key, "dtype") and key.dtype == bool
+
+
 def get(x: Array, key: Any) -> Array:
     """`x[key]`, where either may hold Tensors."""
+    kind = type(key)
+    if kind is slice and _is_plain(key):
+        return views.view(getitem, x, (key,))
+    if type(x) is Tensor and (kind is int or kind is tuple):
+        # Keys of integers and plain slices are most of what loops use, and need no parsing.
+        items, integers = (key,) if kind is int else key, 0
+        for item in items:
+            if type(item) is int:
+                integers += 1
+            elif not (item is None or item is ... or (type(item) is slice and _is_plain(item))):
+                break
+        else:
+            if integers < len(items) or integers < x._value.ndim - x._trace.batched:
+                return views.view(getitem, x, items)
+            return (
+                x._trace.unary(getitem, x, items)
+                if x._alias is None
+                else views.copied(x, items, ())
+            )
     return views.index(x, *parse(x, key))
 
 
@@ -88,12 +118,16 @@ def put(x: Array, key: Any, value: Any) -> None:
     value = as_operand(value)
     if type(value) is complex and x.dtype.kind != "c":
         raise TypeError(f"cannot write a complex number to an array of {x.dtype}")
-    if isinstance(key, Tensor) and key.dtype == bool and key.ndim and not np.ndim(value):
+    if type(key) is tuple and len(key) == 1:
+        key = key[0] if isinstance(key[0], Tensor) else key
+    if isinstance(key, Tensor) and _is_mask(key) and key.ndim and not np.ndim(value):
         # The number of elements that a batched or compiled mask selects is not fixed.
         _check_mask(x, [SLOT] * key.ndim, 0, key.shape)
         mask = key.reshape(key.shape + (1,) * (x.ndim - key.ndim))
-        views.assign(x, where(mask, as_array(value).astype(x.dtype), x))
+        views.assign(x, where(mask, cast(value, x.dtype), x))
         return
     items, indices = parse(x, key)
+    if indices and np.ndim(value) > 1 and _is_mask(key) and key.ndim == x.ndim:
+        raise TypeError("a write through a boolean mask takes a value of at most one dimension")
     if indices or not views.is_view_at(value, x, items):
         views.write(x, items, indices, value)

@@ -6,10 +6,13 @@ import numpy as np
 
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array
+from autograd.numpy._axes import diagonal
 from autograd.numpy._dispatch import implements
+from autograd.numpy._shapes import blank, flat
 from autograd.ops.families import constant, zeros
-from autograd.ops.indexing import SLOT, getitem, setitem
+from autograd.ops.indexing import SLOT, setitem
 from autograd.ops.selection import where
+from autograd.ops.strided import diagonal_indices
 
 
 @implements(np.diag)
@@ -17,12 +20,13 @@ def diag(v: Any, k: int = 0) -> Array:
     v = as_array(v)
     if v.ndim not in (1, 2):
         raise ValueError("Input must be 1- or 2-d.")
-    row, column = max(-k, 0), max(k, 0)
-    count = len(v) if v.ndim == 1 else min(v.shape[0] - row, v.shape[1] - column)
-    indices = [constant(np.arange(count) + start, v) for start in (row, column)]
     if v.ndim == 2:
-        return getitem(v, (SLOT, SLOT), *indices)
-    return setitem(zeros((count + abs(k),) * 2, v.dtype, v), v, False, (SLOT, SLOT), *indices)
+        return diagonal(v, k)
+    square = zeros((len(v) + abs(k),) * 2, v.dtype, v)
+    return setitem(square, v, False, (SLOT, SLOT), *diagonal_indices(len(v), k, v))
+
+
+implements(np.diagflat)(lambda v, k=0: diag(flat(as_array(v)), k))
 
 
 def _below(m: Array, k: int) -> Array:
@@ -39,3 +43,8 @@ def tril(m: Any, k: int = 0) -> Array:
 def triu(m: Any, k: int = 0) -> Array:
     m = as_array(m)
     return where(constant(_below(m, k - 1), m), m.dtype.type(0), m)
+
+
+implements(np.tril_indices_from)(lambda arr, k=0: np.tril_indices_from(blank(arr), k))
+implements(np.triu_indices_from)(lambda arr, k=0: np.triu_indices_from(blank(arr), k))
+implements(np.diag_indices_from)(lambda arr: np.diag_indices_from(blank(arr)))

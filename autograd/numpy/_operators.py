@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.tensor import Array, Tensor, decided
 from autograd.engine import views
-from autograd.numpy import _indexing
-from autograd.numpy._dispatch import array_function, array_ufunc, deliver
+from autograd.numpy import _creation, _indexing
+from autograd.numpy._dispatch import FUNCTIONS, array_function, array_ufunc, deliver
 from autograd.ops import logic
 from autograd.ops.families import UFUNCS
 
@@ -71,6 +72,15 @@ def _round(self: Tensor, ndigits: int | None = None) -> Any:
     return round(decided(self)) if ndigits is None else np.round(self, ndigits)
 
 
+def _array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    implementation = FUNCTIONS.get(function)
+    if implementation is not None:
+        return implementation(*args, **kwargs)
+    if function in _creation.CREATORS:  # by `like=self`, which NumPy has taken out of `kwargs`
+        return _creation.created_like(self, function, args, kwargs)
+    return array_function(self, function, types, args, kwargs)
+
+
 def attach(name: str, member: Any) -> None:
     """Add a method or property to the Tensor."""
     assert name not in vars(Tensor), name
@@ -93,7 +103,8 @@ attach("__divmod__", lambda x, y: np.divmod(x, y))
 attach("__rdivmod__", lambda y, x: np.divmod(x, y))
 attach("__round__", _round)
 attach("__contains__", lambda self, item: operator.truth(np.any(self == item)))
+attach("__array_namespace__", lambda self, api_version=None: sys.modules["autograd.numpy"])
 attach("__getitem__", _indexing.get)
 attach("__setitem__", _indexing.put)
 attach("__array_ufunc__", array_ufunc)
-attach("__array_function__", array_function)
+attach("__array_function__", _array_function)

@@ -1,17 +1,20 @@
 """Functions that change an array's shape, dtype or layout."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array
+from autograd.core.storage import slowest_first
+from autograd.core.tensor import Array, Tensor
 from autograd.engine import views
 from autograd.numpy._arguments import one_axis, shape_from
 from autograd.numpy._dispatch import deliver, implements
 from autograd.ops import shape as ops
+
+_BOOL = np.dtype(bool)
 
 implements(np.shape)(lambda a: as_array(a).shape)
 implements(np.ndim)(lambda a: as_array(a).ndim)
@@ -25,7 +28,8 @@ def size(a: Any, axis: Any = None) -> int:
 
 def blank(a: Array) -> Any:
     """An array of this shape that takes no memory, on which NumPy can check other arguments."""
-    return np.ndarray(a.shape, bool, b"\0", 0, (0,) * a.ndim)
+    shape = a.shape
+    return np.ndarray(shape, _BOOL, b"\0", 0, (0,) * len(shape))
 
 
 def flat(a: Array) -> Array:
@@ -33,14 +37,10 @@ def flat(a: Array) -> Array:
     return a if a.ndim == 1 else ops.reshape(a, (a.size,))
 
 
-def memory_order(a: Array) -> list[int]:
-    """The axes, from the slowest in memory to the fastest."""
-    steps = views.strides(a)
-    return sorted(range(a.ndim), key=lambda k: 0 if 0 in steps else -abs(steps[k]))
-
-
 def is_contiguous(a: Array, order: str) -> bool:
     """Whether NumPy would hold `a` without gaps, in "C" or "F" order."""
+    if order == "C" and views.is_plainly_contiguous(a):
+        return True
     axes = list(zip(a.shape, views.strides(a), strict=True))
     expected = 1
     for n, step in axes if order == "F" else reversed(axes):
@@ -57,13 +57,26 @@ def is_fortran(a: Array, order: Any) -> bool:
     return order == "F" or (order == "A" and is_contiguous(a, "F") and not is_contiguous(a, "C"))
 
 
+def has_order(a: Array, order: Any) -> bool:
+    """Whether `a` will do as it is, for an `order` argument."""
+    return order in ("K", "k", None) or is_contiguous(a, "F" if is_fortran(a, order) else "C")
+
+
 @implements(np.reshape)
-def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None) -> Array:
-    a, new = as_array(a), shape_from(shape)
+def reshape(
+    a: Any,
+    /,
+    shape: Any = None,
+    order: Any = "C",
+    *,
+    newshape: Any = None,  # the name before NumPy 2.1
+    copy: bool | None = None,
+) -> Array:
+    if type(a) is not Tensor:
+        a = as_array(a)
+    new = blank(a).reshape(newshape if shape is None else shape).shape  # or NumPy's own error
     if order != "C" and is_fortran(a, order):
         return transpose(reshape(transpose(a), new[::-1], copy=copy))
-    if min(new, default=0) < 0 or math.prod(new) != a.size:
-        new = blank(a).reshape(new).shape  # or NumPy's own error
     if copy:
         return ops.reshape(row_major(a), new)
     out = views.reshaped(a, new)
@@ -72,12 +85,22 @@ def reshape(a: Any, /, shape: Any, order: Any = "C", *, copy: bool | None = None
     return out
 
 
+_BACKWARDS = [tuple(reversed(range(ndim))) for ndim in range(65)]
+
+
+def reversed_axes(a: Tensor) -> Array:
+    return views.view(ops.transpose, a, _BACKWARDS[a._value.ndim - a._trace.batched])
+
+
 @implements(np.transpose)
 def transpose(a: Any, axes: Any = None) -> Array:
     a = as_array(a)
-    order = tuple(range(a.ndim))[::-1] if axes is None else normalize_axis_tuple(axes, a.ndim)
-    if len(order) != a.ndim:
-        raise ValueError("axes don't match array")
+    if axes is None:
+        return views.view(ops.transpose, a, _BACKWARDS[a.ndim])
+    order, ndim = shape_from(axes), a.ndim
+    if sorted(order) != list(range(ndim)):
+        blank(a).transpose(order)  # NumPy's own errors
+        order = tuple(k % ndim for k in order)
     return views.view(ops.transpose, a, order)
 
 
@@ -96,22 +119,24 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Array:
     return views.view(ops.broadcast_to, array, new, writable=False)
 
 
+def copy_in_order(a: Array, axes: Sequence[int]) -> Array:
+    out = views.in_order(a, axes)
+    return ops.clone(a) if out is a else out
+
+
 def row_major(a: Array) -> Array:
     """A copy in C order."""
-    return (
-        ops.reshape(ops.clone(ops.reshape(a, (a.size,))), a.shape) if a.ndim > 1 else ops.clone(a)
-    )
+    return copy_in_order(a, range(a.ndim))
 
 
 @implements(np.copy)
 def copy(a: Any, order: Any = "K", subok: bool = False) -> Array:
     a = as_array(a)
-    if order in ("K", "k") or a.ndim < 2:
-        return ops.clone(a)
-    backwards = tuple(range(a.ndim))[::-1]
-    if is_fortran(a, order):
-        return ops.transpose(row_major(ops.transpose(a, backwards)), backwards)
-    return ops.clone(a) if is_contiguous(a, "C") else row_major(a)
+    if order in ("K", "k", None):
+        out = ops.clone(a) if a.ndim < 2 else copy_in_order(a, slowest_first(views.strides(a)))
+    else:
+        out = copy_in_order(a, _BACKWARDS[a.ndim]) if is_fortran(a, order) else row_major(a)
+    return out if a.ndim or not isinstance(out, Tensor) else views.as_own_array(out)
 
 
 def converted(a: Array, dtype: Any, casting: Any = "unsafe") -> Array:

@@ -1,4 +1,4 @@
-"""Views that no slice can express: diagonals, and windows that overlap."""
+"""Views that no slice can express: diagonals, overlapping windows, and other dtypes."""
 
 from typing import Any
 
@@ -64,4 +64,35 @@ overlap_add: Op = linear(
     moves=True,
     batch=batch_by_shifting(1),
     samples=lambda array: [(array(3, 2, 2), 0), (array(2, 2, 3), 1)],
+)
+
+
+def _reinterpret(x: Any, dtype: Any) -> Any:
+    if dtype is None:
+        dtype = x.real.dtype if x.dtype.kind == "c" else np.result_type(x.dtype, 1j)
+    return (x if not x.ndim or x.strides[-1] == x.itemsize else x.copy("C")).view(dtype)
+
+
+def _reinterpreted_back(g: Array) -> Array:
+    # Gradients are unconjugated, so an imaginary part's has the opposite sign.
+    return reinterpret(g.conj(), None) if g.dtype.kind == "c" else reinterpret(g, None).conj()
+
+
+def _live_parts(live: Array, x_shape: Shape) -> Array:
+    if live.shape[-1] > x_shape[-1]:
+        return live[..., ::2] | live[..., 1::2]
+    return np.repeat(live, 2, -1)
+
+
+# The same bytes as another dtype, where one of the two is an integer type and so has no derivative.
+# With None it turns complex numbers into pairs of reals, or back.
+reinterpret: Op = linear(
+    "reinterpret",
+    _reinterpret,
+    _reinterpreted_back,
+    spread=_live_parts,
+    exact=True,
+    view=True,
+    batch=lambda op, _, *args: op(*args),
+    samples=lambda array: [(array(2, 4), None)],
 )

@@ -39,6 +39,15 @@ CALLS = """
     [np.pad(m, ((3, 1), (5, 7)), mode, reflect_type="odd") for mode in ("reflect", "symmetric")]
     [np.pad(m, (1, 2), mode, stat_length=(2, 9)) for mode in ("maximum", "minimum", "mean")]
     np.pad(m, (2, 3), "linear_ramp", end_values=(1, -2)), np.pad(m, (0, 1), "linear_ramp")
+    np.pad(v, 2, "median"), np.pad(v, (2, 1), lambda y, widths, axis, _: y[:2].fill(y[3]))
+    np.diag(v, -1), np.diag(m, 1), np.diagflat(m), np.tril(m, -1), np.triu(t, 1), np.tril(v)
+    m[np.triu_indices_from(m)], m[np.ix_([0], [2, 1])], m[np.unravel_index(m.argmax(), m.shape)]
+    np.linspace(s, v, 3, axis=1), np.linspace(2, s, 4, False, True), np.linspace(s, 1, 1)
+    np.logspace(s, 1, 3, base=v * v), np.logspace(0, v, 2, axis=-1), np.linspace(s, 1j, 0)
+    np.geomspace(-v * v, -2, 4), np.geomspace(1j, s, 3, endpoint=False)
+    np.meshgrid(v, m), np.meshgrid(v, s, v, indexing="ij", sparse=True), np.meshgrid(v, copy=False)
+    np.apply_along_axis(np.diag, 1, m), np.apply_along_axis(np.sum, 0, t), m.copy("F"), m.conj()
+    np.apply_over_axes(np.sum, t, (0, -1)), np.full_like(m, s), np.ones_like(t, int, shape=2)
 """.strip().splitlines()
 
 
@@ -71,3 +80,17 @@ def test_a_write_to_the_operand_shows_exactly_where_numpy_gives_a_view(source):
 
     tensors = [ag.Tensor(x.copy()) for x in xs]
     checks.assert_same(after_a_write(*tensors), after_a_write(*xs))
+
+
+@pytest.mark.parametrize("trim", ["f", "b", "fb"])
+@pytest.mark.parametrize("mask", [[0, 1, 0, 1, 0], [0, 0, 0, 0, 0]])
+def test_trim_zeros(mask, trim):
+    x = np.arange(1.0, 6.0)
+    checks.check_function(lambda x: np.trim_zeros(x * mask, trim), x, batches=False)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.float32])
+@pytest.mark.parametrize("mode", ["constant", "mean", "median", "linear_ramp", "reflect"])
+def test_padding_keeps_the_dtype_and_rounds_as_numpy_does(mode, dtype):
+    x = np.array([[1, -4, 6], [2, 9, -7]], dtype)
+    checks.assert_same(np.pad(ag.Tensor(x), (3, 4), mode), np.pad(x, (3, 4), mode))

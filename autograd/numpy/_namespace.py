@@ -1,0 +1,249 @@
+"""Builds `autograd.numpy` and its submodules from NumPy's own names.
+
+A call without a Tensor goes straight to NumPy. One with a Tensor anywhere in its arguments comes
+to the library, even where NumPy would not have looked.
+"""
+
+import functools
+import importlib
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from autograd.core.operands import as_array, as_operand
+from autograd.core.tensor import Array, Tensor
+from autograd.core.trace import ACTIVE, enclosing
+from autograd.engine import views
+from autograd.numpy import _creation, _grids
+from autograd.numpy._axes import atleast_1d, broadcast_arrays
+from autograd.numpy._creation import holds_tensor
+from autograd.numpy._dispatch import array_function
+from autograd.numpy._gathering import gather, known
+from autograd.numpy._shapes import concatenate, converted, flat, stack
+
+Function = Callable[..., Any]
+
+_PLAIN = frozenset({np.ndarray, np.float64, np.int64, float, int, bool, str, type, type(None)})
+_BUFFERS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
+_BUFFERS_LIKE = (np.zeros_like, np.ones_like, np.empty_like, np.full_like)
+
+
+def _either(function: Function, ours: Callable[[Any, Any], Any]) -> Function:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        for x in args:
+            if type(x) not in _PLAIN and (type(x) is Tensor or _hides_tensor(x)):
+                return ours(args, kwargs)
+        if not kwargs:
+            return function(*args)
+        for x in kwargs.values():
+            if type(x) not in _PLAIN and _hides_tensor(x):
+                return ours(args, kwargs)
+        return function(*args, **kwargs)
+
+    return call
+
+
+def _hides_tensor(x: Any) -> bool:
+    return holds_tensor(x) if isinstance(x, list | tuple) else isinstance(x, Tensor)
+
+
+def _dispatched(function: Function) -> Function:
+    none: Any = None
+    return _either(function, functools.partial(array_function, none, function, ()))
+
+
+def _creator(function: Function) -> Function:
+    def ours(args: Any, kwargs: dict[str, Any]) -> Array:
+        like = kwargs.pop("like", None)
+        if isinstance(like, Tensor):
+            return _creation.created_like(like, function, args, kwargs)
+        return _creation.create(function, args, kwargs)
+
+    if function is np.fromiter:  # what a generator holds shows only as it runs
+        return lambda *args, **kwargs: ours(args, kwargs)
+    return _either(function, ours)
+
+
+def _buffer(create: Function) -> Function:
+    """Inside a transform its result is a Tensor, so that it accepts that transform's values."""
+
+    def call(*args: Any, **kwargs: Any) -> Array:
+        out = create(*args, **kwargs)
+        trace = ACTIVE.get()
+        if trace is None or isinstance(out, Tensor | np.ma.MaskedArray | np.matrix):
+            return out
+        # Integers are never tracked, so they need to be Tensors only under vmap and jit.
+        if any(out.dtype.kind in "fc" or not t.differentiates for t in enclosing(trace)):
+            return _creation.writable(out)
+        return out
+
+    return call
+
+
+def _apply_along_axis(*args: Any, **kwargs: Any) -> Array:
+    # Inside a transform the function may give Tensors, whatever it is applied to.
+    if ACTIVE.get() is None and not holds_tensor([*args, *kwargs.values()]):
+        return np.apply_along_axis(*args, **kwargs)
+    return _grids.apply_along_axis(*args, **kwargs)
+
+
+def _isscalar(element: Any) -> bool:
+    return views.is_scalar(element) if isinstance(element, Tensor) else np.isscalar(element)
+
+
+class _Ufunc:
+    """One of NumPy's ufuncs, which also takes lists of Tensors."""
+
+    def __init__(self, ufunc: np.ufunc) -> None:
+        self.__wrapped__, self.__doc__ = ufunc, ufunc.__doc__
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for x in args:
+            if type(x) is list or type(x) is tuple:
+                return self.__wrapped__(*_stacked(args), **kwargs)
+        return self.__wrapped__(*args, **kwargs) if kwargs else self.__wrapped__(*args)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.__wrapped__, name)
+        if name in ("reduce", "accumulate", "reduceat", "outer"):
+            return lambda *args, **kwargs: found(*_stacked(args), **kwargs)
+        if name == "at":  # a tuple in second place is an index per axis
+            return lambda a, indices, *values: found(a, indices, *_stacked(values))
+        return found
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return np.ufunc
+
+    def __eq__(self, other: object) -> bool:
+        return getattr(other, "__wrapped__", other) is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return _Ufunc, (self.__wrapped__,)
+
+
+def _stacked(args: Any) -> list[Any]:
+    return [as_operand(x) if _hides_tensor(x) else x for x in args]
+
+
+class _Concatenator:
+    """`r_` or `c_`."""
+
+    def __init__(self, plain: Any) -> None:
+        self._plain, self.__doc__ = plain, plain.__doc__
+
+    def __getitem__(self, key: Any) -> Array:
+        items = key if isinstance(key, tuple) else (key,)
+        bounds = [(x.start, x.stop, x.step) for x in items if isinstance(x, slice)]
+        if not holds_tensor([items, bounds]):
+            return self._plain[key]
+        directive = items[:1] if isinstance(items[0], str) else ()
+        if directive in (("r",), ("c",)):
+            raise TypeError("np.matrix is not supported: reshape the result to a row or a column")
+        parts = [
+            _spaced(x) if isinstance(x, slice) else as_operand(x) for x in items[len(directive) :]
+        ]
+        weak = [1j if x.dtype.kind == "c" else 1.0 for x in parts if views.is_number(x)]
+        strong = [getattr(x, "dtype", x) for x in parts if not views.is_number(x)]
+        dtype = np.result_type(*strong, *weak)
+        parts = [converted(as_array(x), dtype) for x in parts]
+        if self._plain is np.r_ and not directive:
+            return concatenate([atleast_1d(x) for x in parts])
+        # NumPy arranges the elements' positions, so that every directive means what it does there.
+        starts = np.cumsum([0, *[x.size for x in parts]])
+        places = [np.arange(x.size).reshape(x.shape) + starts[k] for k, x in enumerate(parts)]
+        return gather(concatenate([flat(x) for x in parts]), self._plain[*directive, *places], 0)
+
+    def __len__(self) -> int:
+        return 0
+
+
+def _spaced(part: Any) -> Array:
+    start = 0 if part.start is None else part.start
+    if isinstance(part.step, complex | np.complexfloating):
+        return _grids.linspace(start, part.stop, int(abs(complex(part.step))))
+    return _creation.arange(start, part.stop, part.step)
+
+
+class vectorize(np.vectorize):
+    """`numpy.vectorize`. On Tensors it is a loop of differentiable calls."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+        if not callable(self.pyfunc) or not holds_tensor(list(given.values())):
+            return super().__call__(*args, **kwargs)
+        if self.signature is not None:
+            raise TypeError("vectorize takes no signature with Tensors: use autograd.vmap")
+        mapped = [key for key in given if key not in self.excluded]
+        arrays = broadcast_arrays(*[given[key] for key in mapped])
+        if not arrays or not arrays[0].size:
+            return (
+                super().__call__(*known(args), **kwargs) if arrays else self.pyfunc(*args, **kwargs)
+            )
+        results = []
+        for index in np.ndindex(arrays[0].shape):
+            given.update((key, x[index]) for key, x in zip(mapped, arrays, strict=True))
+            named = {key: given[key] for key in kwargs}
+            results.append(self.pyfunc(*[given[k] for k in range(len(args))], **named))
+        several = isinstance(results[0], tuple)
+        outputs = []
+        for k, column in enumerate(zip(*results, strict=True) if several else [results]):
+            dtype = as_array(column[0]).dtype if self.otypes is None else self.otypes[k]
+            outputs.append(stack(column, dtype=dtype, casting="unsafe").reshape(arrays[0].shape))
+        return tuple(outputs) if several else outputs[0]
+
+
+def _counterpart(found: Any, module: str) -> Any:
+    """What stands for one of NumPy's objects in `module`."""
+    if isinstance(found, np.ufunc):
+        return _Ufunc(found)
+    if found is np.r_ or found is np.c_:
+        return _Concatenator(found)
+    if found is np.vectorize:
+        return vectorize
+    if isinstance(found, type) or not callable(found):
+        return found
+    if found in _creation.CREATORS:
+        ours = _creator(found)
+    elif found is np.apply_along_axis or found is np.isscalar:
+        ours = _isscalar if found is np.isscalar else _apply_along_axis
+    elif isinstance(found, type(np.sum)):
+        ours = _dispatched(found)
+    else:
+        return found
+    if found in _BUFFERS or found in _BUFFERS_LIKE:
+        ours = _buffer(ours)
+    functools.update_wrapper(ours, found, updated=())
+    ours.__module__ = module
+    return ours
+
+
+def mirror(source: str, namespace: dict[str, Any]) -> None:
+    """Fill the module whose globals are `namespace` with the public names of NumPy's `source`."""
+    module: ModuleType = importlib.import_module(source)
+    name, names = namespace["__name__"], list(module.__all__)
+    made: dict[int, Any] = {}  # so that two names for one function stay one function
+    for each in names:
+        found = vars(module).get(each, module)
+        if not isinstance(found, ModuleType):
+            if id(found) not in made:
+                made[id(found)] = _counterpart(found, name)
+            namespace[each] = made[id(found)]
+
+    def lookup(attribute: str) -> Any:
+        """NumPy imports its submodules on first use, and explains the names that it removed."""
+        if attribute.startswith("_") and attribute not in names:
+            raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+        if module is np and attribute in ("linalg", "fft"):
+            return importlib.import_module(f"{name}.{attribute}")
+        return getattr(module, attribute)
+
+    namespace.update(__all__=names, __getattr__=lookup, __dir__=lambda: sorted(names))

@@ -1,0 +1,12 @@
+"""`numpy.fft`, which also takes lists of Tensors."""
+
+from typing import TYPE_CHECKING, Any
+
+from autograd.numpy import _namespace
+
+__all__: list[str]
+_namespace.mirror("numpy.fft", globals())
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...
