@@ -10,6 +10,7 @@ from autograd.core.tensor import Tensor
 from autograd.transforms.custom import hook_backward, primitive, recompute, stop_gradient
 from autograd.transforms.grad import get_grad, grad, value_and_grad, vjp
 from autograd.transforms.jacobians import hessian, jacfwd, jacrev
+from autograd.transforms.jit import jit
 from autograd.transforms.jvp import jvp
 from autograd.transforms.vmap import vmap
 
@@ -27,6 +28,7 @@ __all__ = [
     "jacfwd",
     "jacobian",
     "jacrev",
+    "jit",
     "jvp",
     "primitive",
     "recompute",

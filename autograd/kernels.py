@@ -12,4 +12,5 @@ if TYPE_CHECKING:
     from kernels import backend as backend
     from kernels import cofactors as cofactors
     from kernels import dense as dense
+    from kernels import replay as replay
     from kernels import spectra as spectra

@@ -109,6 +109,33 @@ def read_only(x: Array) -> Array:
     return guarded
 
 
+def snapshot(x: Array) -> Array:
+    """A copy that repeats along the same axes as `x`, or along all of them if it has one value."""
+    if not x.size:
+        return x.copy()
+    core = x[(*[slice(None) if step else slice(1) for step in x.strides], ...)]
+    if on_host(core) and same_bytes(core.flat[-1], core.flat[0]):
+        first = np.full((1,) * x.ndim, core.flat[0])
+        core = first if same_bytes(core, np.broadcast_to(first, core.shape)) else core
+    return core.copy("K") if core.shape == x.shape else np.broadcast_to(core.copy(), x.shape)
+
+
+def same_bytes(x: Array, y: Array) -> bool:
+    """Whether two arrays are the same, to the sign of a zero. On a GPU it waits for the device."""
+    if x.shape != y.shape or x.dtype != y.dtype or on_device(x) != on_device(y):
+        return False
+    if on_device(x):
+        return bool((x.ravel().view(np.uint8) == y.ravel().view(np.uint8)).all())
+    if x.nbytes < 4096 or x.itemsize not in (1, 2, 4, 8):
+        return bool(x.tobytes() == y.tobytes())
+    return bool((x.view(f"u{x.itemsize}") == y.view(f"u{x.itemsize}")).all())
+
+
+def overlap(x: Array, y: Array) -> bool:
+    """Whether two arrays may have memory in common."""
+    return on_device(x) == on_device(y) and bool(namespace(x).may_share_memory(x, y))
+
+
 def is_writable(x: Array) -> bool:
     return type(x) is not np.ndarray or x.flags.writeable
 

@@ -3,6 +3,8 @@
 The oracles are the same function on plain arrays, finite differences, and a Python loop.
 """
 
+import warnings
+
 import numpy as np
 
 import autograd as ag
@@ -162,6 +164,22 @@ def check_masks(fn, xs, seed=0):
     assert_same(ag.vjp(selected, *xs)[1](us), expected)
 
 
+def check_jit(fn, xs):
+    """Compiled, it gives the same at the traced point and at another, inside and around grad."""
+    everything = derivatives(fn, xs)[0]
+    compiled, around = ag.jit(fn), ag.jit(everything)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "jit.* runs eagerly")
+        inside = derivatives(compiled, xs)[0]
+        for at in (xs, [x * 0.97 for x in xs]):
+            at = [np.asarray(x) for x in at]
+            assert_same(compiled(*copies(at)), fn(*copies(at)))
+            expected = everything(*at)
+            assert_same(around(*at), expected)
+            assert_same(inside(*at), expected)
+    return compiled.cache_info()
+
+
 def check_function(fn, *xs, order=2, batches=True):
     """Everything above. `batches` is False only where the result's shape depends on the values."""
     xs = list(xs)
@@ -169,5 +187,6 @@ def check_function(fn, *xs, order=2, batches=True):
     check_adjoint(fn, xs)
     check_derivatives(fn, xs, order)
     check_masks(fn, xs)
+    check_jit(fn, xs)
     if batches:
         check_vmap(fn, xs)

@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from autograd.core import dispatch
 from autograd.core.errors import RULE_FILE
 from autograd.core.operands import as_operand
@@ -72,11 +74,13 @@ class Op:
         consumes: bool = False,  # its `Joint` gets a `Partial`, and may write to one that is owned
         dynamic: bool = False,  # the result's shape or dtype depends on the values
         opaque: bool = False,  # runs the callback that is its first argument
+        internal: bool = False,  # a program's own bookkeeping, which takes no array of numbers
         dispatches: bool = False,  # `forward` is an operator or ufunc, so it takes Tensors too
     ) -> None:
         if name in OPS:
             raise ValueError(f"there already is an op called {name}")
-        OPS[name] = self
+        if not internal:
+            OPS[name] = self
         self.name, self.forward, self.batch, self.c, self.samples = name, forward, batch, c, samples
         self.elementwise, self.exact, self.view = elementwise, exact, view
         self.overwrites, self.dynamic, self.opaque = overwrites, dynamic, opaque
@@ -163,7 +167,10 @@ class Op:
 
     def on_operands(self, *args: Any) -> Any:
         """Apply it to whatever NumPy would take as arrays."""
-        return dispatch.apply(self, [as_operand(x) for x in args])
+        operands = [as_operand(x) for x in args]
+        if type(args[0]) is complex and getattr(operands[-1], "dtype", None) == np.float64:
+            operands[0] = np.complex128(args[0])  # or its operator would take a float64 for a float
+        return dispatch.apply(self, operands)
 
     def differentiable(self, position: int) -> bool:
         return self.rules[min(position, len(self.rules) - 1)] is not None

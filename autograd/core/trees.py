@@ -31,7 +31,7 @@ def _is_record(kind: type) -> bool:
     return hasattr(kind, "__dataclass_fields__")
 
 
-def _open(tree: Any) -> tuple[tuple[Any, ...] | None, Any, Iterable[Any]]:
+def open_container(tree: Any) -> tuple[tuple[Any, ...] | None, Any, Iterable[Any]]:
     """A container's keys, extra and children."""
     if isinstance(tree, tuple | list):
         return None, None, tree
@@ -50,7 +50,9 @@ def _open(tree: Any) -> tuple[tuple[Any, ...] | None, Any, Iterable[Any]]:
     return names, others, [getattr(tree, name) for name in names]
 
 
-def _close(kind: Any, keys: tuple[Any, ...] | None, extra: Any, children: list[Any]) -> Any:
+def close_container(
+    kind: Any, keys: tuple[Any, ...] | None, extra: Any, children: list[Any]
+) -> Any:
     if kind is list:
         return children
     if keys is None:
@@ -90,7 +92,7 @@ def _flatten(tree: Any, leaves: list[Any]) -> Structure:
         return None
     if tree is None:
         return _NOTHING
-    keys, extra, children = _open(tree)
+    keys, extra, children = open_container(tree)
     return Node(kind, keys, extra, tuple([_flatten(child, leaves) for child in children]))
 
 
@@ -106,7 +108,7 @@ def _unflatten(node: Structure, leaves: Iterator[Any]) -> Any:
     if node is None:
         return next(leaves)
     children = [next(leaves) if c is None else _unflatten(c, leaves) for c in node.children]
-    return _close(node.kind, node.keys, node.extra, children)
+    return close_container(node.kind, node.keys, node.extra, children)
 
 
 def map_leaves(fn: Callable[[Any], Any], tree: Any) -> Any:
@@ -121,11 +123,11 @@ def replace(fn: Callable[[Any], Any], tree: Any, _inside: tuple[int, ...] = ()) 
         return fn(tree)
     if id(tree) in _inside:
         return tree
-    keys, extra, children = _open(tree)
+    keys, extra, children = open_container(tree)
     old = list(children)
     new = [replace(fn, child, (*_inside, id(tree))) for child in old]
     same = all(a is b for a, b in zip(old, new, strict=True))
-    return tree if same else _close(kind, keys, extra, new)
+    return tree if same else close_container(kind, keys, extra, new)
 
 
 def _steps(node: Node) -> list[str]:
@@ -156,7 +158,7 @@ def _align(node: Node, tree: Any, name: str, model: str) -> list[Any]:
     """The children of `tree`, in the order of `node`'s."""
     kind: type = type(tree)
     if is_container(kind) and (tree is None) == (node.kind is type(None)):
-        keys, _, found = _open(tree)
+        keys, _, found = open_container(tree)
         children = list(found)
         if keys is None and node.keys is None and len(children) == len(node.children):
             return children

@@ -12,7 +12,7 @@ import numpy as np
 from autograd.core.errors import is_library_file
 from autograd.core.tensor import Tensor
 
-_GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
+GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
 _INERT = (type(None), int, float, str, bytes, np.ndarray, np.generic, np.ufunc, Tensor)
 _BUDGET = 2000  # objects; whoever replays must still check that the second run was the same
 
@@ -34,9 +34,9 @@ def _restore(generator: Any, state: Any) -> None:
         (generator.setstate if hasattr(generator, "setstate") else generator.set_state)(state)
 
 
-def _same(a: Any, b: Any) -> bool:
+def same_state(a: Any, b: Any) -> bool:
     if isinstance(a, dict):
-        return all(_same(a[key], b[key]) for key in a)
+        return all(same_state(a[key], b[key]) for key in a)
     return bool(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b)
 
 
@@ -85,7 +85,7 @@ class Draws:
         for x in queue:
             if not isinstance(x, _INERT) and id(x) not in seen and len(seen) < _BUDGET:
                 seen.add(id(x))
-                if isinstance(x, _GENERATORS):
+                if isinstance(x, GENERATORS):
                     generators.append(x)
                 else:
                     queue += _neighbours(x)
@@ -94,7 +94,7 @@ class Draws:
 
     def keep_used(self) -> None:
         """Forget the generators that have not been drawn from since."""
-        self.states = [pair for pair in self.states if not _same(state_of(pair[0]), pair[1])]
+        self.states = [pair for pair in self.states if not same_state(state_of(pair[0]), pair[1])]
 
     @contextlib.contextmanager
     def again(self) -> Iterator[None]:

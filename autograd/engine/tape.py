@@ -204,6 +204,12 @@ class Tape(Differentiating):
         self.hooks.setdefault(t._meta, []).append(hooks)
         return HookHandle(hooks, hook)
 
+    def forget(self, count: int) -> None:
+        """Drop all but the first `count` entries, which nothing may refer to any longer."""
+        dropped = self.variables[count:]
+        del self.variables[count:]
+        self.checkpoints = [each for each in self.checkpoints if each not in dropped]
+
     def prune(self, outputs: Inputs) -> None:
         """Let go of every node that none of `outputs` came from."""
         needed = {meta.variable for _, meta in outputs}.union(self.checkpoints)

@@ -18,7 +18,7 @@ _REAL = np.dtype(float)
 exp = elementwise(np.exp, lambda g, out: g * out, c="exp(x)")
 exp2 = elementwise(np.exp2, lambda g, out: g * (out * _LN2), c="exp2(x)")
 expm1 = elementwise(np.expm1, lambda g, x: g * np.exp(x), c="expm1(x)")  # out + 1 would cancel
-log = elementwise(np.log, lambda g, x: g / x, c="log(x)", domain=POSITIVE)
+log = elementwise(np.log, lambda g, x, out: if_defined(g / x, out), c="log(x)", domain=POSITIVE)
 log2 = elementwise(
     np.log2, lambda g, x, out: if_defined(g / x / _LN2, out), c="log2(x)", domain=POSITIVE
 )

@@ -58,6 +58,8 @@ def test_op(name, dtype, seed):
             checks.check_adjoint(fn, xs)
             checks.check_derivatives(fn, xs, order=2 if seed else 1)
             checks.check_masks(fn, xs, seed)
+        if seed:
+            assert checks.check_jit(fn, xs).eager == 0 or op.dynamic
         if not op.dynamic and not op.constant:
             checks.check_vmap(fn, xs, seed)
 

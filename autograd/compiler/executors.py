@@ -1,0 +1,90 @@
+"""Turns a program into a function from plain arrays to plain arrays."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from autograd.compiler.liveness import Liveness
+from autograd.compiler.passes import remove_stop_gradients, without_writes
+from autograd.compiler.program import Program, Value
+from autograd.kernels import backend, replay
+from autograd.ops.families import UFUNCS
+
+_UFUNC_OF = {op: ufunc for ufunc, op in UFUNCS.items()}
+_ARITHMETIC = ("add", "subtract", "multiply", "divide")
+_WORTH_REUSING = 16384  # bytes; the allocator recycles smaller blocks faster than `out=` can
+
+
+class Executor(Protocol):
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        """The outputs, which are writable and share memory with nothing."""
+
+    def describe(self) -> str: ...
+
+
+def executor_for(program: Program, examples: Sequence[Any]) -> Executor:
+    return replayed(remove_stop_gradients(program), not any(map(backend.on_device, examples)))
+
+
+def replayed(program: Program, on_host: bool = True) -> Executor:
+    """The program as calls to the array backend, which reuse the buffers of dead values."""
+    life = Liveness(program)
+    registers: list[Any] = [None] * len(program.inputs)
+    place_of = {x: k for k, x in enumerate(program.inputs)}
+    spare: list[int] = []
+    steps: list[replay.Step] = []
+
+    def register(x: Any) -> int:
+        if type(x) is Value:
+            return place_of[x]
+        registers.append(x)
+        return len(registers) - 1
+
+    for place, node in enumerate(program.nodes):
+        fn, args = _call(node, place, life, on_host)
+        sources = [register(x) for x in args]
+        dead = {place_of[x] for x in node.args if type(x) is Value and life.last[x] == place}
+        spare += dead
+        place_of[node] = target = spare.pop() if spare else register(None)
+        steps.append(replay.Step(fn, sources, target))
+        for k in dead:  # a small value can wait for the next one to take its register
+            if k != target and _is_large(node):
+                steps.append(replay.Step(_nothing, [k], k))
+    outputs, seen = [], set()
+    for x in program.outputs:
+        owner = life.owner[x] if type(x) is Value else None
+        whole = owner is not None and _bytes(owner) == _bytes(x)  # a part would keep the rest alive
+        outputs.append((register(x), not whole or owner in seen))
+        seen.add(owner)
+    return replay.Replay(registers, len(program.inputs), steps, outputs)
+
+
+def _is_large(node: Value) -> bool:
+    return any(_bytes(x) >= _WORTH_REUSING for x in node.operands())
+
+
+def _bytes(x: Value) -> int:
+    return _WORTH_REUSING if x.dtype is None else math.prod(x.shape) * x.dtype.itemsize
+
+
+def _nothing(x: Any) -> None:
+    return None
+
+
+def _call(
+    node: Value, place: int, life: Liveness, on_host: bool
+) -> tuple[Callable[..., Any], Sequence[Any]]:
+    op, args = node.op, without_writes(node)
+    if op.overwrites and life.can_overwrite(args[0], node, place):
+        return op.forward, [*args[:2], True, *args[3:]]
+    if op.elementwise and op in _UFUNC_OF and node.shape and _bytes(node) >= _WORTH_REUSING:
+        for x in args:
+            if life.can_overwrite(x, node, place):
+                return _UFUNC_OF[op], [*args, x]
+    if on_host and op.name in _ARITHMETIC and node.shape and node.dtype.kind == "f":
+        # NumPy converts a Python number anew at each call, which doubles the cost of a small one.
+        if all(type(x) is float or getattr(x, "dtype", None) == node.dtype for x in args):
+            return op.forward, [np.array(x, node.dtype) if type(x) is float else x for x in args]
+    return op.forward, args

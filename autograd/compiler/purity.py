@@ -1,0 +1,109 @@
+"""Which libraries' functions depend on their arguments alone, and which objects hide state."""
+
+import collections
+import datetime
+import decimal
+import enum
+import logging
+import re
+import threading
+import types
+from typing import Any
+
+import numpy as np
+
+from autograd.core.errors import Location
+from autograd.core.op import Op
+
+# Their code is not looked into, and is taken never to be patched.
+_TRUSTED = frozenset(
+    """numpy scipy cupy cupyx cupy_backends builtins math cmath operator _operator itertools
+    functools _functools collections _collections dataclasses typing abc _abc enum copy contextlib
+    warnings _warnings logging numbers string re types heapq _heapq bisect _bisect statistics
+    fractions decimal pathlib autograd kernels""".split()
+)
+_CLIENTS = ("autograd.nn", "autograd.optim", "autograd.distributed")  # ours, but with state
+_OUTSIDE_WORLD = frozenset(
+    """open input eval exec globals breakpoint __import__ load loadtxt genfromtxt fromfile fromregex
+    memmap save savez savez_compressed savetxt loadmat savemat seterr Path""".split()
+)
+_READS_ANY_ATTRIBUTE = frozenset(
+    "getattr setattr delattr hasattr vars dir attrgetter methodcaller asdict astuple".split()
+)
+# C types whose whole state is in their items or attributes, or can never change.
+_OPEN = frozenset(
+    {object, tuple, list, dict, set, frozenset, int, float, complex, str, bytes, type}
+    | {collections.OrderedDict, collections.defaultdict, collections.deque, types.SimpleNamespace}
+    | {types.MappingProxyType, BaseException, Exception}
+)
+HARMLESS = (
+    np.dtype,
+    np.ufunc,
+    np.generic,
+    np.finfo,
+    np.iinfo,
+    slice,
+    complex,
+    re.Pattern,
+    enum.Enum,
+    decimal.Decimal,
+    datetime.date,
+    datetime.timedelta,
+    logging.Logger,  # like `print`, it speaks only while tracing
+    types.GenericAlias,
+    types.UnionType,
+    types.GetSetDescriptorType,
+    types.MemberDescriptorType,
+    types.WrapperDescriptorType,
+    types.MethodDescriptorType,
+    types.ClassMethodDescriptorType,
+    type(NotImplemented),
+    type(threading.Lock()),
+    type(threading.RLock()),
+    type(vars(Location)["file"]),  # a named tuple's field
+    Op,
+)
+HEAP_TYPE = 1 << 9  # the flag of a class that was made at run time
+
+
+def module_of(x: Any) -> str:
+    if isinstance(x, types.ModuleType):
+        return x.__name__
+    if isinstance(x, types.FunctionType):  # `functools.wraps` copies another's `__module__`
+        return str(x.__globals__.get("__name__", ""))
+    return str(getattr(x, "__module__", None) or "")
+
+
+def is_trusted(x: Any) -> bool:
+    """For a module, function or class."""
+    module = module_of(x)
+    return module.partition(".")[0] in _TRUSTED and not module.startswith(_CLIENTS)
+
+
+def is_ours(x: Any) -> bool:
+    return is_trusted(x) and module_of(x).partition(".")[0] in ("autograd", "kernels")
+
+
+def touches_the_world(x: Any) -> bool:
+    """For a trusted function or class."""
+    name, module = getattr(x, "__name__", ""), module_of(x)
+    if module.startswith("numpy.random"):  # draws from existing generators show in their states
+        return isinstance(x, type) or name in ("default_rng", "seed", "set_state")
+    return name in _OUTSIDE_WORLD or module.startswith(("cupy.random", "scipy.io"))
+
+
+def reads_any_attribute(x: Any) -> bool:
+    return getattr(x, "__name__", "") in _READS_ANY_ATTRIBUTE
+
+
+def hides_state(kind: type) -> bool:
+    """Whether instances have state in C, such as an iterator's place or a file's."""
+    return any(
+        base not in _OPEN
+        and (
+            not base.__flags__ & HEAP_TYPE
+            or isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)
+        )
+        and base.__module__ != "typing"
+        for base in kind.__mro__
+    )

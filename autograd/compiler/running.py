@@ -1,0 +1,51 @@
+"""Runs a program on whatever it is given: plain arrays, or Tensors of running transforms."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from autograd.compiler import graph
+from autograd.compiler.executors import Executor, executor_for
+from autograd.compiler.inlining import inline
+from autograd.compiler.passes import optimise, remove_dead_code
+from autograd.compiler.program import Program
+from autograd.core.tensor import UNTRACKED, Array, Tensor, as_constant, current
+from autograd.core.trace import ACTIVE
+from autograd.engine.tape import Tape
+
+
+class Runnable:
+    """A program as it was traced, and the forms of it that have been needed so far."""
+
+    def __init__(self, program: Program) -> None:
+        self.traced = remove_dead_code(program)
+        self._executor: Executor | None = None
+        self._splits: dict[Any, graph.Split | None] = {}
+
+    @functools.cached_property
+    def optimised(self) -> Program:
+        return optimise(self.traced)
+
+    def executor(self, arrays: Sequence[Any]) -> Executor:
+        if self._executor is None:
+            self._executor = executor_for(self.optimised, arrays)
+        return self._executor
+
+    def __call__(self, inputs: Sequence[Array]) -> list[Array]:
+        given = [current(x) if isinstance(x, Tensor) else x for x in inputs]
+        traces = [x._trace for x in given if isinstance(x, Tensor)]
+        trace = max(traces, key=lambda each: each.level, default=UNTRACKED)
+        if trace is UNTRACKED:
+            given = [as_constant(x, ACTIVE.get()) if isinstance(x, Tensor) else x for x in given]
+            return self.executor(given)(given)
+        given = [
+            as_constant(x, trace) if isinstance(x, Tensor) and x._trace is not trace else x
+            for x in given
+        ]
+        if isinstance(trace, Tape):
+            key = graph.pattern(trace, given)
+            if key not in self._splits:
+                self._splits[key] = graph.split(self.optimised, key, given, Runnable)
+            if (found := self._splits[key]) is not None:
+                return found.record(trace, given)
+        return inline(self.traced, given)

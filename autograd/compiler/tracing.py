@@ -1,0 +1,184 @@
+"""`jit`'s trace. It runs each op for real, so it can give up at any point and lose nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.program import Value, check, outcome_of, pick
+from autograd.core.errors import user_location
+from autograd.core.hooks import Hook, HookHandle
+from autograd.core.op import Op
+from autograd.core.parameter import Parameter, read
+from autograd.core.tensor import (
+    NO_ORIGINS,
+    UNTRACKED,
+    Array,
+    Tensor,
+    as_constant,
+    as_tensor,
+    current,
+    decided,
+    is_inexact,
+    wrap,
+)
+from autograd.core.trace import Origin, Trace
+from autograd.kernels import backend
+
+Origins = frozenset[Origin] | None  # None: without `jit`, this would be a plain array
+MAX_NODES = 1_000_000
+
+
+class Tracer(Trace):
+    """Its note on a Tensor is the Value and the Origins."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.inputs: list[Value] = []
+        self.nodes: list[Value] = []
+        self.outcomes: list[Any] = []  # of the branches on values, in order
+        self.read_parameters: list[Parameter] = []  # hidden inputs, after the others
+        self.written: dict[Origin, tuple[Parameter, Tensor]] = {}  # hidden outputs
+        self.captured: set[int] = set()  # the arrays of the untracked Tensors within reach
+        self.failure: str | None = None  # why replaying the ops would not do
+        self.converted = False  # whether plain code may have written to an input
+        self.copy_parameters = False
+        self._parameters: dict[Origin, Tensor] = {}
+        self._constants: dict[int, tuple[Any, Any]] = {}
+
+    def input(self, x: Array, origins: Origins = None) -> Tensor:
+        self.inputs.append(Value(None, (), x.shape, x.dtype))
+        return wrap(x, self, (self.inputs[-1], origins))
+
+    def give_up(self, reason: str) -> None:
+        if self.failure is None:
+            self.failure = f"{reason} ({user_location()})"
+            self.nodes, self._constants = [], {}
+
+    def constant(self, x: Any) -> Any:
+        """`x` as it is now, since its owner may change it later."""
+        if isinstance(x, Tensor):
+            self.give_up("it uses a Tensor of another transform that is not one of its arguments")
+        if type(x) is not np.ndarray and not backend.on_device(x):
+            return x
+        known = self._constants.get(id(x))
+        if known is None or not backend.same_bytes(x, known[1]):
+            known = self._constants[id(x)] = x, backend.snapshot(x)
+        return known[1]
+
+    def process(self, op: Op, args: Sequence[Any]) -> Any:
+        values, operands = list(args), list(args)
+        origins: Origins = None
+        for k, x in enumerate(args):
+            if type(x) is Tensor and x._trace is self:
+                values[k] = x._value
+                operands[k], own = x._meta
+                if own is not None:
+                    own = own if op.differentiable(k) else NO_ORIGINS
+                    origins = own if origins is None else origins | own
+            elif type(x) is not float and self.failure is None:
+                operands[k] = self.constant(x)
+                if origins is None and id(x) in self.captured:
+                    origins = NO_ORIGINS
+        if op.overwrites and values[0] is args[0]:  # a constant must be there for the next call
+            values[2] = operands[2] = False
+        if op.dynamic:
+            self.give_up(_why_not(op, args))
+        try:
+            out = op.call(*values)
+        except Exception:  # the function may catch it, and that is a branch that nothing guards
+            self.give_up(f"{op.label(args)} raised an error")
+            raise
+        if type(out) is not tuple:
+            return self._record(op, operands, out, origins)
+        whole = self._node(op, operands, (len(out),), None)
+        return tuple(self._record(pick, (whole, k), y, origins) for k, y in enumerate(out))
+
+    def _node(self, op: Op, operands: Sequence[Any], shape: Any, dtype: Any) -> Value | None:
+        if self.failure is not None:
+            return None
+        value = Value(op, operands, shape, dtype)
+        self.nodes.append(value)
+        if len(self.nodes) > MAX_NODES:
+            self.give_up(f"it runs more than {MAX_NODES:,} ops")
+        return value
+
+    def _record(self, op: Op, operands: Sequence[Any], out: Array, origins: Origins) -> Tensor:
+        if type(out) is Tensor and out._trace is UNTRACKED:
+            out = out._value
+        if origins and not is_inexact(out):
+            origins = NO_ORIGINS
+        return wrap(out, self, (self._node(op, operands, out.shape, out.dtype), origins))
+
+    def held(self, meta: Any, inner: Trace | None) -> Any:
+        if meta[1] and inner is not None:
+            inner.accept(meta[1])
+        return meta[0], None
+
+    def convert(self, t: Tensor, how: str) -> Any:
+        self.converted = True
+        self.give_up(f"it converts a value for {how}")
+        return t._value
+
+    def decide(self, t: Tensor) -> Any:
+        value = decided(t._value)
+        outcome = outcome_of(value)
+        self._node(check, (t._meta[0], len(self.outcomes), outcome), (), np.dtype(bool))
+        self.outcomes.append(outcome)
+        if outcome != outcome_of(value):
+            self.give_up("it decides by a NaN")
+        return value
+
+    def show(self, t: Tensor) -> None:
+        self.give_up("it turns a value into text")
+
+    def side_effect(self, what: str) -> None:
+        self.give_up(what)
+
+    def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
+        value = t._value
+        self.give_up("it registers a hook for a grad that is outside of it")
+        return value.register_hook(hook) if isinstance(value, Tensor) else HookHandle({}, hook)
+
+    def read(self, parameter: Parameter) -> Tensor:
+        found = self._parameters.get(parameter._origin)
+        if found is None:
+            outer = read(parameter, self.outer)
+            value = as_constant(outer, None)
+            if self.copy_parameters and not isinstance(value, Tensor):
+                value = value.copy()
+            self.read_parameters.append(parameter)
+            found = self._parameters[parameter._origin] = self.input(value, parameter._meta)
+        return found
+
+    def write(self, parameter: Parameter, value: Any) -> bool:
+        new = current(as_tensor(value))
+        self.written[parameter._origin] = parameter, new
+        if new._trace is self:
+            new = wrap(new._value, self, (new._meta[0], parameter._meta))
+        elif new._trace is not UNTRACKED:  # an inner transform's, which will refuse as it should
+            del self.written[parameter._origin]
+            return False
+        else:
+            new = wrap(new._value, UNTRACKED, parameter._meta)
+        self._parameters[parameter._origin] = new
+        return True
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._parameters, self._constants = {}, {}
+        super().__exit__(kind, error, traceback)
+
+    def operand(self, x: Array) -> Any:
+        """A result as a program's output."""
+        if isinstance(x, Tensor):
+            x = current(x)
+            if x._trace is self:
+                return x._meta[0]
+            x = x._value if x._trace is UNTRACKED else x
+        return self.constant(x)
+
+
+def _why_not(op: Op, args: Sequence[Any]) -> str:
+    if op.opaque:
+        return f"it calls {op.label(args)}, which is opaque"
+    return f"the shape or dtype that {op.name} gives depends on the data"
