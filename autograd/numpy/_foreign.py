@@ -1,13 +1,55 @@
-"""Finds the rules for a ufunc that is not NumPy's own."""
+"""Lets a Tensor meet SciPy's ufuncs and sparse matrices, without importing SciPy.
+
+Nobody can hold one of those before importing its module, so `sys.modules` tells enough.
+"""
 
 import importlib
-import importlib.util
 import sys
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from autograd.core.tensor import Tensor
+
+importlib.import_module("autograd.numpy._operators")  # attaches the operators that are extended
+
 
 def load_rules_for(ufunc: np.ufunc) -> None:
-    # Nobody can hold one of SciPy's ufuncs before importing it, so this never imports SciPy.
-    if "scipy.special" in sys.modules and importlib.util.find_spec("autograd.scipy"):
+    if "scipy.special" in sys.modules:
         importlib.import_module("autograd.scipy.special")
+
+
+def is_sparse(x: Any) -> bool:
+    modules = map(sys.modules.get, ("scipy.sparse", "cupyx.scipy.sparse"))
+    return any(module is not None and module.issparse(x) for module in modules)
+
+
+def _or_sparse(dense: Callable[[Tensor, Any], Any], order: int) -> Callable[[Tensor, Any], Any]:
+    def product(self: Tensor, other: Any) -> Any:
+        if isinstance(other, _DENSE) or not is_sparse(other):
+            return dense(self, other)
+        return importlib.import_module("autograd.scipy.sparse").dot(*(self, other)[::order])
+
+    return product
+
+
+def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    # `sparse @ t` ignores NumPy's protocols and converts `t`. SciPy hands the product to
+    # `t.__rmatmul__` only if that conversion gives a 0-d object array.
+    frame: Any = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("scipy.sparse._"):
+        if frame.f_code.co_name == "__matmul__":
+            return np.empty((), object)
+        frame = frame.f_back
+    return _convert(self, dtype, copy)
+
+
+_DENSE = (Tensor, np.ndarray)
+_convert = Tensor.__array__
+for _name, _member in {
+    "__matmul__": _or_sparse(vars(Tensor)["__matmul__"], 1),
+    "__rmatmul__": _or_sparse(vars(Tensor)["__rmatmul__"], -1),
+    "__array__": _array,
+}.items():
+    setattr(Tensor, _name, _member)

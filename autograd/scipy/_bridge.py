@@ -1,0 +1,77 @@
+"""Chooses between SciPy's own function, CuPy's, and ours."""
+
+import functools
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from autograd.core import trees
+from autograd.core.operands import as_array
+from autograd.core.tensor import Array, Tensor, is_inexact, raw
+from autograd.kernels import backend
+from autograd.numpy._dispatch import run_plain
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def is_plain(*args: Any) -> bool:
+    """Whether SciPy itself can take these arguments."""
+    return not any(isinstance(x, Tensor) or backend.on_device(x) for x in trees.flatten(args)[0])
+
+
+def instead_of(original: Callable[..., Any]) -> Callable[[F], F]:
+    """Use the decorated function for Tensors and device arrays, and `original` for the rest."""
+
+    def decorate(ours: F) -> F:
+        @functools.wraps(ours)
+        def either(*args: Any, **kwargs: Any) -> Any:
+            return (original if is_plain(args, kwargs) else ours)(*args, **kwargs)
+
+        either.__doc__ = ours.__doc__ or original.__doc__
+        return cast(F, either)
+
+    return decorate
+
+
+def rest_of(source: Any) -> Callable[[str], Any]:
+    """A `__getattr__` for SciPy's other names. Its functions raise if a gradient must pass."""
+
+    @functools.cache
+    def find(name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = getattr(source, name)
+        if not inspect.isroutine(found):
+            return found
+
+        @functools.wraps(found)
+        def without_rule(*args: Any, **kwargs: Any) -> Any:
+            return run_plain(found, args, kwargs, constant=False)
+
+        return instead_of(found)(without_rule)
+
+    return find
+
+
+def routine(module: str, name: str, *arrays: Any) -> Any:
+    """`scipy.<module>.<name>`, or CuPy's if one of the plain `arrays` is on a GPU."""
+    if not any(map(backend.on_device, arrays)):
+        return getattr(importlib.import_module(f"scipy.{module}"), name)
+    found = getattr(importlib.import_module(f"cupyx.scipy.{module}"), name, None)
+    if found is None:
+        raise NotImplementedError(f"CuPy has no {module}.{name}: move the operands with .to('cpu')")
+    return found
+
+
+def floating(x: Any) -> Array:
+    x = as_array(x)
+    return x if is_inexact(x) else x.astype(np.float64)
+
+
+def require(holds: Array, message: str) -> None:
+    """One of SciPy's checks on values, which is skipped where it would wait for a device."""
+    if backend.on_host(raw(holds)) and not raw(holds).all():
+        raise ValueError(message)

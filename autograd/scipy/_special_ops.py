@@ -1,0 +1,289 @@
+"""The op records of the special functions.
+
+CuPy hands a SciPy ufunc to `cupyx.scipy.special` by itself, so each ufunc is its own forward.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import special as sp
+
+from autograd.core.op import Op, Rule, unknown
+from autograd.core.tensor import Array
+from autograd.kernels import backend
+from autograd.numpy._dispatch import implements
+from autograd.ops.arithmetic import real_sign
+from autograd.ops.families import POSITIVE, UNIT, Interval, elementwise
+from autograd.scipy._bridge import routine
+
+ROOT_2, ROOT_PI, ROOT_2PI = math.sqrt(2), math.sqrt(math.pi), math.sqrt(2 * math.pi)
+ANY, INSIDE = (-2.0, 2.0), (0.2, 0.8)
+WITH_RULES: list[np.ufunc] = []
+
+
+def special(fn: Any, *rules: Rule | None, **record: Any) -> Op:
+    if isinstance(fn, np.ufunc):
+        WITH_RULES.append(fn)
+        record.setdefault("real", not any("D" in loop for loop in fn.types))
+    return elementwise(fn, *rules, name=f"scipy_{fn.__name__.lstrip('_')}", **record)
+
+
+def by_last(
+    fn: Any,
+    params: str,
+    rule: Rule,
+    fixed: Sequence[float],
+    domain: Interval = POSITIVE,
+    real: bool = True,
+    **record: Any,
+) -> Op:
+    """A function with a rule for its last argument, but none for its order or shape."""
+
+    def samples(array: Any) -> list[tuple[Any, ...]]:
+        low, high = domain
+        return [(*fixed, array(*shape, low=low, high=high, real=real)) for shape in [(), (2, 2)]]
+
+    return special(fn, *[unknown] * len(fixed), rule, params=params, samples=samples, **record)
+
+
+for _name in ("cbrt", "exp2", "expm1", "log1p"):
+    WITH_RULES.append(getattr(sp, _name))
+    implements(getattr(sp, _name))(getattr(np, _name))
+special(sp.exp10, lambda g, out: g * (math.log(10) * out), domain=UNIT)
+special(sp.expi, lambda g, x: g * (np.exp(x) / x), domain=POSITIVE)
+special(sp.exp1, lambda g, x: g * (np.exp(-x) / -x), domain=POSITIVE)
+
+# The error function and the normal distribution.
+
+
+def _mills(x: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return (ROOT_2 / ROOT_PI) / sp.erfcx(x / -ROOT_2)
+
+
+def _mills_plus_x(x: Any) -> Any:
+    # The two terms cancel in the left tail, where Laplace's continued fraction gives their sum.
+    far = x.real < -10
+    tail = t = np.where(far, -x, 10)
+    for k in range(14, 1, -1):
+        tail = t + k / tail
+    return np.where(far, 1 / tail, _mills(np.where(far, 0, x)) + x)[()]
+
+
+def _mills_slope(x: Array, out: Array) -> Array:
+    return np.where(np.isinf(x), (x.real < 0) * -np.ones_like(out), -out * mills_plus_x(x))
+
+
+# The normal density over its integral, which is the slope of log_ndtr.
+mills: Op = special(_mills, lambda g, x, out: g * _mills_slope(x, out))
+mills_plus_x: Op = special(_mills_plus_x, lambda g, x, out: g * (1 - mills(x) * out))
+
+
+def _bell(x: Any, scale: float) -> Any:
+    with np.errstate(over="ignore"):
+        return np.exp(-scale * x * x)
+
+
+# exp(-scale * x ** 2), whose slope is 0 and not NaN at an infinite x.
+bell = special(
+    _bell,
+    lambda g, x, scale, out: g * (np.where(np.isinf(x), 0, x) * out * (-2 * scale)),
+    None,
+    c="exp(-scale * x * x)",
+    samples=lambda array: [(array(3), 0.5), (array(), 1.0)],
+)
+
+special(sp.erf, lambda g, x: g * (2 / ROOT_PI * bell(x, 1.0)), c="erf(x)")
+special(sp.erfc, lambda g, x: g * (-2 / ROOT_PI * bell(x, 1.0)), c="erfc(x)")
+special(sp.erfi, lambda g, x: g * (2 / ROOT_PI * np.exp(x * x)), domain=UNIT)
+special(sp.erfcx, lambda g, x, out: g * (-ROOT_2 * out * mills_plus_x(-ROOT_2 * x)), domain=UNIT)
+special(sp.erfinv, lambda g, out: g * (ROOT_PI / 2 * np.exp(out * out)), domain=UNIT)
+special(sp.erfcinv, lambda g, out: g * (-ROOT_PI / 2 * np.exp(out * out)), domain=(0.2, 1.8))
+special(sp.ndtr, lambda g, x: g * (bell(x, 0.5) / ROOT_2PI), c=f"erfc(x * T({-(0.5**0.5)})) / 2")
+special(sp.log_ndtr, lambda g, x: g * mills(x))
+special(sp.ndtri, lambda g, out: g * (ROOT_2PI * np.exp(out * out / 2)), domain=INSIDE)
+special(sp.ndtri_exp, lambda g, out: g / mills(out), domain=(-2.0, -0.3))
+
+# The logistic function. The usual slope, out * (1 - out), loses every digit on the right.
+
+special(sp.expit, lambda g, x, out: g * (out * sp.expit(-x)), c="1 / (1 + exp(-x))")
+special(
+    sp.log_expit, lambda g, x: g * sp.expit(-x), c="x < 0 ? x - log1p(exp(x)) : -log1p(exp(-x))"
+)
+special(sp.logit, lambda g, x: g / (x * (1 - x)), domain=INSIDE)
+
+# Entropies.
+
+
+def _ratio(x: Array, y: Array) -> Array:
+    """`x / y`, with 0 for 0 / 0. At any other zero of x, y stays, for the mixed partial."""
+    return x / np.where((x == 0) & (y == 0), 1, y)
+
+
+special(
+    sp.xlogy,
+    lambda g, y: g * np.log(y),
+    lambda g, x, y: g * _ratio(x, y),
+    c="(x == 0) & (y == y) ? T(0) : x * log(y)",
+    domain=[ANY, POSITIVE],
+)
+special(
+    sp.xlog1py,
+    lambda g, y: g * np.log1p(y),
+    lambda g, x, y: g * _ratio(x, 1 + y),
+    c="(x == 0) & (y == y) ? T(0) : x * log1p(y)",
+    domain=[ANY, POSITIVE],
+)
+special(sp.entr, lambda g, x: g * (-1 - np.log(x)), domain=POSITIVE)
+special(
+    sp.rel_entr,
+    lambda g, x, y: g * (np.log(x) - np.log(y) + 1),
+    lambda g, x, y: g * -_ratio(x, y),
+    domain=POSITIVE,
+)
+special(
+    sp.kl_div,
+    lambda g, x, y: g * (np.log(x) - np.log(y)),
+    lambda g, x, y: g * (1 - _ratio(x, y)),
+    domain=POSITIVE,
+)
+
+# The gamma function and its relatives.
+
+
+def _zeta(x: Any, q: Any) -> Any:
+    return routine("special", "zeta", x, q)(x, q)
+
+
+def _polygamma(n: Any, x: Any) -> Any:
+    return routine("special", "polygamma", n, x)(n, x)[()]
+
+
+zeta: Op = by_last(_zeta, "x q", lambda g, x, q: g * (-x * zeta(x + 1, q)), [2.5])
+polygamma: Op = by_last(_polygamma, "n x", lambda g, n, x: g * polygamma(n + 1, x), [1])
+
+
+def _trigamma(x: Array) -> Array:
+    if x.dtype.kind == "c":
+        raise NotImplementedError("SciPy has no derivative of psi for a complex argument")
+    return zeta(2.0, x)
+
+
+def _rgamma_slope(x: Array, out: Array) -> Array:
+    # By reflection on the left, where psi has a pole at each zero of rgamma.
+    left = sp.gamma(1 - x) * np.cos(math.pi * x) - out * sp.psi(1 - x)
+    return np.where(x.real < 0.5, left, np.where(x == np.inf, 0, -out * sp.psi(x)))
+
+
+def _psi_step(a: Array, b: Array) -> Array:
+    """`psi(a + b) - psi(a)`, by the midpoint series where the two would cancel."""
+    direct, far = sp.psi(a + b) - sp.psi(a), np.logical_not(abs(b) < 1e-3 * a)
+    if backend.surely_all(far):
+        return direct
+    middle = a + b / 2
+    return np.where(far, direct, b * (zeta(2.0, middle) + b * (b * zeta(4.0, middle)) / 4))
+
+
+special(sp.psi, lambda g, x: g * _trigamma(x), domain=POSITIVE, real=True)
+special(sp.gamma, lambda g, x, out: g * (out * sp.psi(x)), domain=POSITIVE, real=True)
+special(sp.gammaln, lambda g, x: g * sp.psi(x), domain=POSITIVE)
+special(sp.loggamma, lambda g, x: g * sp.psi(x), domain=POSITIVE, real=True)
+special(sp.rgamma, lambda g, x, out: g * _rgamma_slope(x, out), real=True)
+special(sp.gammasgn)
+special(
+    sp.betaln,
+    lambda g, x, y: g * -_psi_step(x, y),
+    lambda g, x, y: g * -_psi_step(y, x),
+    domain=POSITIVE,
+)
+special(
+    sp.beta,
+    lambda g, x, y, out: g * (-out * _psi_step(x, y)),
+    lambda g, x, y, out: g * (-out * _psi_step(y, x)),
+    domain=POSITIVE,
+)
+special(
+    sp.poch,
+    lambda g, x, y, out: g * (out * _psi_step(x, y)),
+    lambda g, x, y, out: g * (out * sp.psi(x + y)),
+    domain=POSITIVE,
+)
+
+# Distribution functions and their inverses, whose slopes are densities.
+
+
+def log_gamma_density(a: Array, x: Array) -> Array:
+    return np.where(x == np.inf, -x, sp.xlogy(a - 1, x) - x - sp.gammaln(a))
+
+
+def log_beta_density(a: Array, b: Array, x: Array) -> Array:
+    return sp.xlogy(a - 1, x) + sp.xlog1py(b - 1, -x) - sp.betaln(a, b)
+
+
+def log_t_density(df: Array, x: Array) -> Array:
+    found = -sp.betaln(df / 2, 0.5) - np.log(df) / 2 - (df + 1) / 2 * np.log1p(x * x / df)
+    if backend.surely_all(np.isfinite(df)):
+        return found
+    return np.where(df == np.inf, x * x / -2 - math.log(ROOT_2PI), found)
+
+
+def _gamma(a: Array, x: Array) -> Array:
+    return np.exp(log_gamma_density(a, x))
+
+
+def _beta(a: Array, b: Array, x: Array) -> Array:
+    return np.exp(log_beta_density(a, b, x))
+
+
+by_last(sp.gammainc, "a x", lambda g, a, x: g * _gamma(a, x), [1.5])
+by_last(sp.gammaincc, "a x", lambda g, a, x: g * -_gamma(a, x), [1.5])
+by_last(sp.gammaincinv, "a y", lambda g, a, out: g / _gamma(a, out), [1.5], INSIDE)
+by_last(sp.gammainccinv, "a y", lambda g, a, out: g / -_gamma(a, out), [1.5], INSIDE)
+by_last(sp.betainc, "a b x", lambda g, a, b, x: g * _beta(a, b, x), [1.5, 2.5], INSIDE)
+by_last(sp.betaincc, "a b x", lambda g, a, b, x: g * -_beta(a, b, x), [1.5, 2.5], INSIDE)
+by_last(sp.betaincinv, "a b y", lambda g, a, b, out: g / _beta(a, b, out), [1.5, 2.5], INSIDE)
+by_last(sp.stdtr, "df x", lambda g, df, x: g * np.exp(log_t_density(df, x)), [3.5], ANY)
+
+# Bessel functions. Each slope is a mean of the neighbouring orders, which holds at 0 too.
+
+
+def _neighbours(fn: Any, sign: int, v: Array, x: Array) -> Array:
+    return (fn(v - 1, x) + sign * fn(v + 1, x)) / 2
+
+
+def _bessel(fn: Any, slope: Any, order: float, real: bool = False) -> None:
+    by_last(fn, "v x", lambda g, v, x, out: g * slope(v, x, out), [order], real=real)
+
+
+_bessel(sp.jv, lambda v, x, out: _neighbours(sp.jv, -1, v, x), 1.5)
+_bessel(sp.yv, lambda v, x, out: _neighbours(sp.yv, -1, v, x), 0.5)
+_bessel(sp.yn, lambda v, x, out: _neighbours(sp.yv, -1, np.trunc(v), x), 1, real=True)
+_bessel(sp.iv, lambda v, x, out: _neighbours(sp.iv, 1, v, x), 1.5)
+_bessel(sp.kv, lambda v, x, out: -_neighbours(sp.kv, 1, v, x), 0.5)
+_bessel(sp.kve, lambda v, x, out: out - _neighbours(sp.kve, 1, v, x), 0.5)
+# Its scale, exp(-abs(x.real)), is not holomorphic, so the two modes differ.
+by_last(
+    sp.ive,
+    "v x",
+    lambda g, v, x, out: g * _neighbours(sp.ive, 1, v, x) - (g * out).real * real_sign(x.real),
+    [1.5],
+    real=False,
+    jvp=[
+        unknown,
+        lambda t, v, x, out: t * _neighbours(sp.ive, 1, v, x) - t.real * real_sign(x.real) * out,
+    ],
+)
+special(sp.j0, lambda g, x: g * -sp.j1(x))
+special(sp.j1, lambda g, x: g * ((sp.j0(x) - sp.jv(2.0, x)) / 2))
+special(sp.y0, lambda g, x: g * -sp.y1(x), domain=POSITIVE)
+special(sp.y1, lambda g, x, out: g * (sp.y0(x) - out / x), domain=POSITIVE)
+special(sp.i0, lambda g, x: g * sp.i1(x))
+special(sp.i1, lambda g, x: g * ((sp.i0(x) + sp.iv(2.0, x)) / 2))
+special(sp.i0e, lambda g, x, out: g * (sp.i1e(x) - real_sign(x) * out))
+special(sp.i1e, lambda g, x, out: g * ((sp.i0e(x) + sp.ive(2.0, x)) / 2 - real_sign(x) * out))
+special(sp.k0, lambda g, x: g * -sp.k1(x), domain=POSITIVE)
+special(sp.k1, lambda g, x, out: g * (-sp.k0(x) - out / x), domain=POSITIVE)
+special(sp.k0e, lambda g, x, out: g * (out - sp.k1e(x)), domain=POSITIVE)
+special(sp.k1e, lambda g, x, out: g * (out - sp.k0e(x) - out / x), domain=POSITIVE)

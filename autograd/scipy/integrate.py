@@ -1,0 +1,206 @@
+"""`scipy.integrate`, with an `odeint` that has derivatives of every order in both modes.
+
+Tangents solve the sensitivity equations. Gradients solve the adjoint equation along an interpolant
+of the forward solution: solving for the state backwards as well would be unstable for any system
+that decays. The adjoint's own derivatives come from the tangents.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.integrate
+
+from autograd.core.callback import Callback, Packed, call
+from autograd.core.errors import ConversionError
+from autograd.core.operands import as_array
+from autograd.core.tensor import Array, Tensor, is_inexact, to_plain
+from autograd.kernels import backend
+from autograd.ops.families import zeros
+from autograd.ops.shape import cast, stop_gradient
+from autograd.scipy._bridge import rest_of
+from autograd.transforms.grad import vjp
+from autograd.transforms.jvp import jvp
+
+__all__ = ["odeint"]
+
+__getattr__ = rest_of(scipy.integrate)
+
+Field = Callable[..., Array]  # (y, t, *arrays) -> dy/dt
+_SIGNATURE = inspect.signature(scipy.integrate.odeint)
+_TOLERANCE = 1.49012e-8  # odeint's default
+
+
+def _replaced(arrays: Sequence[Array], places: Sequence[int], new: Sequence[Array]) -> list[Array]:
+    given = dict(zip(places, new, strict=True))
+    return [given.get(k, x) for k, x in enumerate(arrays)]
+
+
+class _Solution(Callback):
+    """Its inputs are `(y0, t, *arrays)`, of which those at `moving` may have tangents."""
+
+    name = "odeint"
+
+    def __init__(self, field: Field, options: dict[str, Any], inputs: Sequence[Array]) -> None:
+        self.field, self.options, self.report = field, options, None
+        self.moving = [k for k, x in enumerate(inputs) if isinstance(x, Tensor) and is_inexact(x)]
+        self.backward = self._backward
+        self.tangent = lambda inputs, out, tangents: [self.push(inputs, tangents, self.moving)]
+
+    def slope(self, y: Any, t: float, *arrays: Any) -> Any:
+        found = self.field(y, t, *arrays)
+        try:
+            return to_plain(found, "odeint")
+        except ConversionError:
+            raise ConversionError(
+                "odeint's function reads a requested weight or a tracked value by closure, so the "
+                "solver cannot see it: pass it in args"
+            ) from None
+
+    def run(self, *inputs: Any) -> tuple[Any, ...]:
+        y0, t, *arrays = inputs
+        options, fixed = self.options, tuple(map(backend.read_only, arrays))
+        found = scipy.integrate.odeint(self.slope, y0, t, fixed, **options)
+        y, self.report = found if options.get("full_output") else (found, None)
+        return (y,)
+
+    def _backward(self, inputs: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
+        places = [k for k, flag in enumerate(wanted) if flag]
+        found = call(_Adjoint(self, places), *inputs, douts[0])
+        return _replaced([None] * len(inputs), places, found)
+
+    def push(self, inputs: Sequence[Array], tangents: Sequence[Array], places: list[int]) -> Array:
+        """The solution's tangent, from those of the inputs at `places`."""
+        (y0, t, *arrays), n = inputs, len(inputs[0])
+        # To unit size, since the solver's absolute tolerance would swallow a small tangent.
+        sizes = [np.max(abs(tangents[k]), initial=0) for k in places]
+        size = stop_gradient(functools.reduce(np.maximum, sizes))
+        size = np.where(size > 0, size, 1)
+        start = tangents[0] / size if 0 in places else zeros((n,), np.float64, y0)
+        if 1 in places:
+            start = start - self.field(y0, t[0], *arrays) * (tangents[1][0] / size)
+        moved = [k - 2 for k in places if k > 1]
+
+        def field(state: Array, time: float, *both: Array) -> Array:
+            at, directions = both[: len(arrays)], both[len(arrays) :]
+
+            def rate(y: Array, *new: Array) -> Array:
+                return self.field(y, time, *_replaced(at, moved, new))
+
+            point = (state[:n], *[at[k] for k in moved])
+            return np.concatenate(jvp(rate, point, (state[n:], *directions)))
+
+        kept = ("tcrit", "h0", "hmax", "hmin", "mxstep", "mxordn", "mxords")
+        options = {name: value for name, value in self.options.items() if name in kept}
+        options |= {name: np.resize(value, 2 * n) for name, value in self.tolerances().items()}
+        directions = [cast(tangents[k + 2] / size, arrays[k].dtype) for k in moved]
+        joint = (np.concatenate([y0, start]), t, *arrays, *directions)
+        (states,) = call(_Solution(field, options, joint), *joint)
+        pushed = states[:, n:] * size
+        if 1 in places:
+            rates = [self.field(states[k, :n], t[k], *arrays) for k in range(len(t))]
+            pushed = pushed + np.stack(rates) * tangents[1][:, None]
+        return pushed
+
+    def tolerances(self) -> dict[str, Any]:
+        given = {name: self.options.get(name) for name in ("rtol", "atol")}
+        return {name: _TOLERANCE if value is None else value for name, value in given.items()}
+
+
+class _Adjoint(Callback):
+    """From a solution's inputs and the gradient of its result, the gradients at `places`."""
+
+    name = "the gradient of odeint"
+
+    def __init__(self, solution: _Solution, places: list[int]) -> None:
+        self.solution, self.places = solution, places
+        self.backward = self._backward
+
+    def _solve(self, rate: Any, start: Any, span: Any, **options: Any) -> Any:
+        longest = self.solution.options.get("hmax") or np.inf
+        found = scipy.integrate.solve_ivp(rate, span, start, "LSODA", max_step=longest, **options)
+        if not found.success:
+            raise RuntimeError(
+                f"the gradient of odeint failed between t = {span[0]} and {span[1]} "
+                f"({found.message}): check that the solution exists there, or loosen rtol and atol"
+            )
+        return found
+
+    def run(self, *inputs: Any) -> tuple[Any, ...]:
+        y0, t, *arrays, g = map(backend.read_only, inputs)
+        solution, n, moved = self.solution, len(y0), [k - 2 for k in self.places if k > 1]
+        size = abs(g).max(initial=0) or 1.0
+        if not np.isfinite(size):
+            return tuple(np.full_like(inputs[k], np.nan) for k in self.places)
+        given = solution.tolerances()
+        tightest = {name: np.min(value) or _TOLERANCE for name, value in given.items()}
+
+        def slope(time: float, y: Any) -> Any:
+            return solution.slope(y, time, *arrays)
+
+        def rate(time: float, state: Any) -> Any:
+            def field(y: Array, *new: Array) -> Array:
+                return solution.field(y, time, *_replaced(arrays, moved, new))
+
+            pulled = vjp(field, path(time), *[arrays[k] for k in moved])[1](-state[:n])
+            return np.concatenate([np.ravel(to_plain(d, "odeint")) for d in pulled])
+
+        path = self._solve(slope, y0, (t[0], t[-1]), dense_output=True, **given).sol
+        ends = np.cumsum([n, *[arrays[k].size for k in moved]])
+        state, to_t = np.zeros(ends[-1]), np.zeros(len(t))
+        for k in range(len(t) - 1, 0, -1):
+            state[:n] += g[k] / size
+            if t[k] != t[k - 1] and state[:n].any():
+                state = self._solve(rate, state, (t[k], t[k - 1]), **tightest).y[:, -1].copy()
+        to_y0, *others = np.split(state * size, ends[:-1])
+        if 1 in self.places:
+            to_t[1:] = [g[k] @ slope(t[k], path(t[k])) for k in range(1, len(t))]
+            to_t[0] = -to_y0 @ slope(t[0], y0)
+        found = {0: to_y0 + g[0], 1: to_t} | {k + 2: d for k, d in zip(moved, others, strict=True)}
+        return tuple(cast(found[k].reshape(inputs[k].shape), inputs[k].dtype) for k in self.places)
+
+    def _backward(self, inputs: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
+        """The product of `douts` with these gradients is that of `g` with the tangent along them."""
+        places = [k for k, flag in enumerate(wanted) if flag]
+        tangents = _replaced([None] * (len(inputs) - 1), self.places, douts)
+
+        def paired(*new: Array) -> Array:
+            *at, g = _replaced(inputs, places, new)
+            return np.sum(g * self.solution.push(at, tangents, self.places))
+
+        found = vjp(paired, *[inputs[k] for k in places])[1](1.0)
+        return _replaced([None] * len(inputs), places, found)
+
+
+def odeint(func: Callable[..., Any], y0: Any, t: Any, *args: Any, **kwargs: Any) -> Any:
+    """SciPy's `odeint`, with derivatives by `y0`, `t` and the arrays in `args`."""
+    options = dict(_SIGNATURE.bind(func, y0, t, *args, **kwargs).arguments)
+    extra, time_first = options.get("args", ()), options.get("tfirst", False)
+    if not isinstance(extra, tuple):
+        raise TypeError("odeint's extra arguments must be in a tuple: write args=(x,)")
+    for name in ("func", "y0", "t", "args", "tfirst"):
+        options.pop(name, None)
+    packed = Packed(extra)
+    arrays = packed.take()
+    y0, t = as_array(y0), as_array(t)
+    if any(isinstance(x, Tensor) and x.dtype.kind == "c" for x in (y0, t, *arrays)):
+        raise TypeError("odeint is for real values: pass the real and imaginary parts apart")
+
+    def on_arrays(fn: Callable[..., Any]) -> Field:
+        def adapted(y: Array, time: Any, *arrays: Array) -> Array:
+            return fn(*((time, y) if time_first else (y, time)), *packed.fill(arrays))
+
+        return adapted
+
+    def field(y: Array, time: Any, *arrays: Array) -> Array:
+        return cast(as_array(rate(y, time, *arrays)), np.float64).reshape(y.shape)
+
+    rate = on_arrays(func)
+    if options.get("Dfun") is not None:
+        options["Dfun"] = on_arrays(options["Dfun"])
+    inputs = [*[cast(x if x.ndim else x[None], np.float64) for x in (y0, t)], *arrays]
+    solution = _Solution(field, options, inputs)
+    (y,) = call(solution, *inputs)
+    return (y, solution.report) if options.get("full_output") else y

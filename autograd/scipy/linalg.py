@@ -1,0 +1,216 @@
+"""`scipy.linalg`. The `overwrite_*` options are permissions, and Tensors are never overwritten."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+
+from autograd.core.operands import as_array
+from autograd.core.tensor import Array, raw
+from autograd.kernels import backend
+from autograd.ops.arithmetic import conj
+from autograd.ops.families import constant, zeros
+from autograd.ops.shape import swap
+from autograd.ops.solvers import adjoint
+from autograd.scipy import _linalg_ops as ops
+from autograd.scipy._bridge import floating, instead_of, require, rest_of
+
+__all__ = [
+    "block_diag",
+    "cho_factor",
+    "cho_solve",
+    "cholesky",
+    "det",
+    "expm",
+    "inv",
+    "solve",
+    "solve_banded",
+    "solve_continuous_lyapunov",
+    "solve_sylvester",
+    "solve_triangular",
+    "sqrtm",
+]
+
+__getattr__ = rest_of(scipy.linalg)
+
+_BANDS = {  # how many diagonals below and above the main one each structure reads
+    "diagonal": (0, 0),
+    "tridiagonal": (1, 1),
+    "lower triangular": (np.inf, 0),
+    "upper triangular": (0, np.inf),
+}
+
+
+def _operand(x: Any, check_finite: bool) -> Array:
+    x = floating(x)
+    if check_finite and backend.on_host(raw(x)):
+        require(np.isfinite(raw(x)), "array must not contain infs or NaNs")
+    return x
+
+
+def _square(a: Any, check_finite: bool) -> Array:
+    a = _operand(a, check_finite)
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise ValueError(f"expected a square matrix, but got shape {a.shape}")
+    return a
+
+
+def _solved(solver: Callable[[Array], Array], a: Array, b: Any, check_finite: bool) -> Array:
+    """`solver` on the columns of `b`, which may be one vector."""
+    b = _operand(b, check_finite)
+    if not b.ndim or b.shape[-min(b.ndim, 2)] != a.shape[-1]:
+        raise ValueError(f"shapes of a {a.shape} and b {b.shape} are incompatible")
+    return solver(b[:, None])[..., 0] if b.ndim == 1 else solver(b)
+
+
+def _as_read(a: Array, structure: str | None, lower: bool) -> Array:
+    """The matrix that SciPy takes `a` to be, from the entries that it reads."""
+    if structure in (None, "gen", "general", "banded"):
+        return a
+    depth = np.subtract.outer(np.arange(a.shape[-1]), np.arange(a.shape[-1]))
+    if structure in _BANDS:
+        below, above = _BANDS[structure]
+        return np.where(constant((depth <= below) & (-depth <= above), a), a, 0)
+    read = constant(depth >= 0 if lower else depth <= 0, a)
+    if structure in ("sym", "symmetric"):
+        return np.where(read, a, swap(a))
+    if structure not in ("her", "hermitian", "pos", "positive definite"):
+        raise ValueError(f"{structure} is not a recognized matrix structure")
+    return np.where(constant(depth == 0, a), a.real, np.where(read, a, adjoint(a)))
+
+
+@instead_of(scipy.linalg.solve)
+def solve(
+    a: Any,
+    b: Any,
+    lower: bool = False,
+    overwrite_a: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+    assume_a: str | None = None,
+    transposed: bool = False,
+) -> Array:
+    a = _as_read(_square(a, check_finite), assume_a, lower)
+    a = swap(a) if transposed else a
+    if assume_a in ("pos", "positive definite"):
+        return cho_solve((np.linalg.cholesky(a), True), b, check_finite=check_finite)
+    return _solved(lambda b: np.linalg.solve(a, b), a, b, check_finite)
+
+
+@instead_of(scipy.linalg.inv)
+def inv(
+    a: Any,
+    overwrite_a: bool = False,
+    check_finite: bool = True,
+    *,
+    assume_a: str | None = None,
+    lower: bool = False,
+) -> Array:
+    return np.linalg.inv(_as_read(_square(a, check_finite), assume_a, lower))
+
+
+@instead_of(scipy.linalg.det)
+def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Array:
+    a = _square(a, check_finite)
+    return np.linalg.det(a.astype(np.result_type(a.dtype, np.float64)))  # as SciPy does
+
+
+@instead_of(scipy.linalg.solve_triangular)
+def solve_triangular(
+    a: Any,
+    b: Any,
+    trans: int | str = 0,
+    lower: bool = False,
+    unit_diagonal: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    a, lower, unit = _square(a, check_finite), bool(lower), bool(unit_diagonal)
+    if trans not in (0, 1, 2, "N", "T", "C"):
+        raise ValueError(f"trans is {trans!r}: give 0, 1, 2, 'N', 'T' or 'C'")
+    if trans not in (0, "N"):
+        a, lower = swap(conj(a) if trans in (2, "C") else a), not lower
+    return _solved(lambda b: ops.triangular(a, b, lower, unit), a, b, check_finite)
+
+
+@instead_of(scipy.linalg.cholesky)
+def cholesky(
+    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> Array:
+    return np.linalg.cholesky(_square(a, check_finite), upper=not lower)
+
+
+@instead_of(scipy.linalg.cho_factor)
+def cho_factor(
+    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+) -> tuple[Array, bool]:
+    return cholesky(a, lower, check_finite=check_finite), lower
+
+
+@instead_of(scipy.linalg.cho_solve)
+def cho_solve(
+    c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = True
+) -> Array:
+    c, lower = c_and_lower
+    c = _square(c, check_finite)
+    left, right = (c, adjoint(c)) if lower else (adjoint(c), c)
+
+    def both(b: Array) -> Array:
+        return ops.triangular(right, ops.triangular(left, b, True, False), False, False)
+
+    return _solved(both, c, b, check_finite)
+
+
+@instead_of(scipy.linalg.solve_banded)
+def solve_banded(
+    l_and_u: tuple[int, int],
+    ab: Any,
+    b: Any,
+    overwrite_ab: bool = False,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
+) -> Array:
+    ab, (below, above) = _operand(ab, check_finite), map(operator.index, l_and_u)
+    if ab.ndim < 2 or ab.shape[-2] != below + above + 1:
+        raise ValueError(f"ab has shape {ab.shape}, but needs l + u + 1 = {below + above + 1} rows")
+    return _solved(lambda b: ops.banded(ab, b, below, above), ab, b, check_finite)
+
+
+@instead_of(scipy.linalg.solve_sylvester)
+def solve_sylvester(a: Any, b: Any, q: Any) -> Array:
+    a, b, q = _square(a, True), _square(b, True), floating(q)
+    if q.shape[-2:] != (a.shape[-1], b.shape[-1]):
+        raise ValueError(f"q has shape {q.shape}, which does not fit a {a.shape} and b {b.shape}")
+    return ops.sylvester(a, b, q)
+
+
+@instead_of(scipy.linalg.solve_continuous_lyapunov)
+def solve_continuous_lyapunov(a: Any, q: Any) -> Array:
+    a = _square(a, True)
+    return solve_sylvester(a, adjoint(a), q)
+
+
+@instead_of(scipy.linalg.sqrtm)
+def sqrtm(A: Any) -> Array:
+    return ops.sqrtm(_square(A, False))
+
+
+@instead_of(scipy.linalg.expm)
+def expm(A: Any) -> Array:
+    a = floating(A)
+    return ops.expm(_square(a.reshape(1, 1) if a.size == 1 and a.ndim < 2 else a, False))
+
+
+@instead_of(scipy.linalg.block_diag)
+def block_diag(*arrs: Any) -> Array:
+    blocks = [x if x.ndim > 1 else x.reshape(1, x.size) for x in map(as_array, arrs)]
+    batch = np.broadcast_shapes(*[x.shape[:-2] for x in blocks])
+    rows, before, width = [], 0, sum(x.shape[-1] for x in blocks)
+    for x in blocks:
+        height, after = x.shape[-2], width - before - x.shape[-1]
+        left, right = (zeros((*batch, height, n), x.dtype, x) for n in (before, after))
+        rows.append(np.concatenate([left, np.broadcast_to(x, batch + x.shape[-2:]), right], -1))
+        before += x.shape[-1]
+    return np.concatenate(rows, -2)

@@ -1,0 +1,129 @@
+"""`scipy.special`. Its ufuncs take Tensors as they are; its other functions are replaced here."""
+
+import math
+from typing import Any
+
+import numpy as np
+import scipy.special
+
+from autograd.core.operands import as_operand
+from autograd.core.tensor import Array
+from autograd.numpy._arguments import axes_of
+from autograd.ops.families import constant
+from autograd.ops.reductions import Axes, kept, largest, reduction, total
+from autograd.ops.shape import cast, stop_gradient
+from autograd.scipy import _special_ops as ops
+from autograd.scipy._bridge import floating, instead_of, require, rest_of
+
+__all__ = ["log_softmax", "logsumexp", "multigammaln", "polygamma", "softmax", "softplus", "zeta"]
+__all__ += ["digamma", "jn", *sorted(ufunc.__name__ for ufunc in ops.WITH_RULES)]  # noqa: F822
+
+__getattr__ = rest_of(scipy.special)
+
+
+def _logsumexp(x: Any, axes: Axes, keepdims: bool) -> Any:
+    top = x.max(axis=axes, keepdims=True)
+    with np.errstate(all="ignore"):
+        # The largest term is exactly 1, and log1p keeps the digits of the others.
+        tops = x == top
+        others = np.where(tops, 0, np.exp(x - top)).sum(axis=axes, keepdims=True)
+        out = np.log1p(others + (tops.sum(axis=axes, keepdims=True, dtype=x.dtype) - 1)) + top
+    return out if keepdims else out.squeeze(axes)[()]
+
+
+def _shares(x: Array, axes: Axes) -> Array:
+    """Each term's part of the sum. `exp(x - out)` would lose as many digits as `out` is large."""
+    top = stop_gradient(largest(x, axes, True))
+    terms = np.exp(np.where(np.isinf(top) & (x == top), 0, x - top))  # infinite ties split evenly
+    return terms / total(terms, axes, True)
+
+
+_reduce = reduction(
+    "scipy_logsumexp",
+    _logsumexp,
+    lambda g, x, axes: kept(g, x.shape, axes) * _shares(x, axes),
+    jvp=[lambda t, x, axes, keepdims: total(t * _shares(x, axes), axes, keepdims)],
+    samples=lambda array: [
+        (array(2, 3, real=True), (0, 1), False),
+        (array(2, 3, 2, real=True), (1,), True),
+        (array(real=True), (), False),
+    ],
+)
+
+
+def _weighted_exp(b: Any, x: Any) -> Any:
+    return b * np.exp(np.where(b == 0, 0, x))
+
+
+# A weight of 0 removes its term, however large, but still has a derivative.
+_weighted = ops.special(
+    _weighted_exp,
+    lambda g, x: g * np.exp(x),
+    lambda g, out: g * out,
+    samples=lambda array: [(array(2, 1), array(3))],
+)
+
+
+@instead_of(scipy.special.logsumexp)
+def logsumexp(
+    a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
+) -> Any:
+    a = floating(a)
+    if b is not None:
+        b = as_operand(b)
+        a = cast(a, np.result_type(a.dtype, getattr(b, "dtype", b)))
+        a = np.broadcast_to(a, np.broadcast_shapes(a.shape, getattr(b, "shape", ())))
+    a = a if a.ndim else a[None]
+    axes, keepdims = axes_of(axis, a.ndim), bool(keepdims)
+    if a.size and b is None and not return_sign and a.dtype.kind == "f":
+        return _reduce(a, axes, keepdims)
+    b = 1 if b is None else b
+    top = np.max(np.where(b == 0, -np.inf, a.real), axes, keepdims=True, initial=-np.inf)
+    top = stop_gradient(np.where(np.isfinite(top), top, 0))
+    with np.errstate(all="ignore"):
+        terms = total(_weighted(b, a - top), axes, keepdims)
+        out = np.log(abs(terms) if return_sign else terms) + top.reshape(terms.shape)
+    return (out, np.sign(terms)) if return_sign else out
+
+
+def _shifted(x: Any, axis: Any) -> Array:
+    # The maximum keeps its derivative, which restores the digits that cancel at a dominant term.
+    x = floating(x)
+    return x - np.max(x, axis=axis, keepdims=True)
+
+
+@instead_of(scipy.special.softmax)
+def softmax(x: Any, axis: Any = None) -> Array:
+    terms = np.exp(_shifted(x, axis))
+    return terms / np.sum(terms, axis=axis, keepdims=True)
+
+
+@instead_of(scipy.special.log_softmax)
+def log_softmax(x: Any, axis: Any = None) -> Array:
+    x = _shifted(x, axis)
+    return x - _reduce(x, axes_of(axis, x.ndim), True)
+
+
+def softplus(x: Any, **options: Any) -> Array:
+    """`log(1 + exp(x))`. The options are a ufunc's."""
+    return np.logaddexp(0, as_operand(x), **options)
+
+
+@instead_of(scipy.special.polygamma)
+def polygamma(n: Any, x: Any) -> Array:
+    return ops.polygamma.on_operands(n, x)
+
+
+@instead_of(scipy.special.zeta)
+def zeta(x: Any, q: Any = None) -> Array:
+    return __getattr__("zeta")(x) if q is None else ops.zeta.on_operands(x, q)
+
+
+@instead_of(scipy.special.multigammaln)
+def multigammaln(a: Any, d: int) -> Array:
+    a = floating(a)
+    if np.ndim(d) or d != int(d):
+        raise ValueError("d should be a positive integer (dimension)")
+    require(np.logical_not(a <= (d - 1) / 2), "multigammaln needs a > (d - 1) / 2")
+    halves = constant(np.arange(d, dtype=a.dtype) / 2, a)
+    return d * (d - 1) / 4 * math.log(math.pi) + scipy.special.gammaln(a[..., None] - halves).sum(-1)
