@@ -7,6 +7,7 @@ from autograd import numpy as numpy  # gives the Tensor its operators
 from autograd import testing as testing
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
+from autograd.hips import *  # noqa: F403
 from autograd.transforms.custom import hook_backward, primitive, recompute, stop_gradient
 from autograd.transforms.grad import get_grad, grad, value_and_grad, vjp
 from autograd.transforms.jacobians import hessian, jacfwd, jacrev

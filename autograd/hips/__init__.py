@@ -5,6 +5,8 @@ Each module here is also entered in `sys.modules` under the name that HIPS gives
 
 import sys
 
+import numpy.random
+
 from autograd.hips import (
     builtins,
     differential_operators,
@@ -14,6 +16,48 @@ from autograd.hips import (
     test_util,
     tracer,
 )
+from autograd.hips.builtins import dict, isinstance, list, tuple, type
+from autograd.hips.differential_operators import (
+    checkpoint,
+    deriv,
+    elementwise_grad,
+    grad_and_aux,
+    grad_named,
+    hessian_tensor_product,
+    hessian_vector_product,
+    holomorphic_grad,
+    make_ggnvp,
+    make_hvp,
+    make_jvp,
+    make_vjp,
+    multigrad_dict,
+    tensor_jacobian_product,
+    vector_jacobian_product,
+)
+
+# What HIPS has at its top level, beside the names that we share with it.
+__all__ = [
+    "checkpoint",
+    "deriv",
+    "dict",
+    "elementwise_grad",
+    "grad_and_aux",
+    "grad_named",
+    "hessian_tensor_product",
+    "hessian_vector_product",
+    "holomorphic_grad",
+    "isinstance",
+    "list",
+    "make_ggnvp",
+    "make_hvp",
+    "make_jvp",
+    "make_vjp",
+    "multigrad_dict",
+    "tensor_jacobian_product",
+    "tuple",
+    "type",
+    "vector_jacobian_product",
+]
 
 _ALIASES = {
     "builtins": builtins,
@@ -25,6 +69,7 @@ _ALIASES = {
     "misc.optimizers": optimizers,
     "numpy.numpy_boxes": tracer,
     "numpy.numpy_vjps": extend,
+    "numpy.random": numpy.random,
     "test_util": test_util,
     "tracer": tracer,
 }

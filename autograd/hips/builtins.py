@@ -1,15 +1,14 @@
 """HIPS's `autograd.builtins`. Containers are never wrapped here, so they are Python's own."""
 
 import builtins
-from builtins import dict, list, tuple
 from typing import Any
 
 from autograd.core.tensor import WEAK, Tensor, current, raw
 
-__all__ = ["DictBox", "SequenceBox", "dict", "isinstance", "list", "tuple", "type"]
+__all__ = ["DictBox", "dict", "isinstance", "list", "tuple", "type"]
 
+dict, list, tuple = builtins.dict, builtins.list, builtins.tuple
 DictBox = dict
-SequenceBox = list | tuple
 
 
 def type(x: Any) -> Any:

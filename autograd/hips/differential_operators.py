@@ -14,11 +14,10 @@ from autograd.core.tensor import Array
 from autograd.ops.families import filled
 from autograd.ops.shape import cast, expand
 from autograd.transforms.custom import recompute as checkpoint
-from autograd.transforms.grad import Function, grad, like, value_and_grad
+from autograd.transforms.grad import Function, grad, like, value_and_grad, vjp
 from autograd.transforms.jacobians import hessian
 from autograd.transforms.jacobians import jacrev as jacobian
 from autograd.transforms.jvp import jvp
-from autograd.transforms.grad import vjp
 from autograd.transforms.results import kind_of
 from autograd.transforms.selection import is_differentiable
 
@@ -146,8 +145,8 @@ def elementwise_grad(fun: Function, argnum: Any = 0) -> Function:
     """The gradient of the sum of the outputs: for an elementwise `fun`, each element's slope."""
 
     def summed(*args: Any, **kwargs: Any) -> Any:
-        out = fun(*args, **kwargs)
-        return sum(map(np.sum, trees.flatten(out)[0])) if trees.is_container(type(out)) else out
+        leaves = trees.flatten(fun(*args, **kwargs))[0]
+        return leaves[0] if len(leaves) == 1 else sum(map(np.sum, leaves))
 
     return grad(like(fun, summed), argnum)
 

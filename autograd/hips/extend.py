@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
-from autograd.core.callback import Callback, Packed, call
-from autograd.core.errors import ConversionError
+from autograd.core.callback import call
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, Tensor, current, to_plain
+from autograd.core.tensor import Array, Tensor, to_plain
 from autograd.engine.accumulation import fit
-from autograd.engine.batching import Batch
 from autograd.engine.hooks import name_of, received
 from autograd.engine.variables import Spec
 from autograd.kernels import backend
 from autograd.ops.shape import expand
-from autograd.transforms.custom import Primitive, stop_gradient
+from autograd.transforms.custom import Primitive, _Use, stop_gradient
 from autograd.transforms.grad import Function, like
 
 __all__ = [
@@ -45,44 +43,21 @@ class _Staged(Primitive):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self._bprop is not None or self._tangent is not None:
             return super().__call__(*args, **kwargs)
-        inputs = Packed((args, kwargs))
-        if not any(isinstance(x, Tensor) for x in inputs.leaves):
+        use = _StagedUse(self, args, kwargs)
+        if not any(isinstance(x, Tensor) for x in use.inputs.leaves):
             return self._body(*args, **kwargs)
-        use = _Use(self, inputs)
-        out = call(use, *inputs.take())
+        out = call(use, *use.arrays())
         return use.outputs.fill(out)
 
 
-class _Use(Callback):
+class _StagedUse(_Use):
     """One call of such a primitive."""
 
-    outputs: Packed
+    primitive: _Staged
 
-    def __init__(self, source: _Staged, inputs: Packed) -> None:
-        self.name, self.source, self.inputs = name_of(source._body), source, inputs
-        self.tensors = [isinstance(inputs.leaves[k], Tensor) for k in inputs.places]
-
-    # Properties, because a bound method that is kept on its object makes a reference cycle.
-
-    @property
-    def backward(self) -> Any:  # type: ignore[override]
-        return self.source._vjps and self._backward
-
-    @property
-    def tangent(self) -> Any:  # type: ignore[override]
-        return self.source._jvps and self._tangent
-
-    def run(self, *arrays: Any) -> tuple[Any, ...]:
-        pairs = zip(arrays, self.tensors, strict=True)
-        args, kwargs = self.inputs.fill([_own(x) if flag else x for x, flag in pairs])
-        self.outputs = Packed(trees.replace(_as_scalar, self.source._body(*args, **kwargs)))
-        try:
-            return tuple([to_plain(y, "a primitive's result") for y in self.outputs.take()])
-        except ConversionError:
-            raise ConversionError(
-                f"the primitive {self.name} reads a requested weight or a tracked value by "
-                "closure, so its rule cannot see it: pass it as an argument"
-            ) from None
+    def __init__(self, source: _Staged, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        super().__init__(source, args, kwargs)
+        self.has_bprop, self.has_tangent = bool(source._vjps), bool(source._jvps)
 
     def _positions(self, flags: Sequence[bool]) -> tuple[list[int], list[Any], list[int]]:
         """The arguments that hold a flagged array, and all arguments' structures and offsets."""
@@ -96,25 +71,10 @@ class _Use(Callback):
         return [k for k, (a, b) in spans if any(a <= p < b for p in chosen)], structures, starts
 
     def _backward(self, arrays: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
-        try:
-            return self._gradients(arrays, out, douts, wanted)
-        except ConversionError:
-            # HIPS takes a Jacobian a row at a time, so its rules may need plain gradients.
-            batch = next((g._trace for g in douts if isinstance(g, Tensor)), None)
-            if not isinstance(batch, Batch) or not batch.size:
-                raise
-        groups = [[_examples(x, batch) for x in group] for group in (arrays, out, douts)]
-        rows = [
-            self._backward(*[[x[k] for x in group] for group in groups], wanted)  # type: ignore[call-arg]
-            for k in range(batch.size)
-        ]
-        return [None if d[0] is None else batch.hide(np.stack(d)) for d in zip(*rows, strict=True)]
-
-    def _gradients(self, arrays: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
-        assert self.source._vjps is not None
+        assert self.primitive._vjps is not None
         argnums, structures, starts = self._positions(wanted)
-        args, kwargs = self.inputs.fill([_own(x) for x in arrays])
-        pull = self.source._vjps(tuple(argnums), self.outputs.fill([*map(_own, out)]), args, kwargs)
+        args, kwargs, ans = self._given(arrays, out)
+        pull = self.primitive._vjps(tuple(argnums), ans, args, kwargs)
         who, found = f"the VJP of {self.name}", list(pull(self.outputs.fill(douts, False)))
         if len(found) != len(argnums):
             raise ValueError(f"{who} returned {len(found)} gradients for the arguments {argnums}")
@@ -125,38 +85,24 @@ class _Use(Callback):
         return [_fitting(leaves[place], x, who) if want else None for place, x, want in triples]
 
     def _tangent(self, arrays: Any, out: Any, tangents: Any) -> list[Array]:
-        assert self.source._jvps is not None
+        assert self.primitive._jvps is not None
         pairs = zip(self.tensors, tangents, strict=True)
         # Zeros stand for a constant, whose argument need not have a rule.
         moving = [flag and (not backend.on_host(t) or bool(t.any())) for flag, t in pairs]
         argnums = self._positions(moving)[0]
         if not argnums:
             return [np.zeros_like(y) for y in out]
-        args, kwargs = self.inputs.fill([_own(x) for x in arrays])
+        args, kwargs, ans = self._given(arrays, out)
         leaves = [0.0 if type(x) is float else None for x in self.inputs.leaves]
         for place, t in zip(self.inputs.places, tangents, strict=True):
             leaves[place] = t
         directions = trees.unflatten(self.inputs.structure, leaves)[0]
         given = tuple(directions[k] for k in argnums)
-        ans, who = self.outputs.fill([*map(_own, out)]), f"the JVP of {self.name}"
-        found = self.source._jvps(tuple(argnums), given, ans, args, kwargs)
+        who = f"the JVP of {self.name}"
+        found = self.primitive._jvps(tuple(argnums), given, ans, args, kwargs)
         leaves = _leaves(self.outputs.structure, found, who, "the result")
-        pairs = zip(self.outputs.places, out, strict=True)
-        return [_fitting(leaves[place], y, who, narrows=False) for place, y in pairs]
-
-
-def _own(x: Array) -> Array:
-    """A copy, not a read-only view: compiled code often refuses those although it only reads."""
-    return Tensor(x) if isinstance(x, Tensor) else x if isinstance(x, np.generic) else x.copy("K")
-
-
-def _as_scalar(y: Any) -> Any:
-    return np.array(y)[()] if type(y) in (float, complex) else y
-
-
-def _examples(x: Array, batch: Batch) -> Sequence[Array]:
-    mapped = isinstance(x, Tensor) and current(x)._trace is batch
-    return list(batch.reveal(x)) if mapped else [x] * batch.size
+        results = zip(self.outputs.places, out, strict=True)
+        return [_fitting(leaves[place], y, who, narrows=False) for place, y in results]
 
 
 def _leaves(structure: trees.Structure, d: Any, who: str, what: str) -> list[Any]:
@@ -164,7 +110,7 @@ def _leaves(structure: trees.Structure, d: Any, who: str, what: str) -> list[Any
         return [d]
     if structure.keys is None and (isinstance(d, Tensor) or backend.is_array(d)) and d.ndim:
         d = list(d)  # the gradient of a list of numbers may come as an array
-    if d is not None and not trees.is_container(type(d)):
+    if d is not None and trees.flatten(d)[1] is None:
         raise ValueError(f"{who} returned one array, but {what} is {trees.describe(structure)}")
     return trees.spread_prefix(structure, d, f"the result of {who}", what)
 

@@ -46,7 +46,9 @@ def _triangle(a: Array, lower: bool, unit: bool) -> Array:
 
 def _triangular(a: Any, b: Any, lower: bool, unit: bool) -> Any:
     solve = routine("linalg", "solve_triangular", a, b)
-    return _each(lambda a, b: solve(a, b, lower=lower, unit_diagonal=unit, check_finite=False), a, b)
+    return _each(
+        lambda a, b: solve(a, b, lower=lower, unit_diagonal=unit, check_finite=False), a, b
+    )
 
 
 def _triangular_vjp(

@@ -162,7 +162,7 @@ class _Adjoint(Callback):
         return tuple(cast(found[k].reshape(inputs[k].shape), inputs[k].dtype) for k in self.places)
 
     def _backward(self, inputs: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
-        """The product of `douts` with these gradients is that of `g` with the tangent along them."""
+        """`douts` times these gradients equals `g` times the tangent along `douts`."""
         places = [k for k, flag in enumerate(wanted) if flag]
         tangents = _replaced([None] * (len(inputs) - 1), self.places, douts)
 

@@ -126,4 +126,6 @@ def multigammaln(a: Any, d: int) -> Array:
         raise ValueError("d should be a positive integer (dimension)")
     require(np.logical_not(a <= (d - 1) / 2), "multigammaln needs a > (d - 1) / 2")
     halves = constant(np.arange(d, dtype=a.dtype) / 2, a)
-    return d * (d - 1) / 4 * math.log(math.pi) + scipy.special.gammaln(a[..., None] - halves).sum(-1)
+    return d * (d - 1) / 4 * math.log(math.pi) + scipy.special.gammaln(a[..., None] - halves).sum(
+        -1
+    )
