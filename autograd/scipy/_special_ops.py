@@ -16,6 +16,7 @@ from autograd.kernels import backend
 from autograd.numpy._dispatch import implements
 from autograd.ops.arithmetic import real_sign
 from autograd.ops.families import POSITIVE, UNIT, Interval, elementwise
+from autograd.ops.shape import cast
 from autograd.scipy._bridge import routine
 
 ROOT_2, ROOT_PI, ROOT_2PI = math.sqrt(2), math.sqrt(math.pi), math.sqrt(2 * math.pi)
@@ -63,22 +64,23 @@ def _mills(x: Any) -> Any:
         return (ROOT_2 / ROOT_PI) / sp.erfcx(x / -ROOT_2)
 
 
-def _mills_plus_x(x: Any) -> Any:
-    # The two terms cancel in the left tail, where Laplace's continued fraction gives their sum.
-    far = x.real < -10
-    tail = t = np.where(far, -x, 10)
+def _mills_plus_x(x: Array) -> Array:
+    """The two terms cancel in the left tail, where Laplace's continued fraction gives their sum."""
+    direct, near = mills(x) + x, np.logical_not(x.real < -10)
+    if backend.surely_all(near):
+        return direct
+    tail = -x
     for k in range(14, 1, -1):
-        tail = t + k / tail
-    return np.where(far, 1 / tail, _mills(np.where(far, 0, x)) + x)[()]
+        tail = k / tail - x
+    return np.where(near, direct, 1 / tail)
 
 
 def _mills_slope(x: Array, out: Array) -> Array:
-    return np.where(np.isinf(x), (x.real < 0) * -np.ones_like(out), -out * mills_plus_x(x))
+    return np.where(np.isinf(x), cast(x.real < 0, out.dtype) * -1, -out * _mills_plus_x(x))
 
 
 # The normal density over its integral, which is the slope of log_ndtr.
 mills: Op = special(_mills, lambda g, x, out: g * _mills_slope(x, out))
-mills_plus_x: Op = special(_mills_plus_x, lambda g, x, out: g * (1 - mills(x) * out))
 
 
 def _bell(x: Any, scale: float) -> Any:
@@ -98,7 +100,7 @@ bell = special(
 special(sp.erf, lambda g, x: g * (2 / ROOT_PI * bell(x, 1.0)), c="erf(x)")
 special(sp.erfc, lambda g, x: g * (-2 / ROOT_PI * bell(x, 1.0)), c="erfc(x)")
 special(sp.erfi, lambda g, x: g * (2 / ROOT_PI * np.exp(x * x)), domain=UNIT)
-special(sp.erfcx, lambda g, x, out: g * (-ROOT_2 * out * mills_plus_x(-ROOT_2 * x)), domain=UNIT)
+special(sp.erfcx, lambda g, x, out: g * (-ROOT_2 * out * _mills_plus_x(-ROOT_2 * x)), domain=UNIT)
 special(sp.erfinv, lambda g, out: g * (ROOT_PI / 2 * np.exp(out * out)), domain=UNIT)
 special(sp.erfcinv, lambda g, out: g * (-ROOT_PI / 2 * np.exp(out * out)), domain=(0.2, 1.8))
 special(sp.ndtr, lambda g, x: g * (bell(x, 0.5) / ROOT_2PI), c=f"erfc(x * T({-(0.5**0.5)})) / 2")

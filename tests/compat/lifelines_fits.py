@@ -1,4 +1,4 @@
-"""Fits three of lifelines' regressions to its Rossi data, and compares with HIPS autograd's results.
+"""Fits three of lifelines' regressions to its Rossi data, and holds them to HIPS's results.
 
 Run by an interpreter whose `autograd` is HIPS's, `--record` writes those to `lifelines_fits.json`.
 """

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+
+import autograd as ag
+from autograd import extend
+from autograd.extend import defjvp, defvjp, primitive
+from autograd.numpy.numpy_vjps import unbroadcast_f
+from autograd.test_util import check_grads
+from tests import checks
+
+X, Y = np.array([[0.5], [1.5]]), np.array([1.0, 2, 3])
+
+
+def scaled(x, y, power=2):
+    assert not isinstance(x, ag.Tensor) and not isinstance(y, ag.Tensor)
+    return x * y**power
+
+
+def by_x(ans, x, y, power=2):
+    return unbroadcast_f(x, lambda g: g * y**power)
+
+
+def by_y(ans, x, y, power=2):
+    return unbroadcast_f(y, lambda g: g * power * ans / y)
+
+
+@pytest.mark.parametrize("wrap", [primitive, ag.primitive])
+def test_staged_rules_serve_every_transform(wrap):
+    fn = wrap(scaled)
+    defvjp(fn, by_x, by_y)
+    checks.check_function(lambda x, y: fn(x, y, power=3), X, Y)
+
+
+def test_the_variants_by_argnum():
+    def tangent(argnum, g, ans, args, kwargs):
+        return g * args[1] ** 2 if argnum == 0 else 2 * g * ans / args[1]
+
+    one, several = primitive(scaled), primitive(scaled)
+    extend.defvjp_argnum(one, lambda k, ans, args, kwargs: (by_x, by_y)[k](ans, *args))
+    extend.defjvp_argnum(one, tangent)
+    extend.defvjp_argnums(
+        several, lambda ks, ans, args, _: lambda g: ((by_x, by_y)[k](ans, *args)(g) for k in ks)
+    )
+    extend.defjvp_argnums(
+        several, lambda ks, gs, *call: sum(tangent(*p, *call) for p in zip(ks, gs, strict=True))
+    )
+    for fn in (one, several):
+        for argnum in (0, 1, (0, 1)):
+            check_grads(fn, argnum)(X, Y)
+
+
+def test_linear_forward_rules():
+    same, linear = primitive(scaled), primitive(lambda x, y: x * y)
+    defjvp(same, "same", None)
+    extend.def_linear(linear)
+    checks.assert_same(ag.jvp(same, (X, Y), (X, Y))[1], X * Y**2)
+    check_grads(linear, (0, 1), ["fwd"])(X, Y)
+
+
+def test_only_the_rules_of_tracked_arguments_are_needed():
+    fn = primitive(scaled)
+    defvjp(fn, by_y, argnums=[1])
+    defjvp(fn, lambda g, ans, x, y: 2 * g * ans / y, argnums=[1])
+    check_grads(fn, 1)(ag.Tensor(X), Y)
+    with pytest.raises(NotImplementedError, match="no VJP for argument 0"):
+        ag.grad(fn)(X, Y)
+    with pytest.raises(NotImplementedError, match="no JVP for argument 0"):
+        ag.deriv(fn)(X, Y)
+    defvjp(fn, None, by_y)
+    assert not ag.grad(fn)(X, Y).any()
+
+
+def test_containers_in_and_out():
+    fn = primitive(lambda p: (p["a"] * p["b"][0], p["a"]))
+    defvjp(fn, lambda ans, p: lambda g: {"b": [g[0] * p["a"]], "a": g[0] * p["b"][0] + g[1]})
+    check_grads(fn)({"a": Y, "b": [Y + 1]})
+
+
+def test_a_rule_that_needs_plain_arrays_still_gives_jacobians():
+    fn = primitive(np.cumsum)
+    defvjp(fn, lambda ans, x: lambda g: np.asarray(g)[::-1].cumsum()[::-1])
+    checks.assert_same(ag.jacobian(fn)(Y), np.tri(3))
+
+
+def test_shapes_may_differ_by_broadcasting_alone():
+    fn = primitive(np.sum)
+    defvjp(fn, lambda ans, x: lambda g: g)
+    checks.assert_same(ag.grad(fn)(Y), np.ones(3))
+    defvjp(fn, lambda ans, x: lambda g: g * np.ones((3, 1)))
+    with pytest.raises(ValueError, match=r"shape \(3, 1\) for \(3,\)"):
+        ag.grad(fn)(Y)
+
+
+def test_misuse_is_refused():
+    fn = primitive(scaled)
+    defvjp(fn, by_x, by_y)
+    with pytest.raises(TypeError, match="by position"):
+        ag.grad(lambda y: fn(X, y=y))(Y)
+    with pytest.raises(TypeError, match="not a primitive"):
+        defvjp(scaled, by_x)
+    with pytest.raises(TypeError, match="function or None"):
+        defvjp(fn, "same")
+    with pytest.raises(TypeError, match="closure"):
+        ag.grad(lambda x: primitive(lambda y: x * y)(x))(1.0)
+    with pytest.raises(TypeError, match="closure"):
+        ag.grad(lambda x: primitive(lambda y: x * y)(2.0))(1.0)
+
+
+def test_notrace_primitive_is_a_constant():
+    assert ag.grad(lambda x: x * extend.notrace_primitive(float)(x))(3.0) == 3
