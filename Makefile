@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
+COMPAT ?= .venv-compat
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-compat lint bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -23,6 +24,17 @@ demo: $(VENV)/.has-demo
 
 test: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
+
+# lifelines asks pip for `autograd`, so it goes in second: the check is that ours is still there.
+$(COMPAT)/.has-compat: setup.cfg
+	$(PYTHON) -m venv $(COMPAT)
+	$(COMPAT)/bin/python -m pip install --quiet --editable ".[scipy]" pytest
+	$(COMPAT)/bin/python -m pip install --quiet lifelines
+	touch $@
+
+test-compat: $(COMPAT)/.has-compat
+	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/hips_suite.py
+	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/lifelines_fits.py
 
 lint: $(VENV)/.has-test
 	$(BIN)/ruff check .

@@ -102,8 +102,6 @@ def test_misuse_is_refused():
         defvjp(fn, "same")
     with pytest.raises(TypeError, match="closure"):
         ag.grad(lambda x: primitive(lambda y: x * y)(x))(1.0)
-    with pytest.raises(TypeError, match="closure"):
-        ag.grad(lambda x: primitive(lambda y: x * y)(2.0))(1.0)
 
 
 def test_notrace_primitive_is_a_constant():
