@@ -14,3 +14,4 @@ if TYPE_CHECKING:
     from kernels import dense as dense
     from kernels import replay as replay
     from kernels import spectra as spectra
+    from kernels import triangular as triangular

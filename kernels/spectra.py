@@ -35,6 +35,18 @@ def left_vectors(v: Array) -> Array:
     return inverse_or_nan(v).swapaxes(-1, -2)
 
 
+def matched(wanted: Array, w: Array) -> Array:
+    """For each of the `wanted` values, the place of its counterpart in `w`."""
+    distances = abs(wanted[..., :, None] - w[..., None, :])
+    places = backend.zeros(w.shape, np.intp, w)
+    each = backend.beside(np.arange(w.shape[-1]), w)
+    taken = backend.zeros(w.shape, bool, w)
+    for k in range(w.shape[-1]):
+        places[..., k] = np.where(taken, np.inf, distances[..., k, :]).argmin(axis=-1)
+        taken |= each == places[..., k, None]
+    return places
+
+
 def _unresolved(a: Array, w: Array, v: Array, left: Array | None) -> tuple[Array, Array]:
     """The eigenvalues that rounding cannot tell from another, and those that are defective too."""
     scale, skewed = abs(w).max(axis=-1)[..., None, None], False

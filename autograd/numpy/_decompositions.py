@@ -52,7 +52,10 @@ def eig(a: Any) -> Any:
 
 @implements(np.linalg.eigvals)
 def eigvals(a: Any) -> Array:
-    return eig(a).eigenvalues
+    a = square(floating(a))
+    # For a large matrix, LAPACK finds them in another order when it finds the vectors too.
+    values, w = eigen.eigvals(a), eigen.eigenvalues(a, "general", *eigen.eig(a, "general"))
+    return attach(values, np.take_along_axis(w, eigen.matched(values, w), -1))
 
 
 def _hermitian_svd(a: Array) -> Any:

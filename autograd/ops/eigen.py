@@ -38,6 +38,10 @@ def _decompose(a: Any, kind: Any) -> tuple[Any, ...]:
 
 eigh = factoring("eigh", _decompose, "L")
 eig = factoring("eig", _decompose, "general", dynamic=True)  # real results stay real
+eigvals = factoring("eigvals", lambda a: np.linalg.eigvals(a), dynamic=True)
+matched = Op(
+    "matched", spectra.matched, batch=batch_all, samples=lambda array: [(array(3), array(3))]
+)
 pivots = factoring("pivots", spectra.pivots, "L")
 shares = factoring(
     "eigenvalue_shares",

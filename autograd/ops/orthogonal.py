@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from autograd.core.op import Op
-from autograd.core.tensor import Array
+from autograd.core.tensor import Array, Tensor
 from autograd.kernels import backend, spectra
 from autograd.ops.arithmetic import conj
 from autograd.ops.factors import attach, batch_all, factoring
-from autograd.ops.families import constant
 from autograd.ops.matmul import matmul
 from autograd.ops.shape import swap
-from autograd.ops.solvers import adjoint, hermitian, identity, invert_lower, triangle
+from autograd.ops.solvers import adjoint, hermitian, identity, invert_lower, triangle, up_to_last
 
 qr = factoring("qr", lambda a, mode: tuple(np.linalg.qr(a, mode)), "reduced")
 
@@ -32,8 +31,10 @@ def _usable(a: Array, q: Array, factors: Sequence[Array]) -> tuple[Array, Array]
     """`q` and the transposed inverse of `r`, with harmless stand-ins for the dependent columns."""
     _, r = factors or qr(a, "reduced")
     bad = dependent(r)
-    q, a, r = np.where(bad, 0, q), np.where(bad, 0, a), np.where(bad, identity(r), r)
-    return q, invert_lower(swap(attach(r, matmul(adjoint(q), a))))
+    q, r = np.where(bad, 0, q), np.where(bad, identity(r), r)
+    if isinstance(a, Tensor):  # a further derivative may be taken
+        r = attach(r, matmul(adjoint(q), np.where(bad, 0, a)))
+    return q, invert_lower(swap(r))
 
 
 def _vjp(g: Array, a: Array, factors: Sequence[Array], out: Array) -> Array:
@@ -48,19 +49,13 @@ def _jvp(t: Array, a: Array, factors: Sequence[Array], out: Array) -> Array:
     return y - matmul(q, (x + adjoint(x)) * triangle(x, 0.5).T)
 
 
-def _spread(live: Array) -> Array:
-    """A column of `q` comes from the columns of `a` up to its own."""
-    later = constant(np.tri(live.shape[-1], dtype=bool), live)
-    return (live.any(axis=-2)[..., None] & later).any(axis=-2, keepdims=True)
-
-
 # `q`, for a square or tall matrix. The derivatives of its dependent columns mean nothing.
 orthonormal = Op(
     "orthonormal",
     lambda a, *factors: backend.copy(factors[0]) if factors else np.linalg.qr(a)[0],
     vjp=[_vjp],
     jvp=[_jvp],
-    spread=_spread,
+    spread=lambda live: up_to_last(live.any(axis=-2)),  # a column comes from those up to its own
     batch=batch_all,
     samples=lambda array: [
         (a + np.eye(*a.shape[-2:], dtype=a.dtype),)

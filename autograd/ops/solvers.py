@@ -7,9 +7,9 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.partial import keep
 from autograd.core.tensor import Array
-from autograd.kernels import cofactors, dense
+from autograd.kernels import backend, cofactors, dense, triangular
 from autograd.ops.arithmetic import conj
-from autograd.ops.families import constant, stacked
+from autograd.ops.families import constant, multilinear_jvp, stacked
 from autograd.ops.matmul import matmul, product, without_discarded
 from autograd.ops.shape import swap
 
@@ -96,6 +96,25 @@ inv: Op = stacked(
     ],
 )
 
+_FLIPPED = {"L": "U", "U": "L", "G": "G"}
+
+triangular_product: Op = stacked(
+    "triangular_product",
+    triangular.product,
+    [
+        lambda g, y, forms: triangular_product(
+            g, swap(y), forms[2] + _FLIPPED[forms[1]] + forms[0]
+        ),
+        lambda g, x, forms: triangular_product(
+            swap(x), g, _FLIPPED[forms[0]] + forms[2] + forms[1]
+        ),
+    ],
+    jvp=multilinear_jvp,
+    core=[2, 2],
+    out_core=2,
+    samples=lambda array: [(array(3, 3), array(2, 3, 3), "ULL"), (array(2, 2), array(2, 2), "GUG")],
+)
+
 invert_lower: Op = stacked(
     "invert_lower",
     dense.invert_lower,
@@ -107,10 +126,21 @@ invert_lower: Op = stacked(
 )
 
 
-def _cholesky_vjp(g: Array, out: Array) -> Array:
-    inverse, half = invert_lower(out), triangle(out, 0.5)
-    inner = matmul(swap(out), lower_part(g)) * half
-    return fold(matmul(swap(inverse), matmul(inner, conj(inverse))))
+def up_to_last(used: Array) -> Array:
+    """A row that is set up to the last place where the vector `used` is."""
+    later = constant(np.tri(used.shape[-1], dtype=bool), used)
+    return (used[..., None] & later).any(axis=-2, keepdims=True)
+
+
+def _cholesky_vjp(g: Array, out: Array, live: Array) -> Array:
+    # A row of the factor comes from the rows of the matrix up to its own.
+    rows = None if live is None else swap(up_to_last(live.any(axis=-1)))
+    if rows is not None and not backend.surely_all(rows):
+        return keep(_cholesky_vjp(g, np.where(rows, out, identity(out)), None), rows)
+    inverse = invert_lower(out)
+    inner = triangular_product(swap(out), g, "ULL") * triangle(out, 0.5)
+    inner = triangular_product(inner, conj(inverse), "LLL")
+    return fold(triangular_product(swap(inverse), inner, "ULG"))
 
 
 def _cholesky_jvp(t: Array, out: Array) -> Array:

@@ -117,3 +117,14 @@ def test_refuses_what_numpy_refuses(fn):
         fn(np.ones((2, 3)))
     with pytest.raises(expected.type):
         ag.vmap(fn)(np.ones((2, 2, 3)))
+
+
+def test_eigvals_of_a_large_matrix_come_in_numpys_order():
+    a = draw(np.random.default_rng(0), (200, 200))
+    values, tangents = ag.jvp(la.eigvals, (a,), (a,))
+    assert_same([values, tangents], [la.eigvals(a)] * 2, 1e-9)
+
+
+def test_cholesky_of_a_matrix_that_is_multiplied_by_blocks():
+    x = draw(np.random.default_rng(0), (131, 131), "complex128")
+    check_derivatives(la.cholesky, [x @ x.conj().T / 131 + np.eye(131)], order=1)

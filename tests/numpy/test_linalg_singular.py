@@ -283,3 +283,13 @@ def test_a_discarded_right_hand_side_adds_nothing():
         return [d(loss)(WEIGHTS[:2, :2]) for loss in losses for d in (ag.grad, ag.hessian)]
 
     assert_same(results(np.nan), results(3.0))
+
+
+@pytest.mark.parametrize("factor", [la.cholesky, lambda a: la.qr(a).R])
+def test_a_leading_block_of_a_factor_ignores_the_rest(factor):
+    def gradient(corner):
+        a = np.array([[2.0, 0.5, 0.1], [0.5, 1.0, 0.2], [0.1, 0.2, corner]])
+        return ag.grad(lambda w: np.sum(factor(a * w)[:2, :2] ** 3))(np.ones((3, 3)))
+
+    with np.errstate(invalid="ignore"):
+        assert_same(gradient(np.nan), gradient(3.0))
