@@ -162,7 +162,7 @@ def _inverted(a: Array, factors: Any, kept: Array, cutoff: Any) -> Array:
     u, s, vh = factors
     weights = kept / np.where(kept, s, 1)
     value = matmul(adjoint(vh), weights[..., None] * adjoint(u))
-    if not isinstance(cutoff, int | float) or cutoff > _ROUNDING:
+    if a.size and (not isinstance(cutoff, int | float) or cutoff > _ROUNDING):
         a = singular.truncated(a, u, s, vh, kept)
     return singular.pseudoinverse(a, value)
 
@@ -187,7 +187,10 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = NO_V
         a = solvers.hermitian(a)
     else:
         u, s, vh = singular.svd(a, False)
-    return _inverted(a, (u, s, vh), s > _per_matrix(rcond, a) * s[..., :1], rcond)
+    kept = s > _per_matrix(rcond, a) * s[..., :1]
+    if kept.shape != s.shape:
+        raise ValueError(f"the cutoffs must broadcast to the stack's shape, {a.shape[:-2]}")
+    return _inverted(a, (u, s, vh), kept, rcond)
 
 
 # The residuals are empty unless the rank is full.

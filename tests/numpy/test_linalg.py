@@ -100,6 +100,7 @@ def test_matrix_rank(options):
         call("cond", 1),
         call("qr", "thin"),
         call("pinv", 0.1, rtol=0.1),
+        call("pinv", [0.1, 0.2]),
         call("norm", 3),
         call("norm", "fro", 0),
         call("norm", None, (0, 0)),
@@ -128,3 +129,7 @@ def test_eigvals_of_a_large_matrix_come_in_numpys_order():
 def test_cholesky_of_a_matrix_that_is_multiplied_by_blocks():
     x = draw(np.random.default_rng(0), (131, 131), "complex128")
     check_derivatives(la.cholesky, [x @ x.conj().T / 131 + np.eye(131)], order=1)
+
+
+def test_a_cutoff_for_an_empty_matrix():
+    check_function(call("pinv", 0.5), np.zeros((0, 3)), order=1)
