@@ -7,6 +7,7 @@ import collections
 import dataclasses
 import functools
 import itertools
+import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ class Node(NamedTuple):
 
 Structure = Node | None  # None is a leaf
 _NOTHING = Node(type(None), None, None, ())
+_ABSENT, _CHILD = object(), object()
 
 
 @functools.lru_cache(maxsize=512)
@@ -34,20 +36,30 @@ def _is_record(kind: type) -> bool:
 def open_container(tree: Any) -> tuple[tuple[Any, ...] | None, Any, Iterable[Any]]:
     """A container's keys, extra and children."""
     if isinstance(tree, tuple | list):
-        return None, None, tree
+        return None, _attributes(tree, {}), tree
     if isinstance(tree, dict):
-        return tuple(tree), getattr(tree, "default_factory", None), tree.values()
+        return tuple(tree), _attributes(tree, tree), tree.values()
     if tree is None:
         return None, None, ()
-    names = tuple(f.name for f in dataclasses.fields(tree) if hasattr(tree, f.name))
-    # A cached property is left behind, to be computed again from the new fields.
-    others = tuple(
-        (name, value)
-        for name, value in getattr(tree, "__dict__", {}).items()
-        if name not in names
-        and not isinstance(getattr(type(tree), name, None), functools.cached_property)
-    )
-    return names, others, [getattr(tree, name) for name in names]
+    fields = {f.name: getattr(tree, f.name, _ABSENT) for f in dataclasses.fields(tree)}
+    fields = {name: value for name, value in fields.items() if value is not _ABSENT}
+    return tuple(fields), _attributes(tree, fields), fields.values()
+
+
+def _attributes(tree: Any, children: dict[Any, Any]) -> tuple[tuple[str, Any], ...] | None:
+    """What a container holds besides its children. One that mirrors a child is marked so."""
+    kind = type(tree)
+    if kind is dict or kind is list or kind is tuple:
+        return None
+    found = [
+        (name, _CHILD if dict.get(children, name, _ABSENT) is value else value)
+        for name, value in (vars(tree) if kind.__dictoffset__ else {}).items()
+        # A cached property is left behind, to be computed again from the new children.
+        if not isinstance(getattr(kind, name, None), functools.cached_property)
+    ]
+    if isinstance(tree, collections.defaultdict):
+        found.append(("default_factory", tree.default_factory))
+    return tuple(found)
 
 
 def close_container(
@@ -55,19 +67,28 @@ def close_container(
 ) -> Any:
     if kind is list:
         return children
-    if keys is None:
-        if kind is type(None):
-            return None
-        return kind._make(children) if hasattr(kind, "_make") else kind(children)
-    items = zip(keys, children, strict=True)
-    if issubclass(kind, collections.defaultdict):
-        return kind(extra, items)
-    if issubclass(kind, dict):
-        return kind(dict(items))
-    record = object.__new__(kind)  # `__post_init__` has had its turn, and may reject a gradient
-    for name, value in (*extra, *items):
-        object.__setattr__(record, name, value)
-    return record
+    if kind is tuple or kind is type(None):
+        return tuple(children) if kind is tuple else None
+    items = {} if keys is None else dict(zip(keys, children, strict=True))
+    if kind is dict:
+        return items
+    # No constructor runs: it has had its turn, may take anything, and may reject a gradient.
+    tree: Any
+    if issubclass(kind, tuple):
+        built_in = isinstance(kind.__new__, types.BuiltinFunctionType)
+        tree = (kind if built_in else tuple).__new__(kind, children)
+    elif issubclass(kind, list):
+        list.extend(tree := list.__new__(kind), children)
+    elif issubclass(kind, dict):
+        base: Any = collections.OrderedDict if issubclass(kind, collections.OrderedDict) else dict
+        tree = base.__new__(kind)
+        for item in items.items():
+            base.__setitem__(tree, *item)
+    else:
+        tree, extra = object.__new__(kind), (*extra, *items.items())
+    for name, value in extra or ():
+        object.__setattr__(tree, name, items[name] if value is _CHILD else value)
+    return tree
 
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:

@@ -17,11 +17,12 @@ from autograd.core.tensor import WEAK, Tensor, current, raw, wrap
 from autograd.core.trace import ACTIVE, Origin, enclosing
 from autograd.engine.accumulation import Pass
 from autograd.engine.hooks import name_of
-from autograd.engine.nodes import BackwardNode, HookBackwardNode
+from autograd.engine.nodes import BackwardNode, FuncBackwardNode, HookBackwardNode
 from autograd.engine.randomness import Draws
 from autograd.engine.tape import COPY_LIMIT, Tape
 from autograd.engine.variables import FuncVariable, GradMeta
 from autograd.kernels import backend
+from autograd.ops.shape import clone
 
 
 class _Snapshot:
@@ -89,6 +90,20 @@ def _fingerprint(results: Sequence[Tensor], entries: Sequence[GradMeta]) -> list
     return marks
 
 
+def _computed(entries: Sequence[GradMeta]) -> list[GradMeta]:
+    """`entries` without views and copies, which hold no arrays.
+
+    Whether reading a captured array records one of those depends on the writes around it.
+    """
+
+    def only_reads(node: BackwardNode | None) -> bool:
+        if not isinstance(node, FuncBackwardNode) or not (node.op.view or node.op is clone):
+            return False
+        return not any(backend.is_array(raw(x)) for x in node.saved)
+
+    return [entry for entry in entries if not only_reads(_node(entry))]
+
+
 def _arrays_in(x: Any) -> Sequence[Any]:
     nested = isinstance(x, tuple | list) and any(hasattr(item, "dtype") for item in x)
     return x if nested else [x]
@@ -132,13 +147,14 @@ class _Segment:
         with self._reopened(tape), self.draws.again(), Rereading(self.parameters):
             args, kwargs = trees.map_leaves(_thawed, self.arguments)
             results = _settled(self.fn(*args, **kwargs))
-            if _fingerprint(results, tape.variables) != expected:
+            entries = _computed(tape.variables)
+            if _fingerprint(results, entries) != expected:
                 raise RuntimeError(
                     f"recompute ran {name_of(self.fn)} again for the backward pass, and it did not "
                     "compute the same. Pass whatever changes between the runs, such as random "
                     "numbers or a loop variable, as an argument."
                 )
-            return [node and node.saved for node in map(_node, tape.variables)]
+            return [node and node.saved for node in map(_node, entries)]
 
 
 def _set_saved(entries: Sequence[GradMeta], values: Sequence[Any]) -> None:
@@ -154,9 +170,10 @@ def _checkpoint(tape: Tape, callback: Callable[..., None], saved: Any) -> None:
 
 
 def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    tape = next((t for t in enclosing(ACTIVE.get()) if isinstance(t, Tape)), None)
-    if tape is None:
+    tapes = [trace for trace in enclosing(ACTIVE.get()) if isinstance(trace, Tape)]
+    if not tapes:
         return fn(*args, **kwargs)
+    tape, *outer = tapes
     segment = _Segment(fn, args, kwargs)
     for x in trees.flatten((args, kwargs))[0]:
         if isinstance(x, np.ndarray) and x.nbytes > COPY_LIMIT:
@@ -168,10 +185,14 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
     _checkpoint(tape, drop, None)  # a retained tape must not keep what was refilled
     start, watched = len(tape.variables), len(tape.watched)
+    lengths = [len(each.variables) for each in outer]
     with Reading() as reading:
         result = fn(*args, **kwargs)
         results = _settled(result)
-        entries += tape.variables[start:]
+        if lengths != [len(each.variables) for each in outer]:
+            return result  # an outer tape holds these values anyway, and would add a second set
+        recorded = tape.variables[start:]
+        entries += _computed(recorded)
         expected = _fingerprint(results, entries)
     segment.parameters = reading.seen
     segment.draws.keep_used()
@@ -179,7 +200,7 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     drop()
 
     def refill(saved: _Segment, g: Any, sums: Pass) -> None:
-        if any(sums.get(entry, True) is not True for entry in entries):
+        if any(sums.get(entry, True) is not True for entry in recorded):
             _set_saved(entries, saved.saved_again(expected))
 
     _checkpoint(tape, refill, segment)

@@ -20,7 +20,7 @@ from autograd.kernels import backend
 from autograd.ops.families import constant, zeros
 from autograd.transforms.grad import Function, like, position_of
 from autograd.transforms.recording import Recording
-from autograd.transforms.results import kind_of, released, split_aux
+from autograd.transforms.results import kind_of, released, split_aux, steady
 from autograd.transforms.selection import DEFAULT, Inputs, Selection
 
 BUDGET = 2**21  # elements in the largest array of a chunk
@@ -163,7 +163,7 @@ class _Columns:
     def _track(self, x: Array, hooks: Any) -> Tensor:
         units = _units(x, self.offset, self.count).astype(x.dtype)
         self.offset -= x.size
-        return wrap(x, self.trace, self.batch.hide(units))
+        return wrap(steady(x), self.trace, self.batch.hide(units))
 
 
 def jacfwd(

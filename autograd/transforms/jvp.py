@@ -9,7 +9,7 @@ from autograd.core import trees
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, wrap
 from autograd.engine.forward import Forward, split
-from autograd.transforms.results import kind_of, like_source, matching, released
+from autograd.transforms.results import kind_of, like_source, matching, released, steady
 from autograd.transforms.selection import Inputs, Selection, is_differentiable
 
 
@@ -37,7 +37,10 @@ def jvp(fn: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any]) ->
     remaining = iter(directions)
     with Forward() as trace:
         inputs = Inputs(
-            Selection("all", None), args, trace, lambda x, _: wrap(x, trace, next(remaining))
+            Selection("all", None),
+            args,
+            trace,
+            lambda x, _: wrap(steady(x), trace, next(remaining)),
         )
         leaves, structure = trees.flatten(fn(*inputs.args))
         pairs = [pushed(x, trace) for x in leaves]

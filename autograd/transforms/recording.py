@@ -3,12 +3,15 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from autograd.core import trees
 from autograd.core.partial import Partial
 from autograd.core.tensor import Array, Tensor, as_constant, current
 from autograd.engine.backward import back_propagate
 from autograd.engine.nodes import GraphRoot
 from autograd.engine.tape import Tape
+from autograd.kernels import backend
 from autograd.transforms.results import like_source, released, split_aux
 from autograd.transforms.selection import Inputs, Selection
 
@@ -36,12 +39,22 @@ class Recording:
                             tracked.append((k, x._meta))
                         else:
                             as_constant(x, tape)  # refuses one that a worker made from a weight
-                        leaves[k] = released(x, tape)
+                        leaves[k] = self._handed_out(x)
                 self.root = GraphRoot(tracked)
-                self.aux = aux and trees.replace(lambda x: released(x, tape), aux)
+                self.aux = aux and trees.replace(self._handed_out, aux)
         except BaseException:
+            tape.__exit__(None, None, None)  # in case the interrupt came while it opened or closed
             tape.release()
             raise
+
+    def _handed_out(self, x: Any) -> Any:
+        """A result for the caller, who may write to it without reaching an argument or a weight."""
+        value = released(x, self.tape)
+        if value is x or isinstance(value, np.generic | Tensor):
+            return value
+        t = current(x)
+        fresh = t._trace is self.tape and not t._meta.variable.is_leaf and value.base is None
+        return value if fresh else backend.copy(value)
 
     @property
     def value(self) -> Any:

@@ -10,6 +10,7 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, as_constant, current, raw
 from autograd.core.trace import Trace
 from autograd.engine.hooks import received
+from autograd.engine.tape import COPY_LIMIT
 from autograd.kernels import backend
 from autograd.ops.families import constant
 from autograd.ops.shape import clone
@@ -22,6 +23,11 @@ def released(x: Any, trace: Trace) -> Any:
     t = current(x)
     value = t._value if t._trace is trace else t
     return as_constant(current(value), trace.outer) if isinstance(value, Tensor) else value
+
+
+def steady(x: Array) -> Array:
+    """An argument that an inner tape may save as it is, though its owner changes it meanwhile."""
+    return x.copy("K") if backend.is_array(x) and x.nbytes <= COPY_LIMIT else x
 
 
 def split_aux(result: Any, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:

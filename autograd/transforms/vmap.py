@@ -14,7 +14,8 @@ from autograd.engine.batching import Batch
 from autograd.engine.hooks import received
 from autograd.ops.shape import clone
 from autograd.transforms.grad import like
-from autograd.transforms.results import kind_of, released
+from autograd.transforms.results import kind_of, released, steady
+from autograd.transforms.selection import Identified
 
 
 def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
@@ -54,7 +55,10 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
             args, kwargs = trees.replace(lambda _: next(given), (args, kwargs))
             outputs, tree = trees.flatten(fn(*args, **kwargs))
             places = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
-            results = [_placed(y, axis, trace) for y, axis in zip(outputs, places, strict=True)]
+            results = [
+                y if label else _placed(y, axis, trace)
+                for y, axis, label in zip(outputs, places, _labels(tree), strict=True)
+            ]
         return trees.unflatten(tree, _unshared(results, list(mapped.values())))
 
     return like(fn, over_batch)
@@ -81,7 +85,7 @@ def _batch_first(x: Any, axis: Any, name: Callable[[], str]) -> Array:
             "give it another axis, or None, in in_axes"
         )
     if axis % x.ndim == 0:
-        return x
+        return steady(x)
     moved = _moved(x, axis % x.ndim, 0)
     return moved if isinstance(moved, Tensor) else moved.copy("C")
 
@@ -90,6 +94,14 @@ def _moved(x: Array, source: int, destination: int) -> Array:
     axes = list(range(x.ndim))
     axes.insert(destination, axes.pop(source))
     return x if source == destination else x.transpose(axes)
+
+
+def _labels(structure: trees.Structure) -> list[bool]:
+    """Which leaves are the ids of `return_ids`, and so belong to the batch as a whole."""
+    if structure is None:
+        return [False]
+    found = [flag for child in structure.children for flag in _labels(child)]
+    return [True, *found[1:]] if structure.kind is Identified else found
 
 
 def _placed(y: Any, axis: Any, trace: Batch) -> Any:

@@ -1,5 +1,7 @@
 import collections
 import dataclasses
+import functools
+import time
 
 import numpy as np
 import pytest
@@ -50,3 +52,55 @@ def test_replace_keeps_untouched_and_cyclic_containers():
     loop.append(loop)
     out = trees.replace(lambda x: 3 if x == 2 else x, (loop, [2]))
     assert out[0] is loop and out[1] == [3]
+
+
+class Named(dict):
+    def __init__(self, name, **items):
+        super().__init__(items)
+        self.name = name
+
+    def __getattr__(self, key):
+        return self[key]
+
+
+class Mirrored(dict):
+    def __init__(self, **items):
+        super().__init__(items)
+        self.__dict__ = self
+
+
+class Pair(tuple):
+    def __new__(cls, a, b):
+        return super().__new__(cls, (a, b))
+
+
+class Layers(list):
+    def __init__(self, *layers):
+        super().__init__(layers)
+        self.depth = len(layers)
+
+
+@dataclasses.dataclass
+class Scale:
+    log: float
+
+    @functools.cached_property
+    def value(self):
+        return np.exp(self.log)
+
+
+def test_subclasses_keep_their_type_and_attributes():
+    def f(named, mirrored, pair, layers, scale):
+        return (
+            named.a * len(named.name)
+            + mirrored.a * pair[0]
+            + layers[1] * layers.depth
+            + scale.value
+        )
+
+    args = Named("abc", a=1.0), Mirrored(a=4.0), Pair(5.0, 1.0), Layers(1.0, 1.0), Scale(0.0)
+    assert f(*args) == 26
+    gs = ag.grad(f, "all")(*args)
+    assert gs == ({"a": 3}, {"a": 5}, (4, 0), [0, 2], Scale(1.0))
+    assert list(map(type, gs)) == list(map(type, args))
+    assert trees.map_leaves(int, time.gmtime(0)).tm_year == 1970

@@ -44,6 +44,18 @@ def captures_and_writes(wrap):
     return f
 
 
+def reads_what_was_filled(wrap):
+    def f(x):
+        filled, other = np.zeros_like(x), x * 1
+        filled[1:] = x[:2] ** 2
+        other[0] = x[1]
+        view = other[1:]
+        step = wrap(lambda h: np.sin(h * filled[1] * view.sum()) * filled[:2].sum())
+        return np.sum(step(step(x)) * filled)
+
+    return f
+
+
 def transforms_inside(wrap):
     def inside(x):
         return ag.grad(layers(wrap))(x) * ag.vmap(wrap(np.sin))(x)
@@ -65,7 +77,8 @@ def changing_arguments(wrap):
 
 
 @pytest.mark.parametrize(
-    "model", [layers, captures_and_writes, transforms_inside, changing_arguments]
+    "model",
+    [layers, captures_and_writes, reads_what_was_filled, transforms_inside, changing_arguments],
 )
 @pytest.mark.parametrize(
     "transform",
@@ -190,3 +203,17 @@ def test_it_saves_memory():
 
     x = np.ones(10_000)
     assert peak_bytes(simulation(ag.recompute), x) < 0.3 * peak_bytes(simulation(plainly), x)
+
+
+def test_a_hook_that_only_an_outer_call_reaches_fires_once():
+    seen = []
+
+    def f(a):
+        def inner(x):
+            y = a * 1
+            y.register_hook(seen.append)
+            return (x * y) ** 2
+
+        return sum(ag.value_and_grad(ag.recompute(inner))(1.0))
+
+    assert ag.grad(f)(1.0) == 6 and seen == [6]

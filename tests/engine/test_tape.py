@@ -1,5 +1,7 @@
 import contextlib
 import gc
+import itertools
+import sys
 import threading
 import time
 import tracemalloc
@@ -251,3 +253,33 @@ def test_backward_lets_go_of_each_node_as_it_passes():
 
     ag.grad(f)(np.ones(4))
     assert alive == [False]
+
+
+def test_an_interrupt_at_any_call_leaves_nothing_bound():
+    w = ag.Parameter(2.0)
+    gradient = ag.grad(lambda x: np.sin(x) * w * w, 0, w)
+
+    def interrupted(after):
+        calls = itertools.count()
+
+        def interrupt(frame, event, argument):
+            if next(calls) == after:
+                raise KeyboardInterrupt
+
+        before = sys.gettrace()
+        try:
+            sys.settrace(interrupt)
+            gradient(0.0)
+        except KeyboardInterrupt:
+            return True
+        finally:
+            sys.settrace(before)
+        return False
+
+    after = 0
+    with np.errstate():  # NumPy's own context manager can be interrupted too
+        while interrupted(after):
+            w.assign(float(w))
+            assert gradient(0.0) == (4, 0)
+            after += 1
+    assert after > 20

@@ -233,3 +233,10 @@ def test_pullbacks_work_in_any_order_and_again_without_a_second_run():
         first(np.ones(3))
     with pytest.raises(ValueError, match=r"cotangent is a tuple.*\(3,\).*\(2,\)"):
         first((np.ones(3),))
+
+
+def test_writing_to_a_value_or_aux_reaches_no_argument_or_weight():
+    x, w, other = np.ones(20_000), ag.Parameter(np.ones(20_000)), ag.Parameter(np.ones(2))
+    for result in ag.value_and_grad(lambda x: (x, x[::2], w, other), 0, w, has_aux=True)(x)[0]:
+        result[...] = 0
+    assert x.all() and w.data.all() and other.data.all()

@@ -218,3 +218,19 @@ def test_a_tensor_that_escapes_from_vmap_is_refused():
     ag.vmap(lambda x: kept.append(x) or x)(X)
     with pytest.raises(ValueError, match="escaped"):
         kept[0] + 1
+
+
+def test_ids_are_not_batched():
+    assert_array_equal(ag.get_grad(ag.vmap(ag.grad(np.square, return_ids=True))(X), 0), 2 * X)
+
+
+def test_an_argument_of_an_outer_transform_may_change_after_use():
+    def f(w, x):
+        y = w * x
+        buffer[:] = 0
+        return y
+
+    buffer = X.copy()
+    assert_array_equal(ag.vmap(ag.grad(f), (None, 0))(1.0, buffer), X)
+    buffer = X.copy()
+    assert ag.jvp(ag.grad(f), (1.0, buffer), (0.0, X))[0] == X.sum()
