@@ -1,5 +1,6 @@
 import contextlib
 import gc
+import inspect
 import itertools
 import sys
 import threading
@@ -263,7 +264,8 @@ def test_an_interrupt_at_any_call_leaves_nothing_bound():
         calls = itertools.count()
 
         def interrupt(frame, event, argument):
-            if next(calls) == after:
+            # Python ignores what is raised in a generator that is being discarded.
+            if not frame.f_code.co_flags & inspect.CO_GENERATOR and next(calls) == after:
                 raise KeyboardInterrupt
 
         before = sys.gettrace()
