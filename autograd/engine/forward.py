@@ -79,8 +79,6 @@ def _tangent(op: Op, values: list[Any], tangents: list[Any], out: Any) -> Any:
     given = [k for k, t in enumerate(tangents) if t is not None]
     if True in op.unknown and any(op.unknown[k] for k in given):
         return Missing(str(no_rule(op.name, user_location())))
-    if op.overwrites and tangents[0] is None:  # there is no tangent yet to write into
-        values[op.params.index("inplace")] = False
     if callable(op.jvp):
         return op.jvp(op, values, tangents, out)
     frame = [out, *values]
