@@ -1,9 +1,13 @@
 """Shows how a gradient's time and memory grow when the problem is ten times the size.
 
-python benchmarks/scaling.py
+    python benchmarks/scaling.py
+
+Python's cycle collector walks a long tape now and then and a short one never. That is a constant
+factor, which `--no-gc` leaves out.
 """
 
 import argparse
+import gc
 import sys
 import time
 import tracemalloc
@@ -76,7 +80,11 @@ def measure(build, n, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--repeats", type=int, default=3)
-    repeats = parser.parse_args().repeats
+    parser.add_argument("--no-gc", action="store_true", help="switch the cycle collector off")
+    args = parser.parse_args()
+    repeats = args.repeats
+    if args.no_gc:
+        gc.disable()
     print(f"{'':26}{'n':>8}{'ms':>9}{'at 10 n':>9}{'ratio':>7}{'MB':>9}{'at 10 n':>9}{'ratio':>7}")
     for name, build, n in CASES:
         (t, m), (t10, m10) = measure(build, n, repeats), measure(build, 10 * n, repeats)

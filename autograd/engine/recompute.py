@@ -20,9 +20,11 @@ from autograd.engine.hooks import name_of
 from autograd.engine.nodes import BackwardNode, FuncBackwardNode, HookBackwardNode
 from autograd.engine.randomness import Draws
 from autograd.engine.tape import COPY_LIMIT, Tape
-from autograd.engine.variables import FuncVariable, GradMeta
+from autograd.engine.variables import LEAF, FuncVariable, GradMeta, Spec
 from autograd.kernels import backend
-from autograd.ops.shape import clone
+
+_BLANK = frozenset({type(None), Spec, GradMeta, FuncVariable})  # in place of what no rule reads
+_SMALL = _BLANK | {bool, int, float, complex, str, tuple, np.float32, np.float64}
 
 
 class _Snapshot:
@@ -63,55 +65,48 @@ def _settled(result: Any) -> list[Tensor]:
     return [current(x) for x in trees.flatten(result)[0] if isinstance(x, Tensor)]
 
 
-def _fingerprint(results: Sequence[Tensor], entries: Sequence[GradMeta]) -> list[Any]:
-    """What two runs must agree on: the graph, the results, and the constants that were saved.
+def _holders(entries: Sequence[GradMeta]) -> list[BackwardNode]:
+    """The nodes that have something to drop. The others keep what the first run gave them."""
+    found = []
+    for entry in entries:
+        node: Any = entry.node if type(entry) is FuncVariable else None
+        if node is None or node is LEAF or node.saved is None:
+            continue
+        # A tuple in first place is several outputs. Elsewhere it is a shape or a key.
+        if isinstance(node, FuncBackwardNode) and type(node.saved[0]) is not tuple:
+            if _SMALL.issuperset(map(type, node.saved)):
+                continue
+        found.append(node)
+    return found
+
+
+def _fingerprint(results: Sequence[Tensor], nodes: Sequence[BackwardNode]) -> list[Any]:
+    """What two runs must agree on: the results, the nodes to refill, and their constants.
 
     The other saved values follow from those, unless noise was added that no result shows.
     A sample of each is there for that case.
     """
-    marks: list[Any] = []
-    sums: dict[int, Any] = {}
+    sums: dict[tuple[int, bool], Any] = {}  # one array is often saved by several nodes
 
     def mark(x: Any, whole: bool) -> Any:
         x = raw(x)
         if not backend.is_array(x):
-            return repr(x) if isinstance(x, int | float | complex | slice | tuple) else None
-        if id(x) not in sums:
-            sums[id(x)] = x, _checksum(x) if whole or not x.size else hash(backend.sample(x))
-        return sums[id(x)][1]
+            return repr(x) if isinstance(x, int | float | complex | slice) else None
+        key = id(x), whole
+        if key not in sums:
+            sums[key] = x.shape, _checksum(x) if whole or not x.size else hash(backend.sample(x))
+        return sums[key]
 
-    marks += [mark(x, True) for x in results]
-    for entry, node in zip(entries, map(_node, entries), strict=True):
-        marks.append((entry.shape, entry.dtype, node and node.name))
-        if node is not None and isinstance(node.saved, tuple | list):
-            tracked = {0, *[k + 1 for k, _ in node.inputs]}
-            for k, x in enumerate(node.saved):
-                marks += [mark(leaf, k not in tracked) for leaf in _arrays_in(x)]
+    marks = [mark(x, True) for x in results]
+    for node in nodes:
+        marks.append(node.name)
+        tracked = [0, *[k + 1 for k, _ in node.inputs]]
+        for k, x in enumerate(node.saved if isinstance(node.saved, tuple | list) else ()):
+            if type(x) is tuple or type(x) is list:
+                marks += [mark(item, k not in tracked) for item in x]
+            elif type(x) not in _BLANK:
+                marks.append(mark(x, k not in tracked))
     return marks
-
-
-def _computed(entries: Sequence[GradMeta]) -> list[GradMeta]:
-    """`entries` without views and copies, which hold no arrays.
-
-    Whether reading a captured array records one of those depends on the writes around it.
-    """
-
-    def only_reads(node: BackwardNode | None) -> bool:
-        if not isinstance(node, FuncBackwardNode) or not (node.op.view or node.op is clone):
-            return False
-        return not any(backend.is_array(raw(x)) for x in node.saved)
-
-    return [entry for entry in entries if not only_reads(_node(entry))]
-
-
-def _arrays_in(x: Any) -> Sequence[Any]:
-    nested = isinstance(x, tuple | list) and any(hasattr(item, "dtype") for item in x)
-    return x if nested else [x]
-
-
-def _node(entry: GradMeta) -> BackwardNode | None:
-    node = entry.node if type(entry) is FuncVariable else None
-    return node if isinstance(node, BackwardNode) else None
 
 
 class _Segment:
@@ -147,20 +142,14 @@ class _Segment:
         with self._reopened(tape), self.draws.again(), Rereading(self.parameters):
             args, kwargs = trees.map_leaves(_thawed, self.arguments)
             results = _settled(self.fn(*args, **kwargs))
-            entries = _computed(tape.variables)
-            if _fingerprint(results, entries) != expected:
+            nodes = _holders(tape.variables)
+            if _fingerprint(results, nodes) != expected:
                 raise RuntimeError(
                     f"recompute ran {name_of(self.fn)} again for the backward pass, and it did not "
                     "compute the same. Pass whatever changes between the runs, such as random "
                     "numbers or a loop variable, as an argument."
                 )
-            return [node and node.saved for node in map(_node, entries)]
-
-
-def _set_saved(entries: Sequence[GradMeta], values: Sequence[Any]) -> None:
-    for node, saved in zip(map(_node, entries), values, strict=True):
-        if node is not None:
-            node.saved = saved
+            return [node.saved for node in nodes]
 
 
 def _checkpoint(tape: Tape, callback: Callable[..., None], saved: Any) -> None:
@@ -178,10 +167,11 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     for x in trees.flatten((args, kwargs))[0]:
         if isinstance(x, np.ndarray) and x.nbytes > COPY_LIMIT:
             tape.protect(x)
-    entries: list[GradMeta] = []
+    nodes: list[BackwardNode] = []
 
     def drop(*_: Any) -> None:
-        _set_saved(entries, [None] * len(entries))
+        for node in nodes:
+            node.saved = None
 
     _checkpoint(tape, drop, None)  # a retained tape must not keep what was refilled
     start, watched = len(tape.variables), len(tape.watched)
@@ -192,8 +182,8 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if lengths != [len(each.variables) for each in outer]:
             return result  # an outer tape holds these values anyway, and would add a second set
         recorded = tape.variables[start:]
-        entries += _computed(recorded)
-        expected = _fingerprint(results, entries)
+        nodes += _holders(recorded)
+        expected = _fingerprint(results, nodes)
     segment.parameters = reading.seen
     segment.draws.keep_used()
     del tape.watched[watched:]
@@ -201,7 +191,8 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
     def refill(saved: _Segment, g: Any, sums: Pass) -> None:
         if any(sums.get(entry, True) is not True for entry in recorded):
-            _set_saved(entries, saved.saved_again(expected))
+            for node, values in zip(nodes, saved.saved_again(expected), strict=True):
+                node.saved = values
 
     _checkpoint(tape, refill, segment)
     return result
