@@ -152,3 +152,13 @@ def test_hooks_are_differentiated_and_see_one_example_under_vmap():
         assert_allclose(ag.vmap(ag.grad(f))(rows), rows / 4)
         assert_allclose(ag.grad(ag.vmap(f))(rows), rows / 4)
         assert_allclose(ag.jacfwd(ag.grad(f))(rows[0]), np.array([[3, -1], [-3, 1]]) / 16)
+
+
+def test_a_hook_on_an_argument_that_is_not_requested_ends_with_the_call():
+    def f(x, y):
+        y.register_hook(lambda g: g * 2)
+        return np.sum(x * y)
+
+    t = ag.Tensor(X)
+    ag.grad(f)(X, t)
+    assert_array_equal(ag.grad(np.sum)(t), 1)

@@ -217,3 +217,14 @@ def test_a_hook_that_only_an_outer_call_reaches_fires_once():
         return sum(ag.value_and_grad(ag.recompute(inner))(1.0))
 
     assert ag.grad(f)(1.0) == 6 and seen == [6]
+
+
+def test_a_compiled_function_inside_may_be_traced_in_the_first_run_only():
+    def model(wrap, compiled):
+        layer = compiled(lambda h: np.tanh(h @ W) if h[0] > 0 else np.sin(h))
+        block = wrap(lambda h: layer(layer(h)) * h)
+        return ag.grad(lambda x: block(block(x)).sum(), 0, W)
+
+    gradient = model(ag.recompute, ag.jit)
+    for x in (X, X, -X):
+        assert_same(gradient(x), model(plainly, plainly)(x))

@@ -173,6 +173,7 @@ def test_partials_stay_apart():
 def test_kinks_and_ties():
     assert ag.grad(abs)(0.0) == 0
     assert_array_equal(ag.grad(np.linalg.norm)(np.zeros(2)), 0)
+    assert_array_equal(ag.grad(np.std)(np.ones(2)), 0)
     assert_array_equal(ag.grad(np.max)(np.array([1.0, 1.0, 0.0])), [0.5, 0.5, 0])
     assert ag.grad(np.maximum, (0, 1))(1.0, 1.0) == (0.5, 0.5)
 
