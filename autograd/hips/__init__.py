@@ -78,3 +78,4 @@ for _name, _module in _ALIASES.items():
     sys.modules[f"autograd.{_name}"] = _module
     _parent, _, _child = f"autograd.{_name}".rpartition(".")
     vars(sys.modules[_parent]).setdefault(_child, _module)  # `misc.flatten` stays the function
+vars(sys.modules["autograd.numpy"])["make_diagonal"] = misc.make_diagonal

@@ -53,6 +53,8 @@ def dispersion(
         total = _reductions.sum(a, axes, dtype, keepdims=True, where=where)
         count = count_of(a, axes, True, where)
         mean = cast(total / (np.maximum(count, 1) if skips_nan else count), total.dtype)
+        if root and all(a.shape[k] == 1 for k in axes):  # always 0, so this is no kink
+            a, mean = stop_gradient(a), stop_gradient(mean)
     deviations = masked(a - as_operand(mean), where, 0)
     freedom = count_of(a, axes, keepdims, where) - ddof
     if type(freedom) not in (int, float) or freedom <= 0:

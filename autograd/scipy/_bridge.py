@@ -10,11 +10,15 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, Tensor, is_inexact, raw
+from autograd.core.tensor import Array, Tensor, is_inexact
 from autograd.kernels import backend
 from autograd.numpy._dispatch import run_plain
+from autograd.ops.identities import complain
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Kept out of closures, which `jit` would follow into SciPy's own state.
+_ORIGINALS: dict[Any, Callable[..., Any]] = {}
 
 
 def is_plain(*args: Any) -> bool:
@@ -28,8 +32,9 @@ def instead_of(original: Callable[..., Any]) -> Callable[[F], F]:
     def decorate(ours: F) -> F:
         @functools.wraps(ours)
         def either(*args: Any, **kwargs: Any) -> Any:
-            return (original if is_plain(args, kwargs) else ours)(*args, **kwargs)
+            return (_ORIGINALS[ours] if is_plain(args, kwargs) else ours)(*args, **kwargs)
 
+        _ORIGINALS[ours] = original
         either.__doc__ = ours.__doc__ or original.__doc__
         return cast(F, either)
 
@@ -71,7 +76,8 @@ def floating(x: Any) -> Array:
     return x if is_inexact(x) else x.astype(np.float64)
 
 
-def require(holds: Array, message: str) -> None:
-    """One of SciPy's checks on values, which is skipped where it would wait for a device."""
-    if backend.on_host(raw(holds)) and not raw(holds).all():
-        raise ValueError(message)
+def refusing(x: Array, bad: Array, message: str) -> Array:
+    """`x`, after one of SciPy's checks on values."""
+    if not isinstance(bad, Tensor) and backend.surely_all(np.logical_not(bad)):
+        return x
+    return complain(x, bad, ValueError, message)

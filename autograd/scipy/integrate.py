@@ -134,7 +134,9 @@ class _Adjoint(Callback):
         size = abs(g).max(initial=0) or 1.0
         if not np.isfinite(size):
             return tuple(np.full_like(inputs[k], np.nan) for k in self.places)
-        given = solution.tolerances()
+        # Tighter than the solution's, since the errors of two solves and an interpolant add up.
+        given = {name: np.divide(value, 100) for name, value in solution.tolerances().items()}
+        given["rtol"] = np.maximum(given["rtol"], 1e-13)
         tightest = {name: np.min(value) or _TOLERANCE for name, value in given.items()}
 
         def slope(time: float, y: Any) -> Any:

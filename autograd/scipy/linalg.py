@@ -8,14 +8,13 @@ import numpy as np
 import scipy.linalg
 
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, raw
-from autograd.kernels import backend
+from autograd.core.tensor import Array
 from autograd.ops.arithmetic import conj
 from autograd.ops.families import constant, zeros
 from autograd.ops.shape import swap
 from autograd.ops.solvers import adjoint
 from autograd.scipy import _linalg_ops as ops
-from autograd.scipy._bridge import floating, instead_of, require, rest_of
+from autograd.scipy._bridge import floating, instead_of, refusing, rest_of
 
 __all__ = [
     "block_diag",
@@ -45,9 +44,9 @@ _BANDS = {  # how many diagonals below and above the main one each structure rea
 
 def _operand(x: Any, check_finite: bool) -> Array:
     x = floating(x)
-    if check_finite and backend.on_host(raw(x)):
-        require(np.isfinite(raw(x)), "array must not contain infs or NaNs")
-    return x
+    if not check_finite:
+        return x
+    return refusing(x, np.logical_not(np.isfinite(x)), "array must not contain infs or NaNs")
 
 
 def _square(a: Any, check_finite: bool) -> Array:

@@ -13,7 +13,7 @@ from autograd.ops.families import constant
 from autograd.ops.reductions import Axes, kept, largest, reduction, total
 from autograd.ops.shape import cast, stop_gradient
 from autograd.scipy import _special_ops as ops
-from autograd.scipy._bridge import floating, instead_of, require, rest_of
+from autograd.scipy._bridge import floating, instead_of, refusing, rest_of
 
 __all__ = ["log_softmax", "logsumexp", "multigammaln", "polygamma", "softmax", "softplus", "zeta"]
 __all__ += ["digamma", "jn", *sorted(ufunc.__name__ for ufunc in ops.WITH_RULES)]  # noqa: F822
@@ -124,7 +124,7 @@ def multigammaln(a: Any, d: int) -> Array:
     a = floating(a)
     if np.ndim(d) or d != int(d):
         raise ValueError("d should be a positive integer (dimension)")
-    require(np.logical_not(a <= (d - 1) / 2), "multigammaln needs a > (d - 1) / 2")
+    a = refusing(a, a <= (d - 1) / 2, "multigammaln needs a > (d - 1) / 2")
     halves = constant(np.arange(d, dtype=a.dtype) / 2, a)
     return d * (d - 1) / 4 * math.log(math.pi) + scipy.special.gammaln(a[..., None] - halves).sum(
         -1

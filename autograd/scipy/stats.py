@@ -17,7 +17,7 @@ from autograd.core.tensor import Array, raw
 from autograd.kernels import backend
 from autograd.ops.families import constant
 from autograd.ops.shape import cast, stop_gradient
-from autograd.scipy._bridge import instead_of, is_plain, require, rest_of
+from autograd.scipy._bridge import instead_of, is_plain, refusing, rest_of
 from autograd.scipy._linalg_ops import triangular
 from autograd.scipy._special_ops import log_beta_density, log_gamma_density, log_t_density
 
@@ -47,6 +47,8 @@ class _Distribution(types.ModuleType):
 
 class _Frozen:
     """A distribution with its parameters given."""
+
+    _reachable = ("_args", "_kwargs")  # what a `jit` around it must guard
 
     def __init__(self, family: _Distribution, args: Any, kwargs: Any, plain: Any) -> None:
         self._family, self._args, self._kwargs, self._plain = family, args, kwargs, plain
@@ -95,9 +97,17 @@ def _unless(outside: Array, fill: Any, x: Array) -> Array:
     return x if backend.surely_all(np.logical_not(outside)) else np.where(outside, fill, x)
 
 
+@functools.cache
+def _signature(shape_names: str) -> inspect.Signature:
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    required = [inspect.Parameter(name, kind) for name in ["x", *shape_names.split()]]
+    optional = [inspect.Parameter(k, kind, default=v) for k, v in [("loc", 0), ("scale", 1)]]
+    return inspect.Signature(required + optional)
+
+
 def _continuous(
     name: str,
-    shapes: str,
+    shape_names: str,
     support: tuple[float, float],
     log_density: Formula,
     below: Formula,
@@ -105,14 +115,11 @@ def _continuous(
     **exact: Formula,
 ) -> _Distribution:
     """A family from its standard member. Each formula takes the shapes, and then the point."""
-    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    required = [inspect.Parameter(each, kind) for each in ["x", *shapes.split()]]
-    optional = [inspect.Parameter(k, kind, default=v) for k, v in [("loc", 0), ("scale", 1)]]
-    signature, (low, high) = inspect.Signature(required + optional), support
+    low, high = support
 
     def method(formula: Callable[[Array, Array, Array, list[Array]], Array]) -> Formula:
         def evaluate(*args: Any, **kwargs: Any) -> Array:
-            bound = signature.bind(*args, **kwargs)
+            bound = _signature(shape_names).bind(*args, **kwargs)
             bound.apply_defaults()
             x, *shapes, loc, scale = _doubles(*bound.args)
             scale, *shapes = [_valid(p, p > 0) for p in (scale, *shapes)]
@@ -213,9 +220,9 @@ def _dirichlet_logpdf(x: Any, alpha: Any) -> Array:
         raise ValueError(f"x {x.shape} needs as many rows as alpha {alpha.shape}, or one fewer")
     if len(x) < len(alpha):
         x = np.concatenate([x, 1 - x.sum(axis=0, keepdims=True)])
-    require(alpha > 0, "All parameters must be greater than 0")
-    require((x >= 0) & (x <= 1), "Each entry in 'x' must lie between 0 and 1")
-    require(abs(x.sum(axis=0) - 1) <= 1e-9, "The input vector 'x' must lie within the simplex")
+    alpha = refusing(alpha, alpha <= 0, "All parameters must be greater than 0")
+    x = refusing(x, (x < 0) | (x > 1), "Each entry in 'x' must lie between 0 and 1")
+    x = refusing(x, abs(x.sum(axis=0) - 1) > 1e-9, "The vector 'x' must lie within the simplex")
     log_volume = sp.gammaln(alpha).sum() - sp.gammaln(alpha.sum())
     return (sp.xlogy(alpha - 1, x.T).sum(axis=-1) - log_volume).squeeze()
 
@@ -242,7 +249,7 @@ def _singular_terms(rows: Array, cov: Array) -> Array:
     cutoff = 1e6 * float(np.finfo(float).eps)  # SciPy's
     spectrum = np.linalg.eigvalsh(cov)
     small = cutoff * abs(spectrum).max()
-    require(spectrum >= -small, "The input matrix must be symmetric positive semidefinite.")
+    cov = refusing(cov, spectrum < -small, "cov must be symmetric positive semidefinite")
     solved = rows @ np.linalg.pinv(cov, cutoff, hermitian=True)
     volume = np.where(spectrum > small, np.log(spectrum) + _LOG_2PI, 0).sum()
     strays = np.sqrt(((rows - solved @ cov) ** 2).sum(axis=-1)) >= 1e3 * small

@@ -23,6 +23,8 @@ MODELS = {
         "regressors": {"mu_": "fin+age+prio", "sigma_": "1", "lambda_": "1"}
     },
 }
+# Its Hessian comes from nested finite differences: shuffling the rows moves HIPS's own by 3e-4.
+SPREAD = {"GeneralizedGammaRegressionFitter": 1e-3}
 
 
 def fitted(name):
@@ -50,7 +52,7 @@ def main(record):
             f"{name}: log-likelihood {likelihood:.6f}, standard errors within {gap:.0e} of HIPS's"
         )
         np.testing.assert_allclose(likelihood, expected["likelihood"], rtol=1e-8)
-        np.testing.assert_array_less(gap, 1e-4)
+        np.testing.assert_array_less(gap, SPREAD.get(name, 1e-5))
 
 
 if __name__ == "__main__":

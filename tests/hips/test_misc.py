@@ -55,6 +55,11 @@ def test_fixed_point():
     assert ag.grad(lambda a: 1e-20 * root(a))(4.0) * 1e20 == pytest.approx(1 / 4)
 
 
+def test_make_diagonal():
+    found = ag.numpy.make_diagonal([[1.0, np.inf]], axis1=-1, axis2=-2)
+    assert found.tolist() == [[[1, 0], [0, np.inf]]]
+
+
 def test_the_aliases_see_through_tensors():
     def fn(tree):
         x, number = tree["b"][0], tree["a"][0]

@@ -191,3 +191,7 @@ def test_odd_arrays_and_axes(name):
 )
 def test_keywords_and_errors(fn):
     assert_as_numpy(fn, sample())
+
+
+def test_the_deviation_of_one_element_is_flat_at_every_order():
+    assert ag.grad(ag.grad(np.std))(3.5) == 0

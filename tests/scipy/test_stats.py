@@ -108,3 +108,12 @@ def test_a_distribution_is_also_a_module_with_scipys_other_methods():
     assert norm is stats.norm and norm.ppf(0.5) == 0 and norm(3, 2).std() == 2
     with pytest.raises(NotImplementedError, match="ppf"):
         ag.grad(norm.ppf)(0.3)
+
+
+def test_jit_compiles_distributions_and_keeps_their_checks():
+    frozen = stats.gamma(2.5)
+    fn = ag.jit(lambda x: stats.norm.logcdf(x) + frozen.pdf(x) + stats.dirichlet.pdf(x, [2, 2]))
+    fn(np.array([0.5, 0.5])), fn(np.array([0.4, 0.6]))
+    assert fn.cache_info().hits == 1
+    with pytest.raises(ValueError, match="simplex"):
+        fn(np.array([0.4, 0.7]))
