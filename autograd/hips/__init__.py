@@ -16,6 +16,7 @@ from autograd.hips import (
     test_util,
     tracer,
 )
+from autograd.hips import numpy_extras as numpy_extras  # extends autograd.numpy
 from autograd.hips.builtins import dict, isinstance, list, tuple, type
 from autograd.hips.differential_operators import (
     checkpoint,
@@ -78,4 +79,3 @@ for _name, _module in _ALIASES.items():
     sys.modules[f"autograd.{_name}"] = _module
     _parent, _, _child = f"autograd.{_name}".rpartition(".")
     vars(sys.modules[_parent]).setdefault(_child, _module)  # `misc.flatten` stays the function
-vars(sys.modules["autograd.numpy"])["make_diagonal"] = misc.make_diagonal

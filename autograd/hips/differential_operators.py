@@ -62,9 +62,15 @@ def at_argnum(fun: Function, argnum: Any, then: Callable[[Function, Any], Any]) 
                 given[k] = value
             return fun(*given, **kwargs)
 
-        return then(unary, tuple(args[k] for k in places) if several else args[places[0]])
+        chosen = tuple(args[k] for k in places) if several else args[places[0]]
+        return then(unary, trees.replace(_promoted, chosen))
 
     return like(fun, applied)
+
+
+def _promoted(x: Any) -> Any:
+    """HIPS differentiates by an array of integers, and lifelines passes its times as one."""
+    return x.astype(np.float64) if isinstance(x, np.ndarray) and x.dtype.kind in "iu" else x
 
 
 def _floats(x: Any) -> Any:
@@ -144,11 +150,14 @@ def deriv(fun: Function, argnum: Any = 0) -> Function:
 def elementwise_grad(fun: Function, argnum: Any = 0) -> Function:
     """The gradient of the sum of the outputs: for an elementwise `fun`, each element's slope."""
 
-    def summed(*args: Any, **kwargs: Any) -> Any:
-        leaves = trees.flatten(fun(*args, **kwargs))[0]
-        return leaves[0] if len(leaves) == 1 else sum(map(np.sum, leaves))
+    def slopes(f: Function, x: Any) -> Any:
+        def summed(x: Any) -> Any:
+            leaves = trees.flatten(f(x))[0]
+            return leaves[0] if len(leaves) == 1 else sum(map(np.sum, leaves))
 
-    return grad(like(fun, summed), argnum)
+        return grad(summed)(x)
+
+    return at_argnum(fun, argnum, slopes)
 
 
 def holomorphic_grad(fun: Function, argnum: Any = 0) -> Function:

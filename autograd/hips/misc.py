@@ -11,7 +11,6 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Array
 from autograd.hips.differential_operators import pullback
 from autograd.hips.extend import defvjp, primitive
-from autograd.ops.families import constant
 from autograd.ops.shape import stop_gradient
 from autograd.transforms.grad import Function
 from autograd.transforms.jit import jit
@@ -65,14 +64,6 @@ def flatten_func(func: Function, example: Any) -> tuple[Function, Function, Arra
     """`func` between vectors, the inverse of flattening `example`, and that as a vector."""
     vector, unflatten = flatten(example)
     return lambda x, *args: flatten(func(unflatten(x), *args))[0], unflatten, vector
-
-
-def make_diagonal(D: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
-    """A diagonal matrix for each vector of `D`. HIPS has it in `autograd.numpy`."""
-    if offset or (axis1, axis2) not in ((-1, -2), (-2, -1)):
-        raise NotImplementedError("make_diagonal takes only offset=0, axis1=-1, axis2=-2")
-    x = as_array(D)
-    return np.where(constant(np.eye(x.shape[-1], dtype=bool), x), x[..., None], 0)
 
 
 def const_graph(fun: Function, *args: Any, **kwargs: Any) -> Function:

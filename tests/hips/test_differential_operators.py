@@ -56,6 +56,10 @@ def test_a_constant_result_has_zero_derivatives():
     assert_same(make_jvp_reversemode(lambda x: U)(X)(V), np.zeros(3))
 
 
+def test_an_array_of_integers_is_promoted():
+    assert_same(ag.elementwise_grad(np.sqrt)(np.array([1, 4])), np.array([0.5, 0.25]))
+
+
 def test_bad_arguments_are_refused():
     with pytest.raises(TypeError, match="pass floats"):
         ag.make_vjp(lambda x: x[0] * x[1])((1.0, 2))

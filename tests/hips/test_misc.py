@@ -60,6 +60,11 @@ def test_make_diagonal():
     assert found.tolist() == [[[1, 0], [0, np.inf]]]
 
 
+def test_joining_takes_any_iterable():
+    assert ag.numpy.vstack(row for row in [[1], [2]]).tolist() == [[1], [2]]
+    assert ag.grad(lambda d: ag.numpy.stack(d.values(), axis=0))({"a": 1.0}) == {"a": 1}
+
+
 def test_the_aliases_see_through_tensors():
     def fn(tree):
         x, number = tree["b"][0], tree["a"][0]
