@@ -27,6 +27,7 @@ from autograd.core.tensor import (
     untracked,
 )
 from autograd.core.trace import ACTIVE, Trace
+from autograd.engine.keys import joined_key, unraveled
 from autograd.kernels import backend
 from autograd.ops import arithmetic
 from autograd.ops.families import constant, zeros
@@ -68,7 +69,7 @@ class View(Alias):
         top = steps[0].parent
         if top is not root:
             value = _taken(top, steps)
-        elif isinstance(root, Parameter) and (steps[0].context or ACTIVE.get()):
+        elif isinstance(root, Parameter) and _is_bound(steps[0]):
             value = _taken(read(root, steps[0].context), steps)
         elif t.size * _SMALL >= root.size:
             value = _taken(current(root), steps)
@@ -92,6 +93,11 @@ def lineage(t: Tensor, done: Callable[[View], bool] | None = None) -> list[View]
         steps.append(alias)
         t = alias.parent
     return steps[::-1]
+
+
+def _is_bound(first: View) -> bool:
+    """Whether the root is a Parameter that a transform may have bound to something else."""
+    return isinstance(first.root, Parameter) and bool(first.context or ACTIVE.get())
 
 
 def _taken(x: Array, steps: Sequence[View]) -> Array:
@@ -247,25 +253,21 @@ def positions(t: Tensor) -> Array:
 
 def _in_root(t: Tensor, key: Key, indices: Sequence[Array]) -> tuple[Tensor, Key, Sequence[Array]]:
     """The root of `t`, and the key and indices that find `t[key]` in it."""
-    while type(alias := t._alias) is View and alias.op is getitem and key == (...,):
-        t, key, indices = alias.parent, alias.args[0], alias.args[1:]
+    while type(alias := t._alias) is View and alias.op is getitem:
+        if key == (...,):
+            t, key, indices = alias.parent, alias.args[0], alias.args[1:]
+        elif joined := joined_key(alias.parent.shape, alias.args[0], key):
+            t, key = alias.parent, joined
+        else:
+            break
     if type(alias) is not View:
         return t, key, indices
     flat, root = getitem(positions(t), key, *indices), alias.root
     if not root.shape:
-        return root, (None, SLOT), [flat]
+        return root, (SLOT,), [flat]  # for the root as an array of one
     if type(flat) is np.intp:
         return root, unraveled(int(flat), root.shape), ()
     return root, (SLOT,) * root.ndim, unraveled(flat, root.shape)
-
-
-def unraveled(flat: Array, shape: Shape) -> tuple[Array, ...]:
-    """An index per axis, from one into the flattened array. One out of range stays so."""
-    found = []
-    for n in reversed(shape[1:]):
-        found.append(flat % max(n, 1))
-        flat = flat // max(n, 1)
-    return (flat, *reversed(found))
 
 
 def index(x: Array, key: Key, indices: Sequence[Array]) -> Array:
@@ -287,8 +289,9 @@ def copied(x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
     alias = x._alias
     if alias is None:
         return getitem(x, key, *indices)
-    if type(alias) is View and not alias.is_current() and _holds_elements(x):
-        if not isinstance(alias.root, Parameter) or not (lineage(x)[0].context or ACTIVE.get()):
+    if type(alias) is View and not alias.is_current() and alias.root.shape and _holds_elements(x):
+        first = lineage(x, View.is_current)[0]
+        if first.parent is alias.root and not _is_bound(first):
             x, key, indices = _in_root(x, key, indices)
     return _read(x, key, indices)
 
@@ -299,7 +302,7 @@ def _read(x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
     if not isinstance(storage, Storage) or not storage.sole:
         return getitem(x, key, *indices)
     out = as_tensor(getitem(storage.borrow(x), key, *indices))
-    if any(i.ndim for i in indices) or _shares_nothing(out):
+    if _shares_nothing(out) or any(i.ndim for i in indices):
         return out
     return clone(out)
 
@@ -324,7 +327,7 @@ def write(x: Array, key: Key, indices: Sequence[Array], value: Array, op: Op = s
         how = "a write to a plain array"
         op.forward(x, to_plain(value, how), True, key, *[to_plain(i, how) for i in indices])
         return
-    if not is_writable(x):
+    if type(x._alias) is not Storage and not is_writable(x):
         if is_scalar(x):
             raise TypeError("a scalar does not support item assignment: make it an array first")
         raise ValueError("assignment destination is read-only: write to a copy of it")
@@ -335,22 +338,30 @@ def write(x: Array, key: Key, indices: Sequence[Array], value: Array, op: Op = s
             value = _without_extra_axes(value, x, key, indices)
     if indices:
         indices = [as_constant(current(i), None) if isinstance(i, Tensor) else i for i in indices]
-    if type(x._alias) is View:
+    if through_view := type(x._alias) is View:
         if not _holds_elements(x):
             x, value = _with_other_part(x, key, indices, value, op)
         x, key, indices = _in_root(x, key, indices)
-    storage = _storage(x)
+    storage = x._alias if type(x._alias) is Storage else _storage(x)
     old = storage.borrow(x)
-    new = op(old, value, storage.sole and _in_place(x, old, value), key, *indices)
+    if indices and key == (SLOT,) and through_view and not old.shape:
+        new = reshape(op(reshape(old, (1,)), value, False, key, *indices), ())
+    else:
+        new = op(old, value, storage.sole and _in_place(x, old, value, indices), key, *indices)
     storage.store(x, as_tensor(new), sole=True)
 
 
-def _in_place(root: Tensor, old: Tensor, value: Array) -> bool:
+def _in_place(root: Tensor, old: Tensor, value: Array, indices: Sequence[Array]) -> bool:
     if isinstance(root, Parameter) and ACTIVE.get() is not None:
         return False
-    # A trace that only now meets the array has made nothing of its own to write to, such as a
-    # tangent.
-    return _traces(value) <= _traces(old) if isinstance(value, Tensor) else True
+    for x in (value, *indices):
+        if not isinstance(x, Tensor):
+            continue
+        simple = x._trace is old._trace and Tensor not in (type(x._value), type(x._meta))
+        # To a trace that only now meets the array it is a constant, which that trace may keep.
+        if not simple and not _traces(x) <= _traces(old):
+            return False
+    return True
 
 
 def _traces(x: Any) -> set[Trace]:

@@ -7,13 +7,14 @@ import numpy as np
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import Array, Tensor, decided
 from autograd.engine import views
+from autograd.engine.keys import unraveled
 from autograd.kernels import backend
 from autograd.numpy import _indexing
 from autograd.numpy._arguments import one_axis
 from autograd.numpy._dispatch import deliver, implements
-from autograd.numpy._shapes import blank, converted, flat
+from autograd.numpy._shapes import blank, converted, flat, row_major
 from autograd.ops.families import constant
-from autograd.ops.indexing import ALL, SLOT, nonzero
+from autograd.ops.indexing import ALL, SLOT, getitem, nonzero
 from autograd.ops.selection import where as where_op
 from autograd.ops.shape import reshape
 
@@ -36,7 +37,12 @@ def _placed(index: Array, like: Array) -> Array:
 
 
 def gather(a: Array, index: Array, axis: int) -> Array:
-    return views.index(a, (*(ALL,) * axis, SLOT), [_placed(index, a)])
+    """A copy of the elements at `index` along `axis`, in C order, which indexing need not give."""
+    key, indices = (*(ALL,) * axis, SLOT), [_placed(index, a)]
+    out = views.copied(a, key, indices) if isinstance(a, Tensor) else getitem(a, key, *indices)
+    if not index.ndim:
+        return row_major(out)
+    return out if views.is_plainly_contiguous(out) else views.in_order(out, range(out.ndim))
 
 
 def _integers(indices: Any, length: int, mode: Any) -> Array:
@@ -110,7 +116,7 @@ def put_flat(a: Array, index: Array, values: Array) -> None:
         return
     if values.size not in (1, index.size):
         values = gather(values, np.arange(index.size) % values.size, 0)
-    _indexing.put(a if a.ndim else a[None], views.unraveled(flat(index), a.shape or (1,)), values)
+    _indexing.put(a if a.ndim else a[None], unraveled(flat(index), a.shape or (1,)), values)
 
 
 @implements(np.put)

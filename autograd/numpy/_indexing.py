@@ -115,6 +115,9 @@ def get(x: Array, key: Any) -> Array:
 
 def put(x: Array, key: Any, value: Any) -> None:
     """`x[key] = value`, where any of them may hold Tensors."""
+    if type(key) is int and (type(value) is float or (type(value) is Tensor and not value._alias)):
+        views.write(x, (key,), (), value)
+        return
     value = as_operand(value)
     if type(value) is complex and x.dtype.kind != "c":
         raise TypeError(f"cannot write a complex number to an array of {x.dtype}")

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from autograd.core.operands import as_array
+from autograd.core.operands import as_array, holds_tensor
 from autograd.core.tensor import Array, decided
 from autograd.numpy import _indexing
 from autograd.numpy._arguments import one_axis, shape_from
-from autograd.numpy._axes import atleast_1d, atleast_2d, atleast_3d, sliced
+from autograd.numpy._axes import atleast_1d, atleast_2d, atleast_3d, broadcast_arrays, sliced
 from autograd.numpy._dispatch import implements
 from autograd.numpy._gathering import along, gather, known
-from autograd.numpy._shapes import concatenate, converted, flat
+from autograd.numpy._shapes import concatenate, converted, flat, laid_out_like
 from autograd.ops import shape as ops
-from autograd.ops.families import zeros
+from autograd.ops.families import constant, zeros
 from autograd.ops.indexing import ALL
 
 
@@ -166,10 +166,15 @@ def resize(a: Any, new_shape: Any) -> Array:
 
 @implements(np.roll)
 def roll(a: Any, shift: Any, axis: Any = None) -> Array:
-    a, shift = as_array(a), known(shift)
+    a = as_array(a)
     if axis is None:
         return ops.reshape(roll(flat(a), shift, 0), a.shape)
-    pairs = np.broadcast(shift, normalize_axis_tuple(axis, a.ndim, None, True))
+    axes = normalize_axis_tuple(axis, a.ndim, None, True)
+    if holds_tensor(shift) and np.ndim(shift := as_array(shift)) < 2:  # it may be batched
+        for k, by in zip(*broadcast_arrays(list(axes), converted(shift, np.intp)), strict=True):
+            a = gather(a, (constant(np.arange(a.shape[k]), by) - by) % max(a.shape[k], 1), k)
+        return a
+    pairs = np.broadcast(known(shift), axes)
     if pairs.ndim > 1:
         raise ValueError("'shift' and 'axis' should be scalars or 1D sequences")
 
@@ -184,7 +189,11 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Array:
 @implements(np.delete)
 def delete(arr: Any, obj: Any, axis: Any = None) -> Array:
     arr, axis = along(as_array(arr), axis)
-    return gather(arr, np.delete(np.arange(arr.shape[axis]), known(obj)), axis)
+    obj = known(obj)
+    kept = np.delete(np.arange(arr.shape[axis]), obj)
+    if isinstance(obj, slice) or np.size(obj) == 1:
+        return laid_out_like(gather(arr, kept, axis), arr)
+    return _indexing.get(arr, (*(ALL,) * axis, kept))
 
 
 @implements(np.insert)
@@ -195,7 +204,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Array:
     old = np.arange(arr.size).reshape(arr.shape)
     new = np.arange(arr.size, arr.size + values.size).reshape(values.shape)
     both = ops.concatenate(0, flat(arr), flat(values))
-    return gather(both, np.insert(old, known(obj), new, axis), 0)
+    return laid_out_like(gather(both, np.insert(old, known(obj), new, axis), 0), arr)
 
 
 @implements(np.trim_zeros)

@@ -9,12 +9,13 @@ from autograd.core import trees
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, current, raw, to_plain
 from autograd.engine import views
+from autograd.engine.keys import unraveled
 from autograd.numpy._dispatch import CONSTANT, implements
 from autograd.numpy._gathering import known, put_flat
 from autograd.numpy._shapes import flat, is_contiguous
 from autograd.ops.shape import reshape
 
-CONSTANT.update({np.ix_, np.unravel_index, np.ravel_multi_index})
+CONSTANT.update({np.ix_, np.unravel_index, np.ravel_multi_index, np.packbits, np.unpackbits})
 
 _SHORT = {"C": "contiguous", "F": "fortran", "W": "writeable", "O": "owndata", "A": "aligned"}
 
@@ -39,7 +40,7 @@ class Flat:
 
     @property
     def coords(self) -> tuple[int, ...]:
-        return views.unraveled(self.index, self.base.shape) if self.base.ndim else ()
+        return unraveled(self.index, self.base.shape) if self.base.ndim else ()
 
     def _find(self, key: Any) -> Array:
         """Flat indices, found at a cost that does not grow with the array where possible."""
@@ -54,7 +55,7 @@ class Flat:
 
     def __getitem__(self, key: Any) -> Array:
         base = self.base if self.base.ndim else self.base[None]
-        return base[views.unraveled(self._find(key), base.shape)]
+        return base[unraveled(self._find(key), base.shape)]
 
     def __setitem__(self, key: Any, value: Any) -> None:
         put_flat(self.base, self._find(key), as_array(value))
@@ -64,6 +65,15 @@ class Flat:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(flat(self.base), dtype)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        args, kwargs = trees.replace(lambda x: x.copy() if type(x) is Flat else x, (args, kwargs))
+        return function(*args, **kwargs)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        if any(type(x) is Flat for x in kwargs.get("out", args[:1] if method == "at" else ())):
+            return NotImplemented
+        return self.__array_function__(getattr(ufunc, method), (), args, kwargs)
 
 
 def set_flat(t: Tensor, values: Any) -> None:

@@ -26,6 +26,7 @@ from autograd.numpy._shapes import concatenate, converted, flat, stack
 Function = Callable[..., Any]
 
 _PLAIN = frozenset({np.ndarray, np.float64, np.int64, float, int, bool, str, type, type(None)})
+_SEQUENCES = (list, tuple)
 _BUFFERS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 _BUFFERS_LIKE = (np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 
@@ -46,7 +47,14 @@ def _either(function: Function, ours: Callable[[Any, Any], Any]) -> Function:
 
 
 def _hides_tensor(x: Any) -> bool:
-    return holds_tensor(x) if isinstance(x, list | tuple) else isinstance(x, Tensor)
+    if not isinstance(x, _SEQUENCES):
+        return isinstance(x, Tensor)
+    if len(x) > 8:
+        return holds_tensor(x)
+    for item in x:  # for a shape or a few arrays, this is the quicker way
+        if type(item) not in _PLAIN and _hides_tensor(item):
+            return True
+    return False
 
 
 def _dispatched(function: Function) -> Function:

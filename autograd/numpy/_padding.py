@@ -11,7 +11,7 @@ from autograd.core.tensor import Array, Shape, as_tensor
 from autograd.numpy._axes import flip, moveaxis, sliced
 from autograd.numpy._dispatch import implements
 from autograd.numpy._gathering import gather, known
-from autograd.numpy._shapes import converted
+from autograd.numpy._shapes import converted, laid_out_like
 from autograd.ops import shape as ops
 from autograd.ops.families import constant, filled
 from autograd.ops.indexing import setitem
@@ -42,7 +42,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Ar
     if mode in ("constant", "empty") and not holds_tensor(option) and not np.ndim(option):
         shape = tuple(n + sum(pair) for n, pair in zip(a.shape, widths, strict=True))
         key = tuple(slice(k, k + n) for n, (k, _) in zip(a.shape, widths, strict=True))
-        return setitem(filled(shape, option, a.dtype, a), a, False, key)
+        return laid_out_like(setitem(filled(shape, option, a.dtype, a), a, False, key), a)
     out = a
     for axis, pair in enumerate(widths):
         if not any(pair):
@@ -50,7 +50,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Ar
         if mode != "constant" and not a.shape[axis]:
             raise ValueError(f"can't extend empty axis {axis} in mode {mode!r}")
         out = _extended(out, axis, pair, mode, option)
-    return ops.clone(a) if out is a else out
+    return laid_out_like(ops.clone(a) if out is a else out, a)
 
 
 def _widths(pad_width: Any, ndim: int) -> list[Pair]:

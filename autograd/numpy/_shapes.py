@@ -129,6 +129,13 @@ def row_major(a: Array) -> Array:
     return copy_in_order(a, range(a.ndim))
 
 
+def laid_out_like(out: Array, a: Array) -> Array:
+    """The new array `out` in Fortran order if `a` is, and otherwise in C order."""
+    if out.ndim < 2 or (views.is_plainly_contiguous(a) and views.is_plainly_contiguous(out)):
+        return out
+    return views.in_order(out, _BACKWARDS[out.ndim] if is_fortran(a, "A") else range(out.ndim))
+
+
 @implements(np.copy)
 def copy(a: Any, order: Any = "K", subok: bool = False) -> Array:
     a = as_array(a)

@@ -121,7 +121,9 @@ class Program(RuleBasedStateMachine):
         k, x = self.pick(data, writable=True)
         for _ in range(times):
             key = self.key(data, x)
-            self.add(f"x[{k}][key] {sign} {self.value(data, x[key].shape)}", key=key)
+            # Through a mask, NumPy reads an overlapping value while it overwrites it.
+            copy = "+" * isinstance(key, np.ndarray)
+            self.add(f"x[{k}][key] {sign} {copy}{self.value(data, x[key].shape)}", key=key)
 
     @rule(data=DATA)
     def write_to_a_row_of_a_row(self, data):

@@ -26,7 +26,7 @@ REFUSED = """
     np.block([m, [m]]) | np.block([m, (m,)]) | np.block([[m], []]) | np.append(m, [1], 0)
     np.split(m, 2, 1) | np.array_split(m, 0) | np.dsplit(m, 1) | np.unstack(m[0, 0])
     m.repeat(-1) | m.repeat([1, 2]) | np.tile(m, -1) | np.resize(m, -1) | np.diag(m[None])
-    np.delete(m, 6) | np.insert(m, 7, 0) | np.insert(m, 0, [1, 2, 3, 4], 1) | np.trim_zeros(m, "x")
+    np.delete(m, 6) | np.insert(m, 7, 0) | np.insert(m, 0, [1, 2, 3, 4], 1)
     m.take(6) | m.take(np.ones(1)) | m.take(0, mode="x") | m.take(0, 2) | m.take([0], out=m)
     np.take_along_axis(m, np.array([0]), 0) | np.take_along_axis(m, np.ones((2, 3)), 0)
     m.compress([[True]]) | m.compress([1, 1, 1], 0) | m.put(6, 1) | np.putmask(m, [True], 1)

@@ -17,6 +17,7 @@ CALLS = """
     np.flip(m), np.flip(m, -1), np.fliplr(m), np.flipud(m), np.flip(s)
     [np.rot90(m, k) for k in range(-1, 3)], np.rot90(t, 1, (2, 0))
     np.roll(m, 2), np.roll(m, (1, -4), (0, 1)), np.roll(m, (1, 1), 1), np.roll(m, 0, 0)
+    np.roll(m, v.argmax()), np.roll(m, (v.argmin(), 1), (1, 0)), np.roll(m, v.argmin(), (0, 1))
     np.atleast_1d(s), np.atleast_2d(s, v), np.atleast_3d(v), np.broadcast_arrays(s, v, 2.0)
     np.hstack([v, s, 1.0]), np.hstack(m), np.vstack([v, v]), np.dstack([m, m])
     np.column_stack([v, v * v]), np.column_stack([m, v[:2]]), np.hstack((m, m), dtype=complex)
@@ -80,6 +81,19 @@ def test_a_write_to_the_operand_shows_exactly_where_numpy_gives_a_view(source):
 
     tensors = [ag.Tensor(x.copy()) for x in xs]
     checks.assert_same(after_a_write(*tensors), after_a_write(*xs))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    "source",
+    """np.take(m,[0,2],1) np.repeat(m,2,0) np.repeat(m,[1,2,1],1) np.delete(m,1,1) np.tile(m,2)
+    np.delete(np.tile(m,2),[1,2],1) np.insert(m,1,0,1) np.pad(m,1) np.pad(m,1,"edge")
+    np.roll(m,1,1) np.zeros_like(m) np.copy(m) m.astype(complex) np.stack([m,m])""".split(),
+)
+def test_a_new_array_has_numpys_layout_so_that_the_same_reshapes_are_views(source, order):
+    m = np.ones((2, 3), order=order)
+    found, expected = (eval(source, {"np": np, "m": x}) for x in (ag.Tensor(m), m))
+    assert found.flags.c_contiguous == expected.flags.c_contiguous
 
 
 @pytest.mark.parametrize("trim", ["f", "b", "fb"])

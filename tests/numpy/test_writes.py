@@ -40,6 +40,8 @@ STATEMENTS = """
     total = np.zeros_like(v[0]); same = total; total += v[1]; total[...] *= v[2]; v = same
     m = np.asfortranarray(m) if type(m) is np.ndarray else m.copy("F"); m.reshape(-1)[0] = v[0]
     np.add(m.T.copy().T, v[0], out=m); m = m * 2; m.reshape(-1)[0] = v[1]
+    y = np.zeros_like(v[0]); z = y.reshape(1); z[0] = v[1]; z[[0, 0]] *= v[2:]; v = y * z[0]
+    m[0], m[1] = m[1], m[0]; v[0], v[1] = v[1], np.sum(np.sin(m.flat)); m.T[:2] += m[:, :2]
     m = np.broadcast_to(v, (2, 4)).reshape(-1); m[0] = 0.5
 """.strip().splitlines()
 
