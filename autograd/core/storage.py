@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from autograd.core.tensor import Alias, Array, Shape, Tensor, raw, without_closed, wrap
 
 
@@ -13,7 +15,7 @@ class Storage(Alias):
     the array that a write made, until an op takes the whole of it. Then the next write copies.
     """
 
-    __slots__ = ("positions", "sole", "strides", "version")
+    __slots__ = ("c_order", "positions", "sole", "strides", "version")
 
     def __init__(self, t: Tensor) -> None:
         self.version = 0  # views compare theirs with it
@@ -21,6 +23,7 @@ class Storage(Alias):
         self.positions: Any = None
         # The strides that NumPy's array would keep, which decide whether reshape gives a view.
         self.strides = strides_of(t)
+        self.c_order = self.strides == dense_strides(t.shape, range(t.ndim))
 
     def is_current(self) -> bool:
         return not self.sole
@@ -58,3 +61,16 @@ def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
     for k in reversed(order):
         steps[k], step = step, step * max(shape[k], 1)
     return tuple(steps)
+
+
+def strided_model(shape: Shape, steps: Sequence[int]) -> Any:
+    """An array on which NumPy can work out strides. It has no memory, and must not be read."""
+    return np.lib.stride_tricks.as_strided(np.empty(1, np.int8), shape, steps, writeable=False)
+
+
+def reshaped_in_place(model: Any, shape: Shape) -> Any:
+    """`model` in another shape, or None if that would take a copy."""
+    try:
+        return model.reshape(shape, copy=False)
+    except ValueError:
+        return None

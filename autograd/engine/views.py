@@ -11,7 +11,14 @@ import numpy as np
 
 from autograd.core.op import Op
 from autograd.core.parameter import Parameter, read
-from autograd.core.storage import Storage, dense_strides, slowest_first, strides_of
+from autograd.core.storage import (
+    Storage,
+    dense_strides,
+    reshaped_in_place,
+    slowest_first,
+    strided_model,
+    strides_of,
+)
 from autograd.core.tensor import (
     UNTRACKED,
     WEAK,
@@ -189,42 +196,46 @@ def strides(t: Array) -> tuple[int, ...]:
     alias = t._alias if isinstance(t, Tensor) else None
     if type(alias) is not View:
         return alias.strides if isinstance(alias, Storage) else strides_of(t)
-    blank = _layout(alias.root.shape, strides(alias.root))
+    blank = strided_model(alias.root.shape, strides(alias.root))
     for step in lineage(t):
         if step.op is broadcast_to:
             blank = np.broadcast_to(blank, *step.args)
         elif step.op is reinterpret:
             return strides_of(current(t))
+        elif step.op is reshape:
+            blank = reshaped_in_place(blank, *step.args)
+            if blank is None:  # the root is a broadcast, which `strides_of` takes to be dense
+                return strides_of(current(t))
         elif step.op.elementwise:  # the real or imaginary parts
-            blank = _layout(blank.shape, [2 * n for n in blank.strides])
+            blank = strided_model(blank.shape, [2 * n for n in blank.strides])
         else:
             blank = step.op.forward(blank, *_static(step))
     return blank.strides
 
 
-def _layout(shape: Shape, steps: Sequence[int]) -> Any:
-    """An array on which NumPy can work out strides. It has no memory, and must not be read."""
-    return np.lib.stride_tricks.as_strided(np.empty(1, np.int8), shape, steps, writeable=False)
+def _as_in_numpy(x: Array) -> Any:
+    """The array under `x` if it is laid out as NumPy's would be, as most are. Otherwise None."""
+    alias = x._alias if isinstance(x, Tensor) else None
+    if alias is None or (type(alias) is View and alias.writable and alias.root._alias is None):
+        return raw(x)
+    return None
 
 
 def is_plainly_contiguous(x: Array) -> bool:
     """True only if `x` is in C order. It is the quick answer for most arrays."""
-    if not isinstance(x, Tensor):
-        return bool(x.flags.c_contiguous)
-    alias = x._alias
-    if alias is not None and not (
-        type(alias) is View and alias.writable and alias.root._alias is None
-    ):
-        return False
-    return bool(raw(x).flags.c_contiguous)
+    value = _as_in_numpy(x)
+    if value is None:
+        return isinstance(x._alias, Storage) and x._alias.c_order
+    return bool(value.flags.c_contiguous)
 
 
 def reshaped(x: Array, shape: Shape) -> Array:
     """`x` in another shape: a view wherever NumPy would give one."""
     if not is_plainly_contiguous(x) and x.ndim > 1:
-        try:
-            _layout(x.shape, strides(x)).reshape(shape, copy=False)
-        except ValueError:
+        model = _as_in_numpy(x)
+        if type(model) is not _ndarray or model.ndim != x.ndim or 0 in model.strides:
+            model = strided_model(x.shape, strides(x))
+        if reshaped_in_place(model, shape) is None:
             return reshape(x, shape)
     return view(reshape, x, shape)
 
