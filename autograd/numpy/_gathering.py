@@ -10,13 +10,16 @@ from autograd.engine import views
 from autograd.engine.keys import unraveled
 from autograd.kernels import backend
 from autograd.numpy import _indexing
-from autograd.numpy._arguments import one_axis
-from autograd.numpy._dispatch import deliver, implements
+from autograd.numpy._arguments import one_axis, shape_from
+from autograd.numpy._dispatch import CONSTANT, deliver, implements
 from autograd.numpy._shapes import blank, converted, flat, row_major
 from autograd.ops.families import constant
 from autograd.ops.indexing import ALL, SLOT, getitem, nonzero
+from autograd.ops.positions import unravel_index
 from autograd.ops.selection import where as where_op
 from autograd.ops.shape import reshape
+
+CONSTANT.update({np.ravel_multi_index, np.packbits, np.unpackbits})
 
 
 def known(x: Any) -> Any:
@@ -101,6 +104,24 @@ def compress(condition: Any, a: Any, axis: Any = None, out: Any = None) -> Array
 @implements(np.extract)
 def extract(condition: Any, arr: Any) -> Array:
     return compress(flat(as_array(condition)), arr)
+
+
+implements(np.unravel_index)(
+    lambda indices, shape, order="C": unravel_index(as_array(indices), shape_from(shape), order)
+)
+
+
+@implements(np.ix_)
+def open_mesh(*args: Any) -> tuple[Array, ...]:
+    mesh = []
+    for k, given in enumerate(args):
+        index = as_array(given)
+        if index.ndim != 1:
+            raise ValueError("Cross index must be 1 dimensional")
+        if index.dtype == bool or not (index.size or hasattr(given, "dtype")):
+            (index,) = nonzero(index)
+        mesh.append(index.reshape([index.size if j == k else 1 for j in range(len(args))]))
+    return tuple(mesh)
 
 
 def _destination(a: Any, name: str) -> Array:

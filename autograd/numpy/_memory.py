@@ -10,12 +10,10 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, current, raw, to_plain
 from autograd.engine import views
 from autograd.engine.keys import unraveled
-from autograd.numpy._dispatch import CONSTANT, implements
+from autograd.numpy._dispatch import implements
 from autograd.numpy._gathering import known, put_flat
 from autograd.numpy._shapes import flat, is_contiguous
 from autograd.ops.shape import reshape
-
-CONSTANT.update({np.ix_, np.unravel_index, np.ravel_multi_index, np.packbits, np.unpackbits})
 
 _SHORT = {"C": "contiguous", "F": "fortran", "W": "writeable", "O": "owndata", "A": "aligned"}
 

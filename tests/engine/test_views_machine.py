@@ -37,9 +37,9 @@ class Program(RuleBasedStateMachine):
     def add(self, source, **constants):
         """`source` is a statement on the list `x`."""
         note(f"{source}  # {constants}")
-        code = compile(source, "<step>", "exec")
         names = {"np": np, "windows": sliding_window_view, **constants}
-        self.steps.append(lambda x: exec(code, {"x": x, **names}))
+        exec(f"def step(x): {source}", names)  # here, since jit compiles no call to exec
+        self.steps.append(names["step"])
         for x in (self.plain, *self.others):
             self.steps[-1](x)
 
@@ -156,16 +156,19 @@ class Program(RuleBasedStateMachine):
         for other in self.others:
             checks.assert_same(other[k], x)
 
-    def replay(self, *args):
-        x = begin(*args)
-        for step in self.steps:
-            step(x)
-        return [np.concatenate([np.ravel(y) for y in x])]
-
     def teardown(self):
         for other in self.others:
             checks.assert_same(other, self.plain)
-        checks.check_function(self.replay, *arguments(), order=1)
+        steps = tuple(self.steps)
+
+        def replay(*args):
+            x = begin(*args)
+            for step in steps:
+                step(x)
+            return np.concatenate([np.ravel(y) for y in x])
+
+        checks.check_function(replay, *arguments(), order=1)
+        ag.jit(replay)(*arguments())  # it would warn if it ran eagerly
 
 
 TestProgram = Program.TestCase

@@ -125,10 +125,11 @@ def trial(name):
     """A function of three floating arrays that calls `name`."""
 
     def calling(source):
+        call = eval(f"lambda m, v, w, i: ({source})", {**globals(), "f": FUNCTIONS[name]})
+
         def fn(m, v, w):
             i = np.array([1, 0, 2])
-            i = ag.Tensor(i) if isinstance(m, ag.Tensor) else i
-            return eval(source, {**globals(), "f": FUNCTIONS[name], **locals()})
+            return call(m, v, w, ag.Tensor(i) if isinstance(m, ag.Tensor) else i)
 
         return fn
 

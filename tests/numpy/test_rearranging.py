@@ -43,6 +43,7 @@ CALLS = """
     np.pad(v, 2, "median"), np.pad(v, (2, 1), lambda y, widths, axis, _: y[:2].fill(y[3]))
     np.diag(v, -1), np.diag(m, 1), np.diagflat(m), np.tril(m, -1), np.triu(t, 1), np.tril(v)
     m[np.triu_indices_from(m)], m[np.ix_([0], [2, 1])], m[np.unravel_index(m.argmax(), m.shape)]
+    m[np.ix_([True, False], np.argsort(v[:3]))], m[np.ix_([], np.argsort(v[:3]))]
     np.linspace(s, v, 3, axis=1), np.linspace(2, s, 4, False, True), np.linspace(s, 1, 1)
     np.logspace(s, 1, 3, base=v * v), np.logspace(0, v, 2, axis=-1), np.linspace(s, 1j, 0)
     np.geomspace(-v * v, -2, 4), np.geomspace(1j, s, 3, endpoint=False)

@@ -38,7 +38,7 @@ STATEMENTS = """
     m[0] = v[None, None, :3]; m[:, 0] = [v[0], 2.0]
     m[0, 0] = 1.0; row = m[1]; m[1, 1] = v[0]; v[:3] = row; m[1, 2] = v[3]
     total = np.zeros_like(v[0]); same = total; total += v[1]; total[...] *= v[2]; v = same
-    m = np.asfortranarray(m) if type(m) is np.ndarray else m.copy("F"); m.reshape(-1)[0] = v[0]
+    m = m.copy("F"); m.reshape(-1)[0] = v[0]
     np.add(m.T.copy().T, v[0], out=m); m = m * 2; m.reshape(-1)[0] = v[1]
     y = np.zeros_like(v[0]); z = y.reshape(1); z[0] = v[1]; z[[0, 0]] *= v[2:]; v = y * z[0]
     m[0], m[1] = m[1], m[0]; v[0], v[1] = v[1], np.sum(np.sin(m.flat)); m.T[:2] += m[:, :2]
@@ -48,12 +48,10 @@ STATEMENTS = """
 
 @pytest.mark.parametrize("source", STATEMENTS, ids=str.strip)
 def test_statement(source):
-    def fn(m, v):
-        names = {"np": np, "MASK": MASK, "m": m, "v": v}
-        exec(source.strip(), names)
-        return names["m"], names["v"]
-
-    checks.check_function(fn, *operands())
+    names = {"np": np, "MASK": MASK}
+    exec(f"def fn(m, v): {source}; return m, v", names)
+    checks.check_function(names["fn"], *operands())
+    ag.jit(names["fn"])(*operands())  # it would warn if it ran eagerly
 
 
 def test_an_overwritten_value_is_discarded():
