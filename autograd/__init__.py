@@ -9,7 +9,9 @@ from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
 from autograd.hips import *  # noqa: F403
 from autograd.transforms.custom import hook_backward, primitive, recompute, stop_gradient
+from autograd.transforms.debugging import debug_nans
 from autograd.transforms.grad import get_grad, grad, value_and_grad, vjp
+from autograd.transforms.graph import graph
 from autograd.transforms.jacobians import hessian, jacfwd, jacrev
 from autograd.transforms.jit import jit
 from autograd.transforms.jvp import jvp
@@ -22,8 +24,10 @@ jacobian = jacrev
 __all__ = [
     "Parameter",
     "Tensor",
+    "debug_nans",
     "get_grad",
     "grad",
+    "graph",
     "hessian",
     "hook_backward",
     "jacfwd",

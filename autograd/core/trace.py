@@ -36,6 +36,7 @@ class Trace:
     batched = False  # whether a Tensor's value has a leading axis that the Tensor hides
     differentiates = False
     inspects = False  # whether it must see each op as the user wrote it, so that `jit` steps aside
+    watcher: Any = None  # the trace of `debug_nans`, on itself and on those inside it
 
     def __init__(self) -> None:
         self.level = next(_levels)  # a trace that starts later is further in
@@ -50,6 +51,8 @@ class Trace:
         self.outer = ACTIVE.get()
         if self.outer is not None:
             self.outer.inner = self
+            if self.outer.watcher is not None:
+                self.outer.watcher.observe(self)
         self._token = ACTIVE.set(self)
         return self
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from autograd.core.hooks import Hooks
+from autograd.core.hooks import Hook, Hooks
 from autograd.core.operands import as_array
 from autograd.core.partial import Partial, value_of
 from autograd.core.tensor import Array, Tensor, as_constant, current
@@ -20,11 +20,16 @@ def name_of(fn: Any) -> str:
 def run_hooks(groups: Sequence[Hooks], g: Any, spec: Spec) -> Any:
     for hooks, key in [(group, key) for group in groups for key in list(group)]:
         hook = hooks.get(key)  # an earlier one may have removed it
-        new = None if hook is None else hook(clone(value_of(g)))
+        new = None if hook is None else _call(hook, clone(value_of(g)))
         if new is not None:
             new = checked(new, spec, f"the hook {name_of(hook)}")
             g = still_discarded(clone(new), g.live if type(g) is Partial else None)
     return g
+
+
+def _call(hook: Hook, g: Array) -> Any:
+    trace = ACTIVE.get()
+    return hook(g) if trace is None or trace.watcher is None else trace.watcher.run_hook(hook, g)
 
 
 def received(x: Any) -> Array:

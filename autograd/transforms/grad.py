@@ -14,6 +14,7 @@ from autograd.core.tensor import Array, Tensor, raw
 from autograd.kernels import backend
 from autograd.ops.families import filled
 from autograd.ops.shape import clone
+from autograd.transforms.debugging import DEBUGGER
 from autograd.transforms.recording import Recording
 from autograd.transforms.results import kind_of, matching
 from autograd.transforms.selection import DEFAULT, Identified, Selection
@@ -51,6 +52,8 @@ def value_and_grad(
     selection = Selection(position_of(grad_position, argnum), weights, return_ids)
 
     def value_and_gradient(*args: Any, **kwargs: Any) -> Any:
+        if (debugger := DEBUGGER.get()) is not None:
+            return debugger.run("grad", value_and_gradient, args, kwargs, has_aux)
         if sens_param:
             if "sens" not in kwargs and not args:
                 raise TypeError("with sens_param, pass the seed last or as sens=")
@@ -160,6 +163,8 @@ class _Pullback:
         self._lock = threading.RLock()  # `recompute` refills the tape during a pass
 
     def __call__(self, dout: Any) -> Any:
+        if (debugger := DEBUGGER.get()) is not None:
+            return debugger.run("pull", self, (dout,), {})
         run = self._run
         seeds = matching(dout, run.structure, run.outputs, "the cotangent", "the output")
         with self._lock:
@@ -176,6 +181,9 @@ def vjp(fn: Function, *args: Any, weights: Any = None, has_aux: bool = False) ->
     `pull(dout)` gives a tuple with each argument's gradient, None for one that is not
     differentiable. With `weights` it gives `(that, their gradients)`. It can be called again.
     """
+    if (debugger := DEBUGGER.get()) is not None:
+        again = functools.partial(vjp, fn, weights=weights, has_aux=has_aux)
+        return tuple(debugger.run("vjp", again, args, {}, has_aux))
     run = Recording(fn, Selection("all", weights), args, {}, has_aux)
     pull = _Pullback(run)
     _require_floating(run)

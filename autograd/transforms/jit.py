@@ -16,6 +16,7 @@ from autograd.core import trees
 from autograd.core.trace import ACTIVE, enclosing
 from autograd.engine.hooks import name_of
 from autograd.engine.tape import Tape
+from autograd.transforms.debugging import DEBUGGER
 from autograd.transforms.grad import Function, like
 
 _MANY_RECOMPILES = 8
@@ -54,6 +55,8 @@ class Jitted:
         return CacheInfo(self._hits, self._misses, self._eager, size)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if (debugger := DEBUGGER.get()) is not None:
+            return debugger.run("jit", self._fn, args, kwargs)
         if (active := ACTIVE.get()) is not None and any(t.inspects for t in enclosing(active)):
             return self._fn(*args, **kwargs)
         call = Signature(args, kwargs)

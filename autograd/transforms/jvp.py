@@ -9,6 +9,7 @@ from autograd.core import trees
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, wrap
 from autograd.engine.forward import Forward, split
+from autograd.transforms.debugging import DEBUGGER
 from autograd.transforms.results import kind_of, like_source, matching, released, steady
 from autograd.transforms.selection import Inputs, Selection, is_differentiable
 
@@ -22,6 +23,9 @@ def jvp(fn: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any]) ->
         raise TypeError("jvp takes args and tangents as tuples: write jvp(f, (x,), (v,))")
     if len(args) != len(tangents):
         raise ValueError(f"args has {len(args)} entries, but tangents has {len(tangents)}")
+    if (debugger := DEBUGGER.get()) is not None:
+        out, tangent = debugger.run("jvp", lambda *xs: jvp(fn, xs, tangents), args, {})
+        return out, tangent
     directions = []
     for k, (arg, tangent) in enumerate(zip(args, tangents, strict=True)):
         leaves, structure = trees.flatten(arg)
