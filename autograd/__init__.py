@@ -3,7 +3,9 @@
 The names here, and in the modules that the manual lists, are public. The rest is internal.
 """
 
+from autograd import nn as nn
 from autograd import numpy as numpy  # gives the Tensor its operators
+from autograd import optim as optim
 from autograd import testing as testing
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor

@@ -1,0 +1,115 @@
+"""The layers that slide a window over images of shape (..., channels, height, width)."""
+
+import functools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from autograd.core.tensor import Array
+from autograd.nn._functions import real
+from autograd.nn._layers import affine, sizes
+from autograd.nn._module import Module
+
+Size = int | tuple[int, int]
+Pair = tuple[int, int]
+
+
+def _pair(size: Any, name: str, least: int = 1) -> Pair:
+    both = tuple(map(operator.index, size if isinstance(size, tuple | list) else (size, size)))
+    if len(both) != 2 or min(both) < least:
+        raise ValueError(f"{name} is {size}: give one integer or two, each at least {least}")
+    return both[0], both[1]
+
+
+def _shifts(
+    x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair = (1, 1), fill: float = 0
+) -> list[Array]:
+    """For each place in the window, a view of what lies there at each of the window's stops."""
+    if x.ndim < 3:
+        raise ValueError(f"expected shape (..., channels, height, width), but got {x.shape}")
+    given = x.shape[-2:]
+    if any(padding):
+        x = np.pad(x, [(0, 0)] * (x.ndim - 2) + [(n, n) for n in padding], constant_values=fill)
+    spans = [n - (k - 1) * d for n, k, d in zip(x.shape[-2:], kernel, dilation, strict=True)]
+    if min(spans) < 1:
+        raise ValueError(
+            f"a window of {kernel} does not fit an image of {given} with padding {padding}: "
+            "pad it more, or use a smaller window"
+        )
+    rows, columns = (
+        [slice(k * d, k * d + span, step) for k in range(count)]
+        for count, d, span, step in zip(kernel, dilation, spans, stride, strict=True)
+    )
+    return [x[..., row, column] for row in rows for column in columns]
+
+
+class Conv2d(Module):
+    """Cross-correlation with a weight of shape (out_channels, in_channels / groups, *kernel)."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Size,
+        stride: Size = 1,
+        padding: Size = 0,
+        dilation: Size = 1,
+        groups: int = 1,
+        bias: bool = True,
+        *,
+        dtype: Any = np.float32,
+        seed: Any = None,
+    ) -> None:
+        sizes(in_channels=in_channels, out_channels=out_channels, groups=groups)
+        if in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"groups is {groups}, but must divide {in_channels} and {out_channels} channels"
+            )
+        self.stride, self.dilation = _pair(stride, "stride"), _pair(dilation, "dilation")
+        self.padding, self.groups = _pair(padding, "padding", 0), groups
+        shape = (out_channels, in_channels // groups, *_pair(kernel_size, "kernel_size"))
+        self.weight, self.bias = affine(shape, bias, dtype, seed)
+
+    def forward(self, x: Any) -> Array:
+        x, groups = real(x, "Conv2d"), self.groups
+        outputs, per_group, height, width = self.weight.shape
+        if x.ndim < 3 or x.shape[-3] != per_group * groups:
+            raise ValueError(
+                f"this Conv2d needs shape (..., {per_group * groups}, height, width), not {x.shape}"
+            )
+        # With the channels first, the whole batch is one matrix product.
+        x = np.moveaxis(x, -3, 0)
+        patches = np.stack(_shifts(x, (height, width), self.stride, self.padding, self.dilation), 1)
+        inputs, places = per_group * height * width, patches.shape[2:]
+        filters = self.weight.reshape(groups, outputs // groups, inputs)
+        out = filters @ patches.reshape(groups, inputs, math.prod(places))
+        out = np.moveaxis(out.reshape(outputs, *places), 0, -3)
+        return out if self.bias is None else out + self.bias[:, None, None]
+
+
+class _Pool(Module):
+    def __init__(self, kernel_size: Size, stride: Size | None = None, padding: Size = 0) -> None:
+        self.kernel_size = _pair(kernel_size, "kernel_size")
+        self.stride = self.kernel_size if stride is None else _pair(stride, "stride")
+        self.padding = _pair(padding, "padding", 0)
+        if any(2 * n > k for n, k in zip(self.padding, self.kernel_size, strict=True)):
+            raise ValueError(f"padding is {padding}, but can be at most half of {kernel_size}")
+
+
+class MaxPool2d(_Pool):
+    """The largest value in each window. Ties share the gradient. Windows abut by default."""
+
+    def forward(self, x: Any) -> Array:
+        x = real(x, "MaxPool2d")
+        views = _shifts(x, self.kernel_size, self.stride, self.padding, fill=-np.inf)
+        return np.stack(views).max(axis=0)
+
+
+class AvgPool2d(_Pool):
+    """The mean of each window, with padding counted as zeros. Windows abut by default."""
+
+    def forward(self, x: Any) -> Array:
+        views = _shifts(real(x, "AvgPool2d"), self.kernel_size, self.stride, self.padding)
+        return functools.reduce(operator.add, views) / len(views)
