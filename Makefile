@@ -4,7 +4,7 @@ PEERS ?= .venv-peers
 COMPAT ?= .venv-compat
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-compat lint bench
+.PHONY: demo test test-asan test-compat lint bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -35,6 +35,12 @@ $(COMPAT)/.has-compat: setup.cfg
 test-compat: $(COMPAT)/.has-compat
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/hips_suite.py
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/lifelines_fits.py
+
+# The random programs again, with the executor and each kernel built for AddressSanitizer.
+test-asan: $(VENV)/.has-test
+	CC="gcc -fsanitize=address" LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" \
+	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=150 \
+	$(BIN)/python -m pytest -q -s tests/kernels/test_native_programs.py tests/kernels/test_numerics.py
 
 lint: $(VENV)/.has-test
 	$(BIN)/ruff check .

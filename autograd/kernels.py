@@ -12,6 +12,12 @@ if TYPE_CHECKING:
     from kernels import backend as backend
     from kernels import cofactors as cofactors
     from kernels import dense as dense
+    from kernels import native as native
+    from kernels import notices as notices
+    from kernels import plan as plan
     from kernels import replay as replay
+    from kernels import runtime as runtime
     from kernels import spectra as spectra
+    from kernels import tables as tables
+    from kernels import toolchain as toolchain
     from kernels import triangular as triangular

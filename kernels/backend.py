@@ -136,6 +136,10 @@ def overlap(x: Array, y: Array) -> bool:
     return on_device(x) == on_device(y) and bool(namespace(x).may_share_memory(x, y))
 
 
+def owns_memory(x: Array) -> bool:
+    return type(x) is np.ndarray and x.flags.owndata and x.flags.writeable
+
+
 def is_writable(x: Array) -> bool:
     return type(x) is not np.ndarray or x.flags.writeable
 

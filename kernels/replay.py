@@ -34,7 +34,7 @@ class Replay:
         ]
 
     @np.errstate(all="ignore")
-    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+    def __call__(self, inputs: Sequence[Any], donated: Sequence[tuple[int, int]] = ()) -> list[Any]:
         r = [*inputs, *self._constants]  # each call has its own, so threads can share the steps
         for fn, count, first, last, target, sources in self._steps:
             if count == 2:

@@ -9,7 +9,7 @@ from autograd.compiler.program import Program
 from autograd.compiler.running import Runnable
 from autograd.compiler.tracing import Origins
 from autograd.core import trees
-from autograd.core.parameter import Parameter, read, write
+from autograd.core.parameter import Parameter, holds_its_array_alone, read, write
 from autograd.core.tensor import UNTRACKED, WEAK, Array, Tensor, raw, wrap
 from autograd.core.trace import ACTIVE
 from autograd.engine import views
@@ -80,14 +80,19 @@ class Path:
         self.parameter_writes: list[tuple[Parameter, int]] = []
 
     def compute(self, arrays: list[Any], floats: Sequence[float], plain: bool) -> list[Array]:
-        """The program's outputs. Nothing has changed yet, so a failure here can be retried."""
+        """The program's outputs. If it fails, nothing has changed yet, so it can be retried."""
         inputs = arrays + [np.float64(floats[k]) for k in self.floats] if self.floats else arrays
+        donated: Sequence[tuple[int, int]] = ()
         if self.parameters:
             active = ACTIVE.get()
             if active is not None:
                 return self.runnable(inputs + [read(p, active) for p in self.parameters])
+            if self.parameter_writes and not self.argument_writes:
+                places = {id(p): k for k, p in enumerate(self.parameters, len(inputs))}
+                writes = [(p, j) for p, j in self.parameter_writes if id(p) in places]
+                donated = [(j, places[id(p)]) for p, j in writes if holds_its_array_alone(p)]
             inputs = inputs + [read(p, None)._value for p in self.parameters]
-        return self.runnable.executor(inputs)(inputs) if plain else self.runnable(inputs)
+        return self.runnable.executor(inputs)(inputs, donated) if plain else self.runnable(inputs)
 
     def commit(self, arrays: Sequence[Any], outputs: Sequence[Array]) -> Any:
         """Make the function's writes, and return its result."""

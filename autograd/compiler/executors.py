@@ -1,16 +1,19 @@
 """Turns a program into a function from plain arrays to plain arrays."""
 
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 
 from autograd.compiler.liveness import Liveness
+from autograd.compiler.lowering import lower
 from autograd.compiler.passes import remove_stop_gradients, without_writes
 from autograd.compiler.program import Program, Value
-from autograd.kernels import backend, replay
+from autograd.kernels import backend, native, notices, plan, replay, runtime, tables, toolchain
 from autograd.ops.families import UFUNCS
+from autograd.ops.shape import to_device
 
 _UFUNC_OF = {op: ufunc for ufunc, op in UFUNCS.items()}
 _ARITHMETIC = ("add", "subtract", "multiply", "divide")
@@ -18,14 +21,42 @@ _WORTH_REUSING = 16384  # bytes; the allocator recycles smaller blocks faster th
 
 
 class Executor(Protocol):
-    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        """The outputs, which are writable and share memory with nothing."""
+    def __call__(self, inputs: Sequence[Any], donated: Sequence[tuple[int, int]] = ()) -> list[Any]:
+        """The outputs, which are writable and share memory with nothing.
+
+        `donated` pairs an output with an input that nothing else refers to, and which it may reuse.
+        """
 
     def describe(self) -> str: ...
 
 
 def executor_for(program: Program, examples: Sequence[Any]) -> Executor:
-    return replayed(remove_stop_gradients(program), not any(map(backend.on_device, examples)))
+    """Native code where there can be any. `examples` are inputs like those that will come."""
+    program = remove_stop_gradients(program)
+    constants = [x for node in program.nodes for x in node.args if type(x) is not Value]
+    moves = any(node.op is to_device for node in program.nodes)
+    if moves or any(map(backend.on_device, [*examples, *constants, *program.outputs])):
+        return replayed(program, on_host=False)
+    if os.environ.get("AUTOGRAD_NATIVE") != "0":
+        try:
+            return compiled(program, examples) or replayed(program)
+        except toolchain.Unavailable as reason:
+            notices.once(f"jit gives the same results, but more slowly, because {reason}")
+    return replayed(program)
+
+
+def compiled(program: Program, examples: Sequence[Any]) -> Executor | None:
+    """The program in native code, unless that would be no faster."""
+    pairs = enumerate(examples if len(examples) == len(program.inputs) else ())
+    flipped = [k for k, x in pairs if x.ndim > 1 and x.flags.fnc]
+    steps = lower(program, flipped, tables.suits_blas if runtime.blas() else None)
+    calls = sum(type(step) is plan.Call for step in steps.steps)
+    if 2 * calls >= len(program.nodes):  # each costs a copy, and more Python than a replay would
+        return None
+    try:
+        return native.Native(steps)
+    except native.TooManyKernels:
+        return None
 
 
 def replayed(program: Program, on_host: bool = True) -> Executor:

@@ -1,5 +1,6 @@
 """A weight: a Tensor that functions reach by closure or attribute, and that `grad` can request."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -178,3 +179,15 @@ def write(parameter: Parameter, value: Array, trace: Trace | None) -> None:
         parameter._value = np.asarray(array) if isinstance(array, np.generic) else array
         parameter._alias.sole = False
     parameter._alias.version += 1
+
+
+def _references(parameter: Parameter) -> int:
+    return sys.getrefcount(parameter._value)
+
+
+_ALONE = _references(Parameter(0.0))
+
+
+def holds_its_array_alone(parameter: Parameter) -> bool:
+    """Whether nobody could tell if its array were overwritten. A view of that refers to it too."""
+    return _references(parameter) == _ALONE and backend.owns_memory(parameter._value)

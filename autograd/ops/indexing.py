@@ -157,20 +157,28 @@ def _setitem(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> Any:
     return x
 
 
-def _part(g: Array, key: Key, indices: Sequence[Array]) -> Array:
-    return getitem(g, key, *indices)
+def _part(g: Partial, key: Key, indices: Sequence[Array]) -> Partial:
+    """A copy of `g[key]`, since the backward pass may go on to write to `g`."""
+    if g.live is None:
+        return Partial(clone(getitem(g.value, key, *indices)), None)
+    live = clone(getitem(expand(g.live, g.value.shape), key, *indices))
+    return Partial(
+        clone(getitem(g.value, key, *indices)), None if backend.surely_all(live) else live
+    )
 
 
 index_add = Op(
     "index_add",
     _index_add,
-    vjp=[lambda g: g, _part],
-    spread=[lambda live: live, _part],
+    vjp=Joint(
+        lambda g, key, indices, wanted: (g, _part(g, key, indices) if wanted[1] else None),
+        "x value",
+    ),
     jvp=jointly_linear_jvp,
     batch=_batch_update,
     samples=_update_samples,
-    exact=True,
     overwrites=True,
+    consumes=True,
 )
 
 
@@ -206,13 +214,11 @@ def _overwritten(
     live = None if g.live is None else expand(g.live, shape)
     to_x = to_value = None
     if wanted[1]:
-        # Copies, since the next lines may write to the arrays that these would be views of.
-        part = clone(getitem(g.value, key, *indices))
-        mask = None if live is None else clone(getitem(live, key, *indices))
-        last = _winners(shape, key, indices)
+        to_value = _part(g, key, indices)
+        last = _winners(shape, key, indices) if indices else None
         if last is not None:
-            part, mask = np.where(last, part, 0), last if mask is None else last & mask
-        to_value = Partial(part, mask)
+            mask = last if to_value.live is None else last & to_value.live
+            to_value = Partial(np.where(last, to_value.value, 0), mask)
     if wanted[0]:
         before = filled(shape, True, bool, g.value) if live is None else live
         live = setitem(before, False, g.owned and live is not None, key, *indices)

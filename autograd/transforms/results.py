@@ -13,6 +13,7 @@ from autograd.engine.hooks import received
 from autograd.engine.tape import COPY_LIMIT
 from autograd.kernels import backend
 from autograd.ops.families import constant
+from autograd.ops.indexing import getitem
 from autograd.ops.shape import clone
 
 
@@ -90,6 +91,8 @@ def like_source(d: Array | None, source: Array, owned: bool = False) -> Array:
         d, owned = backend.zeros(source.shape, source.dtype, raw(source)), True
     if isinstance(d, Tensor):
         d = received(d)
+    if isinstance(d, Tensor) and not raw(d).shape and type(raw(d)) is not type(raw(source)):
+        return getitem(d, (...,) if isinstance(raw(source), np.ndarray) else ())  # for `jit`
     if not source.shape and backend.on_host(d):
         return np.array(d) if isinstance(raw(source), np.ndarray) else d[()]
     return d if owned or isinstance(d, Tensor) else clone(d)

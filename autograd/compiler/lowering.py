@@ -1,0 +1,247 @@
+"""Lowers a program to a plan: what each kind of op becomes."""
+
+import collections
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.building import Builder
+from autograd.compiler.formulas import TYPES, formula_of
+from autograd.compiler.fusion import MAX_REGIONS, Pieces, count_regions
+from autograd.compiler.passes import without_writes
+from autograd.compiler.program import Program, Value, pick
+from autograd.compiler.scheduling import sink_light_nodes
+from autograd.kernels import plan
+from autograd.ops import arithmetic, reductions, shape
+from autograd.ops.indexing import getitem, index_add, setitem
+from autograd.ops.matmul import matmul
+from autograd.ops.slices import slice_scatter
+
+_MAX_PIECES = 8
+Suits = Callable[[plan.Access], bool]
+
+
+def lower(program: Program, flipped: Sequence[int] = (), blas: Suits | None = None) -> plan.Plan:
+    """`flipped` inputs are column-major. `blas`, if there is one, says which matrices suit it."""
+    return _Lowering(sink_light_nodes(program), flipped, blas).plan
+
+
+def _is_basic(key: Sequence[Any], indices: Sequence[Any]) -> bool:
+    return not indices and not any(type(item) is bool for item in key)
+
+
+class _Lowering:
+    def __init__(self, program: Program, flipped: Sequence[int], blas: Suits | None) -> None:
+        outputs = [x for x in program.outputs if type(x) is Value]
+        uses = collections.Counter([x for n in program.nodes for x in n.args if type(x) is Value])
+        uses.update(outputs)
+        self.builder = builder = Builder(uses, set(outputs))
+        self.blas = blas
+        self.picks = collections.defaultdict(list)
+        for node in program.nodes:
+            if node.op is pick:
+                self.picks[node.args[0]].append(node)
+        inputs = []
+        for k, x in enumerate(program.inputs):
+            order = range(len(x.shape))[::-1] if k in flipped else None
+            inputs.append(plan.allocate(x.dtype, x.shape, order))
+            inputs[-1].buffer.is_scratch = False
+            builder.put(x, inputs[-1])
+        for node in program.nodes:
+            if not _HANDLERS.get(node.op, _Lowering.elementwise)(self, node):
+                self.call(node)
+            for x in node.args:
+                if type(x) is Value:
+                    uses[x] -= 1
+        results = list(map(self.output, program.outputs))
+        self.plan = plan.Plan(inputs, builder.steps, results)
+
+    def output(self, x: Any) -> plan.Access:
+        place = self.builder.find(x)
+        own = type(place) is not Pieces and place.buffer.is_scratch and place.is_row_major()
+        if not own or place.buffer.dtype != x.dtype:
+            place = self.builder.copy(x)
+        place.buffer.is_scratch = False
+        return place
+
+    def call(self, node: Value) -> None:
+        builder, args = self.builder, list(without_writes(node))
+        results: list[plan.Access | None] = []
+        if node.op.overwrites:
+            target = builder.writable(args[0])
+            args[0], args[2] = target, True
+        args = [builder.exact(x) if type(x) is Value else x for x in args]
+        if node.op.overwrites:
+            builder.put(node, target)
+        else:
+            results = [None] * (node.shape[0] if node.dtype is None else 1)
+            for value in self.picks[node] if node.dtype is None else [node]:
+                k = value.args[1] if node.dtype is None else 0
+                results[k] = results[k] or plan.allocate(value.dtype, value.shape)
+                builder.put(value, results[k])
+        builder.add(plan.Call(node.op.name, node.op.forward, args, results))
+
+    def elementwise(self, node: Value) -> bool:
+        found = formula_of(node)
+        if found is not None:
+            self.builder.fuse(node, *found)
+        return found is not None
+
+    def clone(self, node: Value) -> bool:
+        self.builder.put(node, self.builder.find(node.args[0]))
+        return True
+
+    def transpose(self, node: Value) -> bool:
+        self.builder.put(node, self.builder.strided(node.args[0]).transpose(node.args[1]))
+        return True
+
+    def broadcast(self, node: Value) -> bool:
+        self.builder.put(node, self.builder.strided(node.args[0]).broadcast(node.shape))
+        return True
+
+    def reshape(self, node: Value) -> bool:
+        builder, x = self.builder, node.args[0]
+        builder.put(
+            node, builder.strided(x).reshape(node.shape) or builder.copy(x).reshape(node.shape)
+        )
+        return True
+
+    def getitem(self, node: Value) -> bool:
+        x, key, *indices = node.args
+        if basic := _is_basic(key, indices):
+            self.builder.put(node, self.builder.strided(x).select(key))
+        return basic
+
+    def concatenate(self, node: Value) -> bool:
+        return self.join(node, node.args[0], [(x, ()) for x in node.args[1:]])
+
+    def slice_scatter(self, node: Value) -> bool:
+        axis, keys, *xs = node.args
+        return self.join(node, axis, list(zip(xs, keys, strict=True)))
+
+    def join(self, node: Value, axis: int, parts: Sequence[tuple[Any, Any]]) -> bool:
+        builder, boxes, start = self.builder, [], [0] * len(node.shape)
+        for x, key in parts:
+            box = builder.exact(x).select(key)
+            if 0 not in box.shape:
+                boxes.append((tuple(start), box))
+            start[axis] += box.shape[axis]
+        pieces = Pieces(node.shape, tuple(boxes), None)
+        if 0 < len(boxes) <= _MAX_PIECES and all(x.dtype == node.dtype for x, _ in parts):
+            builder.put(node, pieces)
+        else:
+            whole = plan.allocate(node.dtype, node.shape)
+            builder.move(pieces, whole)
+            builder.put(node, whole)
+        return True
+
+    def update(self, node: Value) -> bool:
+        builder, (x, value, _, key, *indices) = self.builder, node.args
+        adds = node.op is index_add
+        alike = getattr(value, "dtype", node.dtype) == node.dtype and node.dtype in TYPES
+        if not _is_basic(key, indices) or not alike:
+            return False
+        if adds and node.dtype.kind == "f" and type(value) is Value and self.add_padded(node):
+            return True
+        target = builder.writable(x)
+        source = (
+            builder.exact(value) if type(value) is Value else builder.constant(value, node.dtype)
+        )
+        builder.move(source, target.select(key), plan.SUM if adds else plan.SET)
+        builder.put(node, target)
+        return True
+
+    def add_padded(self, node: Value) -> bool:
+        """Adding to much of an array is a sum with a padded operand, which can fuse."""
+        builder, (x, value, _, key) = self.builder, node.args
+        if not all(
+            type(item) is int or (type(item) is slice and item.step in (None, 1)) for item in key
+        ):
+            return False
+        items = [*key, *[slice(None)] * (len(node.shape) - len(key))]
+        spans: list[Any] = [range(n)[item] for n, item in zip(node.shape, items, strict=True)]
+        start = tuple(span if type(span) is int else span.start for span in spans)
+        extent = tuple(1 if type(span) is int else len(span) for span in spans)
+        if 0 in extent or (
+            4 * math.prod(extent) < math.prod(node.shape) and not builder.is_open(x)
+        ):
+            return False
+        part = builder.exact(value).broadcast(tuple(len(s) for s in spans if type(s) is not int))
+        nothing = builder.constant(-0.0, node.dtype).broadcast(node.shape)  # x + -0.0 is x
+        padded = Pieces(node.shape, ((start, part.regroup(extent)),), nothing)
+        if count_regions(padded.cuts()) > MAX_REGIONS:
+            return False
+        found = formula_of(Value(arithmetic.add, (node, node), node.shape, node.dtype))
+        assert found is not None
+        builder.fuse(node, found[0], [x, padded])
+        return True
+
+    def reduction(self, node: Value) -> bool:
+        x, how = node.args[0], _REDUCTIONS[node.op]
+        axes = node.args[1]
+        if node.op is shape.unbroadcast:
+            padded = (1,) * (len(x.shape) - len(axes)) + axes
+            axes = tuple(k for k, n in enumerate(padded) if n != x.shape[k])
+        if x.dtype not in TYPES or (node.dtype.kind == "b" and x.dtype.kind != "b"):
+            return False
+        self.builder.reduce(
+            node, axes, plan.MAX if (how, node.dtype.kind) == (plan.SUM, "b") else how
+        )
+        return True
+
+    def matmul(self, node: Value) -> bool:
+        builder, (x, y) = self.builder, node.args
+        alike = x.dtype == y.dtype == node.dtype and node.dtype.char in "fd"
+        sizes = (*x.shape, *y.shape)
+        if (
+            self.blas is None
+            or not alike
+            or 0 in sizes
+            or max(map(math.prod, (x.shape, y.shape, node.shape))) >= 2**31
+        ):
+            return False
+        a, b = self.matrix(x, (None, ...)), self.matrix(y, (..., None))
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        out = plan.allocate(node.dtype, (*batch, a.shape[-2], b.shape[-1]))
+        builder.put(node, out.regroup(node.shape))
+        rows = math.prod(a.shape[:-1])
+        flat = a.reshape((rows, a.shape[-1])) if len(b.shape) == 2 else None
+        if flat is not None and self.blas(flat):  # one large product, not many small ones
+            builder.add(plan.Product(flat, b, out.regroup((rows, b.shape[-1]))))
+        else:
+            a, b = (z.broadcast((*batch, *z.shape[-2:])) for z in (a, b))
+            builder.add(plan.Product(a, b, out))
+        return True
+
+    def matrix(self, x: Any, key_for_a_vector: tuple[Any, ...]) -> plan.Access:
+        assert self.blas is not None
+        key = key_for_a_vector if len(x.shape) == 1 else ()
+        place = self.builder.exact(x).select(key)
+        return place if self.blas(place) else self.builder.copy(x).select(key)
+
+
+_REDUCTIONS = {
+    reductions.total: plan.SUM,
+    shape.unbroadcast: plan.SUM,
+    reductions.largest: plan.MAX,
+    reductions.smallest: plan.MIN,
+    reductions.any_of: plan.MAX,
+    reductions.all_of: plan.MIN,
+}
+# Each returns whether it could, and otherwise the node becomes a call to the array backend.
+_HANDLERS: dict[Any, Callable[[_Lowering, Value], bool]] = {
+    **dict.fromkeys(_REDUCTIONS, _Lowering.reduction),
+    shape.clone: _Lowering.clone,
+    shape.transpose: _Lowering.transpose,
+    shape.broadcast_to: _Lowering.broadcast,
+    shape.reshape: _Lowering.reshape,
+    shape.concatenate: _Lowering.concatenate,
+    slice_scatter: _Lowering.slice_scatter,
+    getitem: _Lowering.getitem,
+    index_add: _Lowering.update,
+    setitem: _Lowering.update,
+    matmul: _Lowering.matmul,
+    pick: lambda self, node: True,  # its call has placed it
+}

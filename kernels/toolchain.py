@@ -1,0 +1,80 @@
+"""Compiles C with the system's compiler, and loads it from the cache."""
+
+import ctypes
+import functools
+import hashlib
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import disk_cache
+
+# Nothing like -ffast-math: it breaks NaN, and its start-up code sets flush-to-zero for the process.
+# Contraction is off, so that a * b + c rounds twice, as in NumPy.
+_FLAGS = """-O2 -std=gnu11 -shared -fPIC -pipe -w -fopenmp-simd -fno-builtin -fno-math-errno
+    -fno-trapping-math -ffp-contract=off -fwrapv -fno-strict-aliasing""".split()
+_TARGETS: Sequence[list[str]] = (
+    ["-march=native", "-mprefer-vector-width=512"],
+    ["-mcpu=native"],
+    [],
+)  # the first to work
+_UNSAFE = ("-ffast-math", "-Ofast", "-funsafe-math-optimizations", "-ffinite-math-only")
+
+
+class Unavailable(Exception):
+    """There can be no native code here. The message names the remedy."""
+
+
+def _compiler() -> list[str]:
+    chosen = [word for word in shlex.split(os.environ.get("CC", "")) if word not in _UNSAFE]
+    for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
+        if os.name == "posix" and (path := shutil.which(command[0])):
+            return [path, *command[1:]]
+    named = f" (CC is {chosen[0]!r})" if chosen else ""
+    raise Unavailable(f"there is no C compiler{named}: install gcc or clang, or set CC to one")
+
+
+@functools.cache
+def _processor() -> str:
+    try:
+        first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
+    except OSError:
+        first = []
+    wanted = ("model name", "flags", "Features", "CPU part")
+    return str([platform.machine(), platform.system(), [x for x in first if x.startswith(wanted)]])
+
+
+def load(source: str, extra: Sequence[str] = ()) -> ctypes.CDLL:
+    """The library made from `source`, with the `extra` arguments to the compiler."""
+    command = _compiler()
+    about = os.stat(command[0])
+    identity = (source, extra, command, about.st_size, about.st_mtime_ns, _FLAGS, _processor())
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
+    try:
+        return disk_cache.fetch(key, lambda: _compile(command, source, extra), ctypes.CDLL)
+    except OSError as error:
+        raise Unavailable(
+            f"compiled code cannot be stored or loaded ({error}): set AUTOGRAD_CACHE_DIR to a "
+            "directory that you can write to and run programs from"
+        ) from error
+
+
+def _compile(command: Sequence[str], source: str, extra: Sequence[str]) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="autograd-") as directory:
+        text, library = Path(directory, "kernels.c"), Path(directory, "kernels.so")
+        text.write_text(source)
+        environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        for target in _TARGETS:
+            arguments = [*command, *_FLAGS, *target, str(text), "-o", str(library), *extra]
+            done = subprocess.run(
+                arguments, capture_output=True, stdin=subprocess.DEVNULL, env=environment
+            )
+            if done.returncode == 0 and library.exists():
+                return library.read_bytes()
+    said = done.stderr.decode(errors="replace").strip()[:300]
+    raise Unavailable(f"the C compiler {command[0]} failed ({said}): set CC to gcc or clang")

@@ -1,0 +1,72 @@
+"""Random programs, and their gradients, through native code."""
+
+import math
+import os
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import autograd as ag
+from autograd.kernels import native as native_code
+from autograd.kernels import plan, tables
+from tests import programs
+
+pytestmark = [pytest.mark.usefixtures("native"), pytest.mark.filterwarnings("ignore:jit.*eagerly")]
+EXAMPLES = int(os.environ.get("NATIVE_EXAMPLES", "20"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _every_access_stays_inside_its_buffer():
+    """AddressSanitizer sees the arena as one block, so the bounds within it are checked here."""
+    original = native_code.Native._table
+
+    def checked(self, tasks):
+        for task in tasks:
+            for x in task.accesses:
+                reach = [(n - 1) * step for n, step in zip(x.shape, x.strides, strict=True)]
+                assert x.offset + sum(min(r, 0) for r in reach) >= 0
+                assert x.offset + sum(max(r, 0) for r in reach) < x.buffer.size
+        return original(self, tasks)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(native_code.Native, "_table", checked)
+        patch.setattr(tables, "GRAIN", 2000)  # so that modest arrays are divided among threads
+        yield
+
+
+def with_gradients(case):
+    fn = case.fn
+
+    def loss(*xs):
+        ys = fn(*xs)
+        return sum(np.sum(np.sin(y)) / math.sqrt(y.size) for y in ys), *ys
+
+    both = ag.value_and_grad(loss, "all", has_aux=True)
+    return lambda *xs: sum(both(*xs), ())
+
+
+@pytest.mark.parametrize("lengths", [programs.SMALL, programs.LARGE], ids=["small", "large"])
+def test_values_and_gradients(lengths):
+    @settings(max_examples=EXAMPLES)
+    @given(programs.programs(lengths, steps=20))
+    def run(case):
+        case.assert_agrees(ag.jit(case.fn))
+        eager = with_gradients(case)
+        case.assert_close(ag.jit(eager)(*case.arrays()), eager(*case.arrays()))
+
+    run()
+
+
+@given(programs.programs())
+def test_an_access_follows_numpys_views(case):
+    x = np.arange(case.arrays()[0].size * 6).reshape(2, 3, *case.inputs[0][0])
+    access = plan.allocate(x.dtype, x.shape)
+    for key in [(1, slice(None, None, -2)), (..., None), (None, -1, ..., slice(1, None))]:
+        part, view = access.select(key).transpose(range(x[key].ndim)[::-1]), x[key].T
+        assert (part.reshape((view.size,)) is None) == (
+            view.size > 0 and not np.shares_memory(view.reshape(-1), x)
+        )
+        strides = [step * x.itemsize for step in part.strides]
+        found = np.ndarray(part.shape, x.dtype, x, part.offset * x.itemsize, strides)
+        np.testing.assert_array_equal(found, view)
