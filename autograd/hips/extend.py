@@ -9,10 +9,14 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.callback import call
+from autograd.core.errors import ConversionError
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, Tensor, to_plain
+from autograd.core.tensor import Array, Tensor, as_constant, to_plain
+from autograd.core.trace import ACTIVE, Trace
 from autograd.engine.accumulation import fit
+from autograd.engine.batching import is_batched
 from autograd.engine.hooks import name_of, received
+from autograd.engine.tape import Tape
 from autograd.engine.variables import Spec
 from autograd.kernels import backend
 from autograd.ops.shape import expand
@@ -45,8 +49,11 @@ class _Staged(Primitive):
             return super().__call__(*args, **kwargs)
         use = _StagedUse(self, args, kwargs)
         if not any(isinstance(x, Tensor) for x in use.inputs.leaves):
-            return self._body(*args, **kwargs)
-        out = call(use, *use.arrays())
+            return self._run(args, kwargs)
+        arrays = use.arrays()
+        out = call(use, *arrays)
+        if use.has_bprop:
+            use.stage(arrays, out)
         return use.outputs.fill(out)
 
 
@@ -58,6 +65,29 @@ class _StagedUse(_Use):
     def __init__(self, source: _Staged, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         super().__init__(source, args, kwargs)
         self.has_bprop, self.has_tangent = bool(source._vjps), bool(source._jvps)
+        self.staged: list[tuple[Array, Function]] = []  # per tape: its first output, and the VJP
+
+    def stage(self, arrays: Sequence[Array], out: Sequence[Array]) -> None:
+        """Make each tape's VJP now, as HIPS does: a maker may read what the body just left."""
+        while tracked := [y for y in out if isinstance(y, Tensor) and y._trace.differentiates]:
+            trace = tracked[0]._trace
+            wanted = [isinstance(x, Tensor) and x._trace is trace for x in arrays]
+            arrays, out = [_below(x, trace) for x in arrays], [_below(y, trace) for y in out]
+            if not isinstance(trace, Tape) or any(map(is_batched, arrays)):
+                continue
+            safe = [x if want else trace.protect(x) for x, want in zip(arrays, wanted, strict=True)]
+            token = ACTIVE.set(trace.outer)
+            try:
+                self.staged.append((tracked[0]._value, self._vjp(safe, out, wanted)))
+            except (ConversionError, NotImplementedError):
+                pass  # it is raised again if a gradient does come this way
+            finally:
+                ACTIVE.reset(token)
+
+    def _vjp(self, arrays: Any, out: Any, wanted: Sequence[bool]) -> Function:
+        assert self.primitive._vjps is not None
+        args, kwargs, ans = self._given(arrays, out)
+        return self.primitive._vjps(tuple(self._positions(wanted)[0]), ans, args, kwargs)
 
     def _positions(self, flags: Sequence[bool]) -> tuple[list[int], list[Any], list[int]]:
         """The arguments that hold a flagged array, and all arguments' structures and offsets."""
@@ -71,10 +101,9 @@ class _StagedUse(_Use):
         return [k for k, (a, b) in spans if any(a <= p < b for p in chosen)], structures, starts
 
     def _backward(self, arrays: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
-        assert self.primitive._vjps is not None
         argnums, structures, starts = self._positions(wanted)
-        args, kwargs, ans = self._given(arrays, out)
-        pull = self.primitive._vjps(tuple(argnums), ans, args, kwargs)
+        made = [pull for first, pull in self.staged if any(y is first for y in out)]
+        pull = made[0] if made else self._vjp(arrays, out, wanted)
         who, found = f"the VJP of {self.name}", list(pull(self.outputs.fill(douts, False)))
         if len(found) != len(argnums):
             raise ValueError(f"{who} returned {len(found)} gradients for the arguments {argnums}")
@@ -103,6 +132,13 @@ class _StagedUse(_Use):
         leaves = _leaves(self.outputs.structure, found, who, "the result")
         results = zip(self.outputs.places, out, strict=True)
         return [_fitting(leaves[place], y, who, narrows=False) for place, y in results]
+
+
+def _below(x: Array, trace: Trace) -> Array:
+    """`x` as the rules of `trace` get it."""
+    if not isinstance(x, Tensor):
+        return x
+    return x._value if x._trace is trace else as_constant(x, trace)
 
 
 def _leaves(structure: trees.Structure, d: Any, who: str, what: str) -> list[Any]:
@@ -168,7 +204,8 @@ def defvjp_argnum(fun: Function, vjpmaker: Function) -> None:
     """`vjpmaker(argnum, ans, args, kwargs)(g)` gives one argument's gradient."""
 
     def maker(argnums: Sequence[int], *call: Any) -> Function:
-        return lambda g: [vjpmaker(k, *call)(g) for k in argnums]
+        pulls = [vjpmaker(k, *call) for k in argnums]
+        return lambda g: [pull(g) for pull in pulls]
 
     defvjp_argnums(fun, maker)
 

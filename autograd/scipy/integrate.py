@@ -46,8 +46,9 @@ class _Solution(Callback):
     def __init__(self, field: Field, options: dict[str, Any], inputs: Sequence[Array]) -> None:
         self.field, self.options, self.report = field, options, None
         self.moving = [k for k, x in enumerate(inputs) if isinstance(x, Tensor) and is_inexact(x)]
-        self.backward = self._backward
-        self.tangent = lambda inputs, out, tangents: [self.push(inputs, tangents, self.moving)]
+
+    def tangent(self, inputs: Any, out: Any, tangents: Any) -> list[Array]:
+        return [self.push(inputs, tangents, self.moving)]
 
     def slope(self, y: Any, t: float, *arrays: Any) -> Any:
         found = self.field(y, t, *arrays)
@@ -64,9 +65,23 @@ class _Solution(Callback):
         options, fixed = self.options, tuple(map(backend.read_only, arrays))
         found = scipy.integrate.odeint(self.slope, y0, t, fixed, **options)
         y, self.report = found if options.get("full_output") else (found, None)
+        self.arrays = [backend.read_only(backend.copy(x)) for x in arrays]
+        self.points = [(y[k].copy(), t[k]) for k in {0, len(t) // 2, len(t) - 1}]
+        self.slopes = self._probe()
         return (y,)
 
-    def _backward(self, inputs: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
+    def _probe(self) -> Any:
+        return np.array([np.array(self.slope(y.copy(), t, *self.arrays)) for y, t in self.points])
+
+    def check_unchanged(self) -> None:
+        """The backward pass calls the function again, so it must still be the same function."""
+        if not np.allclose(self._probe(), self.slopes, rtol=1e-10, atol=0, equal_nan=True):
+            raise RuntimeError(
+                "odeint's function gives other results in the backward pass than it gave before: "
+                "pass what changes, such as a loop variable, in args"
+            )
+
+    def backward(self, inputs: Any, out: Any, douts: Any, wanted: Any) -> list[Array]:
         places = [k for k, flag in enumerate(wanted) if flag]
         found = call(_Adjoint(self, places), *inputs, douts[0])
         return _replaced([None] * len(inputs), places, found)
@@ -116,7 +131,6 @@ class _Adjoint(Callback):
 
     def __init__(self, solution: _Solution, places: list[int]) -> None:
         self.solution, self.places = solution, places
-        self.backward = self._backward
 
     def _solve(self, rate: Any, start: Any, span: Any, **options: Any) -> Any:
         longest = self.solution.options.get("hmax") or np.inf
@@ -131,6 +145,7 @@ class _Adjoint(Callback):
     def run(self, *inputs: Any) -> tuple[Any, ...]:
         y0, t, *arrays, g = map(backend.read_only, inputs)
         solution, n, moved = self.solution, len(y0), [k - 2 for k in self.places if k > 1]
+        solution.check_unchanged()
         size = abs(g).max(initial=0) or 1.0
         if not np.isfinite(size):
             return tuple(np.full_like(inputs[k], np.nan) for k in self.places)
@@ -163,8 +178,9 @@ class _Adjoint(Callback):
         found = {0: to_y0 + g[0], 1: to_t} | {k + 2: d for k, d in zip(moved, others, strict=True)}
         return tuple(cast(found[k].reshape(inputs[k].shape), inputs[k].dtype) for k in self.places)
 
-    def _backward(self, inputs: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
+    def backward(self, inputs: Any, out: Any, douts: Any, wanted: Any) -> list[Array]:
         """`douts` times these gradients equals `g` times the tangent along `douts`."""
+        self.solution.check_unchanged()
         places = [k for k, flag in enumerate(wanted) if flag]
         tangents = _replaced([None] * (len(inputs) - 1), self.places, douts)
 

@@ -14,6 +14,7 @@ from autograd.core.dispatch import is_weak
 from autograd.core.errors import ConversionError, unwrapped
 from autograd.core.operands import as_array
 from autograd.core.tensor import WEAK, Array, Tensor, is_inexact, to_plain
+from autograd.core.trace import ACTIVE, enclosing
 from autograd.engine import recompute as recomputing
 from autograd.engine.batching import is_batched, over_examples
 from autograd.engine.hooks import checked, name_of, received
@@ -62,6 +63,19 @@ class Primitive:
         use = _Use(self, args, kwargs)
         out = call(use, *use.arrays())
         return use.outputs.fill(out)
+
+    def _run(self, args: Any, kwargs: Any) -> Any:
+        """The body, outside the transforms, so that `autograd.numpy.zeros` is a plain array.
+
+        A transform that must see the body read a Parameter stays in force.
+        """
+        if any(t.weights or not (t.differentiates or t.batched) for t in enclosing(ACTIVE.get())):
+            return self._body(*args, **kwargs)
+        token = ACTIVE.set(None)
+        try:
+            return self._body(*args, **kwargs)
+        finally:
+            ACTIVE.reset(token)
 
     def _by_position(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """`args`, followed by the keywords and defaults that are inputs to the rules."""
@@ -124,7 +138,7 @@ class _Use(Callback):
             for x, tensor, weak in zip(arrays, self.tensors, self.weak, strict=True)
         ]
         args, kwargs = self.inputs.fill(given)
-        result = self.primitive._body(*args, **kwargs)
+        result = self.primitive._run(args, kwargs)
         self.outputs = Packed(
             trees.replace(lambda y: np.array(y)[()] if type(y) in self.numbers else y, result)
         )

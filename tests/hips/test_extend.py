@@ -82,6 +82,38 @@ def test_a_rule_that_needs_plain_arrays_still_gives_jacobians():
     checks.assert_same(ag.jacobian(fn)(Y), np.tri(3))
 
 
+def test_a_maker_sees_the_state_that_its_call_left():
+    state, gain = {}, np.array(2.0)
+
+    @primitive
+    def fn(x, gain):
+        state["slope"] = np.cos(x)
+        return gain * np.sin(x)
+
+    def maker(ans, x, gain):
+        slope = state["slope"]
+        return lambda g: g * gain * slope
+
+    def twice(x):
+        y = fn(x, gain)
+        gain[...] = 3
+        return fn(y, gain)
+
+    defvjp(fn, maker)
+    checks.assert_same(ag.grad(twice)(Y), 6 * np.cos(2 * np.sin(Y)) * np.cos(Y))
+
+
+def test_buffers_are_plain_where_the_arguments_are():
+    def buffer():
+        out = ag.numpy.zeros(3)
+        assert type(out) is np.ndarray
+        return out
+
+    fn = primitive(lambda x: np.negative(x, out=buffer()))
+    defvjp(fn, lambda ans, x: lambda g, out=buffer(): np.negative(g, out=out))  # noqa: B008
+    checks.assert_same(ag.grad(fn)(Y), -np.ones(3))
+
+
 def test_shapes_may_differ_by_broadcasting_alone():
     fn = primitive(np.sum)
     defvjp(fn, lambda ans, x: lambda g: g)

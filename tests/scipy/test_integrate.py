@@ -61,3 +61,13 @@ def test_options_and_lists():
 def test_a_tracked_value_must_come_through_args():
     with pytest.raises(TypeError, match="pass it in args"):
         ag.grad(lambda k: odeint(lambda y, t: -k * y, 1.0, TIMES))(1.0)
+
+
+def test_a_function_that_changes_before_backward_is_refused():
+    def fn(y):
+        for k in (1.0, 2.0):
+            y = odeint(lambda y, t: -k * y, y, TIMES)[-1]  # noqa: B023
+        return y
+
+    with pytest.raises(RuntimeError, match="loop variable"):
+        ag.grad(fn)(1.0)
