@@ -37,7 +37,17 @@ def check_minimize(out):
     assert "successfully" in out and float(out.split()[-1]) < 1e-5
 
 
-CHECKS = {"digits.py": check_digits, "minimize.py": check_minimize}
+def check_simulation(out):
+    pairs = re.findall(r"fitted ([\d.]+), true ([\d.]+)", out)
+    assert len(pairs) == 2 and Path("simulation.png").stat().st_size > 10_000
+    assert all(float(a) == pytest.approx(float(b), rel=0.05) for a, b in pairs)
+
+
+CHECKS = {
+    "digits.py": check_digits,
+    "simulation.py": check_simulation,
+    "minimize.py": check_minimize,
+}
 EXAMPLES = sorted({path.name for path in ROOT.glob("examples/*.py")} - NEEDS_NETWORK)
 
 
