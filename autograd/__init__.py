@@ -23,6 +23,13 @@ __version__ = "2.0.0+tape"
 
 jacobian = jacrev
 
+
+def __getattr__(name: str) -> object:
+    if name != "distributed":  # which is not imported above, because importing it starts MPI
+        raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+    return __import__("autograd.distributed").distributed
+
+
 __all__ = [
     "Parameter",
     "Tensor",
