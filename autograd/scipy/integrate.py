@@ -7,6 +7,7 @@ that decays. The adjoint's own derivatives come from the tangents.
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -83,7 +84,7 @@ class _Solution(Callback):
 
     def backward(self, inputs: Any, out: Any, douts: Any, wanted: Any) -> list[Array]:
         places = [k for k, flag in enumerate(wanted) if flag]
-        found = call(_Adjoint(self, places), *inputs, douts[0])
+        found = call(_Adjoint(self, places), *inputs, stop_gradient(out[0]), douts[0])
         return _replaced([None] * len(inputs), places, found)
 
     def push(self, inputs: Sequence[Array], tangents: Sequence[Array], places: list[int]) -> Array:
@@ -125,16 +126,22 @@ class _Solution(Callback):
 
 
 class _Adjoint(Callback):
-    """From a solution's inputs and the gradient of its result, the gradients at `places`."""
+    """From a solution's inputs, its result and that one's gradient, the gradients at `places`."""
 
     name = "the gradient of odeint"
 
     def __init__(self, solution: _Solution, places: list[int]) -> None:
         self.solution, self.places = solution, places
+        self.moved = [k - 2 for k in places if k > 1]
+        # Tighter than the solution's, since the errors of two solves and an interpolant add up.
+        given = solution.tolerances()
+        self.rtol, self.atol = (
+            max(np.min(given["rtol"]) / 100, 1e-13),
+            np.divide(given["atol"], 100),
+        )
 
     def _solve(self, rate: Any, start: Any, span: Any, **options: Any) -> Any:
-        longest = self.solution.options.get("hmax") or np.inf
-        found = scipy.integrate.solve_ivp(rate, span, start, "LSODA", max_step=longest, **options)
+        found = scipy.integrate.solve_ivp(rate, span, start, "LSODA", rtol=self.rtol, **options)
         if not found.success:
             raise RuntimeError(
                 f"the gradient of odeint failed between t = {span[0]} and {span[1]} "
@@ -142,50 +149,72 @@ class _Adjoint(Callback):
             )
         return found
 
-    def run(self, *inputs: Any) -> tuple[Any, ...]:
-        y0, t, *arrays, g = map(backend.read_only, inputs)
-        solution, n, moved = self.solution, len(y0), [k - 2 for k in self.places if k > 1]
-        solution.check_unchanged()
-        size = abs(g).max(initial=0) or 1.0
-        if not np.isfinite(size):
-            return tuple(np.full_like(inputs[k], np.nan) for k in self.places)
-        # Tighter than the solution's, since the errors of two solves and an interpolant add up.
-        given = {name: np.divide(value, 100) for name, value in solution.tolerances().items()}
-        given["rtol"] = np.maximum(given["rtol"], 1e-13)
-        tightest = {name: np.min(value) or _TOLERANCE for name, value in given.items()}
+    def _paths(self, y: Any, t: Any, arrays: Sequence[Any]) -> list[Any]:
+        """The solution between two results, as an interpolant per span between critical times."""
+        options, paths, start = self.solution.options, [], y[0]
+        critical = np.ravel([] if options.get("tcrit") is None else options["tcrit"])
+        stops = np.unique([*t, *critical[(critical > t.min()) & (critical < t.max())]])
+        settings = {"atol": self.atol, "max_step": options.get("hmax") or np.inf}
 
         def slope(time: float, y: Any) -> Any:
-            return solution.slope(y, time, *arrays)
+            return self.solution.slope(y, time, *arrays)
+
+        for span in itertools.pairwise(stops if t[0] < t[1] else stops[::-1]):
+            paths.append(self._solve(slope, start, span, dense_output=True, **settings))
+            start = paths[-1].y[:, -1]
+        size = functools.reduce(np.maximum, [abs(path.y).max(axis=1) for path in paths], abs(y[1]))
+        if not np.all(abs(start - y[1]) <= max(1e-2, 1e4 * self.rtol) * size + 1e6 * self.atol):
+            raise RuntimeError(
+                f"solving again from t = {t[0]} to {t[1]} does not give odeint's result, so its "
+                "gradient would be wrong: tighten rtol and atol, add times in between, or set hmax"
+            )
+        return paths
+
+    def _back(self, state: Any, path: Any, arrays: Sequence[Any]) -> Any:
+        """The adjoint of y and the moved arrays' sums, from the end of `path` to its start."""
 
         def rate(time: float, state: Any) -> Any:
             def field(y: Array, *new: Array) -> Array:
-                return solution.field(y, time, *_replaced(arrays, moved, new))
+                return self.solution.field(y, time, *_replaced(arrays, self.moved, new))
 
-            pulled = vjp(field, path(time), *[arrays[k] for k in moved])[1](-state[:n])
+            y = path.sol(time)
+            pulled = vjp(field, y, *[arrays[k] for k in self.moved])[1](-state[: len(y)])
             return np.concatenate([np.ravel(to_plain(d, "odeint")) for d in pulled])
 
-        path = self._solve(slope, y0, (t[0], t[-1]), dense_output=True, **given).sol
-        ends = np.cumsum([n, *[arrays[k].size for k in moved]])
+        # No step is longer than the path's, so that none leaps over what the path saw.
+        settings = {"atol": np.min(self.atol) or self.rtol, "max_step": abs(np.diff(path.t)).max()}
+        return self._solve(rate, state, path.t[[-1, 0]], **settings).y[:, -1].copy()
+
+    def run(self, *inputs: Any) -> tuple[Any, ...]:
+        y0, t, *arrays, y, g = map(backend.read_only, inputs)
+        self.solution.check_unchanged()
+        n, size = len(y0), abs(g).max(initial=0) or 1.0
+        if not np.isfinite(size):
+            return tuple(np.full_like(inputs[k], np.nan) for k in self.places)
+        ends = np.cumsum([n, *[arrays[k].size for k in self.moved]])
         state, to_t = np.zeros(ends[-1]), np.zeros(len(t))
         for k in range(len(t) - 1, 0, -1):
             state[:n] += g[k] / size
             if t[k] != t[k - 1] and state[:n].any():
-                state = self._solve(rate, state, (t[k], t[k - 1]), **tightest).y[:, -1].copy()
+                for path in reversed(self._paths(y[k - 1 : k + 1], t[k - 1 : k + 1], arrays)):
+                    state = self._back(state, path, arrays)
         to_y0, *others = np.split(state * size, ends[:-1])
         if 1 in self.places:
-            to_t[1:] = [g[k] @ slope(t[k], path(t[k])) for k in range(1, len(t))]
-            to_t[0] = -to_y0 @ slope(t[0], y0)
-        found = {0: to_y0 + g[0], 1: to_t} | {k + 2: d for k, d in zip(moved, others, strict=True)}
+            for k, seed in enumerate([-to_y0, *g[1:]]):
+                to_t[k] = seed @ self.solution.slope(y[k].copy(), t[k], *arrays)
+        found = dict(
+            zip([0, 1, *[k + 2 for k in self.moved]], [to_y0 + g[0], to_t, *others], strict=True)
+        )
         return tuple(cast(found[k].reshape(inputs[k].shape), inputs[k].dtype) for k in self.places)
 
     def backward(self, inputs: Any, out: Any, douts: Any, wanted: Any) -> list[Array]:
         """`douts` times these gradients equals `g` times the tangent along `douts`."""
         self.solution.check_unchanged()
         places = [k for k, flag in enumerate(wanted) if flag]
-        tangents = _replaced([None] * (len(inputs) - 1), self.places, douts)
+        tangents = _replaced([None] * len(inputs), self.places, douts)
 
         def paired(*new: Array) -> Array:
-            *at, g = _replaced(inputs, places, new)
+            *at, _, g = _replaced(inputs, places, new)
             return np.sum(g * self.solution.push(at, tangents, self.places))
 
         found = vjp(paired, *[inputs[k] for k in places])[1](1.0)

@@ -1,6 +1,7 @@
 """Distributions of `scipy.stats`. As there, results are in double precision."""
 
 import functools
+import importlib
 import inspect
 import math
 import sys
@@ -37,8 +38,12 @@ class _Distribution(types.ModuleType):
         self._original = original = getattr(scipy.stats, name)
         vars(self).update(__getattr__=rest_of(original), __all__=sorted(methods))
         for method, formula in methods.items():
-            setattr(self, method, instead_of(getattr(original, method))(_quiet(formula)))
+            either = vars(self)[method] = instead_of(getattr(original, method))(_quiet(formula))
+            either.__name__, either.__qualname__ = method, f"{name}.{method}"  # for pickle
         sys.modules[self.__name__] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return importlib.import_module, (self.__name__,)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         plain = self._original(*args, **kwargs) if is_plain(args, kwargs) else None

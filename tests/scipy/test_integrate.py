@@ -71,3 +71,23 @@ def test_a_function_that_changes_before_backward_is_refused():
 
     with pytest.raises(RuntimeError, match="loop variable"):
         ag.grad(fn)(1.0)
+
+
+def test_the_gradient_sees_a_pulse_that_the_solution_saw():
+    def field(y, t, k):
+        return [k * np.exp(-(((t - 5) / 0.01) ** 2)), y[0] ** 2]
+
+    def end(k):
+        return odeint(field, [0.0, 0], [0, 5, 10], (k,), tcrit=[5.0])[-1, 1]
+
+    value, gradient = ag.value_and_grad(end)(1.0)
+    assert value > 1e-3 and gradient == pytest.approx(2 * value, rel=1e-4)
+
+
+def test_a_solution_that_is_not_reproducible_is_refused():
+    # The unstable mode grows from the solver's error alone.
+    def field(y, t):
+        return 30 * (y - np.sin(t)) + np.cos(t)
+
+    with pytest.raises(RuntimeError, match="tighten rtol"):
+        ag.grad(lambda y0: odeint(field, y0, [0, 1]))(0.0)

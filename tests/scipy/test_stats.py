@@ -1,4 +1,5 @@
 import importlib
+import pickle
 
 import numpy as np
 import pytest
@@ -106,6 +107,8 @@ def test_a_symmetric_covariance_gets_a_symmetric_gradient():
 def test_a_distribution_is_also_a_module_with_scipys_other_methods():
     norm = importlib.import_module("autograd.scipy.stats.norm")
     assert norm is stats.norm and norm.ppf(0.5) == 0 and norm(3, 2).std() == 2
+    method, frozen = pickle.loads(pickle.dumps([norm.cdf, norm(3, 2)]))
+    assert method is norm.cdf and frozen.cdf(ag.Tensor(3.0)) == 0.5
     with pytest.raises(NotImplementedError, match="ppf"):
         ag.grad(norm.ppf)(0.3)
 
