@@ -2,12 +2,16 @@
 
 import dis
 import functools
+import sys
 import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from autograd.core.errors import is_library_file
+
 Path = tuple[Any, ...]  # constant subscripts that follow a name; () is the whole object
 Uses = dict[str, set[Path]]
+DOTTED: Path = (None,)  # a class that is used so is not called: `K.name`, `isinstance(x, K)`
 
 _VARIABLES = {
     **dict.fromkeys(["LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"], "globals"),
@@ -17,6 +21,10 @@ _VARIABLES = {
     **dict.fromkeys(["LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"], "attributes"),
     **dict.fromkeys(["STORE_ATTR", "DELETE_ATTR"], "attributes"),
 }
+_LOADS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
+_LOADS_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT")
+_PROBES = ("isinstance", "type", "getattr", "hasattr")
+_SILENT = ("EXTENDED_ARG", "PUSH_NULL", "PRECALL")
 
 
 class Summary(NamedTuple):
@@ -30,16 +38,18 @@ class Summary(NamedTuple):
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
     """Those of `code` and of the functions, lambdas and comprehensions inside it."""
-    yield from (each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG")
+    yield from (each for each in dis.get_instructions(code) if each.opname not in _SILENT)
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
             yield from _instructions(inner)
 
 
 def _path(following: list[dis.Instruction]) -> Path:
+    if following and following[0].opname in _LOADS_ATTRIBUTE:
+        return DOTTED
     path = []
     for load, use in zip(following[::2], following[1::2], strict=False):
-        is_constant = load.opname in ("LOAD_CONST", "LOAD_SMALL_INT")
+        is_constant = load.opname in _LOADS_CONSTANT
         subscripts = use.opname == "BINARY_SUBSCR" or use.argrepr == "[]"
         if not (is_constant and subscripts and type(load.argval) in (str, int)):
             break
@@ -47,17 +57,62 @@ def _path(following: list[dis.Instruction]) -> Path:
     return tuple(path)
 
 
+def _simple_call(instructions: list[dis.Instruction], start: int) -> int | None:
+    """The place of the call to what `start` loads, if its arguments are names and constants."""
+    count = 0
+    for k in range(start + 1, min(start + 16, len(instructions))):
+        kind, arg = instructions[k].opname, instructions[k].arg or 0
+        if kind == "CALL":
+            return k if arg == count else None
+        if kind == "BUILD_TUPLE":
+            count += 1 - arg
+        elif kind.startswith(("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", *_LOADS_CONSTANT)):
+            count += kind.count("LOAD")  # some load two variables
+        elif kind != "LOAD_ATTR":
+            break
+    return None
+
+
 @functools.lru_cache(maxsize=2048)
 def summarise(code: types.CodeType) -> Summary:
     instructions = list(_instructions(code))
     matches = any(each.opname == "MATCH_CLASS" for each in instructions)
     summary = Summary({}, {}, {}, set(), set(), matches)
+    uncalled = 0  # until here the names are arguments of `isinstance`
     for k, each in enumerate(instructions):
-        if each.opname in _VARIABLES and not each.argval.startswith("@"):  # pytest's additions
-            path = _path(instructions[k + 1 : k + 9]) if each.opname.startswith("LOAD") else ()
-            getattr(summary, _VARIABLES[each.opname]).setdefault(each.argval, set()).add(path)
-        elif each.opname == "IMPORT_NAME":
-            summary.imports.add("." * instructions[k - 2].argval + each.argval)
-        elif each.opname == "LOAD_CONST" and isinstance(each.argval, str):
-            summary.strings.add(each.argval)
+        kind, name = each.opname, each.argval
+        if kind == "LOAD_GLOBAL" and name in _PROBES and (end := _simple_call(instructions, k)):
+            arguments = instructions[k + 1 : end]
+            if name == "isinstance":
+                uncalled = end
+            elif name == "type":
+                if instructions[end + 1].argval in ("__name__", "__qualname__"):
+                    continue
+            elif (attribute := _literal_attribute(arguments)) is not None:
+                summary.attributes.setdefault(attribute, set()).add(())
+                continue
+        if kind in _VARIABLES and not name.startswith("@"):  # pytest's additions
+            path = _path(instructions[k + 1 : k + 9]) if kind.startswith("LOAD") else ()
+            uses = getattr(summary, _VARIABLES[kind]).setdefault(name, set())
+            uses.add(DOTTED if k < uncalled else path)
+        elif kind == "IMPORT_NAME":
+            summary.imports.add("." * instructions[k - 2].argval + name)
+        elif kind == "LOAD_CONST" and isinstance(name, str):
+            summary.strings.add(name)
     return summary
+
+
+def _literal_attribute(arguments: list[dis.Instruction]) -> str | None:
+    """The name in `getattr(x.y, "name", ...)`."""
+    loads = [each for each in arguments if each.opname != "LOAD_ATTR"]
+    if len(loads) < 2 or loads[0].opname.count("LOAD") > 1 or loads[1].opname != "LOAD_CONST":
+        return None
+    return loads[1].argval if isinstance(loads[1].argval, str) else None
+
+
+def user_wrote_an_operator() -> bool:
+    """Whether the user's running instruction is `a / b` or `a < b`, and not a call to a ufunc."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and is_library_file(frame.f_code.co_filename):
+        frame = frame.f_back
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("BINARY_OP", "COMPARE_OP")

@@ -6,28 +6,39 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from autograd.compiler.calls import Path
-from autograd.compiler.guards import Guard, GuardTree
+from autograd.compiler.guards import Floats, Guard, GuardTree
+from autograd.compiler.program import Diverged
 
 LIMIT = 128  # entries
 MAX_PATHS = 64  # in one entry
+BYTES = 256 << 20  # of captured arrays and constants
+_ALWAYS_KEPT = 4  # entries, however large
 
 
 class Entry:
-    """What to do while `guards` hold: run one of `paths`, or run eagerly for `reason`."""
+    """What to do while `guards` hold: run one of `paths`, or if none fits, trace another.
+
+    With a `reason`, the call runs eagerly in place of that.
+    """
 
     def __init__(self, key: Hashable, guards: Sequence[Guard], summary: dict[str, str]) -> None:
         self.key, self.guards, self.summary = key, guards, summary
-        self.paths: list[Path] = []  # the one that ran last comes first
+        self.paths: list[Path] = []
+        self.latest: Path | None = None  # the one to try first
         self.reason: str | None = None
         self.floats: Sequence[int] = ()  # the float arguments that are inputs
         self.alive: Any = None  # whatever the key and the guards know by its id
-        self.captured: Sequence[Any] = ()
+        self.nbytes = sum(guard.nbytes for guard in guards)
         self.used = 0
 
-    def path_after(self, failed: Path, place: int, outcome: Any) -> Path | None:
-        """A path that agrees with `failed` up to its branch at `place`, and has `outcome` there."""
-        start = (*failed.outcomes[:place], outcome)
-        return next((path for path in self.paths if path.outcomes[: place + 1] == start), None)
+    def add(self, path: Path) -> None:
+        self.paths, self.latest = [path, *self.paths], path
+        self.nbytes += path.nbytes
+
+    def path_after(self, failed: Path, branch: Diverged) -> Path | None:
+        """A path that agrees with `failed` up to `branch`, and goes the other way there."""
+        start = (*failed.outcomes[: branch.place], branch.outcome)
+        return next((path for path in self.paths if path.outcomes[: len(start)] == start), None)
 
 
 class Cache:
@@ -37,29 +48,33 @@ class Cache:
         self._lock = threading.Lock()
         self._clock = itertools.count(1)
 
-    def find(self, key: Hashable, floats: Sequence[float]) -> Entry | None:
+    def find(self, key: Hashable, floats: Floats) -> Entry | None:
         tree = self._trees.get(key)
         node = None if tree is None else tree.find(floats)
-        if node is None or node.entry is None:
+        if node is None or (entry := node.entry) is None:
             return None
-        node.entry.used = next(self._clock)
-        return node.entry
+        entry.used = next(self._clock)
+        return entry
 
     def add(self, entry: Entry) -> None:
         with self._lock:
             entry.used = next(self._clock)
-            self.entries = [*self.entries, entry]
-            if len(self.entries) <= LIMIT:
-                self._insert(self._trees, entry, len(self.entries))
+            entries = [*self.entries, entry]
+            if len(entries) <= LIMIT and sum(each.nbytes for each in entries) <= BYTES:
+                self.entries = entries
+                _insert(self._trees, entry, len(entries))
                 return
-            # A quarter at once, since the trees are then built anew.
-            stale = sorted(self.entries, key=lambda each: each.used)[: LIMIT // 4]
-            self.entries = [each for each in self.entries if each not in stale]
+            # A quarter goes at once, since the trees are then built anew.
+            recent = sorted(entries, key=lambda each: -each.used)[: LIMIT * 3 // 4]
+            totals = itertools.accumulate(each.nbytes for each in recent)
+            kept = set(recent[: max(_ALWAYS_KEPT, sum(total <= BYTES for total in totals))])
+            self.entries = [each for each in entries if each in kept]
             trees: dict[Hashable, GuardTree[Entry]] = {}
             for order, each in enumerate(self.entries):
-                self._insert(trees, each, order)
+                _insert(trees, each, order)
             self._trees = trees
 
-    @staticmethod
-    def _insert(trees: dict[Hashable, GuardTree[Entry]], entry: Entry, order: int) -> None:
-        trees.setdefault(entry.key, GuardTree()).insert(entry.guards, entry, order)
+
+def _insert(trees: dict[Hashable, GuardTree[Entry]], entry: Entry, order: int) -> None:
+    tree = trees.get(entry.key) or GuardTree(entry.guards, None, 0)
+    trees[entry.key] = tree.with_entry(entry.guards, entry, order)

@@ -1,98 +1,57 @@
 """One traced call, and how to make it again from a program: its inputs, effects and result."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from autograd.compiler.program import Program
 from autograd.compiler.running import Runnable
-from autograd.compiler.tracing import Origins
-from autograd.core import trees
+from autograd.compiler.signature import Signature
 from autograd.core.parameter import Parameter, holds_its_array_alone, read, write
-from autograd.core.tensor import UNTRACKED, WEAK, Array, Tensor, raw, wrap
-from autograd.core.trace import ACTIVE
+from autograd.core.tensor import Array, Tensor, raw
+from autograd.core.trace import ACTIVE, enclosing
 from autograd.engine import views
 from autograd.kernels import backend
 
-Leaf = Callable[[Sequence[Any], Sequence[Array]], Any]  # of the arguments' arrays, and the outputs
 
-
-class Form(NamedTuple):
-    """What the function returned an output as."""
-
-    scalar: bool
-    weak: bool
-    origins: Origins
-
-    def of(self, y: Array) -> Any:
-        if isinstance(y, Tensor):
-            y = wrap(y._value, y._trace, y._meta)  # a fresh one, since the caller may write to it
-            y._alias = WEAK if self.weak else None
-            return y
-        if not y.shape and backend.on_host(y):
-            y = y[()] if self.scalar else np.asarray(y)
-        if self.origins is not None:
-            return wrap(y, UNTRACKED, self.origins)
-        return y.item() if self.weak else y
-
-
-def output_leaf(k: int, form: Form, shape: tuple[int, ...]) -> Leaf:
-    if shape and form.origins is None:
-        return lambda _, ys: ys[k] if type(ys[k]) is np.ndarray else form.of(ys[k])
-    return lambda _, ys: form.of(ys[k])
-
-
-def argument_leaf(k: int, steps: Sequence[views.View]) -> Leaf:
-    """An argument, or a view of it, which the function returns as such."""
-    chain = [(step.op, step.args, step.writable) for step in steps]
-
-    def leaf(arrays: Sequence[Any], _: Any) -> Any:
-        x = arrays[k]
-        for op, args, writable in chain:
-            x = views.view(op, x, *args, writable=writable)
-        return x
-
-    return leaf
-
-
-def builder(structure: trees.Structure, leaves: list[Leaf]) -> Leaf:
-    """Takes its leaves off the front of `leaves`."""
-    if structure is None:
-        return leaves.pop(0)
-    parts = [builder(child, leaves) for child in structure.children]
-    kind, keys, extra, _ = structure
-    if kind is tuple:
-        return lambda xs, ys: tuple([part(xs, ys) for part in parts])
-    if kind is list:
-        return lambda xs, ys: [part(xs, ys) for part in parts]
-    return lambda xs, ys: trees.close_container(kind, keys, extra, [part(xs, ys) for part in parts])
-
-
+@dataclass(eq=False, slots=True)
 class Path:
     """The function's compiled form for one sequence of branch outcomes."""
 
-    def __init__(self, program: Program, outcomes: Sequence[Any], build: Leaf) -> None:
-        self.runnable, self.outcomes, self.build = Runnable(program), tuple(outcomes), build
-        self.floats: Sequence[int] = ()  # the float arguments that are inputs, after the arrays
-        self.parameters: Sequence[Parameter] = ()  # the inputs after those
-        self.argument_writes: list[tuple[int, int]] = []  # an array, and the output that it becomes
-        self.parameter_writes: list[tuple[Parameter, int]] = []
+    runnable: Runnable
+    outcomes: tuple[Any, ...]
+    build: Callable[[Sequence[Any], Sequence[Array]], Any]  # the result, from arrays and outputs
+    floats: Sequence[int]  # the float arguments that are inputs, after the arrays
+    parameters: Sequence[Parameter]  # the inputs after those
+    argument_writes: Sequence[tuple[int, int]]  # an array, and the output that it becomes
+    parameter_writes: Sequence[tuple[Parameter, int]]
+    captured: Sequence[Any]  # arrays
+    has_hooks: bool  # for a derivative outside the function, which the program leaves out
+    nbytes: int  # of its constants
+    updates: list[tuple[Parameter, tuple[int, int]]] = field(init=False)  # its output and input
 
-    def compute(self, arrays: list[Any], floats: Sequence[float], plain: bool) -> list[Array]:
+    def __post_init__(self) -> None:
+        first = len(self.runnable.traced.inputs) - len(self.parameters)
+        places = {id(p): k for k, p in enumerate(self.parameters, first)}
+        writes = () if self.argument_writes else self.parameter_writes
+        self.updates = [(p, (j, places[id(p)])) for p, j in writes if id(p) in places]
+
+    def inputs(self, call: Signature) -> list[Array]:
+        inputs = call.arrays + [np.float64(call.floats[k]) for k in self.floats]
+        if (active := ACTIVE.get()) is not None:
+            return inputs + [read(p, active) for p in self.parameters]
+        return inputs + [read(p, None)._value for p in self.parameters]
+
+    def compute(self, call: Signature) -> list[Array]:
         """The program's outputs. If it fails, nothing has changed yet, so it can be retried."""
-        inputs = arrays + [np.float64(floats[k]) for k in self.floats] if self.floats else arrays
-        donated: Sequence[tuple[int, int]] = ()
-        if self.parameters:
-            active = ACTIVE.get()
-            if active is not None:
-                return self.runnable(inputs + [read(p, active) for p in self.parameters])
-            if self.parameter_writes and not self.argument_writes:
-                places = {id(p): k for k, p in enumerate(self.parameters, len(inputs))}
-                writes = [(p, j) for p, j in self.parameter_writes if id(p) in places]
-                donated = [(j, places[id(p)]) for p, j in writes if holds_its_array_alone(p)]
-            inputs = inputs + [read(p, None)._value for p in self.parameters]
-        return self.runnable.executor(inputs)(inputs, donated) if plain else self.runnable(inputs)
+        if not call.plain or (self.parameters and ACTIVE.get() is not None):
+            return self.runnable(self.inputs(call))
+        if not (self.parameters or self.floats):
+            return self.runnable.executor(call.arrays)(call.arrays)
+        donated = [pair for p, pair in self.updates if holds_its_array_alone(p)]
+        inputs = self.inputs(call)
+        return self.runnable.executor(inputs)(inputs, donated)
 
     def commit(self, arrays: Sequence[Any], outputs: Sequence[Array]) -> Any:
         """Make the function's writes, and return its result."""
@@ -102,11 +61,32 @@ class Path:
             write(parameter, outputs[j], ACTIVE.get())
         return self.build(arrays, outputs)
 
-    def writes_to_shared_memory(self, arrays: Sequence[Any], captured: Sequence[Any]) -> bool:
-        """Whether a write to an argument would show through another array, as no program's does."""
-        others = [*map(raw, arrays), *captured, *[p._value for p in self.parameters]]
+    def obstacle(self, call: Signature) -> str | None:
+        """Why the program would not do for this one call."""
+        if self.has_hooks and _is_differentiated(call):
+            return "it has hooks for a derivative that is taken outside of it"
+        if self.argument_writes and self._writes_show_elsewhere(call.arrays):
+            return "it writes to an argument that shares memory with another array"
+        return None
+
+    def _writes_show_elsewhere(self, arrays: Sequence[Any]) -> bool:
+        roots = [raw(views.root_of(x)) if isinstance(x, Tensor) else x for x in arrays]
+        others = [*roots, *self.captured, *[p._value for p in self.parameters]]
+        # Arrays that own their memory share it only by being the same, which is quick to see.
+        ids, owners = list(map(id, others)), all(x.base is None for x in others)
+        if owners and len(set(ids)) == len(ids):
+            return False
         return any(
             j != k and backend.overlap(others[k], other)
             for k, _ in self.argument_writes
             for j, other in enumerate(others)
         )
+
+
+def _is_differentiated(call: Signature) -> bool:
+    traces = list(enclosing(ACTIVE.get()))
+    for x in call.arrays:  # a worker thread has tracked arguments, and no active trace
+        while isinstance(x, Tensor):
+            traces += enclosing(x._trace)
+            x = x._value
+    return any(trace.differentiates for trace in traces)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd.compiler.inlining import inline
-from autograd.compiler.passes import remove_dead_code
+from autograd.compiler.passes import remove_dead_code, rewrite
 from autograd.compiler.program import Program, Value
 from autograd.compiler.tracing import Tracer
 from autograd.core.partial import Partial, keep, value_of
@@ -107,7 +107,7 @@ def split(
     token = ACTIVE.set(None)
     tape = None
     try:
-        with Tracer() as tracer:
+        with Tracer() as tracer, np.errstate(all="ignore"):  # the seeds here are made up
             given = [tracer.input(_example(x)) for x in inputs]
             with Tape() as tape:
                 for k in wanted.tracked:
@@ -139,12 +139,16 @@ def split(
     kept_inputs = [k for k, x in enumerate(forward.inputs) if x in read]
     made = [x for x in read if x.op is not None]
     scope = [*[forward.inputs[k] for k in kept_inputs], *made]
-    dense, *masked = [
-        Backward(runnable(each._replace(inputs=[*scope, *each.inputs])), results)
-        for each, results in backwards
-    ]
+    dense, *masked = [Backward(runnable(_reading(scope, each)), found) for each, found in backwards]
     run = runnable(forward._replace(outputs=[*outputs, *made]))
     return Split(run, len(outputs), kept_inputs, tracked, feeds, dense, next(iter(masked), None))
+
+
+def _reading(scope: Sequence[Value], backward: Program) -> Program:
+    """`backward` with the scope as inputs of its own, which no pass can look behind."""
+    whole = backward._replace(inputs=[*scope, *backward.inputs])
+    fresh = [Value(None, (), x.shape, x.dtype) for x in whole.inputs]
+    return rewrite(whole, lambda node: node, fresh)
 
 
 def _example(x: Array) -> Any:

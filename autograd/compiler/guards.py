@@ -1,13 +1,16 @@
 """Guards, and the tree that finds the first entry whose guards all hold."""
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from autograd.kernels import backend
+from autograd.compiler.source import Source
 
 T = TypeVar("T")
+Floats = Sequence[float]  # a call's float arguments
+Convert = Callable[[Any], Any]
 MISSING: Any = object()  # what a failed fetch gives
 ATOMS = frozenset({type(None), bool, int, str, bytes, type(...), range})
 
@@ -22,83 +25,118 @@ def key_of(x: Any) -> Hashable:
     if kind is tuple:
         return kind, *map(key_of, x)
     if isinstance(x, np.generic):
-        return kind, x.tobytes()
+        return x.dtype.str, x.tobytes()
     return (kind, str(x)) if isinstance(x, np.dtype) else id(x)
 
 
-class Contents:
-    """An array's key: equal while it has the same bytes."""
+class Guard:
+    """An expression that the function can read, and the `key` that it had before the trace."""
 
-    __slots__ = ("array",)
-
-    def __init__(self, array: Any) -> None:
-        self.array = array
-
-    def __hash__(self) -> int:
-        return hash(self.array.shape)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Contents) and backend.same_bytes(self.array, other.array)
-
-
-class Expression(NamedTuple):
-    """Something outside the function that it can read. `probe(floats)` gives its key.
-
-    `floats` are the call's float arguments.
-    """
-
-    identity: Hashable  # equal for expressions that read the same thing
+    identity: Hashable  # equal for guards that read the same thing
     text: str
-    probe: Callable[[Sequence[float]], Hashable]
-
-
-class Guard(NamedTuple):
-    expression: Expression
     key: Hashable
-    wanted: str  # the check in words
+    nbytes = 0  # of the copies that it keeps
 
-    def holds(self, floats: Sequence[float]) -> bool:
-        return bool(self.expression.probe(floats) == self.key)
+    def probe(self, floats: Floats) -> Hashable:
+        """The expression's key now. It runs none of the user's code."""
+        raise NotImplementedError
+
+    def remember(self) -> None:
+        self.key = self.probe(())
+
+    def holds(self, floats: Floats) -> bool:
+        return bool(self.probe(floats) == self.key)
+
+    def shortcut(self, source: Source) -> str:
+        """A cheap test that can pass only if the guard holds. It may raise."""
+        return "False"
+
+    def repair(self, plain: Convert) -> None:
+        """Replace what the traced call stored here by what an eager one would have."""
+
+    def restore(self) -> None:
+        """Undo what the traced call did here."""
 
     def __str__(self) -> str:
-        return f"{self.expression.text} {self.wanted}"
+        return f"{self.text} is unchanged"
+
+
+class FloatArgument(Guard):
+    def __init__(self, place: int, value: float, text: str) -> None:
+        self.identity, self.text, self.key = (float, place), text, value.hex()
+        self.place, self.value = place, value
+
+    def probe(self, floats: Floats) -> Hashable:
+        return floats[self.place].hex()
+
+    def shortcut(self, source: Source) -> str:
+        return source.fill("floats[{}] == {}", self.place, self.value) if self.value else "False"
+
+    def __str__(self) -> str:
+        return f"{self.text} == {self.value!r}"
+
+
+def _conjunction(guards: Sequence[Guard]) -> Callable[[Floats], bool]:
+    source = Source()
+    tests = [f"({g.shortcut(source)} or {source.name(g.holds)}(floats))" for g in guards]
+    slowly = source.name(lambda floats: all(guard.holds(floats) for guard in guards))
+    lines = [f"try: return {' and '.join(tests) or True}"]
+    return source.function("floats", [*lines, f"except Exception: return {slowly}(floats)"])
 
 
 class GuardTree(Generic[T]):
     """Entries share their common prefix, so each expression on the way is probed once.
 
-    A reader needs no lock: `insert` only ever adds.
+    A node has the guards that all its entries share, and then branches by an expression's key. It
+    never changes, so a reader needs no lock.
     """
 
-    __slots__ = ("branches", "entry", "order")
+    __slots__ = ("_hold", "branches", "entry", "order", "shared")
 
-    def __init__(self) -> None:
-        self.entry: T | None = None
-        self.order = 0
-        self.branches: list[tuple[Callable[..., Hashable], dict[Hashable, GuardTree[T]], Any]] = []
+    def __init__(self, shared: Sequence[Guard], entry: T | None, order: int) -> None:
+        self.shared, self.entry, self.order = shared, entry, order
+        self.branches: dict[Hashable, tuple[Guard, dict[Hashable, GuardTree[T]]]] = {}
+        self._hold: Callable[[Floats], bool] | None = None
 
-    def insert(self, guards: Sequence[Guard], entry: T, order: int) -> None:
-        node = self
-        for (identity, _, probe), key, _ in guards:
-            children = next((found for _, found, same in node.branches if same == identity), None)
-            if children is None:
-                children = {}
-                node.branches.append((probe, children, identity))
-            node = children.setdefault(key, GuardTree())
-        if node.entry is None:
-            node.order, node.entry = order, entry
+    def with_entry(self, guards: Sequence[Guard], entry: T, order: int) -> "GuardTree[T]":
+        same = 0
+        for ours, theirs in zip(self.shared, guards, strict=False):
+            if ours.identity != theirs.identity or ours.key != theirs.key:
+                break
+            same += 1
+        if same == len(self.shared):
+            node = copy.copy(self)
+        else:
+            fork, rest = (
+                self.shared[same],
+                GuardTree(self.shared[same + 1 :], self.entry, self.order),
+            )
+            rest.branches = self.branches
+            node = GuardTree(self.shared[:same], None, 0)
+            node.branches = {fork.identity: (fork, {fork.key: rest})}
+        if same < len(guards):
+            guard, later = guards[same], guards[same + 1 :]
+            children = dict(node.branches.get(guard.identity, (guard, {}))[1])
+            child = children.get(guard.key) or GuardTree(later, None, 0)
+            children[guard.key] = child.with_entry(later, entry, order)
+            node.branches = {**node.branches, guard.identity: (guard, children)}
+        elif node.entry is None:
+            node.entry, node.order = entry, order
+        return node
 
-    def find(self, floats: Sequence[float]) -> "GuardTree[T] | None":
+    def find(self, floats: Floats) -> "GuardTree[T] | None":
         """The node of the matching entry with the lowest order."""
-        node: Any = self
-        while node.entry is None and len(node.branches) == 1:
-            probe, children, _ = node.branches[0]
-            node = children.get(probe(floats))
-            if node is None:
+        if self.shared:
+            hold = self._hold
+            if hold is None:
+                hold = self._hold = _conjunction(self.shared)
+            if not hold(floats):
                 return None
-        best = None if node.entry is None else node
-        for probe, children, _ in node.branches:
-            child = children.get(probe(floats))
+        if not self.branches:
+            return self
+        best = None if self.entry is None else self
+        for guard, children in self.branches.values():
+            child = children.get(guard.probe(floats))
             found = None if child is None else child.find(floats)
             if found is not None and (best is None or found.order < best.order):
                 best = found

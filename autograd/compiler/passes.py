@@ -13,13 +13,15 @@ from autograd.ops.selection import where
 from autograd.ops.slices import slice_scatter
 
 Rule = Callable[[Value], Any]  # returns the node, or a Value or constant to stand in for it
+_MAY_REFUSE = frozenset({"check", "cholesky", "inv", "solve"})  # the caller may want only the error
 
 
-def rewrite(program: Program, rule: Rule) -> Program:
-    """Offer each node to `rule`, with its operands already rewritten."""
-    new: dict[Value, Any] = {}
+def rewrite(program: Program, rule: Rule, inputs: Sequence[Value] | None = None) -> Program:
+    """Offer each node to `rule`, with its operands already rewritten, and `inputs` if given."""
+    new: dict[Value, Any] = {} if inputs is None else dict(zip(program.inputs, inputs, strict=True))
+    inputs = program.inputs if inputs is None else inputs
     nodes: list[Value] = []
-    seen = set(program.inputs)
+    seen = set(inputs)
     for old in program.nodes:
         node = old
         if new:
@@ -35,14 +37,14 @@ def rewrite(program: Program, rule: Rule) -> Program:
         if result is not old:
             new[old] = result
     outputs = [new.get(x, x) if type(x) is Value else x for x in program.outputs]
-    return Program(program.inputs, nodes, outputs)
+    return Program(inputs, nodes, outputs)
 
 
 def remove_dead_code(program: Program) -> Program:
     needed = {x for x in program.outputs if type(x) is Value}
     kept = []
     for node in reversed(program.nodes):
-        if node in needed or node.op is check:
+        if node in needed or node.op.name in _MAY_REFUSE:
             kept.append(node)
             for x in node.args:
                 if type(x) is Value:
@@ -147,7 +149,8 @@ _IDENTITIES: dict[Any, Rule] = {
     arithmetic.negative: lambda n: n.args[0].args[0] if _made_by(n.args[0], n.op) else n,
     arithmetic.positive: _if_nothing_changes,
     # No Value ever changes, and the executors copy a result that would share memory.
-    shape.clone: _if_nothing_changes,
+    # But the copy of a part lets the whole go on being written in place.
+    shape.clone: lambda n: n if _made_by(n.args[0], getitem) else _if_nothing_changes(n),
     shape.astype: _if_nothing_changes,
     shape.broadcast_to: _if_nothing_changes,
     shape.unbroadcast: _if_nothing_changes,

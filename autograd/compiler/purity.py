@@ -20,7 +20,7 @@ _TRUSTED = frozenset(
     """numpy scipy cupy cupyx cupy_backends builtins math cmath operator _operator itertools
     functools _functools collections _collections dataclasses typing abc _abc enum copy contextlib
     warnings _warnings logging numbers string re types heapq _heapq bisect _bisect statistics
-    fractions decimal pathlib autograd kernels""".split()
+    fractions decimal pathlib autograd""".split()
 )
 _CLIENTS = ("autograd.nn", "autograd.optim", "autograd.distributed")  # ours, but with state
 _OUTSIDE_WORLD = frozenset(
@@ -30,12 +30,22 @@ _OUTSIDE_WORLD = frozenset(
 _READS_ANY_ATTRIBUTE = frozenset(
     "getattr setattr delattr hasattr vars dir attrgetter methodcaller asdict astuple".split()
 )
+_RUNS_NO_HOOKS = tuple(f"autograd.transforms.{name}" for name in ("jit", "vmap", "jvp", "custom"))
+_DIFFERENTIATES = ("autograd.transforms", "autograd.hips", "autograd.testing")
+# Names that, in code that tests types, may tell a Tensor from what it stands for.
+ARRAY_TYPES = frozenset({"ndarray", "Tensor", "generic"})
+NUMBER_TYPES = frozenset("float floating integer number inexact Number Real Integral".split())
+FILE_METHODS = frozenset(
+    """open read_text read_bytes write_text write_bytes exists is_file is_dir stat glob rglob
+    iterdir mkdir touch unlink rename""".split()
+)
 # C types whose whole state is in their items or attributes, or can never change.
 _OPEN = frozenset(
     {object, tuple, list, dict, set, frozenset, int, float, complex, str, bytes, type}
     | {collections.OrderedDict, collections.defaultdict, collections.deque, types.SimpleNamespace}
     | {types.MappingProxyType, BaseException, Exception}
 )
+VALUES = (np.generic, np.dtype, complex, slice, enum.Enum, decimal.Decimal, type, types.ModuleType)
 HARMLESS = (
     np.dtype,
     np.ufunc,
@@ -45,7 +55,6 @@ HARMLESS = (
     slice,
     complex,
     re.Pattern,
-    enum.Enum,
     decimal.Decimal,
     datetime.date,
     datetime.timedelta,
@@ -81,7 +90,7 @@ def is_trusted(x: Any) -> bool:
 
 
 def is_ours(x: Any) -> bool:
-    return is_trusted(x) and module_of(x).partition(".")[0] in ("autograd", "kernels")
+    return is_trusted(x) and module_of(x).partition(".")[0] == "autograd"
 
 
 def touches_the_world(x: Any) -> bool:
@@ -90,6 +99,11 @@ def touches_the_world(x: Any) -> bool:
     if module.startswith("numpy.random"):  # draws from existing generators show in their states
         return isinstance(x, type) or name in ("default_rng", "seed", "set_state")
     return name in _OUTSIDE_WORLD or module.startswith(("cupy.random", "scipy.io"))
+
+
+def runs_hooks(x: Any) -> bool:
+    """For a trusted function or class: whether it may start a backward pass."""
+    return module_of(x).startswith(_DIFFERENTIATES) and module_of(x) not in _RUNS_NO_HOOKS
 
 
 def reads_any_attribute(x: Any) -> bool:

@@ -7,34 +7,40 @@ less. It happens before the call, so a guard that fails right after it shows an 
 
 import builtins
 import collections
+import enum
 import functools
 import importlib.util
 import operator
+import pathlib
 import random
 import sys
 import types
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
-from autograd.compiler import purity
-from autograd.compiler.bytecode import Path, Uses, summarise
-from autograd.compiler.guards import ATOMS, MISSING, Contents, Expression, Guard, key_of
-from autograd.compiler.places import Attribute, Place, Slot
+from autograd.compiler import places, purity
+from autograd.compiler.bytecode import DOTTED, Path, Uses, summarise
+from autograd.compiler.guards import ATOMS, MISSING, Guard
+from autograd.compiler.places import Attribute, Item, Slot
+from autograd.compiler.signature import Signature
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import UNTRACKED, Tensor, current
+from autograd.engine.hooks import name_of
 from autograd.engine.randomness import GENERATORS
 from autograd.kernels import backend
 
 _BUDGET = 200_000  # objects and items
 _WHOLE: set[Path] = {()}
-_COLLECTIONS = (tuple, list, dict, set, frozenset, collections.deque, types.MappingProxyType)
+_DOTTED: set[Path] = {DOTTED}
+_TYPE_TESTS = frozenset({"isinstance", "isscalar"})
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _NEVER_RUN = frozenset(
     """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__ __hash__
     __dataclass_fields__ __dataclass_params__ __orig_bases__ __parameters__ __abstractmethods__
-    __init_subclass__ __repr__ __annotate_func__ __annotations_cache__ _abc_impl""".split()
+    __init_subclass__ __annotate_func__ __annotations_cache__ __static_attributes__
+    __firstlineno__ __repr__ _abc_impl""".split()
 )
 
 
@@ -45,58 +51,61 @@ class Unsafe(Exception):
 class Reach:
     """guards:     hold for as long as replaying a trace of the call is the same as the call.
     generators: the random generators, which the call must not draw from.
-    repairs:    by expression, how to replace what the call stored there.
     """
 
-    def __init__(self, roots: Iterable[tuple[str, Any]]) -> None:
+    def __init__(self, fn: Callable[..., Any], call: Signature) -> None:
         self.attributes: Uses = {}
         self.names: set[str] = set()  # globals and strings in the code
-        self.any_attribute = False
-        roots = list(roots)
+        self.type_tests: set[str] = set()  # the names in the functions that test types
+        self.any_attribute = self.runs_hooks = False
+        names = {id(x): name for name, x in call.leaves()} if call.objects else {}
         known = None
         while known != self._learnt():  # a name found late can matter to an object met early
             known = self._learnt()
             self._start()
-            for text, root in roots:
-                self._push(root, text)
+            self._push(fn, name_of(fn))
+            for x in call.objects:
+                self._push(x, names.get(id(x), "an argument"))
+            for kind in call.container_classes():
+                self._class(kind, constructs=False)
             for x, text, paths in self._queue:
                 self._visit(x, text, paths)
-        self._refuse_what_tracing_changes()
-        self.guards = [self._guard(*found) for found in self._found.values()]
+        self.tests_for_numbers = bool(self.type_tests & purity.NUMBER_TYPES)
+        self._refuse_what_tracing_changes(call)
+        self.guards = list(self._found.values())
+        for guard in self.guards:
+            guard.remember()
 
     def _learnt(self) -> tuple[int, ...]:
-        return sum(map(len, self.attributes.values())), len(self.names), self.any_attribute
+        uses = sum(map(len, self.attributes.values()))
+        return uses, len(self.names), self.any_attribute, self.runs_hooks
 
     def _start(self) -> None:
         self._queue: list[tuple[Any, str, set[Path]]] = []
         self._seen: set[Hashable] = set()
-        self._found: dict[Hashable, tuple[Expression, Any]] = {}
+        self._found: dict[Hashable, Guard] = {}
+        self._named = frozenset(self.attributes)
         self._cost = 0
         self.alive: list[Any] = []  # whatever a key knows by its id
         self.generators: list[Any] = [np.random, random]
         self.arrays: list[Any] = []
         self.tensors: set[int] = set()
         self.parameters: set[int] = set()
-        self.repairs: dict[Hashable, Callable[[Callable[[Any], Any]], None]] = {}
 
-    def _guard(self, expression: Expression, shown: Any) -> Guard:
-        key = expression.probe(())
-        if isinstance(key, Contents):
-            return Guard(expression, Contents(backend.copy(key.array)), "has the same contents")
-        simple = type(shown) in ATOMS or isinstance(shown, float | np.generic)
-        return Guard(expression, key, f"== {shown!r:.60}" if simple else "is unchanged")
-
-    def _watch(self, identity: Hashable, text: str, probe: Any, shown: Any = MISSING) -> None:
-        self._found.setdefault(identity, (Expression(identity, text, probe), shown))
+    def _watch(self, guard: Guard) -> None:
+        self._found.setdefault(guard.identity, guard)
 
     def _push(self, x: Any, text: str, paths: set[Path] = _WHOLE) -> None:
         if type(x) in ATOMS or type(x) is float or x is MISSING:
             return
-        paths = _WHOLE if () in paths or type(x) not in (dict, list, tuple) else paths
+        if isinstance(x, type):
+            paths = _DOTTED if paths == _DOTTED else _WHOLE
+        elif () in paths or DOTTED in paths or type(x) not in (dict, list, tuple):
+            paths = _WHOLE
         mark = id(x) if paths is _WHOLE else (id(x), frozenset(paths))
-        self.alive.append(x)
         if mark not in self._seen:
             self._seen.add(mark)
+            self.alive.append(x)
             self._queue.append((x, text, paths))
             self._spend(1, text)
 
@@ -105,17 +114,27 @@ class Reach:
         if self._cost > _BUDGET:
             raise Unsafe(f"it can reach too many objects to guard, among them {text:.80}")
 
-    def _follow(self, place: Place, text: str, paths: set[Path]) -> None:
-        identity, value = (id(place.owner), place.key), place.get()
-        self._watch(identity, text, place.probe(), value)
-        self.repairs[identity] = place.repair
-        self._push(value, text, paths)
+    def _follow(self, place: Item, paths: set[Path]) -> None:
+        self._watch(place)
+        if place.value is np.ndarray or place.value is Tensor:
+            self._note_array_type(place.name)
+        self._push(place.value, place.text, paths)
+
+    def _note_array_type(self, name: Any) -> None:
+        """An array type that is not under its own name may be tested for anywhere."""
+        if name not in purity.ARRAY_TYPES and "isinstance" in self.names:
+            self.type_tests.add("ndarray")
 
     def _visit(self, x: Any, text: str, paths: set[Path]) -> None:
-        if paths is not _WHOLE:
+        if isinstance(x, type):
+            self._class(x, constructs=paths is _WHOLE, text=text)
+        elif paths is not _WHOLE:
             for key in sorted({path[0] for path in paths}, key=repr):
                 rest = {path[1:] for path in paths if path[0] == key}
-                self._follow(Place(x, key), f"{text}[{key!r}]", rest)
+                self._follow(Item(x, key, f"{text}[{key!r}]"), rest)
+        elif isinstance(x, enum.Enum):
+            self._class(type(x), constructs=False)
+            self._attributes_of(x, text, vars(x), ["_value_"])
         elif isinstance(x, Tensor):
             self._tensor(x, text)
         elif isinstance(x, purity.HARMLESS):
@@ -129,8 +148,9 @@ class Reach:
             self.generators.append(x)
         elif isinstance(x, types.ModuleType):
             self._module(x, text)
-        elif isinstance(x, type):
-            self._class(x, constructs=True)
+        elif isinstance(x, pathlib.PurePath):
+            if not purity.FILE_METHODS.isdisjoint(self.attributes):
+                raise Unsafe(f"it can use the file {text}, which may change between calls")
         elif not self._callable(x, text):
             self._instance(x, text)
 
@@ -138,26 +158,22 @@ class Reach:
         if x.dtype.hasobject or isinstance(x, np.ma.MaskedArray):
             raise Unsafe(f"{text} is a masked or an object array")
         self.arrays.append(x)
-        self._watch((id(x), Contents), text, lambda _: Contents(x))
+        self._watch(places.Contents(x, text))
 
     def _tensor(self, x: Tensor, text: str) -> None:
         if isinstance(x, Parameter):
             self.parameters.add(id(x))
-            hooks = x._hooks
-
-            def state(_: Any) -> Hashable:
-                return x.requires_grad, x.name, x._value.shape, x._value.dtype, x.device, *hooks
-
-            self._watch((id(x), Parameter), f"{text}, but for its values,", state)
-            for hook in list(hooks.values()):
+            self._watch(places.Weight(x, self.runs_hooks, text))
+            for hook in list(x._hooks.values()) if self.runs_hooks else ():
                 self._push(hook, f"a hook of {text}")
+            self._class(type(x), constructs=False)
             self._attributes_of(x, text, getattr(x, "__dict__", None))
             return
         now = current(x)
         if now._trace is not UNTRACKED or now._meta:
             raise Unsafe(f"{text} is tracked or came from a Parameter: pass it as an argument")
         self.tensors.add(id(now._value))
-        self._watch((id(x), Contents), text, lambda _: Contents(current(x)._value))
+        self._watch(places.Contents(x, text))
 
     def _callable(self, x: Any, text: str) -> bool:
         """Follow `x` if it is a function or wraps one, and say whether it was."""
@@ -199,6 +215,7 @@ class Reach:
         if not purity.is_trusted(x) or purity.touches_the_world(x):
             raise Unsafe(f"it can call {text}, whose result may change between calls")
         self.any_attribute |= purity.reads_any_attribute(x)
+        self.runs_hooks |= purity.runs_hooks(x)
 
     def _function(self, fn: types.FunctionType, text: str) -> None:
         cells = dict(zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True))
@@ -208,28 +225,29 @@ class Reach:
                 self._push(Slot(cell, "cell_contents").get(), name)
             return
         name, summary = fn.__qualname__, summarise(fn.__code__)
-        self.alive += fn.__code__, fn.__defaults__
-
-        def definition(_: Any) -> Hashable:
-            return id(fn.__code__), id(fn.__defaults__)
-
-        self._watch((id(fn), types.CodeType), f"the code of {name}", definition)
+        self._watch(places.Definition(fn))
         self._push(fn.__defaults__, f"the defaults of {name}")
         self._push(fn.__kwdefaults__, f"the defaults of {name}")
         for attribute, paths in summary.attributes.items():
             self.attributes.setdefault(attribute, set()).update(paths)
         self.names.update(summary.globals, summary.strings)
         self.any_attribute |= summary.matches_classes or "__dict__" in summary.attributes
+        used = {*summary.globals, *summary.cells, *summary.attributes}
+        tests = summary.matches_classes or "type" in summary.globals or used & _TYPE_TESTS
+        if tests and not purity.module_of(fn).startswith("autograd."):  # ours allow for Tensors
+            self.type_tests |= used
         for variable, cell in cells.items():
-            self._follow(Slot(cell, "cell_contents"), variable, summary.cells.get(variable, _WHOLE))
+            by_super = variable == "__class__" and "super" in used
+            paths = _DOTTED if by_super else summary.cells.get(variable, _WHOLE)
+            self._follow(Slot(cell, "cell_contents", variable), paths)
         for variable, paths in summary.globals.items():
-            self._follow(Place(fn.__globals__, variable), variable, paths)
+            self._follow(Item(fn.__globals__, variable, variable), paths)
             if variable not in fn.__globals__:
                 self._push(vars(builtins).get(variable), variable)
         for module in sorted(summary.imports):
             module = importlib.util.resolve_name(module, fn.__globals__.get("__package__"))
             for each in (module, module.partition(".")[0]):
-                self._follow(Place(sys.modules, each), f"the module {each}", _WHOLE)
+                self._follow(Item(sys.modules, each, f"the module {each}"), _WHOLE)
         self._attributes_of(fn, name, vars(fn))
 
     def _module(self, module: types.ModuleType, text: str) -> None:
@@ -238,110 +256,96 @@ class Reach:
             return
         # `autograd.numpy` looks some of its names up in NumPy's namespace only when asked.
         mirrored = sys.modules.get(module.__name__.removeprefix("autograd."), module)
-        for name in list(self.attributes):
+        for name in sorted({*self.attributes, *(self.names if self.any_attribute else ())}):
             for found in {id(m): vars(m).get(name) for m in (module, mirrored)}.values():
                 if callable(found) or isinstance(found, types.ModuleType):
                     self._push(found, f"{text}.{name}")
 
-    def _class(self, kind: type, constructs: bool) -> None:
+    def _class(self, kind: type, constructs: bool, text: str = "") -> None:
         if purity.is_trusted(kind):
-            if constructs:
-                self._library_function(kind, kind.__name__)
+            self.runs_hooks |= purity.runs_hooks(kind)
+            if text:  # the code names it, where otherwise it only has an instance
+                self._library_function(kind, text)
             return
         if purity.hides_state(kind) and not issubclass(kind, Tensor | BaseException):
             raise Unsafe(f"it can use the class {kind.__name__}, whose state no guard can see")
-        constructs = constructs or "type" in self.names or "__class__" in self.attributes
         if (id(kind), constructs) in self._seen:
             return
         self._seen.add((id(kind), constructs))
-        for base in kind.__mro__:
-            if not purity.is_trusted(base):
-                own = [name for name in vars(base) if name.startswith("__") and name.endswith("__")]
-                implicit = [name for name in own if constructs or name not in _CONSTRUCTORS]
-                skipped = set(own).difference(implicit).difference(self.attributes)
-                self._attributes_of(base, base.__name__, vars(base), implicit, skipped)
+        self.alive.append(kind)
+        self._class(type(kind), constructs=False)
+        bases = [base for base in kind.__mro__ if not purity.is_trusted(base)]
+        constructs |= bool(
+            self.names & {"type", "replace"}
+            or self._named & {"__class__", "replace", "_replace"}
+            or any(
+                type(vars(base).get(name)) is classmethod for base in bases for name in self._named
+            )
+        )
+        for base in bases:
+            own = [name for name in vars(base) if name.startswith("__") and name.endswith("__")]
+            implicit = [name for name in own if constructs or name not in _CONSTRUCTORS]
+            skipped = set(own).difference(implicit).difference(self.attributes)
+            self._attributes_of(base, base.__name__, vars(base), implicit, skipped)
 
     def _instance(self, x: Any, text: str) -> None:
         kind = type(x)
         if purity.hides_state(kind):
             raise Unsafe(f"{text} is a {kind.__name__}, whose state no guard can see")
-        if isinstance(x, _COLLECTIONS):
+        if isinstance(x, places.COLLECTIONS):
             self._collection(x, text)
         self._class(kind, constructs=False)
-        slots = [
-            name
-            for base in kind.__mro__
-            for name, member in vars(base).items()
-            if isinstance(member, types.MemberDescriptorType) and base.__flags__ & purity.HEAP_TYPE
-        ]
         # A library's code is not read, so it may use any attribute, or any field of a dataclass.
         unread = purity.is_trusted(kind) or hasattr(kind, "__dataclass_fields__")
-        for name in slots:
+        for name in places.slots_of(kind):
             if unread or self.any_attribute or name in self.attributes:
-                self._follow(Slot(x, name), f"{text}.{name}", _WHOLE)
+                self._follow(Slot(x, name, f"{text}.{name}"), _WHOLE)
         namespace = getattr(x, "__dict__", None)
         if namespace is not None and purity.is_ours(kind):  # we do not change these
             for name in getattr(kind, "_reachable", namespace):
-                self._push(namespace[name], name.lstrip("_"))
+                self._push(namespace[name], name.strip("_"))
         elif namespace is not None:
             unread &= kind is not types.SimpleNamespace
             self._attributes_of(x, text, namespace, list(namespace) if unread else ())
 
     def _collection(self, x: Any, text: str) -> None:
-        is_mapping = isinstance(x, Mapping)
-        self._spend(len(x), text)
-
-        def items(_: Any) -> Hashable:
-            return tuple(map(key_of, [*x, *x.values()] if is_mapping else x))
-
-        def repair(plain: Callable[[Any], Any]) -> None:
-            if isinstance(x, dict | list | collections.deque):
-                for key in list(x) if is_mapping else range(len(x)):
-                    x[key] = plain(x[key])
-
+        items = places.Items(x, text)
+        pairs = items.pairs()
+        self._spend(len(pairs), text)
         if not isinstance(x, tuple | frozenset):
-            self._watch((id(x), list), text, items)
-            self.repairs[id(x), list] = repair
-        for key, item in list(x.items() if is_mapping else enumerate(x)):
+            self._watch(items)
+        for key, item in pairs:
             self._push(key, text)
+            if item is np.ndarray or item is Tensor:
+                self._note_array_type(None)
             if type(item) not in ATOMS and type(item) is not float:
                 self._push(item, f"{text}[{key!r}]")
-        self._push(getattr(x, "default_factory", None), text)
+        if isinstance(x, collections.defaultdict):
+            self._push(x.default_factory, text)
 
     def _attributes_of(
         self, x: Any, text: str, namespace: Any, always: Iterable[str] = (), skipped: Any = ()
     ) -> None:
         if namespace is None:
             return
-        named = frozenset(self.attributes)
-        every = self.any_attribute
+        named, every = self._named, self.any_attribute
         chosen = {name for name in namespace if not name.startswith("__")} if every else set()
         chosen.update(named.intersection(namespace), always)
         chosen -= _NEVER_RUN.union(skipped)
-
-        def present(_: Any) -> Hashable:
-            names = vars(x)
-            return id(type(x)), len(names) if every else named.intersection(names)
-
-        def repair(plain: Callable[[Any], Any]) -> None:
-            for name in named.intersection(vars(x)):
-                Attribute(x, name).repair(plain)
-
-        self._watch((id(x), every, named), f"which attributes {text} has", present)
-        self.repairs[id(x), every, named] = repair
+        self._watch(places.Names(x, None if every else named, text))
         for name in sorted(chosen):
             paths = _WHOLE if every or name in always else self.attributes[name]
-            self._follow(Attribute(x, name), f"{text}.{name}", paths)
+            self._follow(Attribute(x, name, f"{text}.{name}"), paths)
 
-    def _refuse_what_tracing_changes(self) -> None:
+    def _refuse_what_tracing_changes(self, call: Signature) -> None:
         used = self.names.union(self.attributes)
-        if "isscalar" in used or ("ndarray" in used and used & {"isinstance", "type"}):
-            raise Unsafe(
-                "it asks whether a value is an ndarray or a scalar, and a Tensor is neither"
-            )
-        if len(self.generators) > 2 and used & {"seed", "set_state", "setstate", "bit_generator"}:
+        scalars = any(isinstance(x, np.generic) for x in call.arrays)
+        if self.type_tests & {*purity.ARRAY_TYPES, "isscalar"} or (
+            scalars and self.tests_for_numbers
+        ):
+            raise Unsafe("it tests whether a value is an array or a scalar, which tracing changes")
+        setters = {"seed", "set_state", "setstate", "bit_generator", "spawn"}
+        if len(self.generators) > 2 and used & setters:
             raise Unsafe("it can set the state of a random generator")
-        if {"errstate", "raise"} <= used:
-            raise Unsafe(
-                "it makes floating-point faults raise, which compiled code does not report"
-            )
+        if {"errstate", "raise"} <= used or "catch_warnings" in used:
+            raise Unsafe("it listens for floating-point faults, which a program does not report")

@@ -31,6 +31,10 @@ class Runnable:
             self._executor = executor_for(self.optimised, arrays)
         return self._executor
 
+    def describe(self, arrays: Sequence[Any]) -> str:
+        """The kernels. It keeps no executor, since no real call need have such `arrays`."""
+        return (self._executor or executor_for(self.optimised, arrays)).describe()
+
     def __call__(self, inputs: Sequence[Array]) -> list[Array]:
         given = [current(x) if isinstance(x, Tensor) else x for x in inputs]
         traces = [x._trace for x in given if isinstance(x, Tensor)]

@@ -1,11 +1,15 @@
 """`jit`'s trace. It runs each op for real, so it can give up at any point and lose nothing."""
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from autograd.compiler.bytecode import user_wrote_an_operator
 from autograd.compiler.program import Value, check, outcome_of, pick
+from autograd.core.dispatch import is_weak
 from autograd.core.errors import user_location
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import Op
@@ -13,6 +17,7 @@ from autograd.core.parameter import Parameter, read
 from autograd.core.tensor import (
     NO_ORIGINS,
     UNTRACKED,
+    WEAK,
     Array,
     Tensor,
     as_constant,
@@ -27,10 +32,20 @@ from autograd.kernels import backend
 
 Origins = frozenset[Origin] | None  # None: without `jit`, this would be a plain array
 MAX_NODES = 1_000_000
+# Where Python's floats are not NumPy's: these raise or turn complex, and comparisons give a `bool`.
+_PARTIAL = {
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "power": operator.pow,
+}
+_COMPARISONS = frozenset("less less_equal greater greater_equal equal not_equal".split())
 
 
 class Tracer(Trace):
     """Its note on a Tensor is the Value and the Origins."""
+
+    inspects = True  # a `jit` inside is part of this program, and these guards cover it
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,14 +56,26 @@ class Tracer(Trace):
         self.written: dict[Origin, tuple[Parameter, Tensor]] = {}  # hidden outputs
         self.captured: set[int] = set()  # the arrays of the untracked Tensors within reach
         self.failure: str | None = None  # why replaying the ops would not do
-        self.converted = False  # whether plain code may have written to an input
-        self.copy_parameters = False
+        self.leaked = False  # whether plain code may have written to an input, or a hook is left
+        self.has_hooks = False  # whether there are any that only an outer derivative would run
+        self.copies_inputs = False
+        self.may_pin = False  # whether to branch on a float argument that Python needs as a number
+        self.nbytes = 0  # of the constants
+        self._has_numbers = False
         self._parameters: dict[Origin, Tensor] = {}
         self._constants: dict[int, tuple[Any, Any]] = {}
 
     def input(self, x: Array, origins: Origins = None) -> Tensor:
+        if self.copies_inputs and not isinstance(x, Tensor):
+            x = x.copy("K")
         self.inputs.append(Value(None, (), x.shape, x.dtype))
         return wrap(x, self, (self.inputs[-1], origins))
+
+    def number(self, x: np.float64) -> Tensor:
+        """An input that stands for a Python float."""
+        t = self.input(x)
+        t._alias, self._has_numbers = WEAK, True
+        return t
 
     def give_up(self, reason: str) -> None:
         if self.failure is None:
@@ -64,9 +91,43 @@ class Tracer(Trace):
         known = self._constants.get(id(x))
         if known is None or not backend.same_bytes(x, known[1]):
             known = self._constants[id(x)] = x, backend.snapshot(x)
+            self.nbytes += 0 if 0 in known[1].strides else x.nbytes
         return known[1]
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
+        if self._has_numbers and (op.name in _PARTIAL or op.name in _COMPARISONS):
+            if all(map(_is_number, args)) and user_wrote_an_operator():
+                return self._as_python(op, args)
+        if op.opaque and args[0].identity:
+            return self._hooked(op, args)
+        return self._apply(op, args)
+
+    def _as_python(self, op: Op, args: Sequence[Any]) -> Any:
+        if op.name in _COMPARISONS:
+            return bool(self._apply(op, args))
+        if op.name != "power" and not isinstance(args[1], Tensor) and args[1]:
+            return self._apply(op, args)
+        try:
+            value = _PARTIAL[op.name](*[float(x._value) if type(x) is Tensor else x for x in args])
+        except ArithmeticError:
+            self.give_up(f"{op.name} of a float argument raised an error")
+            raise
+        if type(value) is not float or not math.isfinite(value):
+            self.give_up(f"{op.name} of a float argument gave {value}")
+            return value
+        out = self._apply(op, args)
+        bool(np.isfinite(out))  # a branch, which sends the values that would raise back here
+        return out
+
+    def _hooked(self, op: Op, args: Sequence[Any]) -> tuple[Any, ...]:
+        """`hook_backward`, which is the identity to all but a derivative further out."""
+        own = [type(x) is Tensor and x._trace is self for x in args]
+        values = [x._value if flag else x for x, flag in zip(args, own, strict=True)]
+        self.has_hooks = True
+        results = zip(op(*values), args[1:], own[1:], strict=True)
+        return tuple(wrap(y, self, x._meta) if flag else y for y, x, flag in results)
+
+    def _apply(self, op: Op, args: Sequence[Any]) -> Any:
         values, operands = list(args), list(args)
         origins: Origins = None
         for k, x in enumerate(args):
@@ -116,7 +177,11 @@ class Tracer(Trace):
         return meta[0], None
 
     def convert(self, t: Tensor, how: str) -> Any:
-        self.converted = True
+        if self.may_pin and _is_number(t):
+            if not self.decide(t):
+                bool(np.signbit(t))  # the two zeros are equal as outcomes
+            return t._value
+        self.leaked |= not isinstance(t._value, np.generic)
         self.give_up(f"it converts a value for {how}")
         return t._value
 
@@ -137,7 +202,8 @@ class Tracer(Trace):
 
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
         value = t._value
-        self.give_up("it registers a hook for a grad that is outside of it")
+        self.has_hooks = True
+        self.leaked |= isinstance(value, Tensor)
         return value.register_hook(hook) if isinstance(value, Tensor) else HookHandle({}, hook)
 
     def read(self, parameter: Parameter) -> Tensor:
@@ -145,8 +211,6 @@ class Tracer(Trace):
         if found is None:
             outer = read(parameter, self.outer)
             value = as_constant(outer, None)
-            if self.copy_parameters and not isinstance(value, Tensor):
-                value = value.copy()
             self.read_parameters.append(parameter)
             found = self._parameters[parameter._origin] = self.input(value, parameter._meta)
         return found
@@ -176,6 +240,11 @@ class Tracer(Trace):
                 return x._meta[0]
             x = x._value if x._trace is UNTRACKED else x
         return self.constant(x)
+
+
+def _is_number(x: Any) -> bool:
+    """Whether `x` would be a Python float or int without `jit`."""
+    return type(x._value) is np.float64 and is_weak(x) if type(x) is Tensor else is_weak(x)
 
 
 def _why_not(op: Op, args: Sequence[Any]) -> str:

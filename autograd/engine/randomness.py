@@ -25,7 +25,7 @@ def state_of(generator: Any) -> Any:
     return generator.getstate() if hasattr(generator, "getstate") else generator.get_state(False)
 
 
-def _restore(generator: Any, state: Any) -> None:
+def restore(generator: Any, state: Any) -> None:
     if isinstance(generator, np.random.Generator):
         generator = generator.bit_generator
     if isinstance(generator, np.random.BitGenerator):
@@ -102,8 +102,8 @@ class Draws:
         now = [(each, state_of(each)) for each, _ in self.states]
         try:
             for pair in self.states:
-                _restore(*pair)
+                restore(*pair)
             yield
         finally:
             for pair in now:
-                _restore(*pair)
+                restore(*pair)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.op import Op
-from autograd.core.tensor import Array, Tensor, decided
+from autograd.core.tensor import WEAK, Array, Tensor, decided
 from autograd.engine import views
 from autograd.numpy import _creation, _indexing
 from autograd.numpy._dispatch import FUNCTIONS, array_function, array_ufunc, deliver
@@ -69,7 +69,12 @@ def _equality(op: Op, unlike: bool) -> Method:
 
 
 def _round(self: Tensor, ndigits: int | None = None) -> Any:
-    return round(decided(self)) if ndigits is None else np.round(self, ndigits)
+    if ndigits is None:
+        return round(decided(self))
+    out: Any = np.round(self, ndigits)
+    if self._alias is WEAK:
+        out._alias = WEAK  # a Python number stays one
+    return out
 
 
 def _array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

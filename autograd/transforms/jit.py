@@ -1,6 +1,7 @@
 """`jit`: gives what the function gives, from a program where that is provably the same."""
 
-import warnings
+import functools
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,11 +9,12 @@ from autograd.compiler import explaining
 from autograd.compiler.cache import LIMIT, MAX_PATHS, Cache, Entry
 from autograd.compiler.calls import Path
 from autograd.compiler.capture import Capture
-from autograd.compiler.guards import Contents, Expression, Guard
+from autograd.compiler.guards import FloatArgument, Guard
+from autograd.compiler.places import Contents
 from autograd.compiler.program import Diverged
 from autograd.compiler.reach import Reach, Unsafe
-from autograd.compiler.signature import Signature, is_input, named_leaves, summary
-from autograd.core import trees
+from autograd.compiler.signature import Signature
+from autograd.core.errors import warn
 from autograd.core.trace import ACTIVE, enclosing
 from autograd.engine.hooks import name_of
 from autograd.engine.tape import Tape
@@ -20,8 +22,11 @@ from autograd.transforms.debugging import DEBUGGER
 from autograd.transforms.grad import Function, like
 
 _MANY_RECOMPILES = 8
+_HOPELESS = 2 * LIMIT  # misses in a row, after which only one call in `_NOW_AND_THEN` is traced
+_NOW_AND_THEN = 32
+_MAX_PINNED = 8  # values of a float argument that Python needs as a number
 _RETRIES = 2  # an effect may be the filling of a cache, which happens only once
-_NO_RESULT = object()
+_TIE = "a branch on a value is a tie that rounding decides"
 
 
 class CacheInfo(NamedTuple):
@@ -47,59 +52,56 @@ class Jitted:
         return self if instance is None else _Method(self, instance)
 
     def __reduce__(self) -> Any:
-        return jit, (self._fn,)
+        name = name_of(self._fn)
+        module: Any = sys.modules.get(self.__module__)
+        found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
+        return name if found is self else (jit, (self._fn,))  # a decorator took the function's name
 
     def cache_info(self) -> CacheInfo:
         """How many calls were `hits`, `misses` and `eager`, and the cache's `size`."""
         size = sum(len(entry.paths) for entry in self._cache.entries)
         return CacheInfo(self._hits, self._misses, self._eager, size)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (debugger := DEBUGGER.get()) is not None:
             return debugger.run("jit", self._fn, args, kwargs)
         if (active := ACTIVE.get()) is not None and any(t.inspects for t in enclosing(active)):
             return self._fn(*args, **kwargs)
         call = Signature(args, kwargs)
-        if call.refusal is not None:
-            return self._eagerly(call.refusal, args, kwargs)
         entry = self._cache.find(call.key, call.floats)
         if entry is None:
-            return self._trace(call, None, args, kwargs)
-        if entry.reason is not None:
-            return self._eagerly(entry.reason, args, kwargs)
-        path: Path | None = entry.paths[0]
+            return self._miss(call, None)
+        path, settled = entry.latest, -1
         while path is not None:
+            if (path.argument_writes or path.has_hooks) and (reason := path.obstacle(call)):
+                return self._eagerly(reason, call)
             try:
-                result = self._replay(path, entry, call, args, kwargs)
+                outputs = path.compute(call)
             except Diverged as branch:
-                path = entry.path_after(path, branch.place, branch.outcome)
+                if branch.place <= settled:  # two programs round it differently
+                    return self._eagerly(_TIE, call)
+                path, settled = entry.path_after(path, branch), branch.place
                 continue
-            if path is not entry.paths[0]:
-                entry.paths = [path, *[each for each in entry.paths if each is not path]]
-            if result is _NO_RESULT:
-                return self._fn(*args, **kwargs)
-            self._hits += 1
-            self._misses_in_a_row = 0
-            return result
-        return self._trace(call, entry, args, kwargs)
+            except Exception as error:
+                self._note_error(error)
+            else:
+                entry.latest = path
+                self._hits += 1
+                self._misses_in_a_row = 0
+                return path.commit(call.arrays, outputs)
+            return self._fn(*args, **kwargs)
+        return self._miss(call, entry)
 
-    def _replay(self, path: Path, entry: Entry, call: Signature, args: Any, kwargs: Any) -> Any:
-        if path.argument_writes and path.writes_to_shared_memory(call.arrays, entry.captured):
-            self._note_eager("it writes to an argument that shares memory with another array")
-            return _NO_RESULT
-        try:
-            outputs = path.compute(call.arrays, call.floats, call.plain)
-        except (Diverged, MemoryError, Warning):
-            raise
-        except Exception as error:  # the function may catch it, and otherwise says it better
-            self._eager += 1
-            self._history.eager = f"its program raised {error!r:.200}"
-            return _NO_RESULT
-        return path.commit(call.arrays, outputs)
+    def _note_error(self, error: Exception) -> None:
+        """A program failed. The function may catch that error, and otherwise says it better."""
+        if isinstance(error, MemoryError | Warning):
+            raise error
+        self._eager += 1
+        self._history.eager = _TIE if type(error) is Diverged else f"it raised {error!r:.200}"
 
-    def _eagerly(self, reason: str, args: Any, kwargs: Any) -> Any:
+    def _eagerly(self, reason: str, call: Signature) -> Any:
         self._note_eager(reason)
-        return self._fn(*args, **kwargs)
+        return self._fn(*call.args, **call.kwargs)
 
     def _note_eager(self, reason: str) -> None:
         self._eager += 1
@@ -109,147 +111,133 @@ class Jitted:
     def _warn(self, kind: str, text: str) -> None:
         if kind not in self._warned:
             self._warned.add(kind)
-            level = explaining.depth_of_user()
-            warnings.warn(f"jit({name_of(self._fn)}) {text}; see .explain()", stacklevel=level)
+            warn(f"jit({name_of(self._fn)}) {text}; see .explain()")
 
-    def _trace(self, call: Signature, entry: Entry | None, args: Any, kwargs: Any) -> Any:
-        words = summary(args, kwargs)
-        cause = self._history.cause(self._cache.entries, entry, call, words)
-        if self._misses_in_a_row >= 2 * LIMIT:
-            return self._eagerly(f"every call needs a new program: {cause}", args, kwargs)
+    def _miss(self, call: Signature, entry: Entry | None) -> Any:
+        if reason := (call.refusal() if entry is None else entry.reason):
+            return self._eagerly(reason, call)
         if entry is not None and len(entry.paths) >= MAX_PATHS:
-            return self._eagerly(f"it branches on values in over {MAX_PATHS} ways", args, kwargs)
+            return self._eagerly(f"it branches on values in over {MAX_PATHS} ways", call)
+        self._misses_in_a_row += 1
+        if self._misses_in_a_row > _HOPELESS and self._misses_in_a_row % _NOW_AND_THEN:
+            return self._eagerly(f"every call needs a new trace: {self._history.recompiled}", call)
         try:
-            reach = self._reach(call, args, kwargs)
+            reach = Reach(self._fn, call)
         except Unsafe as unsafe:
-            self._add(call, words, [], None, (), str(unsafe))
-            return self._eagerly(str(unsafe), args, kwargs)
+            reason = str(unsafe)
+        else:
+            return self._trace(reach, call, entry)
+        refused = self._new_entry(call, [], ())
+        refused.reason = reason
+        self._cache.add(refused)
+        return self._eagerly(reason, call)
+
+    def _trace(self, reach: Reach, call: Signature, entry: Entry | None) -> Any:
+        cause = self._history.cause(self._cache.entries, entry, call)
         floats = self._history.varying(call, reach) if entry is None else entry.floats
         run = Capture(reach, call, floats)
+        run.tracer.may_pin = entry is None or len(entry.paths) < _MAX_PINNED
         tape = next((t for t in enclosing(ACTIVE.get()) if isinstance(t, Tape)), None)
         recorded = 0 if tape is None else len(tape.variables)
+        finish = run.finish
         try:
-            run.run(self._fn, args, kwargs)
+            run.run(self._fn)
         except Exception as error:
             if not run.is_repeatable or isinstance(error, MemoryError | Warning):
                 run.finish()
                 raise
+            # If it raises on plain arrays too, so be it.
             run.reason = f"it raised {error!r:.200} on Tensors"
-            result = self._fn(*args, **kwargs)  # if it raises on plain arrays too, so be it
-            self._remember(run, entry, call, words, args, kwargs)
-            return result
+            finish = functools.partial(self._fn, *call.args, **call.kwargs)
         if run.path is None:
-            result = run.finish()
-            self._remember(run, entry, call, words, args, kwargs)
+            result = finish()
+            self._remember_failure(run, entry)
             return result
+        self._remember(run, run.path, entry)
+        self._history.recompiled = cause
+        if reason := run.path.obstacle(call):
+            self._note_eager(reason)
+            # The run's hooks are in place. But it took aliased arguments for separate arrays.
+            return run.finish() if run.tracer.leaked else self._fn(*call.args, **call.kwargs)
         if tape is not None:  # the program is about to record the same, as one node
             tape.forget(recorded)
-        entry = self._remember(run, entry, call, words, args, kwargs)
-        assert entry is not None
+        return self._first_run(run.path, call, cause)
+
+    def _first_run(self, path: Path, call: Signature, cause: str) -> Any:
         try:
-            result = self._replay(run.path, entry, call, args, kwargs)
-        except Diverged:  # a tie that the program's rounding decides the other way
-            self._eager += 1
-            result = _NO_RESULT
-        if result is _NO_RESULT:
-            return self._fn(*args, **kwargs)
-        self._misses += 1
-        self._misses_in_a_row += 1
-        self._history.recompiled = cause
-        if self._misses > _MANY_RECOMPILES and not run.path.outcomes:
-            self._warn("recompile", f"has compiled {self._misses} times, this time as {cause}")
-        return result
+            outputs = path.compute(call)
+        except Exception as error:
+            self._note_error(error)
+        else:
+            self._misses += 1
+            if self._misses > _MANY_RECOMPILES and not path.outcomes:
+                self._warn("recompile", f"has compiled {self._misses} times, this time as {cause}")
+            return path.commit(call.arrays, outputs)
+        return self._fn(*call.args, **call.kwargs)
 
-    def _reach(self, call: Signature, args: Any, kwargs: Any) -> Reach:
-        names = {id(x): name for name, x in named_leaves(args, kwargs)}
-        roots = [(names.get(id(x), "an argument"), x) for x in call.objects]
-        return Reach([(name_of(self._fn), self._fn), *roots])
+    def _remember(self, run: Capture, path: Path, entry: Entry | None) -> None:
+        if entry is not None:
+            entry.add(path)
+            return
+        entry = self._new_entry(run.call, run.reach.guards, run.floats, run.reach.alive)
+        entry.add(path)
+        self._cache.add(entry)
 
-    def _remember(
-        self, run: Capture, entry: Entry | None, call: Signature, words: Any, args: Any, kwargs: Any
-    ) -> Entry | None:
-        if run.path is not None and entry is not None:
-            entry.paths = [run.path, *entry.paths]
-            return entry
-        names = [name for name, x in named_leaves(args, kwargs) if type(x) is float]
-        guards = [_float_guard(k, x, names[k]) for k, x in enumerate(call.floats)]
-        guards = [guard for k, guard in enumerate(guards) if k not in run.floats]
-        if run.path is not None:
-            return self._add(call, words, run.reach.guards + guards, run, run.floats, None)
+    def _remember_failure(self, run: Capture, entry: Entry | None) -> None:
         assert run.reason is not None
         self._effects += bool(run.changed)
-        if entry is not None:
+        if not run.changed or run.drawn or self._effects > _RETRIES:
+            if entry is None:
+                # Running eagerly is always right, so these guards only say when to try again.
+                changed = set(run.changed)
+                kept = [g for g in run.reach.guards if g not in changed and type(g) is not Contents]
+                entry = self._new_entry(run.call, kept, run.floats, run.reach.alive)
+                entry.reason = run.reason
+                self._cache.add(entry)
             entry.reason = run.reason
-        elif not run.changed or run.drew or self._effects > _RETRIES:
-            # Running eagerly is always right, so these guards only say when to try again.
-            changed = {guard.expression.identity for guard in run.changed}
-            kept = [
-                guard
-                for guard in run.reach.guards
-                if guard.expression.identity not in changed and not isinstance(guard.key, Contents)
-            ]
-            self._add(call, words, kept + guards, run, run.floats, run.reason)
-        self._misses_in_a_row += 1
         self._note_eager(run.reason)
-        return None
 
-    def _add(
-        self,
-        call: Signature,
-        words: dict[str, str],
-        guards: Sequence[Guard],
-        run: Capture | None,
-        floats: Sequence[int],
-        reason: str | None,
+    @staticmethod
+    def _new_entry(
+        call: Signature, guards: Sequence[Guard], floats: Sequence[int], alive: Any = None
     ) -> Entry:
-        entry = Entry(call.key, guards, words)
-        entry.reason, entry.floats, entry.alive = reason, floats, call.objects
-        if run is not None:
-            entry.alive, entry.captured = (call.objects, run.reach.alive), run.reach.arrays
-            entry.paths = [] if run.path is None else [run.path]
-        self._cache.add(entry)
+        names = [name for name, x in call.leaves() if type(x) is float] if alive else []
+        fixed = [
+            FloatArgument(k, call.floats[k], x) for k, x in enumerate(names) if k not in floats
+        ]
+        entry = Entry(call.key, [*guards, *fixed], call.summary())
+        entry.floats, entry.alive = floats, (call.objects, alive)
         return entry
 
-    def explain(self, *args: Any, **kwargs: Any) -> str:
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The guards, program and kernels for these arguments, and why it last compiled or did not.
 
-        It may trace the function, on copies: no argument and no Parameter changes.
+        It may trace the function, and then undoes what that did: no argument or Parameter changes.
         """
-        args, kwargs = trees.map_leaves(lambda x: x.copy("K") if is_input(x) else x, (args, kwargs))
         call = Signature(args, kwargs)
         entry = self._cache.find(call.key, call.floats)
-        reason = call.refusal or (None if entry is None else entry.reason)
-        guards = [] if entry is None else entry.guards
-        path = None if entry is None or reason else entry.paths[0]
-        if entry is None and reason is None:
-            try:
-                run = Capture(self._reach(call, args, kwargs), call, ())
-                run.tracer.copy_parameters = True
-                run.run(self._fn, args, kwargs)
-                reason, guards, path = run.reason, run.reach.guards, run.path
-            except Unsafe as unsafe:
-                reason = str(unsafe)
-        name, words = name_of(self._fn), summary(args, kwargs)
-        return explaining.report(name, self._history, reason, words, guards, path, call)
+        return explaining.report(self._fn, call, entry, self._history)
 
 
 class _Method:
     """A compiled method of one instance."""
 
+    _reachable = ("__func__", "__self__")
+
     def __init__(self, jitted: Jitted, instance: object) -> None:
-        self._jitted, self._instance = jitted, instance
-        self.cache_info = jitted.cache_info
+        self.__func__, self.__self__ = jitted, instance
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._jitted(self._instance, *args, **kwargs)
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__func__(self.__self__, *args, **kwargs)
 
-    def explain(self, *args: Any, **kwargs: Any) -> str:
-        return self._jitted.explain(self._instance, *args, **kwargs)
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__func__, name)
 
+    def __reduce__(self) -> Any:
+        return _Method, (self.__func__, self.__self__)
 
-def _float_guard(k: int, x: float, name: str) -> Guard:
-    expression = Expression((float, k), name, lambda floats: floats[k].hex())
-    return Guard(expression, x.hex(), f"== {x!r}")
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        return self.__func__.explain(self.__self__, *args, **kwargs)
 
 
 def jit(fn: Function) -> Jitted:

@@ -1,0 +1,183 @@
+"""Turns what a traced function returned, or stored, into what the eager one would have."""
+
+import collections
+import functools
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.compiler import purity
+from autograd.compiler.guards import ATOMS
+from autograd.compiler.places import COLLECTIONS, Items, Slot, attributes_of
+from autograd.compiler.signature import is_input, is_plain_container
+from autograd.compiler.source import Source
+from autograd.compiler.tracing import Origins, Tracer
+from autograd.core import trees
+from autograd.core.parameter import Parameter
+from autograd.core.storage import Storage
+from autograd.core.tensor import UNTRACKED, WEAK, Array, Tensor, current, raw, wrap
+from autograd.engine import views
+from autograd.kernels import backend
+
+_DEEPEST = 40  # Python's parser has a limit, and a result may contain itself
+Steps = Sequence[tuple[Any, tuple[Any, ...], bool]]
+
+
+class Form(NamedTuple):
+    """What the function returned an output as."""
+
+    scalar: bool
+    weak: bool
+    origins: Origins
+
+    def of(self, y: Array) -> Any:
+        if isinstance(y, Tensor):
+            y = wrap(y._value, y._trace, y._meta)  # a fresh one, since the caller may write to it
+            y._alias = WEAK if self.weak else None
+            return y
+        if not y.shape and backend.on_host(y):
+            y = y[()] if self.scalar else np.asarray(y)
+        if self.origins is not None:
+            return wrap(y, UNTRACKED, self.origins)
+        return y.item() if self.weak else y
+
+
+class Results:
+    """`arguments` are the Tensors that stood for the call's arrays. `known` objects are older."""
+
+    def __init__(self, tracer: Tracer, arguments: Sequence[Tensor], known: Sequence[Any]) -> None:
+        self.tracer = tracer
+        self.outputs: list[Any] = []
+        self._places = {id(t): k for k, t in enumerate(arguments)}
+        self._known = set(map(id, known))
+        self._source = Source()
+
+    def output(self, x: Array) -> int:
+        self.outputs.append(self.tracer.operand(x))
+        return len(self.outputs) - 1
+
+    def builder(self, result: Any) -> Callable[[Sequence[Any], Sequence[Array]], Any]:
+        """The function that makes `result` again from the arguments' arrays and the outputs."""
+        return self._source.function("arrays, ys", [f"return {self._expression(result, 0)}"])
+
+    def _expression(self, x: Any, depth: int) -> str:
+        kind, fill = type(x), self._source.fill
+        if (found := self._in_argument(x)) is not None:
+            return fill("{}(arrays[{}], {})", _viewed, *found)
+        if id(x) in self._known or _is_value(x) or self.tracer.failure is not None:
+            return fill("{}", x)
+        if is_input(x):
+            form, k = self._form(x), self.output(x)
+            if form.weak or form.origins is not None:
+                return fill("{}(ys[{}])", form.of, k)
+            usual = x.dtype.type if form.scalar else np.ndarray
+            return fill("(y if type(y := ys[{}]) is {} else {}(y))", k, usual, form.of)
+        if depth < _DEEPEST and isinstance(x, tuple | list | dict) and is_plain_container(x):
+            keys, extra, children = trees.open_container(x)
+            items = "".join(f"{self._expression(child, depth + 1)}, " for child in children)
+            if kind is tuple or kind is list:
+                return f"({items})" if kind is tuple else f"[{items}]"
+            return fill("{}({}, {}, {}, ", trees.close_container, kind, keys, extra) + f"[{items}])"
+        is_record = kind is types.SimpleNamespace or (
+            id(kind) in self._known and _is_users(kind) and not isinstance(x, COLLECTIONS)
+        )
+        if depth < _DEEPEST and is_record:
+            fields = attributes_of(x)
+            items = "".join(f"{self._expression(each.value, depth + 1)}, " for each in fields)
+            names = [(type(each), each.name) for each in fields]
+            return fill("{}({}, {}, ", _record, kind, names) + f"[{items}])"
+        self.tracer.failure = f"it returns a new {kind.__name__}, which a program cannot make"
+        return "None"
+
+    def _in_argument(self, x: Any) -> tuple[int, Steps] | None:
+        """If `x` is an argument or a view of one: which, and the steps from it."""
+        k = self._places.get(id(views.root_of(x))) if isinstance(x, Tensor) else None
+        if k is None:
+            return None
+        steps = views.lineage(x)
+        if any(isinstance(index, Tensor) for step in steps for index in step.args):
+            return None  # where it lies depends on the values
+        return k, [(step.op, step.args, step.writable) for step in steps]
+
+    def _form(self, x: Any) -> Form:
+        if not isinstance(x, Tensor):
+            return Form(False, False, None)
+        now = current(x)
+        origins = now._meta[1] if now._trace is self.tracer else now._meta or None
+        is_array = isinstance(x._alias, Storage)
+        scalar = views.is_scalar(x) or (isinstance(raw(x), np.generic) and not is_array)
+        return Form(scalar, x._alias is WEAK, origins)
+
+    def unwrapper(self, arrays: Sequence[Any], originals: dict[int, Any]) -> Callable[[Any], Any]:
+        """A function that takes the tracer's Tensors out of any new object, in place if it can."""
+        done = {key: (None, original) for key, original in originals.items()}
+
+        def plain(x: Any) -> Any:
+            if id(x) in done:
+                return done[id(x)][1]
+            if id(x) in self._known or _is_value(x):
+                return x
+            done[id(x)] = x, x
+            new = self._unwrapped(x, arrays) if isinstance(x, Tensor) else _cleaned(x, plain)
+            done[id(x)] = x, new
+            return new
+
+        return plain
+
+    def _unwrapped(self, x: Tensor, arrays: Sequence[Any]) -> Any:
+        if (found := self._in_argument(x)) is not None:
+            return _viewed(arrays[found[0]], found[1])
+        if isinstance(x, Parameter):
+            return x
+        if x._trace is not self.tracer and type(x._alias) is not views.View:
+            return x._value if x._trace is UNTRACKED and not x._meta else x
+        form, now = self._form(x), current(x)
+        return form.of(now._value) if now._trace is self.tracer else now
+
+
+def _cleaned(x: Any, plain: Callable[[Any], Any]) -> Any:
+    if isinstance(x, tuple):
+        new = list(map(plain, x))
+        if any(a is not b for a, b in zip(x, new, strict=True)):
+            old, x = x, tuple.__new__(type(x), new)
+            getattr(x, "__dict__", {}).update(getattr(old, "__dict__", {}))
+    elif isinstance(x, list | dict | collections.deque):
+        Items(x).repair(plain)
+    elif isinstance(x, types.MethodType):
+        plain(x.__self__)
+    elif isinstance(x, functools.partial):
+        return type(x)(plain(x.func), *plain(x.args), **plain(x.keywords))
+    elif isinstance(x, types.FunctionType) and not purity.is_trusted(x):
+        x.__defaults__ = plain(x.__defaults__)
+        for cell in x.__closure__ or ():
+            Slot(cell, "cell_contents").repair(plain)
+    if type(x) is types.SimpleNamespace or not purity.is_trusted(type(x)):
+        for each in attributes_of(x):
+            each.repair(plain)
+    return x
+
+
+def _is_value(x: Any) -> bool:
+    return type(x) in ATOMS or type(x) is float or isinstance(x, purity.VALUES)
+
+
+def _is_users(kind: type) -> bool:
+    return not purity.is_trusted(kind) and not purity.hides_state(kind)
+
+
+def _viewed(x: Array, steps: Steps) -> Array:
+    for op, args, writable in steps:
+        x = views.view(op, x, *args, writable=writable)
+    return x
+
+
+def _record(kind: Any, fields: Sequence[tuple[type, str]], values: Sequence[Any]) -> Any:
+    x = kind() if kind is types.SimpleNamespace else object.__new__(kind)
+    for (place, name), value in zip(fields, values, strict=True):
+        if place is Slot:
+            object.__setattr__(x, name, value)
+        else:
+            x.__dict__[name] = value
+    return x

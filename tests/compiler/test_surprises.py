@@ -1,0 +1,470 @@
+"""What a tracing compiler usually gets wrong about arguments, results and effects."""
+
+import collections
+import dataclasses
+import itertools
+import math
+import random
+import time
+import types
+
+import numpy as np
+import pytest
+
+import autograd as ag
+from tests.compiler.same import X, agrees, assert_identical, cases, name, warnings_of
+
+Pair = collections.namedtuple("Pair", "a b")
+CAPTURED = [np.ones(3)]
+
+
+@dataclasses.dataclass
+class State:
+    x: np.ndarray
+    steps: int = 0
+
+    def __post_init__(self):
+        self.double = 2 * self.x
+
+
+class Box:
+    def __init__(self, value):
+        self.value = value
+
+
+def written(x):
+    y = x[0, ...].copy()
+    y += 1
+    return y
+
+
+ORDINARY = {
+    "scalar": lambda x: x.sum(),
+    "0-d array": lambda x: (x + 1)[0, ...],
+    "0-d array that was written": written,
+    "booleans and integers": lambda x: (x > 0, np.argmax(x), (x > 0).all()),
+    "constants": lambda x: (None, 1, 2.5, "a", np.ones(2), np.float32(1), x.shape, x.dtype, float),
+    "containers": lambda x: {"a": [x + 1, (x,)], 2: Pair(x * 2, None), "b": {}},
+    "ordered dict": lambda x: collections.OrderedDict(b=x + 1, a=x.max()),
+    "dataclass": lambda x: State(x + 1, 3),
+    "object": lambda x: Box(types.SimpleNamespace(y=x + 1)),
+    "captured": lambda x: CAPTURED,
+    "view of the argument": lambda x: x[::-1][1:],
+    "index from a value": lambda x: (x[np.argmax(x)], np.stack([x, x, x])[np.argmin(x)]),
+    "view at a value": lambda x: x[None][np.argmin(x) * 0],
+    "unpacking": lambda x: [a * b for a, b in itertools.pairwise(x)],
+    "builtins": lambda x: sum(x) + len(x) + abs(x[0]) + math.sqrt(2),
+    "zeros_like": lambda x: np.add(x, 1, out=np.zeros_like(x)),
+    "sorting": lambda x: (np.sort(x), np.argsort(x), np.cumsum(x), np.median(x)),
+    "algebra": lambda x: np.linalg.solve(np.outer(x, x) + np.eye(3), x),
+    "einsum": lambda x: np.einsum("i,j->ij", x, x),
+    "complex": lambda x: np.fft.fft(x) * 1j,
+    "errstate": np.errstate(all="ignore")(lambda x: x / 0),
+    "a test of another type": lambda x: x + isinstance(CAPTURED, list),
+    "queries": lambda x: x.astype(np.result_type(x, 1)) * np.finfo(x.dtype).eps * np.size(x),
+}
+
+
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_ordinary_functions_compile_once(kind):
+    assert agrees(ORDINARY[kind], [X], [X[::-1] * 1.5], [X]).cache_info() == (2, 1, 0, 1)
+
+
+def test_containers_as_arguments():
+    calls = [[Pair({"x": [X + k], 1: None}, 2)] for k in range(2)]
+    assert agrees(lambda p: p.a["x"][0] * p.b, *calls).cache_info() == (1, 1, 0, 1)
+
+
+def test_a_dataclass_goes_in_and_comes_out():
+    @dataclasses.dataclass(frozen=True)
+    class Point:
+        x: np.ndarray
+        name: str
+
+        def moved(self):
+            return dataclasses.replace(self, x=self.x + 1)
+
+    compiled = agrees(Point.moved, *[[Point(X * k, "p")] for k in range(3)])
+    assert compiled.cache_info() == (2, 1, 0, 1)
+
+
+def test_keywords():
+    compiled = ag.jit(lambda x, self=1, **more: {"self": x * self, **more})
+    for options in ({"a": X}, {"b": X}, {"self": X}, {"a": X, "b": 1}, {"b": 1, "a": X}, {"a": -X}):
+        assert_identical(compiled(X, **options), compiled.__wrapped__(X, **options))
+    assert compiled.cache_info() == (1, 5, 0, 5)
+
+
+def test_equal_numbers_of_different_types_differ():
+    numbers = [1, 1.0, True, np.float32(1), np.int8(1), 1 + 0j, np.array(1.0)]
+    calls = [(np.arange(3, dtype=np.int8), k) for k in numbers]
+    assert agrees(lambda x, k: (x * k, k), *calls, *calls).cache_info() == (7, 7, 0, 7)
+
+
+@pytest.mark.parametrize("values", list(itertools.permutations([0.0, -0.0, math.nan], 2)))
+def test_signed_zeros_and_nan(values):
+    agrees(lambda x, k: np.copysign(x, k) + k, *[(X, k) for k in values * 2])
+
+
+FLOATS = [0.5, 0.25, 3.0, -1.5, 0.75, 7.0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, int])
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda x, k: x - k * x,
+        lambda x, k: (x * (1 - k**2) / (1 / k), -k, abs(k), k),
+        lambda x, k: (np.exp(k) * x, np.clip(x, -abs(k), abs(k)), np.where(x > 0, k, x)),
+        lambda x, k: (np.full_like(x, k), np.maximum(x, k), x * round(k, 1)),
+        lambda x, k: ag.value_and_grad(lambda y: np.sum(k * y * y))(x * 0.5),
+        lambda x, k: ag.value_and_grad(lambda k: np.sum(k * x * k))(k),
+    ],
+)
+def test_a_float_that_keeps_changing_becomes_an_input(fn, dtype):
+    assert agrees(fn, *[(X.astype(dtype), k) for k in FLOATS]).cache_info() == (4, 2, 0, 2)
+
+
+def test_a_changing_float_compares_as_in_python():
+    def f(x, k):
+        return x * ((k > 0) + (k > 1)) * max(k, 0.3), k == 3
+
+    agrees(f, *[(X.astype(np.float32), k) for k in FLOATS])
+
+
+@pytest.mark.filterwarnings("ignore:jit.* runs eagerly")
+def test_a_changing_float_fails_as_in_python():
+    compiled = agrees(lambda x, k: x * (1 / k) * k**0.5, *[(X, k) for k in FLOATS])
+    with pytest.raises(ZeroDivisionError):
+        compiled(X, 0.0)
+    hits = compiled.cache_info().hits
+    compiled(X, 9.0)
+    assert compiled.cache_info().hits == hits + 1
+
+
+def test_a_float_that_python_needs_compiles_for_a_few_values():
+    def f(x, k):
+        return x * math.copysign(math.cos(k), k)
+
+    compiled = agrees(f, *[(X, k) for k in [0.5, 0.0, -0.0, 1.5] * 2])
+    assert compiled.cache_info() == (4, 4, 0, 4)
+    many = np.linspace(2, 3, 40).tolist()
+    (warning,) = warnings_of(lambda: [assert_identical(compiled(X, k), f(X, k)) for k in many])
+    assert "converts a value" in warning and compiled.cache_info().size < 10
+
+
+def test_each_way_through_the_branches_is_compiled_once():
+    def f(x):
+        y = x * 2 if x[0] > 0 else x - 1
+        return y.sum() if y[1] > 0 else y
+
+    calls = [[np.array([a, b])] for a in (3.0, -3.0) for b in (3.0, -3.0)]
+    assert agrees(f, *calls, *calls, *calls[::-1]).cache_info() == (8, 4, 0, 4)
+
+
+def test_loops_and_sizes_from_values():
+    def f(x, n):
+        while x.max() > 1:
+            x = x / 2
+        return [x[:n]] * int(x[0] > 0)
+
+    calls = [(X * k, np.int64(n)) for k, n in [(1, 1), (8, 1), (7, 1), (8, 2), (1, 1)]]
+    assert agrees(f, *calls).cache_info() == (2, 3, 0, 3)
+
+
+def test_one_eager_branch_leaves_the_others_compiled():
+    def f(x):
+        return x + 1 if x[0] > 0 else float(x[0])
+
+    compiled = agrees(f, [X])
+    assert len(warnings_of(lambda: [assert_identical(compiled(x), f(x)) for x in (-X, X) * 2])) == 1
+    assert compiled.cache_info() == (2, 1, 2, 1)
+
+
+def test_writes_reach_the_arguments_and_their_views():
+    def f(state):
+        row = state["a"][0]
+        state["a"][:, 1:] *= 2
+        row += state["b"]
+        state["b"] -= 1
+        return row, state["a"]
+
+    compiled = ag.jit(f)
+    ours, theirs = ({"a": np.ones((2, 3)), "b": X.copy()} for _ in range(2))
+    for _ in range(3):
+        row, whole = compiled(ours)
+        assert_identical([(row, whole), ours], [f(theirs), theirs])
+        assert whole is ours["a"] and np.shares_memory(row, whole)
+    assert compiled.cache_info() == (2, 1, 0, 1)
+
+
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize("other", [lambda x: x, lambda x: x[:]], ids=["same", "view"])
+@pytest.mark.parametrize("wrap", [np.array, ag.Tensor])
+def test_aliased_arguments(wrap, other, warm):
+    def f(a, b):
+        a += 1
+        return b * 2
+
+    compiled, x = ag.jit(f), wrap(X.copy())
+    if warm:
+        compiled(wrap(X.copy()), wrap(X.copy()))
+    with pytest.warns(UserWarning, match="shares memory"):
+        assert_identical(compiled(x, other(x)), wrap((X + 1) * 2))
+    assert_identical(x, wrap(X + 1))
+
+
+def test_results_share_memory_with_nothing():
+    w = ag.Parameter(X)
+
+    def f(x):
+        return x * 1, x.copy(), np.zeros(3), CAPTURED[0] * 1, np.exp(x), np.exp(x), w * 1, w.clone()
+
+    compiled = ag.jit(f)
+    found = [np.asarray(y) for _ in range(3) for y in compiled(X)]
+    for a, b in itertools.combinations([*found, X, CAPTURED[0], w.data], 2):
+        assert not np.shares_memory(a, b)
+    assert all(y.flags.writeable for y in found)
+
+
+def test_parameters_are_read_and_written_live():
+    def build():
+        w, count = ag.Parameter(X), ag.Parameter(0.0)
+
+        def step(x, rate):
+            loss, g = ag.value_and_grad(lambda: np.sum((w * x - 1) ** 2), w)()
+            w.assign(w - rate * g)
+            w[0] += 0.25
+            count.assign(count + 1)
+            return loss, w[1:] * 1
+
+        return step, [w, count]
+
+    (step, theirs), (fn, ours) = build(), build()
+    compiled = ag.jit(fn)
+    for k in range(5):
+        assert_identical([compiled(X + k, 0.01), ours], [step(X + k, 0.01), theirs])
+    assert compiled.cache_info() == (4, 1, 0, 1)
+
+
+EFFECTS = []  # each returns a function, a piece of the reason, and the state that it changes
+effect = cases(EFFECTS)
+
+
+@effect
+def global_numpy_draws():
+    np.random.seed(0)
+    return lambda x: x + np.random.normal(size=3), "random", None
+
+
+@effect
+def generator_draws():
+    model = Box(np.random.default_rng(0))
+    return lambda x: x + model.value.normal(), "random", None
+
+
+@effect
+def standard_library_draws():
+    random.seed(0)
+    return lambda x: x + random.random(), "random", None
+
+
+@effect
+def reseeding():
+    return lambda x: (np.random.seed(1), x + np.random.rand()), "seed", None
+
+
+@effect
+def clock():
+    return lambda x: x + (time.time() > 0), "time.time", None
+
+
+@effect
+def iterator():
+    numbers = itertools.count()
+    return lambda x: x + next(numbers), "numbers", None
+
+
+@effect
+def counter():
+    calls = 0
+
+    def f(x):
+        nonlocal calls
+        calls += 1
+        return x * calls
+
+    return f, "changes calls", None
+
+
+@effect
+def appended_log():
+    log = []
+    return lambda x: log.append({"sum": x.sum(), "box": Box(x * 2)}), "changes log", log
+
+
+@effect
+def stored_attribute():
+    box = Box(0)
+
+    def f(x):
+        box.value = box.fresh = x + box.value
+        return box.value
+
+    return f, "changes", box
+
+
+@effect
+def captured_buffer():
+    total = np.zeros(3)
+    return lambda x: np.add(total, x, out=total) * 1, "changes total", total
+
+
+@effect
+def conversion():
+    log = []
+    return lambda x: log.append(1) or (float(x[0]), np.asarray(x) * 2, x.tolist()), "log", log
+
+
+@effect
+def plain_buffer():
+    def f(x):
+        out = np.zeros(3)
+        out[1:] = x[:2]
+        return out
+
+    return f, "converts", None
+
+
+@effect
+def text():
+    return lambda x: f"{x[0]:.2f} {x}", "text", None
+
+
+@effect
+def shape_from_data():
+    return lambda x: (x[x > 1], np.unique(x), np.nonzero(x)), "", None
+
+
+@effect
+def opaque_primitive():
+    seen = []
+    body = ag.primitive(lambda x: seen.append(type(x).__name__) or x * len(seen))
+    return lambda x: body(x + 1), "", seen
+
+
+@effect
+def type_test():
+    return lambda x: x + isinstance(x, np.ndarray), "tests whether", None
+
+
+@effect
+def something_only_arrays_can_do():
+    return lambda x: {x[0]: x + 1}, "on Tensors", None
+
+
+@effect
+def new_parameter():
+    return lambda x: ag.Parameter(np.ones(3)) * x, "makes", None
+
+
+@pytest.mark.parametrize("build", EFFECTS, ids=name)
+def test_what_cannot_compile_runs_once_with_one_warning(build):
+    fn, _, theirs = build()
+    expected = [fn(X + k) for k in range(6)]
+    fn, reason, ours = build()
+    compiled, found = ag.jit(fn), []
+    (warning,) = warnings_of(lambda: found.extend(compiled(X + k) for k in range(6)))
+    assert_identical([found, ours], [expected, theirs])
+    assert "runs eagerly" in warning and reason in warning
+    assert compiled.cache_info() == (0, 0, 6, 0)
+
+
+@pytest.mark.filterwarnings("ignore:jit.* runs eagerly")
+class TestEagerResults:
+    def test_a_returned_closure_holds_arrays(self):
+        def f(x):
+            y = x + 1
+            return lambda: y
+
+        assert_identical(ag.jit(f)(X)(), X + 1)
+
+    def test_edits_reach_the_argument_containers(self):
+        def f(items, table, state):
+            items.append(items[0] * 2)
+            table["y"] = table.pop("x") + 1
+            state.x, state.steps = state.x + 1, state.steps + 1
+            return items
+
+        ours, theirs = ([[X], {"x": X}, State(X)] for _ in range(2))
+        assert ag.jit(f)(*ours) is ours[0]
+        f(*theirs)
+        assert_identical(ours, theirs)
+
+    def test_a_file_is_read_again(self, tmp_path):
+        path = tmp_path / "k"
+        for fn in (lambda x: x * float(path.read_text()), lambda x: x * np.loadtxt(path)):
+            compiled = ag.jit(fn)
+            for k in (1, 2):
+                path.write_text(str(k))
+                assert_identical(compiled(X), X * k)
+
+    def test_an_attribute_of_a_dict_is_not_frozen(self):
+        options = type("Options", (dict,), {})(a=X)
+        compiled = ag.jit(lambda options: options["a"] * options.k)
+        for options.k in (1, 2):
+            assert_identical(compiled(options), X * options.k)
+
+    def test_unusual_arrays(self):
+        masked = np.ma.array(X, mask=[0, 1, 0])
+        agrees(lambda x: x.sum(), [masked], [X.astype(">f8")], [np.array([1, 2], object)])
+
+    def test_an_error_that_the_function_catches(self):
+        def is_definite(a):
+            try:
+                np.linalg.cholesky(a)
+            except np.linalg.LinAlgError:
+                return False
+            return True
+
+        agrees(is_definite, [np.eye(2)], [-np.eye(2)], [np.eye(2)])
+        agrees(is_definite, [-np.eye(2)], [np.eye(2)])
+
+
+def test_a_cache_that_fills_once_does_not_keep_it_eager():
+    table = {}
+
+    def f(x):
+        if "grid" not in table:
+            table["grid"] = np.arange(3.0)
+        return x * table["grid"]
+
+    compiled = ag.jit(f)
+    warnings_of(lambda: [compiled(X) for _ in range(4)])
+    assert compiled.cache_info() == (2, 1, 1, 1)
+
+
+def test_errors_are_the_functions_own_and_spoil_nothing():
+    def f(x, k):
+        if x[0] < 0:
+            raise KeyError("negative")
+        return x[k]
+
+    compiled = agrees(f, (X, np.int64(1)))
+    with pytest.raises(KeyError, match="negative"):
+        compiled(-X, np.int64(1))
+    with pytest.raises(IndexError):
+        compiled(X, np.int64(7))
+    assert compiled(X, np.int64(2)) == 2 and compiled.cache_info().hits == 1
+
+
+def test_an_effect_before_an_error_happens_once():
+    log = []
+
+    def f(x):
+        log.append(x.sum())
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        ag.jit(f)(X)
+    assert_identical(log, [X.sum()])
