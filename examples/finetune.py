@@ -10,6 +10,7 @@ import codecs
 import json
 import re
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -119,7 +120,7 @@ def read_text(path, encoding=None):
         raise ValueError(f"{path} is not text: line {line} has {found[0]!r}. {remedy}")
     if not text.strip():
         raise ValueError(f"{path} is empty: give a file with some text to learn from")
-    return text
+    return unicodedata.normalize("NFC", text)  # the model learnt é as one character
 
 
 def training_step(model, optimiser, weights):

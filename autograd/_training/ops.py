@@ -13,7 +13,7 @@ import numpy as np
 
 from autograd.compiler.tracing import Tracer
 from autograd.core.op import Op
-from autograd.core.partial import keep
+from autograd.core.partial import Partial, keep
 from autograd.core.tensor import Array, Shape, Tensor, current
 from autograd.kernels import backend
 from autograd.ops.families import (
@@ -114,10 +114,18 @@ surprise = Op(
 )
 
 
-def _by_rows(g: Array, y: Array, live: Array) -> Array:
+# Of the discarded elements, these two guard against whole rows, such as padding. To guard against
+# columns too, a program would have to copy the weight and its gradient at every step.
+
+
+def _to_rows(g: Array, w: Array, live: Array) -> Array:
+    return keep(matmul(g, w), None if live is None else live.any(axis=1, keepdims=True))
+
+
+def _to_weight(g: Array, x: Array, live: Array) -> Array:
     if live is None:
-        return matmul(g, y)
-    return keep(matmul(g, without_discarded(y, live.T, -1)), live.any(axis=-1, keepdims=True))
+        return matmul(g.T, x)
+    return Partial(matmul(g.T, without_discarded(x, live, 1)), live.any(axis=0)[:, None])
 
 
 def _batch_project(op: Op, batched: Any, x: Array, w: Array) -> Array:
@@ -131,10 +139,7 @@ def _batch_project(op: Op, batched: Any, x: Array, w: Array) -> Array:
 project = Op(
     "project",
     lambda x, w: matmul(x, w.T),
-    vjp=[
-        lambda g, w, live: _by_rows(g, w, live),
-        lambda g, x, live: _by_rows(g.T, x, None if live is None else live.T),
-    ],
+    vjp=[_to_rows, _to_weight],
     jvp=multilinear_jvp,
     batch=_batch_project,
     samples=lambda array: [(array(2, 3), array(4, 3)), (array(0, 2), array(1, 2))],
