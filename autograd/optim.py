@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from autograd._training import checkpoints
-from autograd._training.state import State, in_transform, move
+from autograd._training.state import State, in_transform, move, zeros_for
 from autograd.core import trees
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
@@ -69,7 +69,7 @@ class _Optimiser:
     def _add_moment(self, name: str, dtype_for: Any) -> None:
         for k in self._places:
             p = self._weights[k]
-            self._moments[k][name] = State(backend.zeros(p.shape, dtype_for(p), p.data))
+            self._moments[k][name] = zeros_for(p, dtype_for(p))
 
     @property
     def lr(self) -> Any:

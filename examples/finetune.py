@@ -128,7 +128,8 @@ def training_step(model, optimiser, weights):
 
     def step(ids, targets):
         loss, grads = gradients(ids, targets)
-        optimiser.step(optim.clip_by_global_norm(grads, 1.0))
+        grads = optim.clip_by_global_norm(grads, 1.0)
+        optimiser.step(grads)
         return loss
 
     return ag.jit(step)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.parameter import Parameter
+from autograd.core.parameter import Binding, Parameter
 from autograd.core.trace import ACTIVE, enclosing
 from autograd.kernels import backend
 
@@ -16,6 +16,14 @@ class State(Parameter):
 
     def __init__(self, array: Any) -> None:
         super().__init__(array, requires_grad=False)
+
+
+def zeros_for(weight: Parameter, dtype: Any) -> State:
+    """Zeros that take no memory until they are first written to. A copy of them would."""
+    state = State(0)
+    state._value = backend.zeros(weight.shape, dtype, weight._value)
+    state._alias = Binding(state)
+    return state
 
 
 def has_effect(what: str) -> None:
