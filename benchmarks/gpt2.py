@@ -3,7 +3,7 @@
     python benchmarks/gpt2.py --peers .venv-peers/bin/python
 
 A step is forward with dropout, backward, clipping and AdamW, on 2 x 128 tokens. Each figure comes
-from a process of its own. Memory is the peak resident size, in the steps after the first two.
+from a process of its own. Memory is its peak resident size, loading and compiling included.
 """
 
 import argparse
@@ -83,25 +83,20 @@ class Torch:
 
 
 def peak_mib():
-    """The peak since the last call, or on systems other than Linux since the start."""
-    if sys.platform != "linux":
+    if sys.platform != "linux":  # where `ru_maxrss` would start from the parent's
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-    Path("/proc/self/clear_refs").write_text("5")
-    return peak
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def measure(step, count):
     times, losses = [], []
-    for k in range(count + 2):
-        if k == 2:
-            startup = peak_mib()
+    for _ in range(count + 2):
         start = time.perf_counter()
         losses.append(step())
         times.append(time.perf_counter() - start)
     if not losses[-1] < losses[0]:
         sys.exit(f"the loss did not fall: {losses}")
-    return [statistics.median(times[2:]), peak_mib(), times[0], startup]
+    return [statistics.median(times[2:]), peak_mib(), times[0]]
 
 
 def work(engine, task, args):
@@ -140,7 +135,7 @@ def accuracy(args):
 
 
 def speed(args):
-    print(f"{'':24}{'step, s':>10}{'peak, MiB':>12}{'first step, s':>16}{'start-up, MiB':>16}")
+    print(f"{'':24}{'step, s':>10}{'peak, MiB':>12}{'first step, s':>16}")
     rows = []
     for label, engine, task in [
         ("PyTorch eager", "torch", "all"),
@@ -148,7 +143,7 @@ def speed(args):
         ("jit, last block only", "ours", "last"),
     ]:
         rows.append(json.loads(spawn(engine, task, args).splitlines()[-1]))
-        print("{:24}{:10.3f}{:12.0f}{:16.1f}{:16.0f}".format(label, *rows[-1]), flush=True)
+        print("{:24}{:10.3f}{:12.0f}{:16.1f}".format(label, *rows[-1]), flush=True)
     torch, ours, last = rows
     met = verdict("time over PyTorch's", ours[0] / torch[0], 1.1)
     met &= verdict("memory over PyTorch's", ours[1] / torch[1], 1.1)
