@@ -11,8 +11,9 @@ import numpy as np
 from autograd.core.errors import ConversionError, no_rule, user_location
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import Op
-from autograd.core.partial import value_of
+from autograd.core.partial import Partial, value_of
 from autograd.core.tensor import Array, Tensor, as_constant, current, decided, is_inexact, wrap
+from autograd.engine import constancy
 from autograd.engine.accumulation import Pass
 from autograd.engine.backward import back_propagate
 from autograd.engine.differentiating import Differentiating, without_derivative
@@ -63,7 +64,11 @@ class Forward(Differentiating):
     def _pair(self, y: Array, t: Any) -> Array:
         if t is None or not is_inexact(y):
             return without_derivative(y)
-        return wrap(y, self, t if isinstance(t, Missing) else expand(cast(t, y.dtype), y.shape))
+        if type(t) is Partial:
+            t.value = expand(cast(t.value, y.dtype), y.shape)
+        elif not isinstance(t, Missing):
+            t = expand(cast(t, y.dtype), y.shape)
+        return wrap(y, self, t)
 
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
         value = t._value
@@ -74,17 +79,20 @@ def _tangent(op: Op, values: list[Any], tangents: list[Any], out: Any) -> Any:
     for t in tangents:
         if isinstance(t, Missing):
             return t
+    marked, tangents = tangents, list(map(value_of, tangents))
     if op.opaque:
         return _callback_tangent(values[0], values[1:], tangents[1:], out)
     given = [k for k, t in enumerate(tangents) if t is not None]
     if True in op.unknown and any(op.unknown[k] for k in given):
         return Missing(str(no_rule(op.name, user_location())))
     if callable(op.jvp):
-        return op.jvp(op, values, tangents, out)
+        return constancy.moved(op, values, marked, op.jvp(op, values, tangents, out))
     frame = [out, *values]
     if op.jvp is None:
         found = _transposed(functools.partial(_pull, op, frame, given), tangents, out)
         return found if type(out) is tuple else found[0]
+    if op.elementwise and type(out) is not tuple:
+        return constancy.elementwise_tangent(op, frame, marked)
     terms = [op.jvp[k](tangents[k], frame) for k in given]
     return terms[0] if type(out) is tuple else functools.reduce(operator.add, map(value_of, terms))
 
@@ -159,4 +167,4 @@ def split(x: Any, trace: Forward) -> tuple[Any, Array | None]:
         return as_constant(x, trace), None
     if isinstance(x._meta, Missing):
         raise NotImplementedError(x._meta.message)
-    return x._value, x._meta
+    return x._value, value_of(x._meta)

@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd.core.op import Op
 from autograd.core.parameter import Parameter, read
+from autograd.core.partial import value_of
 from autograd.core.storage import (
     Storage,
     dense_strides,
@@ -321,7 +322,7 @@ def _read(x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
 def _shares_nothing(t: Tensor) -> bool:
     """Whether `t` is a NumPy scalar, with no batch of tangents that could be a view."""
     eager = t._trace.differentiates or t._trace is UNTRACKED
-    return eager and isinstance(t._value, np.generic) and not isinstance(t._meta, Tensor)
+    return eager and isinstance(t._value, np.generic) and type(value_of(t._meta)) is not Tensor
 
 
 def _holds_elements(t: Tensor) -> bool:
@@ -368,7 +369,7 @@ def _in_place(root: Tensor, old: Tensor, value: Array, indices: Sequence[Array])
     for x in (value, *indices):
         if not isinstance(x, Tensor):
             continue
-        simple = x._trace is old._trace and Tensor not in (type(x._value), type(x._meta))
+        simple = x._trace is old._trace and Tensor not in (type(x._value), type(value_of(x._meta)))
         # To a trace that only now meets the array it is a constant, which that trace may keep.
         if not simple and not _traces(x) <= _traces(old):
             return False
@@ -380,8 +381,7 @@ def _traces(x: Any) -> set[Trace]:
     while isinstance(x, Tensor):
         if x._trace is not UNTRACKED:
             found.add(x._trace)
-        if isinstance(x._meta, Tensor):
-            found |= _traces(x._meta)
+        found |= _traces(value_of(x._meta))
         x = x._value
     return found
 
