@@ -69,12 +69,28 @@ def resolvent(a: Array, b: Array, transposed: bool, kind: str, w: Array, v: Arra
     if not b.size:
         return v * b
     left = left_vectors(v) if kind == "general" else v.conj()
-    tied, _ = _unresolved(a, w, v, left if kind == "general" else None)
+    tied, defective = _unresolved(a, w, v, left if kind == "general" else None)
     others, own = _pairs(w)
     gaps = (own - others) * (own + others) if kind == "gram" else own - others
     first, second = (v, left) if transposed else (left, v)
     out = second @ np.where(_eye(w), 0, first.swapaxes(-1, -2) @ b / gaps)
+    if kind == "general" and not backend.surely_all(~defective):
+        # The vectors of a defective eigenvalue span too little, which spoils the other columns.
+        direct = _solved(a.swapaxes(-1, -2) if transposed else a, b, w, first, second)
+        out = np.where(defective.any(axis=-1)[..., None, None], direct, out)
     return np.where(tied[..., None, :], np.nan, out)
+
+
+def _solved(a: Array, b: Array, w: Array, left: Array, right: Array) -> Array:
+    """`resolvent` by a linear system per column. A GPU would always pay that, so it gets NaN."""
+    if backend.on_device(a):
+        return np.nan
+    columns, scale = [], abs(a).max(axis=(-2, -1), keepdims=True)
+    for j in range(w.shape[-1]):
+        own = right[..., :, j, None] * left[..., None, :, j]
+        shifted = w[..., j, None, None] * _eye(w) - a + scale * own
+        columns.append(inverse_or_nan(shifted) @ (b[..., j, None] - own @ b[..., j, None]))
+    return np.concatenate(columns, -1)
 
 
 def _even(w: Array) -> Array:

@@ -28,7 +28,17 @@ def _svd(a: Any, full: bool = False) -> tuple[Any, ...]:
     return tuple(np.linalg.svd(a, full))
 
 
+def _svd_or_nan(a: Any) -> tuple[Any, ...]:
+    """For derivatives. LAPACK may give up on a matrix that is not finite, and yet discarded."""
+    if backend.surely_finite(a):
+        return _svd(a)
+    finite = np.isfinite(a).all(axis=(-2, -1), keepdims=True)
+    u, s, vh = _svd(np.where(finite, a, 0))
+    return np.where(finite, u, np.nan), np.where(finite[..., 0], s, np.nan), vh
+
+
 svd = factoring("svd", _svd, False)
+svd_or_nan = factoring("svd_or_nan", _svd_or_nan)
 shares = factoring(
     "singular_shares", lambda a, *factors: spectra.singular_shares(a, *factors or _svd(a))
 )
@@ -58,14 +68,14 @@ def singular_vectors(a: Array, u: Array, s: Array, vh: Array) -> tuple[Array, Ar
 
 
 def _values_vjp(g: Array, a: Array, factors: Factors, live: Array) -> Array:
-    factors = factors or svd(a, False)
+    factors = factors or svd_or_nan(a)
     u, v = singular_vectors(a, *factors)
     g, columns = share_out(shares(a, *factors), g, live)
     return of_live_matrices(matmul(only(conj(u) * g, columns), swap(only(v, columns))), columns)
 
 
 def _values_jvp(t: Array, a: Array, factors: Factors) -> Array:
-    factors = factors or svd(a, False)
+    factors = factors or svd_or_nan(a)
     u, v = singular_vectors(a, *factors)
     parts, slopes = shares(a, *factors), column_dots(conj(u), matmul(t, v)).real
     # A zero singular value is a kink. Its slope of zero must not pass for a constant one.
