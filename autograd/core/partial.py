@@ -59,3 +59,10 @@ def is_clean(x: Array) -> bool:
     while isinstance(x, Tensor) and x._trace.batched:
         x = x._value
     return backend.surely_finite(x)
+
+
+def is_at_hand(x: Array) -> bool:
+    """Whether `is_clean` can look at `x`, so that its answer of False is certain too."""
+    while isinstance(x, Tensor) and x._trace.batched:
+        x = x._value
+    return backend.on_host(x)

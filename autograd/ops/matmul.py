@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from autograd.core.op import Op
-from autograd.core.partial import is_clean, keep
+from autograd.core.partial import is_at_hand, is_clean, keep
 from autograd.core.tensor import Array, Shape
 from autograd.kernels import dense
 from autograd.ops.families import UFUNCS, batch_by_broadcasting, multilinear_jvp
-from autograd.ops.shape import reduce_mask, reshape, swap
+from autograd.ops.shape import cast, reduce_mask, reshape, swap
 
 
 def product(x: Array, y: Array) -> Array:
@@ -28,6 +28,19 @@ def without_discarded(x: Array, live: Array, axis: int) -> Array:
     return x if is_clean(x) else np.where(live.any(axis=axis, keepdims=True), x, 0)
 
 
+def _confined(d: Array, g: Array, live: Array, y: Array) -> Array:
+    """`d`, which is `g @ y`, but with a NaN of `y` only where a live element of `g` meets it.
+
+    Whole lines are cleaned beforehand, so this matters only if a live element is not finite. That
+    is too rare to pay for in a program or on a GPU, where the NaN then fills its line.
+    """
+    if not is_at_hand(y) or is_clean(y):
+        return d
+    finite = np.isfinite(y)
+    met = product(cast(live, np.float32), cast(~finite, np.float32)) > 0
+    return np.where(met, d, product(g, np.where(finite, y, 0)))
+
+
 def _left(g: Array, y: Array, x_shape: Shape, live: Array) -> Array:
     if live is None and y.ndim == 2:
         return matmul(g, y.T)
@@ -36,7 +49,9 @@ def _left(g: Array, y: Array, x_shape: Shape, live: Array) -> Array:
     if live is None:
         return product(g, swap(y))
     live = _as_matrices(live, *ranks)
-    d = product(g, swap(without_discarded(y, live, -2)))
+    used = without_discarded(y, live, -2)
+    d = product(g, swap(used))
+    d = d if used is y else _confined(d, g, live, swap(used))
     return keep(d, live.any(axis=-1, keepdims=True))
 
 
@@ -45,13 +60,15 @@ def _right(g: Array, x: Array, y_shape: Shape, live: Array) -> Array:
         return product(x.T, g) if g.ndim == 2 else matmul(g, x)
     ranks = x.ndim, len(y_shape)
     g, x = _as_matrices(g, *ranks), x[None] if x.ndim == 1 else x
-    if live is not None:
-        live = _as_matrices(live, *ranks)
-        x = without_discarded(x, live, -1)
+    given, live = x, None if live is None else _as_matrices(live, *ranks)
+    x = x if live is None else without_discarded(x, live, -1)
+    cleaned = x is not given
     if len(y_shape) <= 2 < x.ndim and x.size:  # one large product, not a sum of small ones
         rows = x.size // x.shape[-1]
         x, g = reshape(x, (rows, x.shape[-1])), reshape(g, (rows, g.shape[-1]))
     d = product(swap(x), g)
+    if cleaned and is_at_hand(x):
+        d = swap(_confined(swap(d), swap(g), swap(reshape(live, g.shape)), x))
     columns = None if live is None else reduce_mask(live.any(axis=-2, keepdims=True), d.shape)
     if len(y_shape) == 1:
         return keep(d[..., 0], None if columns is None else columns[..., 0])
