@@ -16,6 +16,7 @@ from .tables import Task
 _FEW_KERNELS = 40  # with more, rows of different lengths share their code
 MAX_KERNELS = 400  # with more, compiling would take longer than it can be expected to save
 _ABSOLUTE, _ARENA = 0, 1
+_BLAS = ("product_float", "product_double")
 _READY = 0x101  # NumPy's flags for a C-contiguous and aligned array
 
 
@@ -51,10 +52,8 @@ class Native:
                 break
         if len(self._uses) > MAX_KERNELS:
             raise TooManyKernels
-        self._code: dict[Any, int] = {**runtime.addresses(self._uses)}
+        self._code = runtime.addresses(dict.fromkeys(task.kernel for task in tasks))
         self._run = runtime.executor().run
-        for name in ("product_float", "product_double"):
-            self._code[name] = runtime.address_of(runtime.executor()[name])
         steps = [step for step, _ in pairs]
         self._offsets, size = memory.lay_out(steps)
         self._size = memory.size_class(size + memory.LINE)
@@ -87,7 +86,7 @@ class Native:
         return _ABSOLUTE, self._constants[buffer]
 
     def _table(self, tasks: list[Task]) -> int:
-        numbers = [len(tasks), len(self._slots) + 1, any(type(t.kernel) is str for t in tasks)]
+        numbers = [len(tasks), len(self._slots) + 1, any(t.kernel in _BLAS for t in tasks)]
         for task in tasks:
             places = [self._place(x.buffer) for x in task.accesses]
             numbers += tables.row(task, self._code[task.kernel], places)
@@ -155,7 +154,7 @@ class Native:
         calls = collections.Counter(step.name for step in steps if type(step) is Call)
         products = sum(type(step) is Product for step in steps)
         lines = [
-            f"native: {self._uses.total()} loops from {len(self._uses)} C kernels, {products} BLAS "
+            f"native: {self._uses.total()} loops from {len(self._uses)} C kernels, {products} "
             f"products, {calls.total()} calls to NumPy; {self._threaded} steps use threads; "
             f"{self._size:,} bytes of scratch"
         ]

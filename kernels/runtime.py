@@ -5,7 +5,7 @@ import functools
 import importlib
 import os
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ _loaded: dict[Kernel, int] = {}  # ctypes never unloads a library, so the addres
 class Blas(NamedTuple):
     functions: list[int]  # as `configure` takes them; the last two may be null
     integer: str
+    is_narrow: bool = False  # whether it runs 256-bit kernels where there are 512-bit vectors
 
     @property
     def can_be_divided(self) -> bool:
@@ -49,8 +50,18 @@ def blas() -> Blas | None:
     for spelling, wide in spellings:
         found = [address_of(getattr(library, spelling.format(name), None)) for name in names]
         if all(found[:4]):
-            return Blas(found if all(found) else [*found[:4], 0, 0], "long long" if wide else "int")
+            functions = found if all(found) else [*found[:4], 0, 0]
+            core = getattr(library, spelling.format("openblas_get_corename"), None)
+            return Blas(functions, "long long" if wide else "int", _is_narrow(core))
     return None
+
+
+def _is_narrow(core_name: Any) -> bool:
+    """OpenBLAS falls back to its AVX2 kernels on a processor that it does not know."""
+    if core_name is None or " avx512f " not in toolchain.processor():
+        return False
+    core_name.restype = ctypes.c_char_p
+    return core_name() in (b"Haswell", b"Zen")
 
 
 def processors() -> int:
@@ -82,22 +93,37 @@ def executor() -> Any:
     return library
 
 
+@functools.cache
+def _own_code(name: str) -> int:
+    """The address of a product that `tables.product_task` has named."""
+    if name.startswith("product_"):
+        return address_of(executor()[name])
+    text = f"#define SINGLE {int(name == 'wide_float')}\n{c_source.resource('wide_product.c')}"
+    return address_of(toolchain.load(text, ["-pthread", "-mavx512f"]).product)
+
+
 def _load(kernels: Sequence[Kernel]) -> None:
     library = toolchain.load(c_source.source(kernels), c_source.libraries(kernels))
     _loaded.update({kernel: address_of(library[f"k{k}"]) for k, kernel in enumerate(kernels)})
 
 
-def addresses(kernels: Collection[Kernel]) -> dict[Kernel, int]:
-    """Each kernel's code. What is compiled together depends on `kernels` alone, so that another
+def addresses(wanted: Collection[Kernel | str]) -> dict[Kernel | str, int]:
+    """Each kernel's code. What is compiled together depends on `wanted` alone, so that another
     process finds it in the cache whatever it has loaded before.
     """
-    listed = list(kernels)
-    count = max(1, min(processors(), 8, len(listed) // _KERNELS_PER_COMPILER))
-    units = [unit for k in range(count) if not _loaded.keys() >= set(unit := listed[k::count])]
-    if len(units) + (executor.cache_info().currsize == 0) > 1:
-        with ThreadPoolExecutor(len(units) + 1) as pool:
-            for job in [pool.submit(executor), *[pool.submit(_load, unit) for unit in units]]:
-                job.result()
-    elif units:
-        _load(units[0])
-    return {kernel: _loaded[kernel] for kernel in listed}
+    kernels = [kernel for kernel in wanted if not isinstance(kernel, str)]
+    count = max(1, min(processors(), 8, len(kernels) // _KERNELS_PER_COMPILER))
+    units = [unit for k in range(count) if not _loaded.keys() >= set(unit := kernels[k::count])]
+    jobs: list[Callable[[], Any]] = [functools.partial(_load, unit) for unit in units]
+    jobs += [
+        functools.partial(_own_code, name)
+        for name in ("wide_float", "wide_double")
+        if name in wanted
+    ]
+    if len(jobs) > 1 or not executor.cache_info().currsize:
+        with ThreadPoolExecutor(len(jobs) + 1) as pool:
+            for running in [pool.submit(job) for job in (executor, *jobs)]:
+                running.result()
+    elif jobs:
+        jobs[0]()
+    return {k: _own_code(k) if isinstance(k, str) else _loaded[k] for k in wanted}

@@ -97,7 +97,8 @@ def product_task(product: Product, threads: int) -> Task:
     if split == len(batch) and n > m and n >= 16 * 2 * wanted:  # each part packs the smaller factor
         parts, split = wanted, split + 1
     size = out.buffer.dtype.itemsize
-    name = "product_float" if size == 4 else "product_double"
+    wide = found is not None and found.is_narrow and 1 not in (m, n)
+    name = ("wide_" if wide else "product_") + ("float" if size == 4 else "double")
     return Task(
         name, product, [*batch, m, n], strides, parts, split, (), (k, a_k * size, b_k * size)
     )

@@ -40,7 +40,7 @@ def _compiler() -> list[str]:
 
 
 @functools.cache
-def _processor() -> str:
+def processor() -> str:
     try:
         first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
     except OSError:
@@ -53,7 +53,7 @@ def load(source: str, extra: Sequence[str] = ()) -> ctypes.CDLL:
     """The library made from `source`, with the `extra` arguments to the compiler."""
     command = _compiler()
     about = os.stat(command[0])
-    identity = (source, extra, command, about.st_size, about.st_mtime_ns, _FLAGS, _processor())
+    identity = (source, extra, command, about.st_size, about.st_mtime_ns, _FLAGS, processor())
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
     try:
         return disk_cache.fetch(key, lambda: _compile(command, source, extra), ctypes.CDLL)

@@ -1,6 +1,7 @@
 """Products of triangular matrices, by blocks, so that most of the zeros cost nothing."""
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,13 +12,13 @@ _BLOCK = 64  # rows at least; thinner blocks run BLAS too slowly to gain
 
 
 @functools.lru_cache(8)
-def _below(n: int) -> Array:
+def below(n: int) -> Array:
     return np.tri(n, dtype=bool)
 
 
 def _part(x: Array, form: str) -> Array:
-    below = backend.beside(_below(x.shape[-1]), x)
-    return x if form == "G" else np.where(below if form == "L" else below.T, x, 0)
+    mask = backend.beside(below(x.shape[-1]), x)
+    return x if form == "G" else np.where(mask if form == "L" else mask.T, x, 0)
 
 
 def product(x: Array, y: Array, forms: str) -> Array:
@@ -26,19 +27,24 @@ def product(x: Array, y: Array, forms: str) -> Array:
     `forms` has a letter each for `x`, `y` and the result: "L" takes the lower triangle alone, "U"
     the upper, and "G" everything.
     """
-    left, right, result = forms[0], forms[1], forms[2]
-    x, y, n = _part(x, left), _part(y, right), x.shape[-1]
-    count = min(n // _BLOCK, 4)
-    if count < 2 or not backend.on_host(x):
-        return _part(x @ y, result)
+    x, y = _part(x, forms[0]), _part(y, forms[1])
+    if x.shape[-1] < 2 * _BLOCK or not backend.on_host(x):
+        return _part(x @ y, forms[2])
     out = np.zeros(np.broadcast_shapes(x.shape, y.shape), np.result_type(x, y))
-    blocks = [slice(k * n // count, (k + 1) * n // count) for k in range(count)]
-    for i in blocks:
-        for j in blocks:
-            if result == ("L" if i.start < j.start else "U") and i is not j:
-                continue
+    for i, j, k in blocks(x.shape[-1], forms):
+        block = x[..., i, k] @ y[..., k, j]
+        out[..., i, j] = _part(block, forms[2]) if i is j else block
+    return out
+
+
+def blocks(n: int, forms: str) -> Iterator[tuple[slice, slice, slice]]:
+    """The rows and columns of each block that the result has, and the terms that are not zero."""
+    left, right, result = forms[0], forms[1], forms[2]
+    count = max(1, min(n // _BLOCK, 4))
+    spans = [slice(k * n // count, (k + 1) * n // count) for k in range(count)]
+    for i in spans:
+        for j in spans:
             start = max(i.start * (left == "U"), j.start * (right == "L"))
             stop = min(i.stop if left == "L" else n, j.stop if right == "U" else n)
-            block = x[..., i, start:stop] @ y[..., start:stop, j]
-            out[..., i, j] = _part(block, result) if i is j else block
-    return out
+            if start < stop and (i is j or result != ("L" if i.start < j.start else "U")):
+                yield i, j, slice(start, stop)

@@ -136,8 +136,7 @@ class Builder:
         group.members.append((node, formula, operands))
         group.cost += formula.cost
 
-    def reduce(self, node: Value, axes: tuple[int, ...], how: str) -> None:
-        x = node.args[0]
+    def reduce(self, node: Value, x: Value, axes: tuple[int, ...], how: str) -> None:
         group, (operand,) = self._gather(node, x.shape, [x], [plan.code_of(x.dtype)])
         group.reductions.append((node, operand, axes, how))
         group.cost += _LOAD_COST

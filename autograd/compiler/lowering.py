@@ -13,13 +13,16 @@ from autograd.compiler.fusion import MAX_REGIONS, Pieces, count_regions
 from autograd.compiler.passes import without_writes
 from autograd.compiler.program import Program, Value, pick
 from autograd.compiler.scheduling import sink_light_nodes
-from autograd.kernels import plan
+from autograd.kernels import plan, triangular
 from autograd.ops import arithmetic, reductions, shape
 from autograd.ops.indexing import getitem, index_add, setitem
 from autograd.ops.matmul import matmul
+from autograd.ops.selection import where
 from autograd.ops.slices import slice_scatter
+from autograd.ops.solvers import triangular_product
 
 _MAX_PIECES = 8
+_FEW_SUMS = 256
 Suits = Callable[[plan.Access], bool]
 
 
@@ -187,7 +190,7 @@ class _Lowering:
         if x.dtype not in TYPES or (node.dtype.kind == "b" and x.dtype.kind != "b"):
             return False
         self.builder.reduce(
-            node, axes, plan.MAX if (how, node.dtype.kind) == (plan.SUM, "b") else how
+            node, x, axes, plan.MAX if (how, node.dtype.kind) == (plan.SUM, "b") else how
         )
         return True
 
@@ -202,6 +205,8 @@ class _Lowering:
             or max(map(math.prod, (x.shape, y.shape, node.shape))) >= 2**31
         ):
             return False
+        if min(len(x.shape), len(y.shape)) == 1 and math.prod(node.shape) < _FEW_SUMS:
+            return self.sum_of_products(node)
         a, b = self.matrix(x, (None, ...)), self.matrix(y, (..., None))
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
         out = plan.allocate(node.dtype, (*batch, a.shape[-2], b.shape[-1]))
@@ -214,6 +219,48 @@ class _Lowering:
             a, b = (z.broadcast((*batch, *z.shape[-2:])) for z in (a, b))
             builder.add(plan.Product(a, b, out))
         return True
+
+    def sum_of_products(self, node: Value) -> bool:
+        """A product with a vector as a loop, which threads can divide along the sum."""
+        builder, (x, y) = self.builder, node.args
+        axis = len(x.shape) - 1 if len(y.shape) == 1 else len(y.shape) - 2
+        if len(y.shape) > 1:
+            column = Value(None, (), (*x.shape, 1), x.dtype)
+            builder.put(column, builder.exact(x).select((..., None)))
+            x = column
+        terms = Value(
+            arithmetic.multiply, (x, y), np.broadcast_shapes(x.shape, y.shape), node.dtype
+        )
+        self.elementwise(terms)
+        builder.reduce(node, terms, (axis,), plan.SUM)
+        return True
+
+    def triangular_product(self, node: Value) -> bool:
+        builder, (x, y, forms) = self.builder, node.args
+        alike = x.dtype == y.dtype and x.dtype.char in "fd" and x.shape == y.shape
+        if self.blas is None or not alike or 0 in x.shape:
+            return False
+        a, b = self.matrix(self.part(x, forms[0]), ()), self.matrix(self.part(y, forms[1]), ())
+        whole = Value(None, (), node.shape, node.dtype)
+        out = plan.allocate(node.dtype, node.shape)
+        builder.put(whole, out)
+        builder.move(builder.constant(0.0, node.dtype), out)
+        for i, j, k in triangular.blocks(node.shape[-1], forms):
+            parts = a.select((..., i, k)), b.select((..., k, j)), out.select((..., i, j))
+            builder.add(plan.Product(*parts))
+        builder.put(node, builder.find(self.part(whole, forms[2])))
+        return True
+
+    def part(self, x: Any, form: str) -> Any:
+        if form == "G":
+            return x
+        below = triangular.below(x.shape[-1])
+        part = Value(where, (below if form == "L" else below.T, x, 0.0), x.shape, x.dtype)
+        self.builder.uses[part] += 1
+        self.elementwise(part)
+        self.builder.find(part)
+        self.builder.uses[part] -= 1
+        return part
 
     def matrix(self, x: Any, key_for_a_vector: tuple[Any, ...]) -> plan.Access:
         assert self.blas is not None
@@ -243,5 +290,6 @@ _HANDLERS: dict[Any, Callable[[_Lowering, Value], bool]] = {
     index_add: _Lowering.update,
     setitem: _Lowering.update,
     matmul: _Lowering.matmul,
+    triangular_product: _Lowering.triangular_product,
     pick: lambda self, node: True,  # its call has placed it
 }

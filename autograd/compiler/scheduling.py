@@ -27,8 +27,13 @@ def sink_light_nodes(program: Program) -> Program:
     works = list(map(_work, program.nodes))
     heavy = max(works, default=0) / _LIGHT
     waiting: dict[Value, int] = {}
-    readers = collections.defaultdict(list)
+    readers: dict[Value, list[Value]] = collections.defaultdict(list)
     nodes: list[Value] = []
+
+    def before(node: Value) -> list[Value]:
+        target = node.args[0] if node.op.overwrites else None
+        # A write can be in place only after all that reads the old values.
+        return [*node.operands(), *(readers.pop(target, []) if type(target) is Value else [])]
 
     def release(wanted: list[Value]) -> None:
         found = []
@@ -36,19 +41,16 @@ def sink_light_nodes(program: Program) -> Program:
             x = wanted.pop()
             if x in waiting:
                 found.append((waiting.pop(x), x))
-                wanted += x.operands()
+                wanted += before(x)
         nodes.extend([x for _, x in sorted(found)])
 
     for place, (node, work) in enumerate(zip(program.nodes, works, strict=True)):
-        if work < heavy and node.op is not check and not node.op.overwrites:
+        if work < heavy and node.op is not check:
             waiting[node] = place
             for x in node.operands():
                 readers[x].append(node)
             continue
         if waiting:
-            wanted = list(node.operands())
-            if node.op.overwrites and type(node.args[0]) is Value:  # or it could not be in place
-                wanted += readers.pop(node.args[0], [])
-            release(wanted)
+            release(before(node))
         nodes.append(node)
     return program._replace(nodes=[*nodes, *waiting])

@@ -186,3 +186,24 @@ def test_overlapping_unaligned_and_read_only_operands():
 def test_loading_kernels_leaves_subnormals_alone():
     natively(lambda x: np.sin(x) * 3, np.ones(4))
     assert np.float64(5e-324) * 2 > 0 and (np.full(20, 1e-45, np.float32) * 2).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_products_of_every_awkward_size(dtype):
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 600, 600)).astype(dtype)
+    sizes = [*itertools.product((2, 7, 13), (1, 9, 257), (2, 17, 33, 50)), (70, 530, 300)]
+
+    def fn(a, b):
+        pairs = [(a, b), (a.T, b), (a, b.T), (a.T, b.T)]
+        return [x[:m, :k] @ y[:k, :n] for x, y in pairs for m, k, n in sizes]
+
+    for x, y in zip(natively(fn, a, b), fn(a, b), strict=True):
+        np.testing.assert_allclose(x, y, atol=2000 * np.finfo(dtype).eps, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (2, 150, 150)])
+def test_the_cholesky_rule_by_blocks(shape):
+    x = np.random.default_rng(0).normal(size=shape)
+    gradient = ag.grad(lambda x: np.sum(np.sin(np.linalg.cholesky(x @ x.mT + np.eye(shape[-1])))))
+    np.testing.assert_allclose(ag.jit(gradient)(x), gradient(x), atol=1e-10)
