@@ -33,6 +33,7 @@ class Summary(NamedTuple):
     attributes: Uses  # of any object at all: the code does not say which
     imports: set[str]
     strings: set[str]
+    asked: set[str]  # the attributes that an object may lack, as far as the code knows
     matches_classes: bool
 
 
@@ -77,7 +78,7 @@ def _simple_call(instructions: list[dis.Instruction], start: int) -> int | None:
 def summarise(code: types.CodeType) -> Summary:
     instructions = list(_instructions(code))
     matches = any(each.opname == "MATCH_CLASS" for each in instructions)
-    summary = Summary({}, {}, {}, set(), set(), matches)
+    summary = Summary({}, {}, {}, set(), set(), set(), matches)
     uncalled = 0  # until here the names are arguments of `isinstance`
     for k, each in enumerate(instructions):
         kind, name = each.opname, each.argval
@@ -90,6 +91,7 @@ def summarise(code: types.CodeType) -> Summary:
                     continue
             elif (attribute := _literal_attribute(arguments)) is not None:
                 summary.attributes.setdefault(attribute, set()).add(())
+                summary.asked.add(attribute)
                 continue
         if kind in _VARIABLES and not name.startswith("@"):  # pytest's additions
             path = _path(instructions[k + 1 : k + 9]) if kind.startswith("LOAD") else ()

@@ -70,6 +70,11 @@ class Capture:
         """Whether the run left no mark, so that running the function again does no harm."""
         return not (self.drawn or self.changed or self._edited or self.tracer.leaked)
 
+    @property
+    def is_lazy(self) -> bool:
+        """Whether the result is yet to be computed, and would then be from Tensors."""
+        return isinstance(self._result, Iterator)
+
     def _input(self, x: Any) -> Tensor:
         if not isinstance(x, Tensor):
             return self.tracer.input(x)
@@ -149,7 +154,13 @@ class Capture:
             value = as_constant(current(new), None)
             own = value if isinstance(value, Tensor) else backend.copy(value)
             write(parameter, own, ACTIVE.get())
+        self.release()
         return result
+
+    def release(self) -> None:
+        """Let go of the traced values, which can be as large as all that the function updates."""
+        self.tracer.written = {}  # its Tensors point back at the tracer
+        self._result, self._arguments, self._containers = None, [], []
 
     def undo(self) -> None:
         """In place of `finish`: put back whatever the run changed."""
@@ -157,6 +168,7 @@ class Capture:
             guard.restore()
         for generator, state in self.drawn:
             restore(generator, state)
+        self.release()
 
 
 class _Container:

@@ -234,8 +234,8 @@ class Reach:
         self.any_attribute |= summary.matches_classes or "__dict__" in summary.attributes
         used = {*summary.globals, *summary.cells, *summary.attributes}
         tests = summary.matches_classes or "type" in summary.globals or used & _TYPE_TESTS
-        if tests and not purity.module_of(fn).startswith("autograd."):  # ours allow for Tensors
-            self.type_tests |= used
+        if not purity.module_of(fn).startswith("autograd."):  # ours allow for Tensors
+            self.type_tests.update(used if tests else (), map(_type_told_by, summary.asked))
         for variable, cell in cells.items():
             by_super = variable == "__class__" and "super" in used
             paths = _DOTTED if by_super else summary.cells.get(variable, _WHOLE)
@@ -349,3 +349,10 @@ class Reach:
             raise Unsafe("it can set the state of a random generator")
         if {"errstate", "raise"} <= used or "catch_warnings" in used:
             raise Unsafe("it listens for floating-point faults, which a program does not report")
+
+
+def _type_told_by(attribute: str) -> str:
+    """What a Tensor can be told from by asking for `attribute`."""
+    if hasattr(Tensor, attribute) != hasattr(np.ndarray, attribute):
+        return "ndarray"
+    return "float" if hasattr(Tensor, attribute) != hasattr(0.0, attribute) else ""

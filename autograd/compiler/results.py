@@ -105,7 +105,10 @@ class Results:
         if not isinstance(x, Tensor):
             return Form(False, False, None)
         now = current(x)
-        origins = now._meta[1] if now._trace is self.tracer else now._meta or None
+        if now._trace is self.tracer:
+            origins = now._meta[1]
+        else:  # `autograd.numpy` makes Tensors under a trace, where it would make arrays outside
+            origins = now._meta if now._meta or self.tracer.captured else None
         is_array = isinstance(x._alias, Storage)
         scalar = views.is_scalar(x) or (isinstance(raw(x), np.generic) and not is_array)
         return Form(scalar, x._alias is WEAK, origins)
@@ -132,7 +135,7 @@ class Results:
         if isinstance(x, Parameter):
             return x
         if x._trace is not self.tracer and type(x._alias) is not views.View:
-            return x._value if x._trace is UNTRACKED and not x._meta else x
+            return x._value if self._form(x).origins is None else x
         form, now = self._form(x), current(x)
         return form.of(now._value) if now._trace is self.tracer else now
 

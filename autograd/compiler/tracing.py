@@ -14,6 +14,7 @@ from autograd.core.errors import user_location
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import Op
 from autograd.core.parameter import Parameter, read
+from autograd.core.storage import Storage
 from autograd.core.tensor import (
     NO_ORIGINS,
     UNTRACKED,
@@ -28,6 +29,7 @@ from autograd.core.tensor import (
     wrap,
 )
 from autograd.core.trace import Origin, Trace
+from autograd.engine import views
 from autograd.kernels import backend
 
 Origins = frozenset[Origin] | None  # None: without `jit`, this would be a plain array
@@ -182,6 +184,9 @@ class Tracer(Trace):
                 bool(np.signbit(t))  # the two zeros are equal as outcomes
             return t._value
         self.leaked |= not isinstance(t._value, np.generic)
+        root = views.root_of(t)
+        if how in ("an array", ".data") and type(root) is Tensor and not views.is_scalar(root):
+            root._alias = _Lent(root)
         self.give_up(f"it converts a value for {how}")
         return t._value
 
@@ -240,6 +245,23 @@ class Tracer(Trace):
                 return x._meta[0]
             x = x._value if x._trace is UNTRACKED else x
         return self.constant(x)
+
+
+class _Lent(Storage):
+    """Plain code holds this Tensor's array, and must see later writes as it would without `jit`."""
+
+    __slots__ = ()
+
+    def __init__(self, t: Tensor) -> None:
+        super().__init__(t)
+        self.version = getattr(t._alias, "version", 0)
+
+    def store(self, t: Tensor, value: Tensor, sole: bool) -> None:
+        plain = type(t._value) is np.ndarray and not isinstance(value._value, Tensor)
+        if plain and t._trace.inner is None:  # an inner tape may have saved the old values
+            t._value[...] = value._value
+            value = wrap(t._value, value._trace, value._meta)
+        super().store(t, value, sole=False)
 
 
 def _is_number(x: Any) -> bool:

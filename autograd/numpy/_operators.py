@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.dispatch import is_weak
 from autograd.core.op import Op
 from autograd.core.tensor import WEAK, Array, Tensor, decided
 from autograd.engine import views
@@ -77,6 +78,10 @@ def _round(self: Tensor, ndigits: int | None = None) -> Any:
     return out
 
 
+def _divmod(x: Any, y: Any) -> Any:
+    return (x // y, x % y) if is_weak(x) and is_weak(y) else np.divmod(x, y)
+
+
 def _array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     implementation = FUNCTIONS.get(function)
     if implementation is not None:
@@ -104,8 +109,8 @@ for _whole in (math.floor, math.ceil, math.trunc):
     attach(f"__{_whole.__name__}__", lambda self, whole=_whole: whole(decided(self)))
 attach("__eq__", _equality(logic.equal, False))
 attach("__ne__", _equality(logic.not_equal, True))
-attach("__divmod__", lambda x, y: np.divmod(x, y))
-attach("__rdivmod__", lambda y, x: np.divmod(x, y))
+attach("__divmod__", _divmod)
+attach("__rdivmod__", lambda y, x: _divmod(x, y))
 attach("__round__", _round)
 attach("__contains__", lambda self, item: operator.truth(np.any(self == item)))
 attach("__array_namespace__", lambda self, api_version=None: sys.modules["autograd.numpy"])

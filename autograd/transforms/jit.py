@@ -139,18 +139,18 @@ class Jitted:
         run.tracer.may_pin = entry is None or len(entry.paths) < _MAX_PINNED
         tape = next((t for t in enclosing(ACTIVE.get()) if isinstance(t, Tape)), None)
         recorded = 0 if tape is None else len(tape.variables)
-        finish = run.finish
+        again = False
         try:
             run.run(self._fn)
         except Exception as error:
             if not run.is_repeatable or isinstance(error, MemoryError | Warning):
                 run.finish()
                 raise
-            # If it raises on plain arrays too, so be it.
-            run.reason = f"it raised {error!r:.200} on Tensors"
-            finish = functools.partial(self._fn, *call.args, **call.kwargs)
+            run.reason, again = f"it raised {error!r:.200} on Tensors", True
         if run.path is None:
-            result = finish()
+            again |= run.is_lazy and run.is_repeatable
+            # If it raises on plain arrays too, so be it.
+            result = self._fn(*call.args, **call.kwargs) if again else run.finish()
             self._remember_failure(run, entry)
             return result
         self._remember(run, run.path, entry)
@@ -161,6 +161,7 @@ class Jitted:
             return run.finish() if run.tracer.leaked else self._fn(*call.args, **call.kwargs)
         if tape is not None:  # the program is about to record the same, as one node
             tape.forget(recorded)
+        run.release()
         return self._first_run(run.path, call, cause)
 
     def _first_run(self, path: Path, call: Signature, cause: str) -> Any:

@@ -95,6 +95,20 @@ def test_no_argument_or_result_is_kept_alive():
     assert len({sys.getrefcount(y) for y in results}) == 1
 
 
+def test_tracing_an_update_leaves_nothing_for_the_collector():
+    w = ag.Parameter(np.ones(2**17))
+    compiled = ag.jit(lambda x: w.assign(w * x[0] + 1))
+    gc.disable()
+    tracemalloc.start()
+    try:
+        compiled(X)
+        held = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < 1.5 * w.nbytes
+
+
 def test_threads_share_one_function():
     w = ag.Parameter(np.linspace(0, 1, 5000))
 

@@ -15,7 +15,7 @@ import autograd as ag
 from tests.compiler.same import X, agrees, assert_identical, cases, name, warnings_of
 
 Pair = collections.namedtuple("Pair", "a b")
-CAPTURED = [np.ones(3)]
+CAPTURED, TENSOR = [np.ones(3)], ag.Tensor(np.ones(3))
 
 
 @dataclasses.dataclass
@@ -49,6 +49,7 @@ ORDINARY = {
     "dataclass": lambda x: State(x + 1, 3),
     "object": lambda x: Box(types.SimpleNamespace(y=x + 1)),
     "captured": lambda x: CAPTURED,
+    "from a captured Tensor": lambda x: (TENSOR * x, TENSOR * 2, TENSOR, x + 1),
     "view of the argument": lambda x: x[::-1][1:],
     "index from a value": lambda x: (x[np.argmax(x)], np.stack([x, x, x])[np.argmin(x)]),
     "view at a value": lambda x: x[None][np.argmin(x) * 0],
@@ -116,7 +117,7 @@ FLOATS = [0.5, 0.25, 3.0, -1.5, 0.75, 7.0]
         lambda x, k: x - k * x,
         lambda x, k: (x * (1 - k**2) / (1 / k), -k, abs(k), k),
         lambda x, k: (np.exp(k) * x, np.clip(x, -abs(k), abs(k)), np.where(x > 0, k, x)),
-        lambda x, k: (np.full_like(x, k), np.maximum(x, k), x * round(k, 1)),
+        lambda x, k: (np.full_like(x, k), np.maximum(x, k), x * round(k, 1) * divmod(k, 2)[1]),
         lambda x, k: ag.value_and_grad(lambda y: np.sum(k * y * y))(x * 0.5),
         lambda x, k: ag.value_and_grad(lambda k: np.sum(k * x * k))(k),
     ],
@@ -327,6 +328,19 @@ def conversion():
 
 
 @effect
+def writes_on_both_sides_of_a_conversion():
+    def f(x):
+        y = x * 2
+        a, b = np.asarray(x), np.asarray(y[1:])
+        x[0] = 9
+        y += 1
+        b[0] = a[1] = 7
+        return a * 1, b, x * y
+
+    return f, "converts", None
+
+
+@effect
 def plain_buffer():
     def f(x):
         out = np.zeros(3)
@@ -388,6 +402,14 @@ class TestEagerResults:
             return lambda: y
 
         assert_identical(ag.jit(f)(X)(), X + 1)
+
+    def test_a_generator_yields_arrays(self):
+        assert_identical(list(ag.jit(lambda x: (x * k for k in (1, 2)))(X)), [X, X * 2])
+
+    def test_tests_for_types_get_the_eager_answer(self):
+        agrees(lambda x: hasattr(x, "register_hook"), [X])
+        for test in (lambda k: hasattr(k, "shape"), lambda k: isinstance(k, float)):
+            agrees(test, [0.5], [1.5], [np.float64(1)], [X])
 
     def test_edits_reach_the_argument_containers(self):
         def f(items, table, state):
