@@ -8,10 +8,11 @@ from typing import Any
 from autograd.core.callback import Callback, call
 from autograd.core.errors import no_rule, user_location
 from autograd.core.partial import Partial, keep, value_of
-from autograd.core.tensor import Array, Tensor
+from autograd.core.tensor import Array, Tensor, current, raw, wrap
 from autograd.engine.accumulation import Pass
 from autograd.engine.nodes import BackwardNode, FakeBackwardNode, HookBackwardNode, Inputs
 from autograd.engine.variables import Spec
+from autograd.kernels import backend
 from autograd.ops.families import zeros
 from autograd.ops.shape import clone
 
@@ -58,8 +59,40 @@ def _backward(
         return [None, *map(still_discarded, results, masks)]
     if all(type(one) is Partial and one.live is not None for one in given):
         used = functools.reduce(operator.or_, [one.live.any() for one in given])
-        results = [None if d is None else keep(d, used) for d in results]
+        lives = [used] * len(results)
+        if any(map(_spoiled, [*results, *arrays])):
+            lives = [used if m is None else m for m in _reached(callback, wanted, saved, g)]
+        results = [d if d is None else keep(d, m) for d, m in zip(results, lives, strict=True)]
     return [None, *results]
+
+
+def _spoiled(x: Array | None) -> bool:
+    return backend.on_host(x := raw(x)) and not backend.surely_finite(x)
+
+
+def _reached(callback: Any, wanted: Sequence[bool], saved: Any, g: Sequence[Any]) -> list[Array]:
+    """The elements of each of a rule's results that the live part of `g` reaches, where known.
+
+    Forward mode tells, for a rule made of elementwise NumPy calls. That takes a second call of the
+    rule, so it is asked only when there is a NaN or an infinity to get rid of.
+    """
+    from autograd.engine.forward import Forward  # which needs the tape, and so this module
+
+    arrays, out = saved
+    with Forward() as trace:
+        douts = [
+            clone(zeros(y.shape, y.dtype, y))
+            if one is None
+            else wrap(clone(one.value), trace, Partial(clone(one.value), one.live))
+            for one, y in zip(g, out, strict=True)
+        ]
+        try:
+            results = callback.backward(arrays, out, douts, wanted)
+        except Exception:  # it has worked on plain arrays, so it just does not take Tensors
+            return [None] * len(arrays)
+        found = [current(d) if isinstance(d, Tensor) else None for d in results]
+        notes = [d._meta if d is not None and d._trace is trace else None for d in found]
+    return [note.live if type(note) is Partial else None for note in notes]
 
 
 def still_discarded(new: Array, live: Array | None) -> Array:

@@ -70,7 +70,8 @@ def site_of(op: Op, args: Any) -> Site:
             function = _function_of(frame) or function
         frame = frame.f_back
     name = op.label(args)
-    function = None if function is None or function.endswith("." + name) else function
+    if function is not None and function.endswith("." + name):
+        name, function = name if function.count(".") == 1 else function, None
     where = Location(frame.f_code.co_filename, frame.f_lineno)
     return Site(name, function, where, named(op, args), op.elementwise, rules)
 

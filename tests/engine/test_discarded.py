@@ -248,3 +248,27 @@ def test_a_discarded_defective_eigenvalue_leaves_the_others_right(basis):
     expected = (gradient(a + h * K.T) - gradient(a - h * K.T)) / (2 * h)
     checks.assert_same(ag.jvp(gradient, (a,), (K.T,))[1], expected, rtol=1e-5)
     checks.assert_same(ag.vjp(gradient, a)[1](K.T)[0], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("transform", [ag.grad, ag.jacrev, ag.hessian])
+def test_discarding_goes_through_an_elementwise_custom_rule(transform):
+    root = ag.primitive(np.sqrt)
+    root.bprop(lambda x, out, dout: dout / (2 * out))
+    x = np.array([-1.0, 0.0, 4.0])
+    with np.errstate(invalid="ignore"):
+        found = transform(lambda x: np.where(x > 0, root(x * abs(x)), 0).sum() ** 2)(x)
+        assert np.isnan(transform(lambda x: root(x)[::2].sum())(x)).any()
+    checks.assert_same(found, transform(lambda x: x[2] ** 2)(x))
+
+
+def test_a_custom_rule_runs_once_if_all_is_finite_and_may_refuse_tensors():
+    calls, root = [], ag.primitive(np.sqrt)
+
+    @root.bprop
+    def _(x, out, dout):
+        calls.append(x)
+        return np.asarray(dout) / (2 * out)
+
+    gradient = ag.grad(lambda x: root(x)[1])
+    assert gradient(np.array([1.0, 4.0])).tolist() == [0, 0.25] and len(calls) == 1
+    checks.assert_same(gradient(np.array([0.0, 4.0])), np.array([np.nan, 0.25]))
