@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.op import Joint, Op
+from autograd.core.partial import keep
 from autograd.core.tensor import Array
 from autograd.kernels import cofactors as kernel
 from autograd.ops.factors import live_matrices
@@ -58,12 +59,16 @@ det = stacked(
 )
 
 
-def _slogdet_vjp(g: Any, a: Array, out: Any) -> Array:
-    to_sign, to_log = g
-    if to_sign is not None and a.dtype.kind == "c":
+def _slogdet_vjp(g: Any, a: Array, out: Any, live: Any) -> Array:
+    (to_sign, to_log), (by_sign, used) = g, live or (None, None)
+    if to_sign is not None and a.dtype.kind == "c":  # a real sign is constant, and uses nothing
         turn = (to_sign * out[0]).imag * 1j
         to_log = turn if to_log is None else to_log + turn
-    return None if to_log is None else to_log[..., None, None] * swap(inv(a, False))
+        used = by_sign if used is None else used | by_sign
+    if to_log is None:
+        return None
+    d = to_log[..., None, None] * swap(inv(a, False))
+    return d if used is None else keep(d, used[..., None, None])
 
 
 def _slogdet_jvp(t: Array, a: Array, out: Any) -> tuple[Array, Array]:

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from autograd.core.op import Joint, Op
-from autograd.core.partial import keep
+from autograd.core.partial import is_clean, keep
 from autograd.core.tensor import Array
 from autograd.kernels import backend, cofactors, dense, triangular
 from autograd.ops.arithmetic import conj
 from autograd.ops.families import constant, multilinear_jvp, stacked
 from autograd.ops.matmul import matmul, product, without_discarded
+from autograd.ops.scans import cummax, flipped
 from autograd.ops.shape import swap
 
 
@@ -133,10 +134,13 @@ def up_to_last(used: Array) -> Array:
 
 
 def _cholesky_vjp(g: Array, out: Array, live: Array) -> Array:
-    # A row of the factor comes from the rows of the matrix up to its own.
-    rows = None if live is None else swap(up_to_last(live.any(axis=-1)))
-    if rows is not None and not backend.surely_all(rows):
-        return keep(_cholesky_vjp(g, np.where(rows, out, identity(out)), None), rows)
+    if live is not None:
+        # An element comes from those to its left, and from the rows up to that of its column.
+        live, last = live & constant(np.tri(out.shape[-1], dtype=bool), out), out.ndim - 1
+        rows = swap(up_to_last(live.any(axis=-2)))
+        if not backend.surely_all(rows):
+            used = rows | flipped(cummax(flipped(live, last), last), last)
+            return keep(_cholesky_vjp(g, np.where(used, out, identity(out)), None), used)
     inverse = invert_lower(out)
     inner = triangular_product(swap(out), g, "ULL") * triangle(out, 0.5)
     inner = triangular_product(inner, conj(inverse), "LLL")
@@ -144,6 +148,14 @@ def _cholesky_vjp(g: Array, out: Array, live: Array) -> Array:
 
 
 def _cholesky_jvp(t: Array, out: Array) -> Array:
+    if is_clean(out):
+        return _pushed(t, out)
+    lost = np.isnan(out)  # the products would carry a NaN to elements that do not come from it
+    d = _pushed(np.where(lost, 0, t), np.where(lost, identity(out), out))
+    return np.where(lost, np.nan, d)
+
+
+def _pushed(t: Array, out: Array) -> Array:
     inverse, half = invert_lower(out), triangle(out, 0.5)
     return matmul(out, matmul(inverse, matmul(hermitian(t), adjoint(inverse))) * half)
 

@@ -272,3 +272,23 @@ def test_a_custom_rule_runs_once_if_all_is_finite_and_may_refuse_tensors():
     gradient = ag.grad(lambda x: root(x)[1])
     assert gradient(np.array([1.0, 4.0])).tolist() == [0, 0.25] and len(calls) == 1
     checks.assert_same(gradient(np.array([0.0, 4.0])), np.array([np.nan, 0.25]))
+
+
+@pytest.mark.parametrize("transform", [ag.grad, ag.jacfwd, ag.hessian])
+def test_a_column_of_a_cholesky_factor_needs_only_its_own_part(transform):
+    a = K @ K.T + np.eye(3)
+    a[2, 2] = a[2, 1] = np.nan
+    f = lambda a: np.sin(np.linalg.cholesky(a)[:, 0]).sum()  # noqa: E731
+    if not runs(f, a):
+        pytest.skip("this LAPACK refuses a NaN")
+    expected = transform(lambda a: np.sin(a[:, 0] / np.sqrt(a[0, 0])).sum())(a)
+    checks.assert_same(transform(f)(a), expected)
+
+
+def test_the_sign_of_a_real_determinant_keeps_nothing_alive():
+    def signed(a):
+        sign, log = np.linalg.slogdet(a)
+        return np.sum(sign * np.where(sign != 0, log, 0))
+
+    found = ag.grad(signed)(np.stack([np.diag([2.0, -4.0]), np.ones((2, 2))]))
+    checks.assert_same(found, np.stack([np.diag([-0.5, 0.25]), np.zeros((2, 2))]))
