@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from autograd._training import ranks
+from autograd._training.state import device_of
 from autograd.core import trees
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
@@ -71,7 +72,7 @@ def _buckets(arrays: Mapping[str, Array], limit: int) -> Iterator[list[str]]:
     """The names, in groups of one dtype and place, which exceed `limit` bytes only if alone."""
     filling: dict[Any, tuple[list[str], int]] = {}
     for name, x in arrays.items():
-        names, used = filling.get(kind := (x.dtype, x.device), ([], 0))
+        names, used = filling.get(kind := (x.dtype, device_of(x)), ([], 0))
         if names and used + x.nbytes > limit:
             yield names
             names, used = [], 0

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from autograd._training import checkpoints
-from autograd._training.state import State, in_transform, move, zeros_for
+from autograd._training.state import State, device_of, in_transform, move, placed, zeros_for
 from autograd.core import trees
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
@@ -100,10 +100,10 @@ class _Optimiser:
             p = self._weights[k]
             if grads[k] is not None and p.requires_grad:
                 g = as_array(grads[k])
-                if g.shape != p.shape or g.device != p.device:
+                if g.shape != p.shape or device_of(g) != p.device:
                     raise ValueError(
-                        f"gradient {self._keys[k]!r} has shape {g.shape} on {g.device}, but its "
-                        f"weight has {p.shape} on {p.device}: keep them in the same order"
+                        f"gradient {self._keys[k]!r} has shape {g.shape} on {device_of(g)}, but "
+                        f"its weight has {p.shape} on {p.device}: keep them in the same order"
                     )
                 if g.dtype.kind == "c" and p.dtype.kind != "c":
                     raise TypeError(f"gradient {self._keys[k]!r} is complex, but not its weight")
@@ -143,8 +143,7 @@ class _Optimiser:
 
 def _for(p: Parameter, x: Array) -> Array:
     """A scalar, in the precision and the place that the update of `p` is computed in."""
-    x = cast(x, _wide_real(p))
-    return x if x.device == p.device else x.to(p.device)
+    return placed(cast(x, _wide_real(p)), p)
 
 
 class SGD(_Optimiser):

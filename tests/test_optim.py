@@ -123,3 +123,12 @@ def test_a_step_may_list_the_weights_and_set_the_rate_itself():
     for _ in range(3):
         step(batch(0)[0])
     assert step.cache_info() == (2, 1, 0, 1) and optimiser.lr == 0.0125
+
+
+def test_a_native_step_equals_an_eager_one_and_spares_what_the_user_holds(native):
+    model, twin = Classifier(), Classifier()
+    eager, step = (trainer(each, optim.SGD(each.parameters(), 0.1, 0.9)) for each in (model, twin))
+    step, held = ag.jit(step), twin.head.weight.data
+    assert_same([step(*batch(k)) for k in range(3)], [eager(*batch(k)) for k in range(3)])
+    assert_same([twin.parameters(), held], [model.parameters(), Classifier().head.weight])
+    assert "native:" in step.explain(*batch(0))

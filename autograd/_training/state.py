@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from autograd.core.parameter import Binding, Parameter
+from autograd.core.tensor import Array, Tensor
 from autograd.core.trace import ACTIVE, enclosing
 from autograd.kernels import backend
+from autograd.ops.shape import to_device
 
 
 class State(Parameter):
@@ -34,6 +36,17 @@ def has_effect(what: str) -> None:
 
 def in_transform() -> bool:
     return ACTIVE.get() is not None
+
+
+def device_of(x: Array) -> str:
+    """As a string, which a CuPy array's own `.device` is not."""
+    return x.device if isinstance(x, Tensor) else backend.device_of(x)
+
+
+def placed(x: Array, like: Array) -> Array:
+    """`x`, such as labels or a scalar, on the device where `like` is."""
+    source, target = device_of(x), device_of(like)
+    return x if source == target else to_device(x, target, source)
 
 
 def move(parameters: list[Parameter], device: str) -> None:

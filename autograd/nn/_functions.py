@@ -8,8 +8,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from autograd._training import ops
+from autograd._training.state import placed
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, Tensor
+from autograd.core.tensor import Array
 from autograd.ops.families import constant
 from autograd.ops.identities import complain
 from autograd.ops.shape import cast
@@ -32,11 +33,7 @@ def indices(x: Any, like: Array, who: str) -> Array:
     x = as_array(x)
     if x.dtype.kind not in "iu" and x.size:
         raise TypeError(f"{who} must be integers, but got {x.dtype}: convert with .astype(int)")
-    return cast(x if x.device != "cpu" or like.device == "cpu" else _beside(x, like), np.int64)
-
-
-def _beside(x: Array, like: Array) -> Array:
-    return x.to(like.device) if isinstance(x, Tensor) else constant(x, like)
+    return cast(placed(x, like), np.int64)
 
 
 def linear(x: Any, weight: Any, bias: Any = None) -> Array:
@@ -127,10 +124,11 @@ def attention(
             f"{query.shape}, {key.shape} and {value.shape}"
         )
     queries, keys = query.shape[-2], key.shape[-2]
-    scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.swapaxes(-1, -2)
+    factor = cast(query.shape[-1] ** -0.5 if scale is None else scale, query.dtype)
+    scores = (query * factor) @ key.swapaxes(-1, -2)
     allowed = sighted = None
     if mask is not None:
-        mask = as_array(mask)
+        mask = placed(as_array(mask), scores)
         allowed = mask != (-np.inf if mask.dtype.kind == "f" else 0)
         if mask.dtype.kind == "f":
             scores = scores + cast(np.where(allowed, mask, 0), scores.dtype)

@@ -89,6 +89,7 @@ def test_attention_is_its_definition():
     assert_same(nn.attention(q, k, v, causal=True), attend(q, k, v, causal))
     assert_same(nn.attention(q, k, v, padding, causal=True), attend(q, k, v, causal & padding))
     assert_same(nn.attention(q, k, v, bias, scale=1), attend(2 * q, k, v, True, bias))
+    assert nn.attention(*[x.astype("f4") for x in (q, k, v)], scale=np.sqrt(2)).dtype == "f4"
     check_function(lambda *xs: nn.attention(*xs, causal=True), q, k, v, bias, order=1)
 
 

@@ -30,6 +30,15 @@ def test_linear():
     assert len(nn.Linear(3, 2, bias=False).parameters()) == 1
 
 
+def test_padding_rows_do_not_reach_the_gradient_of_a_linear_layer():
+    layer, x = nn.Linear(2, 3, seed=0), np.float32([[1, 2], [np.nan, np.inf]])
+    both = ag.grad(lambda x, y: nn.cross_entropy(layer(x), y), 0, layer.parameters())
+    dx, expected = both(x[:1], np.array([2]))
+    with np.errstate(invalid="ignore"):
+        for fn in (both, ag.jit(both)):
+            assert_same(fn(x, np.array([2, -100])), [np.pad(dx, [(0, 1), (0, 0)]), expected])
+
+
 def test_weights_are_float32_and_follow_the_seed():
     def make(**seed):
         layers = [nn.Linear(3, 2, **seed), nn.Embedding(3, 2, **seed), nn.Conv2d(1, 2, 3, **seed)]

@@ -100,6 +100,17 @@ def test_hooks_under_other_transforms(inside):
     assert ag.grad(fn)(x).tolist() == [[9, 16]] * 2
 
 
+@pytest.mark.filterwarnings("ignore:jit.* runs eagerly")
+def test_a_program_never_loses_a_hook():
+    layer, unused = Scale(), ag.Parameter(1.0)
+    compiled, step = ag.jit(layer), ag.jit(ag.grad(layer))
+    assert ag.grad(compiled)(X).tolist() == step(X).tolist() == [2, 3]
+    with layer.register_backward_hook(lambda module, dins, douts: -dins[0]):
+        ag.grad(compiled, unused)(X)
+        assert ag.grad(compiled)(X).tolist() == step(X).tolist() == [-2, -3]
+    assert ag.grad(compiled)(X).tolist() == step(X).tolist() == [2, 3]
+
+
 def test_a_wrong_replacement_names_the_hook():
     def halve(module, douts):
         return douts[0][:1]
