@@ -141,7 +141,8 @@ def graph(fn: Callable[..., Any], *args: Any, weights: Any = None) -> Graph:
     There is no backward pass, so no hook fires.
     """
     selection = Selection("all", weights)
-    with _Unrequested(selection.weights) as others:
+    passed = [x for x in trees.flatten(args)[0] if isinstance(x, Parameter)]
+    with _Unrequested([*selection.weights, *passed]) as others:
         run = Recording(fn, selection, args, {}, has_aux=False)
         try:
             return _describe(run, _leaves(run, selection, args), others)

@@ -64,6 +64,7 @@ def test_weights_hooks_and_pruning():
 def test_arguments_are_named_by_their_path():
     found = by_name(ag.graph(lambda p, n: p["a"] * p["b"][0] * n, {"a": 1.0, "b": [X]}, 3))
     assert {"args[0]['a']", "args[0]['b'][0]"} <= set(found) and "args[1]" not in found
+    assert list(by_name(ag.graph(np.sin, ag.Parameter(X)))) == ["args[0]", "sin", "output"]
 
 
 def test_names_are_escaped():
