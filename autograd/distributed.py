@@ -72,7 +72,8 @@ def _buckets(arrays: Mapping[str, Array], limit: int) -> Iterator[list[str]]:
     """The names, in groups of one dtype and place, which exceed `limit` bytes only if alone."""
     filling: dict[Any, tuple[list[str], int]] = {}
     for name, x in arrays.items():
-        names, used = filling.get(kind := (x.dtype, device_of(x)), ([], 0))
+        kind = x.dtype, device_of(x), isinstance(x, Tensor)  # so that a plain array stays one
+        names, used = filling.get(kind, ([], 0))
         if names and used + x.nbytes > limit:
             yield names
             names, used = [], 0
