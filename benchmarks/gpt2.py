@@ -48,6 +48,8 @@ class Ours:
 
 
 class Torch:
+    fused = None  # PyTorch's default
+
     def __init__(self, name):
         import torch
         import transformers
@@ -70,7 +72,7 @@ class Torch:
         self.model.train().requires_grad_(not last_block)
         self.model.transformer.h[-1].requires_grad_(True)
         weights = [p for p in self.model.parameters() if p.requires_grad]
-        optimiser = self.torch.optim.AdamW(weights, LR)
+        optimiser = self.torch.optim.AdamW(weights, LR, fused=self.fused)
 
         def step():
             (loss := self.loss()).backward()
@@ -80,6 +82,10 @@ class Torch:
             return loss.item()
 
         return step
+
+
+class FusedTorch(Torch):
+    fused = True
 
 
 def peak_mib():
@@ -100,7 +106,7 @@ def measure(step, count):
 
 
 def work(engine, task, args):
-    engine = {"ours": Ours, "torch": Torch}[engine](args.model)
+    engine = {"ours": Ours, "torch": Torch, "fused": FusedTorch}[engine](args.model)
     if task.endswith(".npz"):
         np.savez(task, **engine.gradients())
     else:
@@ -139,12 +145,13 @@ def speed(args):
     rows = []
     for label, engine, task in [
         ("PyTorch eager", "torch", "all"),
+        ("PyTorch, fused AdamW", "fused", "all"),
         ("jit", "ours", "all"),
         ("jit, last block only", "ours", "last"),
     ]:
         rows.append(json.loads(spawn(engine, task, args).splitlines()[-1]))
         print("{:24}{:10.3f}{:12.0f}{:16.1f}".format(label, *rows[-1]), flush=True)
-    torch, ours, last = rows
+    torch, _, ours, last = rows
     met = verdict("time over PyTorch's", ours[0] / torch[0], 1.1)
     met &= verdict("memory over PyTorch's", ours[1] / torch[1], 1.1)
     return met & verdict("time of the last block over the whole", last[0] / ours[0], 0.7)
