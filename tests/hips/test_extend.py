@@ -114,6 +114,21 @@ def test_buffers_are_plain_where_the_arguments_are():
     checks.assert_same(ag.grad(fn)(Y), -np.ones(3))
 
 
+def test_a_body_runs_once_whatever_it_returns():
+    calls = []
+    fn = primitive(lambda x: calls.append(x) or (2 * x, "note"))
+    defvjp(fn, lambda ans, x: lambda g: 2 * g[0])
+    checks.assert_same(ag.grad(lambda x: fn(x)[0] + fn(x)[0])(Y), np.full(3, 4.0))
+    assert len(calls) == 2
+
+
+def test_bodies_and_rules_may_write_to_what_they_get():
+    fn = primitive(lambda x: np.multiply(x, 2, out=x))
+    defvjp(fn, lambda ans, x: lambda g: np.multiply(g, 2, out=g))
+    for wrap in (lambda f: f, ag.checkpoint):
+        checks.assert_same(ag.grad(wrap(lambda x: (fn(x) + x) * x))(Y), 6 * Y)
+
+
 def test_shapes_may_differ_by_broadcasting_alone():
     fn = primitive(np.sum)
     defvjp(fn, lambda ans, x: lambda g: g)
