@@ -44,17 +44,22 @@ def by_contents():
     return ag.jit(lambda x: x + w), lambda k: w.fill(k) or x
 
 
-def lookup(build, entries):
-    """A whole warm call of a one-op function, at the slowest of three of its entries."""
-    compiled, select = build()
+def lookup(build):
+    """A whole warm call of a one-op function with one entry, and at the slowest of three in 50."""
+    (one, only), (fifty, select) = build(), build()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "jit.* has compiled")
-        for k in range(entries):
-            compiled(select(k))
-    tried = {0, entries // 2, entries - 1}
-    worst = max(seconds(functools.partial(compiled, select(k)), 0.05) for k in tried)
-    assert compiled.cache_info()[1:] == (entries, 0, entries)
-    return worst
+        for k in range(50):
+            fifty(select(k))
+    trials = [(one, only, 0), *[(fifty, select, k) for k in (0, 25, 49)]]
+    # In turns, so that a change in the machine's speed falls on all of them.
+    rounds = [
+        [seconds(functools.partial(fn, choose(k)), 0.01) for fn, choose, k in trials]
+        for _ in range(15)
+    ]
+    assert fifty.cache_info()[1:] == (50, 0, 50)
+    alone, *among = map(min, zip(*rounds, strict=True))
+    return alone, max(among)
 
 
 def workload(name):
@@ -82,7 +87,7 @@ def main():
     os.environ["AUTOGRAD_NATIVE"] = "0"
     print("| Entries differ by | 1 entry | 50 entries | Ratio |\n|---|---|---|---|")
     for build in (by_shape, by_attribute, by_contents):
-        one, fifty = (lookup(build, entries) * 1e6 for entries in (1, 50))
+        one, fifty = (1e6 * each for each in lookup(build))
         print(f"| {build.__name__[3:]} | {one:.2f} µs | {fifty:.2f} µs | {fifty / one:.2f} |")
     print("\n| Workload | Eager | First call | In eager calls | Warm call | Of eager |")
     print("|---|---|---|---|---|---|")

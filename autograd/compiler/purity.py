@@ -107,7 +107,7 @@ def runs_hooks(x: Any) -> bool:
 
 
 def reads_any_attribute(x: Any) -> bool:
-    return getattr(x, "__name__", "") in _READS_ANY_ATTRIBUTE
+    return getattr(x, "__name__", "") in _READS_ANY_ATTRIBUTE or module_of(x) == "copy"
 
 
 def hides_state(kind: type) -> bool:

@@ -33,15 +33,21 @@ class Form(NamedTuple):
     origins: Origins
 
     def of(self, y: Array) -> Any:
+        y = self._fresh(y)
         if isinstance(y, Tensor):
-            y = wrap(y._value, y._trace, y._meta)  # a fresh one, since the caller may write to it
             y._alias = WEAK if self.weak else None
             return y
-        if not y.shape and backend.on_host(y):
-            y = y[()] if self.scalar else np.asarray(y)
         if self.origins is not None:
             return wrap(y, UNTRACKED, self.origins)
         return y.item() if self.weak else y
+
+    def _fresh(self, y: Array) -> Array:
+        """`y` as a scalar or an array, under new Tensors, since the caller may write to them."""
+        if isinstance(y, Tensor):
+            return wrap(self._fresh(y._value), y._trace, y._meta)
+        if y.shape or not backend.on_host(y):
+            return y
+        return y[()] if self.scalar else np.asarray(y)
 
 
 class Results:

@@ -41,10 +41,13 @@ class Signature:
         self.objects: list[Any] = []
         self.plain = True
         key: list[Hashable] = []
-        self._add(args, key)
-        if kwargs:
-            key += "keywords", *kwargs, None
-            self._add(kwargs.values(), key)
+        try:
+            self._add(args, key)
+            if kwargs:
+                key += "keywords", *kwargs, None
+                self._add(kwargs.values(), key)
+        except RecursionError:
+            key = [_Refusal("an argument contains itself")]
         self.key = tuple(key)
 
     def _add(self, items: Any, key: list[Hashable]) -> None:

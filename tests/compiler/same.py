@@ -1,5 +1,6 @@
 """What "jit(f) gives what f gives" means: the same types throughout, and the same values."""
 
+import dataclasses
 import warnings
 
 import numpy as np
@@ -9,6 +10,20 @@ from autograd.compiler.program import Program
 from autograd.compiler.tracing import Tracer
 
 X = np.array([0.5, -1.0, 2.0])
+
+
+@dataclasses.dataclass
+class State:
+    x: np.ndarray
+    steps: int = 0
+
+    def __post_init__(self):
+        self.double = 2 * self.x
+
+
+class Box:
+    def __init__(self, value):
+        self.value = value
 
 
 def assert_identical(found, expected):

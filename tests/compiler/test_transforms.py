@@ -49,6 +49,11 @@ def test_a_gradient_without_axes_has_the_type_of_its_argument(f, x):
     agrees(ag.value_and_grad(f), [x], [type(x)(3) if np.isscalar(x) else x], [x])
 
 
+def test_a_scalar_from_native_code_stays_one_under_grad(native):
+    compiled = same_gradients(lambda x: np.sum(np.sin(x) * x), lambda f, x: f(x))
+    assert "none:" not in compiled.explain(X)
+
+
 def node_of(fn, *xs):
     """The one node that a compiled call records, and the pullback that keeps it alive."""
     compiled = ag.jit(fn)
