@@ -1,6 +1,8 @@
 """Dense routines that NumPy lacks, or runs slowly at the shapes that backward passes produce."""
 
+import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,36 +11,42 @@ from .backend import Array, Shape
 
 _SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the work
 _BLOCK = 32
+_HOST = (np.ndarray, np.generic)
 
 
 def broadcast(x: Array, shape: Shape) -> Array:
-    if backend.on_host(x) and x.ndim <= len(shape) and math.prod(shape) < _SMALL:
+    if isinstance(x, _HOST) and x.ndim <= len(shape) and math.prod(shape) < _SMALL:
         out = np.empty(shape, x.dtype)  # several times faster than making the view
         out[...] = x
         return out
     return np.broadcast_to(x, shape)
 
 
+@functools.lru_cache(256)
+def _how_to_sum(whole: Shape, shape: Shape, dtype: Any) -> tuple[Shape, Shape | None, Array]:
+    """The axes to sum over, and the shape and vector of ones with which BLAS does it, if it can."""
+    padded = (1,) * (len(whole) - len(shape)) + shape
+    axes = tuple(k for k, n in enumerate(padded) if n != whole[k])
+    size = math.prod(whole)
+    if size < _SMALL or dtype.char not in "fd" or not axes or axes[-1] - axes[0] >= len(axes):
+        return axes, None, None
+    # NumPy pays for a call per row, which dominates when rows are short. BLAS does not.
+    before, after = math.prod(whole[: axes[0]]), math.prod(whole[axes[-1] + 1 :])
+    count = size // (before * after)
+    ones = np.ones(count, dtype) if count <= _SMALL else None  # a long one is not worth keeping
+    if after > 1:
+        return axes, (before, count, after), ones
+    return axes, (before, count) if count <= 256 else None, ones  # longer rows need pairwise sums
+
+
 def sum_to_shape(x: Array, shape: Shape) -> Array:
     """Undo a broadcast from `shape`."""
-    padded = (1,) * (x.ndim - len(shape)) + shape
-    axes = tuple(k for k, n in enumerate(padded) if n != x.shape[k])
-    if (
-        type(x) is np.ndarray
-        and x.size >= _SMALL
-        and x.dtype.char in "fd"
-        and x.flags.c_contiguous
-        and axes
-        and axes[-1] - axes[0] + 1 == len(axes)
-    ):
-        # NumPy pays for a call per row, which dominates when rows are short. BLAS does not.
-        before, after = math.prod(x.shape[: axes[0]]), math.prod(x.shape[axes[-1] + 1 :])
-        count = x.size // (before * after)
-        if after > 1:
-            return (np.ones(count, x.dtype) @ x.reshape(before, count, after)).reshape(shape)
-        if count <= 256:  # longer rows keep the accuracy of pairwise summation
-            return (x.reshape(before, count) @ np.ones(count, x.dtype)).reshape(shape)
-    out = x.sum(axis=axes, dtype=x.dtype)
+    axes, rows, ones = _how_to_sum(x.shape, shape, x.dtype)
+    if rows is None or type(x) is not np.ndarray or not x.flags.c_contiguous:
+        out = x.sum(axis=axes, dtype=x.dtype)
+    else:
+        ones = np.ones(rows[1], x.dtype) if ones is None else ones
+        out = ones @ x.reshape(rows) if len(rows) == 3 else x.reshape(rows) @ ones
     return out if out.shape == shape else out.reshape(shape)
 
 
@@ -48,7 +56,10 @@ def matmul(x: Array, y: Array) -> Array:
             flat = matmul(x.reshape(-1, x.shape[-1]), y)  # one large product, not many small ones
             return flat.reshape(*x.shape[:-1], y.shape[1])
         # Some NumPy versions pass BLAS by for a broadcast operand, such as the gradient of a sum.
-        x, y = x.copy() if 0 in x.strides[-2:] else x, y.copy() if 0 in y.strides[-2:] else y
+        if 0 in x.strides and 0 in x.strides[-2:]:
+            x = x.copy()
+        if 0 in y.strides and 0 in y.strides[-2:]:
+            y = y.copy()
     return np.matmul(x, y)
 
 

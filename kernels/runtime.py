@@ -120,9 +120,11 @@ def addresses(wanted: Collection[Kernel | str]) -> dict[Kernel | str, int]:
         for name in ("wide_float", "wide_double")
         if name in wanted
     ]
-    if len(jobs) > 1 or not executor.cache_info().currsize:
-        with ThreadPoolExecutor(len(jobs) + 1) as pool:
-            for running in [pool.submit(job) for job in (executor, *jobs)]:
+    if not executor.cache_info().currsize:
+        jobs.append(executor)
+    if len(jobs) > 1:
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            for running in [pool.submit(job) for job in jobs]:
                 running.result()
     elif jobs:
         jobs[0]()

@@ -208,7 +208,7 @@ _ROUNDS = ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1))
 def _scramble(x: Any) -> Any:
     for shift, factor in _ROUNDS:
         x = x ^ (x >> shift)
-        x *= factor
+        x = x * np.uint32(factor)
     return x
 
 

@@ -64,6 +64,7 @@ class Tracer(Trace):
         self.may_pin = False  # whether to branch on a float argument that Python needs as a number
         self.nbytes = 0  # of the constants
         self._has_numbers = False
+        self._made: list[Any] = []  # keeps the ids in `captured` from being reused
         self._parameters: dict[Origin, Tensor] = {}
         self._constants: dict[int, tuple[Any, Any]] = {}
 
@@ -172,6 +173,15 @@ class Tracer(Trace):
         if origins and not is_inexact(out):
             origins = NO_ORIGINS
         return wrap(out, self, (self._node(op, operands, out.shape, out.dtype), origins))
+
+    def made_by_user(self, t: Tensor) -> None:
+        """What comes of it is a Tensor without `jit` too."""
+        if t._trace is self:
+            t._meta = t._meta[0], t._meta[1] or NO_ORIGINS
+        elif t._trace is UNTRACKED and self.inner is None:
+            t._value = t._value.view()  # an identity of its own, apart from the plain array's
+            self._made.append(t._value)
+            self.captured = self.captured | {id(t._value)}
 
     def held(self, meta: Any, inner: Trace | None) -> Any:
         if meta[1] and inner is not None:

@@ -14,6 +14,7 @@ from autograd.core.tensor import Tensor
 Rule = Callable[..., Any]
 Frame = Sequence[Any]  # (out, *args); what no rule names is replaced by its shape and dtype
 
+_ndarray = np.ndarray
 OPS: dict[str, "Op"] = {}
 
 
@@ -160,6 +161,8 @@ class Op:
                     break
             else:
                 return x._trace.unary(self, *args)
+        elif type(x) is _ndarray and len(args) == 2 and type(args[1]) is _ndarray:
+            return self.forward(x, args[1])  # as in most rules
         return dispatch.apply(self, args)
 
     def on_arguments(self, *args: Any) -> Any:

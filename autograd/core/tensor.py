@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd.core.errors import is_library_file
 from autograd.core.hooks import Hook, HookHandle, Hooks
-from autograd.core.trace import ACTIVE, Origin, Trace
+from autograd.core.trace import ACTIVE, Origin, Trace, enclosing
 from autograd.kernels import backend
 
 if TYPE_CHECKING:
@@ -68,6 +70,9 @@ class Tensor:
             source = untracked(clean_array(array))
         self._value, self._trace, self._meta = source._value, source._trace, source._meta
         self._alias = None
+        for trace in enclosing(ACTIVE.get()):
+            if not is_library_file(sys._getframe(1).f_code.co_filename):
+                trace.made_by_user(self)
 
     @property
     def shape(self) -> Shape:

@@ -99,6 +99,9 @@ class Trace:
         """The note on one of its Tensors, once `inner` holds that Tensor as a constant."""
         return meta
 
+    def made_by_user(self, t: Tensor) -> None:
+        """Called when the running function calls `Tensor(...)` itself."""
+
     def outlive(self, t: Tensor) -> Any:
         """What `t` stands for now that this trace has closed."""
         return t._value

@@ -6,7 +6,6 @@
 import collections
 import dataclasses
 import functools
-import itertools
 import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -93,7 +92,7 @@ def close_container(
 
 def flatten(tree: Any) -> tuple[list[Any], Structure]:
     kind: type = type(tree)
-    if not is_container(kind):
+    if kind is not list and not is_container(kind):
         return [tree], None
     if (kind is list or kind is tuple) and not any(map(is_container, map(type, tree))):
         return list(tree), _flat(kind, len(tree))
@@ -121,7 +120,7 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
     if structure is None:
         return next(iter(leaves))
     if structure.kind is list and not any(structure.children):
-        return list(itertools.islice(leaves, len(structure.children)))
+        return list(leaves)
     return _unflatten(structure, iter(leaves))
 
 

@@ -5,31 +5,34 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.partial import Partial, Scattered
+from autograd.core.partial import Outer, Partial, Scattered
 from autograd.core.tensor import Array, Tensor
 from autograd.engine.variables import LEAF, FuncVariable, Gradients, GradMeta, Spec
-from autograd.kernels import backend
+from autograd.kernels import backend, dense
 from autograd.ops.families import zeros
 from autograd.ops.indexing import index_add, setitem
 from autograd.ops.shape import cast, expand, reduce_mask, reshape, unbroadcast
 
 _HOST = frozenset({np.ndarray, np.float64, np.float32})
+_ndarray = np.ndarray
+_ROWS = 512  # of the products that are made as one
 LARGE = 4096  # elements; from here on, saving an allocation outweighs the bookkeeping
 
 
 class Pass(Gradients):
     """The sums of one backward pass."""
 
-    __slots__ = ("masks_at_leaves",)
-
-    def __init__(self, masks_at_leaves: bool = False) -> None:
-        self.masks_at_leaves = masks_at_leaves  # needed only if the gradient goes on from there
+    masks_at_leaves = False  # they are needed only if the gradient goes on from there
+    # The terms `x.T @ g` that a leaf still lacks. None: each is to be added at once.
+    products: dict[GradMeta, list[tuple[Array, Array]]] | None = None
 
 
 def fit(d: Array, target: Spec) -> Array:
     """Undo the broadcasting and promotion that took `target` to `d`."""
-    if d.shape != target.shape:
-        d = (reshape if 0 < d.size == math.prod(target.shape) else unbroadcast)(d, target.shape)
+    shape = target.shape
+    if d.shape != shape:
+        op = reshape if 0 < d.size == math.prod(shape) else unbroadcast
+        d = op.forward(d, shape) if type(d) is _ndarray else op(d, shape)
     return d if d.dtype is target.dtype else cast(d, target.dtype)
 
 
@@ -38,22 +41,27 @@ def accumulate(sums: Pass, meta: GradMeta, d: Any, shared: Any) -> None:
 
     A rule is linear in its gradient, so any other array that it returns was made just now.
     """
-    old = sums.get(meta)
+    old: Any = sums.get(meta)
     kind = type(d)
-    if type(old) is kind and d.shape == meta.shape and d.dtype is meta.dtype:
-        if kind is not np.ndarray or d.size < LARGE:
-            sums[meta] = old + d
+    if kind in _HOST and (type(old) is kind or old is None):
+        if d.shape != meta.shape or d.dtype is not meta.dtype:
+            d = fit(d, meta)
+        if d.size < LARGE:
+            sums[meta] = d if old is None else old + d
             return
+    elif kind is Outer:
+        _postpone(sums, meta, d)
+        return
+    masked = sums.masks_at_leaves or type(meta) is not FuncVariable or meta.node is not LEAF
     if old is not None and type(old) is not Partial:
         old = Partial(old, None)
-    masked = sums.masks_at_leaves or type(meta) is not FuncVariable or meta.node is not LEAF
     if kind is Scattered:
         sums[meta] = _scatter(old, d, meta, masked)
         return
     if kind is Partial:
         value, live, owned = d.value, d.live, d.owned
     else:
-        value, live, owned = d, None, kind is np.ndarray and d is not shared and d.base is None
+        value, live, owned = d, None, type(d) is np.ndarray and d is not shared and d.base is None
     fitted = fit(value, meta)
     if fitted is not value:
         owned = live is None and type(fitted) is np.ndarray and fitted.base is None
@@ -70,6 +78,23 @@ def accumulate(sums: Pass, meta: GradMeta, d: Any, shared: Any) -> None:
     sums[meta] = Partial(fitted, live, owned) if owned or live is not None else fitted
 
 
+def _postpone(sums: Pass, meta: GradMeta, d: Outer) -> None:
+    """A weight that a loop uses at each step gets one large product for many thin ones."""
+    if sums.products is None or meta not in sums or not meta.variable.is_leaf:
+        accumulate(sums, meta, dense.matmul(d.x.T, d.g), None)
+        return
+    terms = sums.products.setdefault(meta, [])
+    terms.append((d.x, d.g))
+    if len(terms) * len(d.x) >= _ROWS:
+        add_products(sums, meta)
+
+
+def add_products(sums: Pass, meta: GradMeta) -> None:
+    assert sums.products is not None
+    x, g = map(np.concatenate, zip(*sums.products.pop(meta), strict=True))
+    accumulate(sums, meta, x.T @ g, None)
+
+
 def _add(a: Array, a_owned: bool, b: Array, b_owned: bool) -> Array:
     if type(a) is np.ndarray and type(b) is np.ndarray and (a_owned or b_owned):
         return np.add(a, b, out=a if a_owned else b)
@@ -83,8 +108,11 @@ def _scatter(old: Partial | None, d: Scattered, meta: GradMeta, masked: bool) ->
             none = np.zeros(meta.shape, bool) if masked else None
             old = Partial(np.zeros(meta.shape, meta.dtype), none, True)
             old.value[key] = d.value
-        elif old.owned and type(old.value) is np.ndarray and type(old.live) is not Tensor:
-            old.value[key] += d.value
+        elif old.owned and type(old.value) is _ndarray and type(old.live) is not Tensor:
+            part = old.value[key]
+            part += d.value
+            if type(part) is not _ndarray:
+                old.value[key] = part
         else:
             return _scatter_by_ops(old, d, meta, masked)
         if old.live is not None:

@@ -38,7 +38,8 @@ def _feeding(event: Event, masks: Masks) -> Masks:
     leaves = [(k, leaf) for k, leaf in leaves if op.differentiable(k)]
     pairs = zip(masks, event.outs, strict=True)
     g = [None if m is None else Partial(m.astype(y.dtype), m) for m, y in pairs]
-    out, sums = event.outs[0] if len(g) == 1 else tuple(event.outs), Pass(masks_at_leaves=True)
+    out, sums = event.outs[0] if len(g) == 1 else tuple(event.outs), Pass()
+    sums.masks_at_leaves = True
     if leaves:
         FuncBackwardNode(op, [out, *args], leaves).backward(g[0] if len(g) == 1 else g, sums)
     for k, leaf in leaves:

@@ -71,6 +71,7 @@ class QuickBackwardNode(FuncBackwardNode):
     __slots__ = ("first", "second")
     first: Any
     second: Any
+    __init__ = object.__init__  # the tape fills it in
 
     @property
     def inputs(self) -> Inputs:  # type: ignore[override]
@@ -85,14 +86,14 @@ class QuickBackwardNode(FuncBackwardNode):
         meta = self.first
         if meta is not None:
             d = self.op.rules[0](g, self.saved)
-            if meta not in sums and d.shape == meta.shape and d.dtype is meta.dtype:
+            if sums.get(meta) is None and d.shape == meta.shape and d.dtype is meta.dtype:
                 sums[meta] = d
             else:
                 accumulate(sums, meta, d, g)
         meta = self.second
         if meta is not None:
             d = self.op.rules[1](g, self.saved)
-            if meta not in sums and d.shape == meta.shape and d.dtype is meta.dtype:
+            if sums.get(meta) is None and d.shape == meta.shape and d.dtype is meta.dtype:
                 sums[meta] = d
             else:
                 accumulate(sums, meta, d, g)

@@ -44,7 +44,8 @@ class Tape(Differentiating):
         self.watched: list[tuple[Any, Any]] = []  # large plain arrays, each with a sample of it
 
     def leaf(self, value: Array, hooks: Hooks | None = None) -> Tensor:
-        t = self.record(LEAF, self.protect(value))
+        self.variables.append(FuncVariable(LEAF, value.shape, value.dtype))
+        t = wrap(self.protect(value), self, self.variables[-1])
         if hooks is not None:
             self.hooks[t._meta] = [hooks]
         return t
@@ -117,12 +118,13 @@ class Tape(Differentiating):
         if self.closed or not op.single or (alias is not None and not alias.is_current()):
             return dispatch.apply(op, (x, *statics))
         a, meta, needs = x._value, x._meta, op.needs[0]
-        out = op.call(a, *statics) if type(a) is Tensor else op.forward(a, *statics)
-        if type(out) is tuple or (statics and out.dtype.kind not in "fc"):
+        run = op.call if type(a) is Tensor else op.forward
+        out = run(a, *statics) if statics else run(a)
+        if type(out) is tuple or (out.dtype is not meta.dtype and out.dtype.kind not in "fc"):
             return self._finish(op, (x, *statics), [a, *statics], out)
-        node = _new(QuickBackwardNode)
+        node = QuickBackwardNode()
         node.op = op
-        node.saved = (out if needs & 1 else None, a if needs & 2 else meta, *statics)
+        node.saved = (out if needs & 1 else None, a if needs & 2 else meta) + statics  # noqa: RUF005
         node.first = meta
         node.second = None
         t = _new(Tensor)
@@ -148,7 +150,7 @@ class Tape(Differentiating):
             p = None
         else:
             return self._unusual(op, x, y)
-        node = _new(QuickBackwardNode)
+        node = QuickBackwardNode()
         kind = type(y)
         if kind is Tensor and y._trace is self and (y._alias is None or y._alias.is_current()):
             b = y._value

@@ -9,6 +9,10 @@ from autograd.core.tensor import Shape
 if TYPE_CHECKING:
     from autograd.engine.nodes import BackwardNode
 
+# In place of a node: the gradient ends here, or goes to a variable that has several outputs.
+LEAF: Any = "leaf"
+OUTPUT: Any = "output"
+
 
 class Spec:
     """What is left of a value that no rule reads."""
@@ -23,6 +27,7 @@ class GradMeta(Spec):
     """On a tracked Tensor: its `FuncVariable`, and which output of it this is."""
 
     __slots__ = ("index", "variable")
+    node: Any = OUTPUT
 
     def __init__(self, variable: FuncVariable, index: int, shape: Shape, dtype: Any) -> None:
         self.variable, self.index, self.shape, self.dtype = variable, index, shape, dtype
@@ -56,5 +61,4 @@ class FuncVariable(GradMeta):
         return self.node is not None
 
 
-LEAF: Any = "leaf"  # in place of a node: the gradient ends here
 Gradients = dict[GradMeta, Any]  # one pass's sums so far; a missing entry is zero

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from autograd.core.op import Op
-from autograd.core.partial import is_at_hand, is_clean, keep
+from autograd.core.partial import Outer, is_at_hand, is_clean, keep
 from autograd.core.tensor import Array, Shape
 from autograd.kernels import dense
 from autograd.ops.families import UFUNCS, batch_by_broadcasting, multilinear_jvp
 from autograd.ops.shape import cast, reduce_mask, reshape, swap
+
+_THIN = 64  # rows
 
 
 def product(x: Array, y: Array) -> Array:
@@ -57,6 +59,8 @@ def _left(g: Array, y: Array, x_shape: Shape, live: Array) -> Array:
 
 def _right(g: Array, x: Array, y_shape: Shape, live: Array) -> Array:
     if live is None and x.ndim == 2 and g.ndim == len(y_shape) <= 2:
+        if type(x) is type(g) is np.ndarray and g.ndim == 2 and len(x) <= _THIN:
+            return Outer(x, g)
         return product(x.T, g) if g.ndim == 2 else matmul(g, x)
     ranks = x.ndim, len(y_shape)
     g, x = _as_matrices(g, *ranks), x[None] if x.ndim == 1 else x

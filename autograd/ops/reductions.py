@@ -9,6 +9,7 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.partial import select
 from autograd.core.tensor import Array, Shape
+from autograd.kernels import dense
 from autograd.ops.families import batch_by_shifting, linear
 from autograd.ops.scans import cumprod, cumprod_tangent, delayed, flipped, surely_normal
 from autograd.ops.shape import cast, expand, inverse, reshape, transpose
@@ -24,6 +25,8 @@ def kept(y: Array, x_shape: Shape, axes: Axes) -> Array:
 
 
 def spread_back(g: Array, x_shape: Shape, axes: Axes) -> Array:
+    if isinstance(g, np.generic) and x_shape:  # the end of nearly every loss
+        return dense.broadcast(g, x_shape)
     return expand(kept(g, x_shape, axes), x_shape)
 
 

@@ -1,6 +1,5 @@
 """Ops that rearrange, repeat or copy elements without changing them."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -107,13 +106,13 @@ to_device: Op = linear(
 def _split(
     g: Array, axis: int, xs_shape: Sequence[Shape], live: Array, wanted: Sequence[bool]
 ) -> list[Array]:
-    before = (slice(None),) * axis
-    ends = itertools.accumulate(shape[axis] for shape in xs_shape)
-    keys = [(*before, slice(end - s[axis], end)) for s, end in zip(xs_shape, ends, strict=True)]
-    return [
-        None if not want else g[key] if live is None else Partial(g[key], live[key])
-        for key, want in zip(keys, wanted, strict=True)
-    ]
+    before, parts, end = (slice(None),) * axis, [], 0
+    for k, shape in enumerate(xs_shape):
+        key = (*before, slice(end, end := end + shape[axis]))
+        parts.append(
+            None if not wanted[k] else g[key] if live is None else Partial(g[key], live[key])
+        )
+    return parts
 
 
 concatenate = Op(

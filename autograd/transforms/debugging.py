@@ -27,6 +27,8 @@ _PARTS: dict[str, Callable[[Any, bool], Parts]] = {
     "jit": lambda y, aux: {"the result": y},
 }
 
+Function = Callable[..., Any]
+
 
 class Debugger:
     """Runs a transform under a `Watch`, and checks what it returns."""
@@ -39,7 +41,7 @@ class Debugger:
     def run(
         self, kind: str, fn: Callable[..., Any], args: Any, kwargs: Any, has_aux: bool = False
     ) -> Any:
-        """`fn` is the transformed function, which gets here again unless `DEBUGGER` is unset."""
+        """Call the transformed function `fn`, and check what it returns."""
         watch, outermost = self.watch, ACTIVE.get() is not self.watch
         if kind == "jit" and not outermost:
             return fn(*args, **kwargs)
@@ -127,6 +129,20 @@ def _named(tree: Any, root: str) -> list[tuple[str, Any]]:
 
 
 DEBUGGER: ContextVar[Debugger | None] = ContextVar("autograd_debugger", default=None)
+
+
+def debugged(kind: str, has_aux: bool = False) -> Callable[[Function], Function]:
+    """Lets `debug_nans` check the results of a transformed function."""
+
+    def decorate(fn: Function) -> Function:
+        def checked(*args: Any, **kwargs: Any) -> Any:
+            if (debugger := DEBUGGER.get()) is None:
+                return fn(*args, **kwargs)
+            return debugger.run(kind, fn, args, kwargs, has_aux)
+
+        return checked
+
+    return decorate
 
 
 @contextlib.contextmanager

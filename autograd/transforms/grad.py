@@ -14,7 +14,7 @@ from autograd.core.tensor import Array, Tensor, raw
 from autograd.kernels import backend
 from autograd.ops.families import filled
 from autograd.ops.shape import clone
-from autograd.transforms.debugging import DEBUGGER
+from autograd.transforms.debugging import DEBUGGER, debugged
 from autograd.transforms.recording import Recording
 from autograd.transforms.results import kind_of, matching
 from autograd.transforms.selection import DEFAULT, Identified, Selection
@@ -51,9 +51,8 @@ def value_and_grad(
     """
     selection = Selection(position_of(grad_position, argnum), weights, return_ids)
 
+    @debugged("grad", has_aux)
     def value_and_gradient(*args: Any, **kwargs: Any) -> Any:
-        if (debugger := DEBUGGER.get()) is not None:
-            return debugger.run("grad", value_and_gradient, args, kwargs, has_aux)
         if sens_param:
             if "sens" not in kwargs and not args:
                 raise TypeError("with sens_param, pass the seed last or as sens=")

@@ -18,7 +18,7 @@ from autograd.engine.hooks import received
 from autograd.engine.randomness import Draws
 from autograd.kernels import backend
 from autograd.ops.families import constant, zeros
-from autograd.transforms.debugging import DEBUGGER
+from autograd.transforms.debugging import debugged
 from autograd.transforms.grad import Function, like, position_of
 from autograd.transforms.recording import Recording
 from autograd.transforms.results import kind_of, released, split_aux, steady
@@ -89,9 +89,8 @@ def _floating(outputs: Sequence[Any], structure: trees.Structure, kinds: str, re
 
 
 def _reverse(fn: Function, selection: Selection, has_aux: bool) -> Function:
+    @debugged("jacobian", has_aux)
     def jacobian(*args: Any, **kwargs: Any) -> Any:
-        if (debugger := DEBUGGER.get()) is not None:
-            return debugger.run("jacobian", jacobian, args, kwargs, has_aux)
         run = Recording(fn, selection, args, kwargs, has_aux)
         try:
             remedy = "use jacfwd, or return its real and imaginary parts"
@@ -180,9 +179,8 @@ def jacfwd(
     """Like `jacrev`, but by forward mode, which suits few inputs. `fn` runs once per chunk."""
     selection = Selection(position_of(grad_position, argnum), weights)
 
+    @debugged("jacobian", has_aux)
     def jacobian(*args: Any, **kwargs: Any) -> Any:
-        if (debugger := DEBUGGER.get()) is not None:
-            return debugger.run("jacobian", jacobian, args, kwargs, has_aux)
         def call(trace: Forward, track: Any) -> Any:
             return split_aux(fn(*Inputs(selection, args, trace, track).args, **kwargs), has_aux)
 

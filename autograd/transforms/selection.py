@@ -237,6 +237,8 @@ class Inputs:
         for found in self._arguments:
             leaves = [None if k is None else results[k] for k in found[1]] if found else [None]
             by_position.append(trees.unflatten(found and found[0], leaves))
+        if selection.bare and not (selection.has_weights or selection.return_ids):
+            return by_position[0]
         by_weight: Any = list(map(results.__getitem__, self._weights))
         if selection.return_ids:
             by_position = list(map(Identified, self.positions, by_position))

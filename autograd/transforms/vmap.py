@@ -13,7 +13,7 @@ from autograd.core.tensor import Array, Tensor, current, raw
 from autograd.engine.batching import Batch
 from autograd.engine.hooks import received
 from autograd.ops.shape import clone
-from autograd.transforms.debugging import DEBUGGER
+from autograd.transforms.debugging import debugged
 from autograd.transforms.grad import like
 from autograd.transforms.results import kind_of, released, steady
 from autograd.transforms.selection import Identified
@@ -26,9 +26,8 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
     structure that follows the arguments or the result. Keyword arrays are mapped over axis 0.
     """
 
+    @debugged("vmap")
     def over_batch(*args: Any, **kwargs: Any) -> Any:
-        if (debugger := DEBUGGER.get()) is not None:
-            return debugger.run("vmap", over_batch, args, kwargs)
         leaves, structure = trees.flatten((args, kwargs))
         assert structure is not None
         axes = trees.spread_prefix(structure.children[0], in_axes, "in_axes", "args")

@@ -24,6 +24,7 @@ def written(x):
 
 ORDINARY = {
     "scalar": lambda x: x.sum(),
+    "wrapped by the function": lambda x: (ag.Tensor(x) * 2, x * ag.Tensor(np.ones(3))[0], x * 2),
     "0-d array": lambda x: (x + 1)[0, ...],
     "0-d array that was written": written,
     "booleans and integers": lambda x: (x > 0, np.argmax(x), (x > 0).all()),

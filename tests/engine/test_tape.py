@@ -285,3 +285,18 @@ def test_an_interrupt_at_any_call_leaves_nothing_bound():
             assert gradient(0.0) == (4, 0)
             after += 1
     assert after > 20
+
+
+@pytest.mark.parametrize("rows", [1, 5, 64])
+def test_a_weight_that_a_loop_reuses_gets_every_term_before_its_hook(rows):
+    rng = np.random.default_rng(0)
+    xs, gs = rng.normal(size=(2, 21, rows, 4))
+    w, seen = ag.Parameter(np.eye(4)), []
+    w.register_hook(seen.append)
+
+    def loss():
+        return sum(np.sum((x @ w) * g) + w[0, 1] for x, g in zip(xs, gs, strict=True))
+
+    expected = np.einsum("kri,krj->ij", xs, gs)
+    expected[0, 1] += 21
+    np.testing.assert_allclose([ag.grad(loss, w)(), *seen], [expected] * 2)
