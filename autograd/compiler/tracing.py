@@ -31,6 +31,7 @@ from autograd.core.tensor import (
 from autograd.core.trace import Origin, Trace
 from autograd.engine import views
 from autograd.kernels import backend
+from autograd.ops.shape import clone
 
 Origins = frozenset[Origin] | None  # None: without `jit`, this would be a plain array
 MAX_NODES = 1_000_000
@@ -64,7 +65,6 @@ class Tracer(Trace):
         self.may_pin = False  # whether to branch on a float argument that Python needs as a number
         self.nbytes = 0  # of the constants
         self._has_numbers = False
-        self._made: list[Any] = []  # keeps the ids in `captured` from being reused
         self._parameters: dict[Origin, Tensor] = {}
         self._constants: dict[int, tuple[Any, Any]] = {}
 
@@ -179,9 +179,8 @@ class Tracer(Trace):
         if t._trace is self:
             t._meta = t._meta[0], t._meta[1] or NO_ORIGINS
         elif t._trace is UNTRACKED and self.inner is None:
-            t._value = t._value.view()  # an identity of its own, apart from the plain array's
-            self._made.append(t._value)
-            self.captured = self.captured | {id(t._value)}
+            node = self._node(clone, [self.constant(t._value)], t.shape, t.dtype)
+            t._trace, t._meta = self, (node, t._meta)
 
     def held(self, meta: Any, inner: Trace | None) -> Any:
         if meta[1] and inner is not None:
