@@ -1,6 +1,6 @@
 """Gradients of plain NumPy code.
 
-The names here, and in the modules that the manual lists, are public. The rest is internal.
+The names that docs/reference.md lists are public. The rest is internal.
 """
 
 from autograd import nn as nn

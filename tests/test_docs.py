@@ -1,3 +1,4 @@
+import importlib
 import re
 import runpy
 import sys
@@ -62,3 +63,9 @@ def test_the_examples_run(name, tmp_path, monkeypatch, capsys):
     assert out
     if name in CHECKS:
         CHECKS[name](out)
+
+
+@pytest.mark.parametrize("module", ["", ".testing", ".nn", ".optim", ".distributed"])
+def test_the_reference_lists_every_public_name(module):
+    listed = set(re.findall(r"`(\w+)[`(]", (ROOT / "docs" / "reference.md").read_text()))
+    assert set(importlib.import_module(f"autograd{module}").__all__) <= listed
