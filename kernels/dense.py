@@ -10,6 +10,7 @@ from . import backend
 from .backend import Array, Shape
 
 _SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the work
+_SHORT = 32  # elements in a row
 _BLOCK = 32
 _HOST = (np.ndarray, np.generic)
 
@@ -19,7 +20,20 @@ def broadcast(x: Array, shape: Shape) -> Array:
         out = np.empty(shape, x.dtype)  # several times faster than making the view
         out[...] = x
         return out
+    if type(x) is np.ndarray and x.shape == (*shape[:-1], 1) and shape[-1] <= _SHORT:
+        return x.repeat(shape[-1], -1)  # each op on a view would pay for a call per row
     return np.broadcast_to(x, shape)
+
+
+def total(x: Array, axes: Shape, keepdims: bool) -> Array:
+    """NumPy's sum, to the last bit. It adds fewer than eight terms in order, but slowly."""
+    if x.ndim > 1 and 1 < x.shape[-1] < 8 and axes == (x.ndim - 1,) and x.size >= _SMALL:
+        if type(x) is np.ndarray and x.dtype.char in "fd" and x.flags.c_contiguous:
+            out = x[..., 0] + 0.0
+            for k in range(1, x.shape[-1]):
+                out += x[..., k]
+            return out[..., None].copy() if keepdims else out
+    return x.sum(axis=axes, keepdims=keepdims)
 
 
 @functools.lru_cache(256)

@@ -62,7 +62,7 @@ def reduction(name: str, forward: Callable[..., Any], *vjp: Any, **record: Any) 
 
 total = linear(
     "sum",
-    lambda x, axes, keepdims: x.sum(axis=axes, keepdims=keepdims),
+    dense.total,
     spread_back,
     exact=True,
     spread=kept,
