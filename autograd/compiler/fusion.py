@@ -1,5 +1,6 @@
 """Groups of elementwise nodes and reductions over one shape, each of which becomes one loop."""
 
+import collections
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -82,7 +83,7 @@ class Group:
         self.cost += other.cost
 
     def _order(self) -> list[int]:
-        """The axes as the largest operand has them in memory, unless that makes the rows short."""
+        """The axes as most of the data has them in memory, unless that makes the rows short."""
         shape = self.shape
         if len(shape) < 2:
             return list(range(len(shape)))
@@ -92,11 +93,15 @@ class Group:
         def distinct(x: plan.Access) -> int:
             return math.prod(n for n, step in zip(shape, x.strides, strict=True) if step)
 
-        strides = max(arrays, key=distinct).strides
-        order = list(range(len(shape)))
-        walked = [k for k in order if strides[k] and shape[k] > 1]
-        for place, k in zip(walked, sorted(walked, key=lambda k: -abs(strides[k])), strict=True):
-            order[place] = k
+        votes: collections.Counter[Shape] = collections.Counter()
+        for x in arrays:
+            order = list(range(len(shape)))
+            walked = [k for k in order if x.strides[k] and shape[k] > 1]
+            in_memory = sorted(walked, key=lambda k: -abs(x.strides[k]))
+            for place, k in zip(walked, in_memory, strict=True):
+                order[place] = k
+            votes[tuple(order)] += distinct(x)
+        order = list(max(sorted(votes), key=votes.__getitem__))  # a tie goes to row-major
         if math.prod(shape) < _SHORT_ROW**2:
             return order
         steps = [x.strides for x in arrays]
