@@ -166,6 +166,8 @@ def surely_finite(x: Array) -> bool:
 
 def surely_all(mask: Array) -> bool:
     """True only if every element is set and finding out makes nobody wait for a device."""
+    if type(mask) is np.ndarray and mask.size <= 8192 and mask.itemsize == 1:
+        return 0 not in mask.tobytes()  # quicker than a NumPy call
     return isinstance(mask, _HOST) and bool(np.count_nonzero(mask) == mask.size)
 
 

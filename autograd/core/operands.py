@@ -23,4 +23,6 @@ def as_operand(x: Any) -> Any:
 
 def as_array(x: Any) -> Any:
     """A Tensor or an array: something with a shape and a dtype."""
+    if type(x) is Tensor:
+        return x
     return np.asarray(x) if type(x) in PYTHON_SCALARS else as_operand(x)

@@ -86,7 +86,7 @@ class Tensor:
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return self._value.ndim - self._trace.batched
 
     @property
     def size(self) -> int:

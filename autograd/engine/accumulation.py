@@ -7,7 +7,7 @@ import numpy as np
 
 from autograd.core.partial import Outer, Partial, Scattered
 from autograd.core.tensor import Array, Tensor
-from autograd.engine.variables import LEAF, FuncVariable, Gradients, GradMeta, Spec
+from autograd.engine.variables import LEAF, Gradients, GradMeta, Spec
 from autograd.kernels import backend, dense
 from autograd.ops.families import zeros
 from autograd.ops.indexing import index_add, setitem
@@ -15,7 +15,7 @@ from autograd.ops.shape import cast, expand, reduce_mask, reshape, unbroadcast
 
 _HOST = frozenset({np.ndarray, np.float64, np.float32})
 _ndarray = np.ndarray
-_ROWS = 512  # of the products that are made as one
+_ROWS = 1024  # of the products that are made as one
 LARGE = 4096  # elements; from here on, saving an allocation outweighs the bookkeeping
 
 
@@ -49,14 +49,15 @@ def accumulate(sums: Pass, meta: GradMeta, d: Any, shared: Any) -> None:
         if d.size < LARGE:
             sums[meta] = d if old is None else old + d
             return
-    elif kind is Outer:
-        _postpone(sums, meta, d)
-        return
-    masked = sums.masks_at_leaves or type(meta) is not FuncVariable or meta.node is not LEAF
-    if old is not None and type(old) is not Partial:
+    masked = meta.node is not LEAF or sums.masks_at_leaves
+    if old is not None and type(old) is not Partial and kind is not Outer:
         old = Partial(old, None)
     if kind is Scattered:
-        sums[meta] = _scatter(old, d, meta, masked)
+        if (new := _scatter(old, d, meta, masked)) is not old:
+            sums[meta] = new
+        return
+    if kind is Outer:
+        _postpone(sums, meta, d)
         return
     if kind is Partial:
         value, live, owned = d.value, d.live, d.owned
@@ -80,7 +81,7 @@ def accumulate(sums: Pass, meta: GradMeta, d: Any, shared: Any) -> None:
 
 def _postpone(sums: Pass, meta: GradMeta, d: Outer) -> None:
     """A weight that a loop uses at each step gets one large product for many thin ones."""
-    if sums.products is None or meta not in sums or not meta.variable.is_leaf:
+    if sums.products is None or meta not in sums or meta.node is not LEAF:
         accumulate(sums, meta, dense.matmul(d.x.T, d.g), None)
         return
     terms = sums.products.setdefault(meta, [])

@@ -84,11 +84,15 @@ class Tape(Differentiating):
         return tuple(results)
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
-        values = [x._value if isinstance(x, Tensor) and x._trace is self else x for x in args]
+        values = list(args)
+        for k, x in enumerate(args):
+            if type(x) is Tensor and x._trace is self:
+                values[k] = x._value
         if op.opaque and not op.constant:
             inputs = [(k, x._meta) for k, x in enumerate(args) if values[k] is not x]
             return self.record(*callback_node(self.protect, args, values, inputs))
-        return self._finish(op, args, values, op.call(*values))
+        nested = Tensor in map(type, values)
+        return self._finish(op, args, values, op.call(*values) if nested else op.forward(*values))
 
     def _finish(self, op: Op, args: Sequence[Any], values: list[Any], out: Any) -> Any:
         if op.constant or (type(out) is not tuple and out.dtype.kind not in "fc"):
@@ -106,7 +110,7 @@ class Tape(Differentiating):
             if values[k] is not x:
                 if not needs >> k & 2:
                     values[k] = x._meta
-            elif type(x) not in STATIC and (isinstance(x, Tensor) or backend.is_array(x)):
+            elif type(x) not in STATIC and (type(x) is Tensor or backend.is_array(x)):
                 values[k] = self.protect(x) if needs >> k & 2 else Spec(x.shape, x.dtype)
         return self.record(FuncBackwardNode(op, [out if needs & 1 else None, *values], inputs), out)
 
@@ -119,7 +123,9 @@ class Tape(Differentiating):
             return dispatch.apply(op, (x, *statics))
         a, meta, needs = x._value, x._meta, op.needs[0]
         run = op.call if type(a) is Tensor else op.forward
-        out = run(a, *statics) if statics else run(a)
+        out = (
+            run(a) if not statics else run(a, statics[0]) if len(statics) == 1 else run(a, *statics)
+        )
         if type(out) is tuple or (out.dtype is not meta.dtype and out.dtype.kind not in "fc"):
             return self._finish(op, (x, *statics), [a, *statics], out)
         node = QuickBackwardNode()

@@ -140,7 +140,7 @@ def view(op: Op, x: Array, *args: Any, writable: bool = True) -> Array:
         out = untracked(op.forward(zeros(x.shape, x.dtype, x), *_static(alias)))
         alias.version = _NEVER
     else:
-        out = x._trace.unary(op, x, *args) if len(args) == 1 else op(x, *args)
+        out = x._trace.unary(op, x, args[0]) if len(args) == 1 else op(x, *args)
         if type(out) is not Tensor:
             out = untracked(out)
         alias.version = 0 if storage is None else storage.version

@@ -166,12 +166,14 @@ def concatenate(
 ) -> Array:
     if out is not None and dtype is not None:
         raise TypeError("concatenate() only takes `out` or `dtype` as an argument, not both")
-    parts = [converted(as_array(x), dtype, casting) for x in arrays]
+    parts = list(map(as_array, arrays))
+    if dtype is not None:
+        parts = [converted(x, dtype, casting) for x in parts]
     if axis is None:
         parts, axis = [ops.reshape(x, (x.size,)) for x in parts], 0
-    if not parts or not parts[0].ndim:
+    if not parts or not (ndim := parts[0].ndim):
         raise ValueError("need at least one array, with at least one axis, to concatenate")
-    return deliver(ops.concatenate(one_axis(axis, parts[0].ndim), *parts), out, casting)
+    return deliver(ops.concatenate(one_axis(axis, ndim), *parts), out, casting)
 
 
 @implements(np.stack)
