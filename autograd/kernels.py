@@ -11,7 +11,10 @@ __path__ = [os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file
 if TYPE_CHECKING:
     from kernels import backend as backend
     from kernels import cofactors as cofactors
+    from kernels import cuda as cuda
+    from kernels import cuda_source as cuda_source
     from kernels import dense as dense
+    from kernels import gaps as gaps
     from kernels import native as native
     from kernels import notices as notices
     from kernels import plan as plan

@@ -11,6 +11,7 @@ import numpy as np
 from autograd._training import checkpoints
 from autograd._training.state import State, device_of, in_transform, move, placed, zeros_for
 from autograd.core import trees
+from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Array, Tensor
@@ -124,7 +125,8 @@ class _Optimiser:
     def _each(self, grads: dict[int, Array]) -> Iterator[tuple[int, Parameter, Array]]:
         for k, g in grads.items():
             p = self._weights[k]
-            yield k, p, conj(cast(g, _wide(p)))  # a complex gradient is unconjugated
+            with backend.using(p.device):  # for the caller's arithmetic on plain arrays too
+                yield k, p, conj(cast(g, _wide(p)))  # a complex gradient is unconjugated
 
     def _state(self) -> list[tuple[str, Parameter]]:
         pairs = zip(self._keys, self._moments, strict=True)
@@ -213,6 +215,8 @@ class AdamW(_Optimiser):
 def global_norm(grads: Any) -> Array:
     """The Euclidean norm of all the arrays in a tree, taken together, in double precision."""
     leaves = [as_array(g) for g in trees.flatten(grads)[0]]
+    if elsewhere(leaves):
+        return beside_operands(global_norm, [leaves], {})
     sums = [_squared(cast(g, np.result_type(g.dtype, np.float64))).sum() for g in leaves]
     return np.sqrt(functools.reduce(operator.add, sums) if sums else 0.0)
 
@@ -221,6 +225,8 @@ def clip_by_global_norm(grads: Any, max_norm: float) -> Any:
     """The tree `grads`, scaled down where that is needed to bring its norm to `max_norm`."""
     if not isinstance(max_norm, Tensor) and not max_norm > 0:
         raise ValueError(f"max_norm is {max_norm}, but must be positive")
+    if elsewhere([grads]):
+        return beside_operands(clip_by_global_norm, [grads, max_norm], {})
     scale = 1 / np.maximum(global_norm(grads) / max_norm, 1)
 
     def scaled(g: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.devices import gpu_among
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, raw, to_plain
 from autograd.kernels import backend
@@ -46,7 +47,8 @@ def check_grads(
         return [as_array(y) for y in trees.flatten(result)[0] if is_differentiable(y)]
 
     xs = [to_plain(as_array(leaves[k]), "check_grads") for k in places]
-    _Checker(modes, rtol).check(flat, xs, order, ())
+    with backend.using(gpu_among(xs) or "cpu"):
+        _Checker(modes, rtol).check(flat, xs, order, ())
 
 
 class _Checker:
@@ -122,4 +124,4 @@ def _differences(fn: Flat, xs: Any, vs: Any, step: float) -> tuple[list[Array], 
     ]
     outputs = list(zip(*runs, strict=True))
     slopes = [(8 * (c - b) - (d - a)) / (12 * step) for a, b, c, d in outputs]
-    return slopes, [abs(a) + abs(d) + abs(a).max(initial=0) for a, _, _, d in outputs]
+    return slopes, [abs(a) + abs(d) + (abs(a).max() if a.size else 0) for a, _, _, d in outputs]

@@ -4,9 +4,11 @@
 make the host wait for the device do not, so they go through here.
 """
 
+import contextlib
 import importlib
 import math
 import sys
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +18,7 @@ Shape: TypeAlias = tuple[int, ...]
 
 _HOST = (np.ndarray, np.generic)
 _SAMPLES = 127
+_NOWHERE = contextlib.nullcontext()
 
 # A backward pass frees tens of megabytes, which glibc would hand back to the system, only to fault
 # them in again at the next call. It keeps up to twice the largest block that it has seen freed
@@ -52,12 +55,33 @@ def to_device(x: Array, device: str) -> Array:
     """A copy of `x` on "cpu", "cuda" (the current GPU) or "cuda:N"."""
     if device == "cpu":
         return x.get() if on_device(x) else x.copy()
+    with using(full_name(device)):
+        cupy = sys.modules["cupy"]
+        # One number goes as a kernel's argument, which is cheaper than a transfer.
+        return cupy.array(x) if x.shape or on_device(x) else cupy.full((), x[()], x.dtype)
+
+
+def full_name(device: str) -> str:
+    """What `device_of` would say of an array on `device`, which must exist."""
+    if device == "cpu":
+        return device
     kind, colon, number = str(device).partition(":")
     if kind != "cuda" or (colon and not number.isdigit()):
         raise ValueError(f"unknown device {device!r}: use 'cpu', 'cuda' or 'cuda:N'")
-    cupy = _cupy()
-    with cupy.cuda.Device(int(number) if number else None):
-        return cupy.array(x)
+    cuda = _cupy().cuda
+    if number and int(number) >= (count := cuda.runtime.getDeviceCount()):
+        raise ValueError(f"there is no {device!r}: CuPy sees {count} GPUs, numbered from 0")
+    return f"cuda:{int(number) if number else cuda.Device().id}"
+
+
+def using(device: str) -> Any:
+    """A context in which CuPy works on `device`, a full name, and on its current stream."""
+    return _NOWHERE if device == "cpu" else sys.modules["cupy"].cuda.Device(int(device[5:]))
+
+
+def at(x: object) -> Any:
+    """A context in which CuPy works where `x` is. Without one it works on the current device."""
+    return x.device if on_device(x) else _NOWHERE  # type: ignore[attr-defined]
 
 
 def _cupy() -> Any:
@@ -97,13 +121,16 @@ def beside(x: Array, like: object) -> Array:
 
 def copy(x: Array) -> Array:
     """A writable copy that keeps the order of axes in memory, unless `x` is a broadcast."""
-    return x.copy("C" if 0 in x.strides else "K")
+    if type(x) is np.ndarray:
+        return x.copy("C" if 0 in x.strides else "K")
+    with at(x):
+        return x.copy("C" if 0 in x.strides else "K")
 
 
 def read_only(x: Array) -> Array:
     """`x` for code that must not change it. CuPy has no such flag, so it gets a copy."""
     if type(x) is not np.ndarray:
-        return x.copy() if on_device(x) else x
+        return copy(x) if on_device(x) else x
     guarded = x.view()
     guarded.flags.writeable = False
     return guarded
@@ -112,12 +139,12 @@ def read_only(x: Array) -> Array:
 def snapshot(x: Array) -> Array:
     """A copy that repeats along the same axes as `x`, or along all of them if it has one value."""
     if not x.size:
-        return x.copy()
+        return copy(x)
     core = x[(*[slice(None) if step else slice(1) for step in x.strides], ...)]
     if on_host(core) and same_bytes(core.flat[-1], core.flat[0]):
         first = np.full((1,) * x.ndim, core.flat[0])
         core = first if same_bytes(core, np.broadcast_to(first, core.shape)) else core
-    return core.copy("K") if core.shape == x.shape else np.broadcast_to(core.copy(), x.shape)
+    return copy(core) if core.shape == x.shape else np.broadcast_to(copy(core), x.shape)
 
 
 def same_bytes(x: Array, y: Array) -> bool:
@@ -125,10 +152,15 @@ def same_bytes(x: Array, y: Array) -> bool:
     if x.shape != y.shape or x.dtype != y.dtype or on_device(x) != on_device(y):
         return False
     if on_device(x):
-        return bool((x.ravel().view(np.uint8) == y.ravel().view(np.uint8)).all())
+        with x.device:
+            return device_of(x) == device_of(y) and bool((_bytes(x) == _bytes(y)).all())
     if x.nbytes < 4096 or x.itemsize not in (1, 2, 4, 8):
         return bool(x.tobytes() == y.tobytes())
     return bool((x.view(f"u{x.itemsize}") == y.view(f"u{x.itemsize}")).all())
+
+
+def _bytes(x: Array) -> Array:
+    return (x if x.flags.c_contiguous else x.copy()).reshape(-1).view(np.uint8)
 
 
 def overlap(x: Array, y: Array) -> bool:
@@ -146,13 +178,17 @@ def is_writable(x: Array) -> bool:
 
 def add_at(x: Array, key: Any, value: Array) -> None:
     """`x[key] += value`, with repeated indices adding up."""
-    if x.dtype == bool:
-        hits = zeros(x.shape, np.int32, x) if on_device(x) else None
-        if hits is not None:  # CuPy's `add.at` has no boolean loop
-            add_at(hits, key, beside(np.asarray(value), x) if on_host(value) else value)
-            x |= hits != 0
-            return
-    namespace(x).add.at(x, key, value)
+    if not on_device(x) or x.dtype.char in "iILefd":  # the types that CuPy adds atomically
+        namespace(x).add.at(x, key, value)
+        return
+    value = (value if on_device(value) else beside(np.asarray(value), x)).astype(x.dtype)
+    if x.dtype.kind == "c":
+        add_at(x.real, key, value.real)
+        add_at(x.imag, key, value.imag)
+        return
+    sums = zeros(x.shape, np.uint64, x)  # which wrap around as the narrower and signed types do
+    add_at(sums, key, value.astype(np.uint64))
+    x += sums.astype(x.dtype)
 
 
 def surely_finite(x: Array) -> bool:
@@ -175,6 +211,75 @@ def sample(x: Array) -> bytes:
     """The bytes of about a hundred elements, spread over a non-empty array."""
     step = x.size // _SAMPLES | 1
     if on_device(x):
-        return bytes(x.ravel()[::step].tobytes())
+        return bytes(mark(x).tobytes())
     flat = x.reshape(-1) if x.flags.c_contiguous else x.flat
     return bytes(flat[::step].tobytes() + flat[x.size - 1].tobytes())
+
+
+def _spread(x: Array) -> Array:
+    """A row with about a hundred of the elements of `x`, which is on the current GPU."""
+    if x.flags.c_contiguous or x.flags.f_contiguous:
+        flat = (x if x.flags.c_contiguous else x.T).reshape(-1)
+        return flat[:: -(x.size // _SAMPLES | 1)].copy()
+    per_axis = math.ceil(_SAMPLES ** (1 / x.ndim))
+    return x[tuple(slice(None, None, -(n // per_axis | 1)) for n in x.shape)].copy().reshape(-1)
+
+
+def mark(x: Array) -> Any:
+    """A `sample` for `changed` to look at later. Of an array on a GPU, it stays there."""
+    if not on_device(x):
+        return sample(x)
+    with x.device:
+        return _bytes(_spread(x))
+
+
+def changed(marked: Sequence[tuple[Array, Any]]) -> Iterator[Array]:
+    """Those of the arrays that no longer match their marks. It waits once for each GPU."""
+    groups: dict[str, list[tuple[Array, Any]]] = {}
+    for x, before in marked:
+        if type(before) is not bytes:
+            groups.setdefault(device_of(x), []).append((x, before))
+        elif sample(x) != before:
+            yield x
+    for device, pairs in groups.items():
+        with using(device):
+            old, new = [before for _, before in pairs], [mark(x) for x, _ in pairs]
+            same = same_bytes(np.concatenate(old), np.concatenate(new))
+        if not same:
+            yield from (x for x, before in pairs if not same_bytes(mark(x), before))
+
+
+class Glimpse:
+    """A sample that stays on its GPU. It equals another by its shape; `agree` reads the values."""
+
+    def __init__(self, x: Array) -> None:
+        self.kind = x.shape, x.dtype, device_of(x)
+        with x.device:
+            self.values = _spread(x if x.flags.c_contiguous else x.copy())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Glimpse) and self.kind == other.kind
+
+    def differs(self, other: "Glimpse") -> Array:
+        """Atomic additions land in any order, so two runs on a GPU may round differently."""
+        a, b = self.values, other.values
+        if a.dtype.kind not in "fc":
+            return (a != b).any()
+        scale = np.where(np.isfinite(a), abs(a), 0).max() * math.sqrt(np.finfo(a.dtype).eps)
+        return (~((a == b) | (abs(a - b) <= scale) | (np.isnan(a) & np.isnan(b)))).any()
+
+
+def agree(found: Sequence[Any], expected: Sequence[Any]) -> bool:
+    """Whether two lists are equal, with their `Glimpse`s close. It waits once for each GPU."""
+    if found != expected:
+        return False
+    flags: dict[str, list[Array]] = {}
+    for a, b in {id(a): (a, b) for a, b in zip(found, expected, strict=True)}.values():
+        if type(a) is Glimpse and a.values.size:
+            with a.values.device:
+                flags.setdefault(a.kind[2], []).append(a.differs(b))
+    for device, each in flags.items():
+        with using(device):
+            if np.stack(each).any():
+                return False
+    return True

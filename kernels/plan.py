@@ -188,7 +188,20 @@ class Call(NamedTuple):
     results: Sequence[Access | None]
 
 
-Step = Loop | Product | Call
+class Indexed(NamedTuple):
+    """`dense = spread[indices]`, or if it `adds`, `spread[indices] += dense` with repeats summed.
+
+    All have one shape. `spread` has stride 0 along the axes that the indices vary on.
+    """
+
+    dense: Access
+    spread: Access
+    indices: Sequence[Access]
+    axes: Sequence[tuple[int, int]]  # the length and the stride of the axis that each indexes
+    adds: bool
+
+
+Step = Loop | Product | Call | Indexed
 
 
 class Plan(NamedTuple):
@@ -200,7 +213,9 @@ class Plan(NamedTuple):
 def accesses_of(step: Step) -> Iterator[Access]:
     if type(step) is Call:
         return (x for x in (*step.args, *step.results) if type(x) is Access)
-    return iter(step.accesses if type(step) is Loop else step)  # type: ignore[arg-type]
+    if type(step) is Indexed:
+        return iter((step.dense, step.spread, *step.indices))
+    return iter(step.accesses if type(step) is Loop else step)
 
 
 def code_of(dtype: Any) -> str:

@@ -11,7 +11,18 @@ from autograd.compiler.liveness import Liveness
 from autograd.compiler.lowering import lower
 from autograd.compiler.passes import remove_stop_gradients, without_writes
 from autograd.compiler.program import Program, Value
-from autograd.kernels import backend, native, notices, plan, replay, runtime, tables, toolchain
+from autograd.compiler.stages import BETWEEN, Staged
+from autograd.kernels import (
+    backend,
+    cuda,
+    native,
+    notices,
+    plan,
+    replay,
+    runtime,
+    tables,
+    toolchain,
+)
 from autograd.ops.families import UFUNCS
 from autograd.ops.shape import to_device
 
@@ -36,13 +47,30 @@ def executor_for(program: Program, examples: Sequence[Any]) -> Executor:
     constants = [x for node in program.nodes for x in node.args if type(x) is not Value]
     moves = any(node.op is to_device for node in program.nodes)
     if moves or any(map(backend.on_device, [*examples, *constants, *program.outputs])):
-        return replayed(program, on_host=False)
+        return Staged(program, examples, _stage)
     if os.environ.get("AUTOGRAD_NATIVE") != "0":
         try:
             return compiled(program, examples) or replayed(program)
         except toolchain.Unavailable as reason:
             notices.once(f"jit gives the same results, but more slowly, because {reason}")
     return replayed(program)
+
+
+def _stage(program: Program, examples: Sequence[Any], place: str) -> Executor:
+    if place == "cpu":
+        return replayed(program)
+    if place != BETWEEN and os.environ.get("AUTOGRAD_NATIVE") != "0":
+        flipped = [k for k, x in enumerate(examples) if x is not None and x.flags.fnc]
+        with backend.using(place):
+            steps = lower(program, flipped, lambda x: min(x.strides[-2:]) >= 0, on_gpu=True)
+        if 2 * sum(type(step) is plan.Call for step in steps.steps) < len(program.nodes):
+            try:
+                return cuda.Cuda(steps, place)
+            except native.TooManyKernels:
+                pass
+            except cuda.Unavailable as reason:
+                notices.once(f"jit gives the same results, but more slowly, because {reason}")
+    return replayed(program, on_host=False)
 
 
 def compiled(program: Program, examples: Sequence[Any]) -> Executor | None:

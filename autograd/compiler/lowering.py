@@ -13,9 +13,9 @@ from autograd.compiler.fusion import MAX_REGIONS, Pieces, count_regions
 from autograd.compiler.passes import without_writes
 from autograd.compiler.program import Program, Value, pick
 from autograd.compiler.scheduling import sink_light_nodes
-from autograd.kernels import plan, triangular
+from autograd.kernels import cuda_source, plan, triangular
 from autograd.ops import arithmetic, reductions, shape
-from autograd.ops.indexing import getitem, index_add, setitem
+from autograd.ops.indexing import SLOT, getitem, index_add, layout, setitem
 from autograd.ops.matmul import matmul
 from autograd.ops.selection import where
 from autograd.ops.slices import slice_scatter
@@ -26,9 +26,11 @@ _FEW_SUMS = 256
 Suits = Callable[[plan.Access], bool]
 
 
-def lower(program: Program, flipped: Sequence[int] = (), blas: Suits | None = None) -> plan.Plan:
+def lower(
+    program: Program, flipped: Sequence[int] = (), blas: Suits | None = None, on_gpu: bool = False
+) -> plan.Plan:
     """`flipped` inputs are column-major. `blas`, if there is one, says which matrices suit it."""
-    return _Lowering(sink_light_nodes(program), flipped, blas).plan
+    return _Lowering(sink_light_nodes(program), flipped, blas, on_gpu).plan
 
 
 def _is_basic(key: Sequence[Any], indices: Sequence[Any]) -> bool:
@@ -36,12 +38,14 @@ def _is_basic(key: Sequence[Any], indices: Sequence[Any]) -> bool:
 
 
 class _Lowering:
-    def __init__(self, program: Program, flipped: Sequence[int], blas: Suits | None) -> None:
+    def __init__(
+        self, program: Program, flipped: Sequence[int], blas: Suits | None, on_gpu: bool
+    ) -> None:
         outputs = [x for x in program.outputs if type(x) is Value]
         uses = collections.Counter([x for n in program.nodes for x in n.args if type(x) is Value])
         uses.update(outputs)
         self.builder = builder = Builder(uses, set(outputs))
-        self.blas = blas
+        self.blas, self.on_gpu = blas, on_gpu
         self.picks = collections.defaultdict(list)
         for node in program.nodes:
             if node.op is pick:
@@ -115,7 +119,36 @@ class _Lowering:
         x, key, *indices = node.args
         if basic := _is_basic(key, indices):
             self.builder.put(node, self.builder.strided(x).select(key))
-        return basic
+        return basic or self.indexed(node, x, None, key, indices)
+
+    def indexed(self, node: Value, x: Any, added: Any, key: Any, indices: Sequence[Any]) -> bool:
+        """A gather, or a scatter-add of `added`. Only CUDA has code for them."""
+        builder = self.builder
+        usable = cuda_source.ATOMIC if added is not None else map(plan.code_of, TYPES)
+        if not self.on_gpu or not _is_basic(key, ()) or plan.code_of(node.dtype) not in usable:
+            return False
+        if any(0 in each.shape for each in (node, x, *indices)):
+            return False
+        _, start, rank, _, axes = layout(len(x.shape), key, [len(i.shape) for i in indices])
+        whole = builder.exact(x) if added is None else builder.writable(x)
+        rest = whole.select([0 if item is SLOT else item for item in key])
+        block = np.broadcast_shapes(*[i.shape for i in indices])
+        extent = (*rest.shape[:start], *block, *rest.shape[start:])
+        if 0 in extent:
+            return False
+        spread = rest.select((*[slice(None)] * start, *[None] * rank)).broadcast(extent)
+        after = (..., *[None] * (len(rest.shape) - start))
+        places = [builder.exact(i).select(after).broadcast(extent) for i in indices]
+        if added is None:
+            dense = plan.allocate(node.dtype, extent)
+        elif hasattr(added, "dtype"):
+            dense = builder.exact(added).broadcast(extent)
+        else:
+            dense = builder.constant(added, node.dtype).broadcast(extent)
+        jumps = [(whole.shape[k], whole.strides[k]) for k in axes]
+        builder.add(plan.Indexed(dense, spread, places, jumps, added is not None))
+        builder.put(node, dense if added is None else whole)
+        return True
 
     def concatenate(self, node: Value) -> bool:
         return self.join(node, node.args[0], [(x, ()) for x in node.args[1:]])
@@ -144,6 +177,8 @@ class _Lowering:
         builder, (x, value, _, key, *indices) = self.builder, node.args
         adds = node.op is index_add
         alike = getattr(value, "dtype", node.dtype) == node.dtype and node.dtype in TYPES
+        if indices and adds and alike:
+            return self.indexed(node, x, value, key, indices)
         if not _is_basic(key, indices) or not alike:
             return False
         if adds and node.dtype.kind == "f" and type(value) is Value and self.add_padded(node):

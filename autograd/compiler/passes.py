@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from autograd.compiler.program import Program, Value, check
+from autograd.core.devices import gpu_among
+from autograd.kernels import backend
 from autograd.ops import arithmetic, shape
 from autograd.ops.indexing import getitem
 from autograd.ops.selection import where
@@ -78,7 +80,7 @@ def fold_constants(program: Program) -> Program:
         for x in node.args:
             if type(x) is Value:
                 return node
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), backend.using(gpu_among(node.args) or "cpu"):
             return node if node.op is check else node.op.forward(*without_writes(node))
 
     return rewrite(program, rule)
@@ -92,6 +94,8 @@ def without_writes(node: Value) -> Sequence[Any]:
 def _is_all(x: Any, number: float) -> bool:
     if type(x) is np.ndarray:
         return x.size > 0 and not any(x.strides) and bool(x.flat[0] == number)
+    if backend.on_device(x):  # this waits, but only while compiling
+        return x.size > 0 and not any(x.strides) and bool(x[(0,) * x.ndim].item() == number)
     return (isinstance(x, np.generic) or type(x) in (int, float, bool)) and bool(x == number)
 
 

@@ -212,6 +212,8 @@ class _Bytes:
 
     def __hash__(self) -> int:
         x = self.array
+        if backend.on_device(x):  # comparing is one wait, and this would be another
+            return hash(x.shape)
         return hash(x.tobytes() if x.nbytes <= 4096 else backend.sample(x))
 
     def __eq__(self, other: object) -> bool:

@@ -142,6 +142,8 @@ class Reach:
                 raise Unsafe(f"{text} hides a Python function")
         elif backend.is_array(x):
             self._array(x, text)
+        elif type(x).__module__.startswith("cupy.random"):  # whose state no guard can read
+            raise Unsafe(f"{text} draws random numbers on a GPU")
         elif isinstance(x, GENERATORS):
             if isinstance(x, random.SystemRandom):
                 raise Unsafe(f"{text} draws random numbers from the system")

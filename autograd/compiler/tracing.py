@@ -70,7 +70,7 @@ class Tracer(Trace):
 
     def input(self, x: Array, origins: Origins = None) -> Tensor:
         if self.copies_inputs and not isinstance(x, Tensor):
-            x = x.copy("K")
+            x = backend.copy(x) if backend.on_device(x) else x.copy("K")
         self.inputs.append(Value(None, (), x.shape, x.dtype))
         return wrap(x, self, (self.inputs[-1], origins))
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from sys import modules
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd.core import devices
 from autograd.core.tensor import UNTRACKED, WEAK, Tensor, as_constant, current
+from autograd.kernels import backend
 
 if TYPE_CHECKING:
     from autograd.core.op import Op
@@ -16,12 +20,15 @@ if TYPE_CHECKING:
 PYTHON_SCALARS = frozenset({bool, int, float, complex})
 STATIC = frozenset({tuple, bool, int, str, type(None)})  # the usual types that are no array
 _NO_TENSOR = STATIC | {np.ndarray, np.float64, float}
+_NOT_IN_CUPY = re.compile(r"(?:operand type.s. all returned|no implementation found) .*?'([\w.]+)'")
 PYTHON_OPERATORS = frozenset(
     "add subtract multiply divide power negative positive absolute floor_divide remainder".split()
 )
 
 
 def apply(op: Op, args: Sequence[Any]) -> Any:
+    if "cupy" in modules and (gpu := devices.gpu_among(args)) is not None:
+        return _apply_on_gpu(op, args, gpu)
     trace: Trace | None = None
     for x in args:
         if type(x) not in _NO_TENSOR and isinstance(x, Tensor):  # a failing isinstance is slow
@@ -33,6 +40,23 @@ def apply(op: Op, args: Sequence[Any]) -> Any:
                 return _apply_mixed(op, args)
             trace = x._trace
     return op.forward(*args) if trace is None else trace.process(op, args)
+
+
+def _apply_on_gpu(op: Op, args: Sequence[Any], gpu: str) -> Any:
+    if not op.opaque:  # a callback's body may use several devices
+        args = devices.gathered(op, _promote(args) if op.elementwise else args, gpu)
+    try:
+        with backend.using(gpu):
+            if any(isinstance(x, Tensor) for x in args):
+                return _apply_mixed(op, args)
+            return op.forward(*args)
+    except TypeError as error:
+        if (lacking := _NOT_IN_CUPY.match(str(error))) is None:
+            raise
+    raise NotImplementedError(
+        f"CuPy has no {lacking[1]}, which {op.label(args)} needs: compute that on the host, "
+        f"between .to('cpu') and .to({gpu!r})"
+    )
 
 
 def _apply_mixed(op: Op, given: Sequence[Any]) -> Any:

@@ -22,6 +22,10 @@ class ConversionError(TypeError):
     """A Tensor was asked for a plain value that would lose what a transform knows of it."""
 
 
+class PlaceError(TypeError, ValueError):
+    """Arrays that must be on one device are not. CuPy has either type for that, by the case."""
+
+
 class Location(NamedTuple):
     file: str
     line: int

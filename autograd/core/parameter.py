@@ -34,7 +34,7 @@ class Parameter(Tensor):
         if name is not None and not isinstance(name, str):
             raise TypeError(f"a Parameter's name is a string or None, not {name!r}")
         value = clean_array(to_plain(array, "Parameter()"))
-        self._value = backend.namespace(value).array(value)
+        self._value = backend.copy(value) if backend.on_device(value) else np.array(value)
         self._origin = Origin(name)
         self._trace, self._meta = UNTRACKED, frozenset({self._origin})
         self._alias = Binding(self)

@@ -152,6 +152,11 @@ class Tensor:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         value = to_plain(self, "an array")
+        if backend.on_device(value):
+            raise TypeError(
+                f"a Tensor on {self.device} is not copied to the host unasked: use t.to('cpu'), "
+                "or t.data for its CuPy array"
+            )
         return np.array(value, dtype, copy=None if isinstance(value, np.generic) else copy)
 
     def __dlpack__(self, **options: Any) -> Any:

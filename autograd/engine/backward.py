@@ -1,15 +1,19 @@
 """The backward pass."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
 
+from autograd.core.devices import gpu_among
+from autograd.core.partial import value_of
 from autograd.engine.accumulation import Pass, add_products
 from autograd.engine.hooks import run_hooks
 from autograd.engine.nodes import GraphRoot
 from autograd.engine.tape import Tape
 from autograd.engine.variables import LEAF, OUTPUT, Gradients
+from autograd.kernels import backend
+from autograd.ops.shape import to_device
 
 
 # A rule is also applied to discarded elements, and what it makes of those means nothing.
@@ -31,7 +35,7 @@ def back_propagate(
     for checkpoint in tape.checkpoints:
         sums[checkpoint] = True
     entry: Any
-    for entry in reversed(tape.variables):
+    for entry in _each_on_its_device(tape, sums) if tape.on_gpu else reversed(tape.variables):
         node = entry.node
         if node is LEAF and sums.products and entry in sums.products:
             add_products(sums, entry)
@@ -52,3 +56,15 @@ def back_propagate(
     if tape.watched:
         tape.check_watched()
     return results
+
+
+def _each_on_its_device(tape: Tape, sums: Pass) -> Iterator[Any]:
+    """The entries, newest first. Rules work on plain arrays, and so on CuPy's current device."""
+    for entry in reversed(tape.variables):
+        g, node = sums.get(entry), cast(Any, entry.node)
+        if getattr(node, "op", None) is to_device:
+            place = node.saved[-1]  # where the gradient is going, and will be added up
+        else:
+            place = gpu_among([value_of(one) for one in (g if type(g) is list else [g])])
+        with backend.using(place or "cpu"):
+            yield entry

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from autograd.core.devices import in_place_of
 from autograd.core.hooks import Hook, Hooks
 from autograd.core.operands import as_array
 from autograd.core.partial import Partial, value_of
@@ -22,7 +23,8 @@ def run_hooks(groups: Sequence[Hooks], g: Any, spec: Spec) -> Any:
         hook = hooks.get(key)  # an earlier one may have removed it
         new = None if hook is None else _call(hook, clone(value_of(g)))
         if new is not None:
-            new = checked(new, spec, f"the hook {name_of(hook)}")
+            who = f"the hook {name_of(hook)}"
+            new = in_place_of(checked(new, spec, who), value_of(g), f"the result of {who}")
             g = still_discarded(clone(new), g.live if type(g) is Partial else None)
     return g
 

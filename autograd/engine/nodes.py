@@ -187,5 +187,8 @@ class GraphRoot(BackwardNode):
 
     def backward(self, g: Sequence[Array], sums: Pass) -> None:
         for k, meta in self.inputs:
-            if g[k] is not None:
+            if g[k] is not None and meta in sums:  # one value, returned twice
+                with backend.at(g[k]):
+                    accumulate(sums, meta, g[k], g[k])
+            elif g[k] is not None:
                 accumulate(sums, meta, g[k], g[k])

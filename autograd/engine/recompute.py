@@ -42,6 +42,8 @@ class _Snapshot:
 def _frozen(x: Any) -> Any:
     """`x` as it is now, whatever is written to it later."""
     if not isinstance(x, Tensor) or isinstance(x, Parameter):
+        if backend.on_device(x) and x.nbytes <= COPY_LIMIT:
+            return backend.copy(x)
         return _Snapshot(x) if isinstance(x, np.ndarray) and x.nbytes <= COPY_LIMIT else x
     now = current(x)
     frozen = wrap(now._value, now._trace, now._meta)
@@ -56,8 +58,7 @@ def _thawed(x: Any) -> Any:
 
 
 def _checksum(x: Any) -> int:
-    host = backend.to_device(x, "cpu") if backend.on_device(x) else x
-    return zlib.crc32(np.ascontiguousarray(host).reshape(-1).view(np.uint8).data)
+    return zlib.crc32(np.ascontiguousarray(x).reshape(-1).view(np.uint8).data)
 
 
 def _settled(result: Any) -> list[Tensor]:
@@ -93,6 +94,8 @@ def _fingerprint(results: Sequence[Tensor], nodes: Sequence[BackwardNode]) -> li
         if not backend.is_array(x):
             return repr(x) if isinstance(x, int | float | complex | slice) else None
         key = id(x), whole
+        if backend.on_device(x):
+            return sums.get(key) or sums.setdefault(key, backend.Glimpse(x))
         if key not in sums:
             sums[key] = x.shape, _checksum(x) if whole or not x.size else hash(backend.sample(x))
         return sums[key]
@@ -143,7 +146,7 @@ class _Segment:
             args, kwargs = trees.map_leaves(_thawed, self.arguments)
             results = _settled(self.fn(*args, **kwargs))
             nodes = _holders(tape.variables)
-            if _fingerprint(results, nodes) != expected:
+            if not backend.agree(_fingerprint(results, nodes), expected):
                 raise RuntimeError(
                     f"recompute ran {name_of(self.fn)} again for the backward pass, and it did not "
                     "compute the same. Pass whatever changes between the runs, such as random "
@@ -165,7 +168,7 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     tape, *outer = tapes
     segment = _Segment(fn, args, kwargs)
     for x in trees.flatten((args, kwargs))[0]:
-        if isinstance(x, np.ndarray) and x.nbytes > COPY_LIMIT:
+        if backend.is_array(x) and x.nbytes > COPY_LIMIT:
             tape.protect(x)
     nodes: list[BackwardNode] = []
 

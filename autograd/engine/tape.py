@@ -2,11 +2,13 @@
 
 import functools
 from collections.abc import Sequence
+from sys import modules
 from typing import Any
 
 import numpy as np
 
 from autograd.core import dispatch
+from autograd.core.devices import gpu_among
 from autograd.core.dispatch import PYTHON_OPERATORS, STATIC
 from autograd.core.errors import no_rule, user_location
 from autograd.core.hooks import Hook, HookHandle, Hooks
@@ -28,6 +30,8 @@ COPY_LIMIT = 64 * 1024  # bytes; above this a copy costs as much as the op
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
 _new, _ndarray = object.__new__, np.ndarray
 
+_NO_SHORT_CUTS = {"unary": Op.on_arguments, "binary": Op.on_operands}
+
 
 class Tape(Differentiating):
     """One per `grad` call. Creation order is topological order.
@@ -35,6 +39,8 @@ class Tape(Differentiating):
     Only requested positions and weights become leaves, and only ops on a tracked Tensor are
     recorded. That is pruning by position and by weights: the rest never reaches the tape.
     """
+
+    on_gpu = False  # whether any of its values is
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,32 +50,39 @@ class Tape(Differentiating):
         self.watched: list[tuple[Any, Any]] = []  # large plain arrays, each with a sample of it
 
     def leaf(self, value: Array, hooks: Hooks | None = None) -> Tensor:
+        if "cupy" in modules:
+            self._notice_gpus([value])
         self.variables.append(FuncVariable(LEAF, value.shape, value.dtype))
         t = wrap(self.protect(value), self, self.variables[-1])
         if hooks is not None:
             self.hooks[t._meta] = [hooks]
         return t
 
+    def _notice_gpus(self, values: Sequence[Array]) -> None:
+        if not self.on_gpu and gpu_among(values):
+            vars(self).update(_NO_SHORT_CUTS, on_gpu=True)  # they would not see where operands are
+
     def protect(self, x: Any) -> Any:
         """`x`, safe to read in backward although its owner may change it before then."""
         if type(x) is not _ndarray and not backend.on_device(x):
             return x
         if x.nbytes <= COPY_LIMIT:
-            return x.copy("K")
-        self.watched.append((x, backend.sample(x)))
+            return x.copy("K") if type(x) is _ndarray else backend.copy(x)
+        self.watched.append((x, backend.mark(x)))
         return x
 
     def check_watched(self) -> None:
-        for x, sample in self.watched:
-            if backend.sample(x) != sample:
-                raise RuntimeError(
-                    f"an array of shape {x.shape} was changed in place after an op had saved it "
-                    "for the backward pass. Arrays above 64 KiB are not copied: pass array.copy(), "
-                    "or leave it unchanged until backward ends."
-                )
+        for x in backend.changed(self.watched):
+            raise RuntimeError(
+                f"an array of shape {x.shape} was changed in place after an op had saved it "
+                "for the backward pass. Arrays above 64 KiB are not copied: pass array.copy(), "
+                "or leave it unchanged until backward ends."
+            )
 
     def record(self, node: BackwardNode, out: Any) -> Any:
         """Put `node` on the tape, and return its output, or its tuple of them, tracked."""
+        if "cupy" in modules:
+            self._notice_gpus(out if type(out) is tuple else [out])
         if type(out) is not tuple:
             variable = FuncVariable(node, out.shape, out.dtype)
             self.variables.append(variable)

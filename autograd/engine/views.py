@@ -279,7 +279,8 @@ def _in_root(t: Tensor, key: Key, indices: Sequence[Array]) -> tuple[Tensor, Key
         return root, (SLOT,), [flat]  # for the root as an array of one
     if type(flat) is np.intp:
         return root, unraveled(int(flat), root.shape), ()
-    return root, (SLOT,) * root.ndim, unraveled(flat, root.shape)
+    with backend.at(flat):
+        return root, (SLOT,) * root.ndim, unraveled(flat, root.shape)
 
 
 def index(x: Array, key: Key, indices: Sequence[Array]) -> Array:

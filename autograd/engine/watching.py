@@ -61,7 +61,8 @@ def on_host(x: Any) -> Any:
 
 
 def is_bad(x: Any) -> bool:
-    return is_floating(x) and not np.isfinite(raw(x)).all()
+    with backend.at(raw(x)):
+        return is_floating(x) and not np.isfinite(raw(x)).all()
 
 
 def _is_watched(x: Any) -> bool:

@@ -10,6 +10,7 @@ from autograd._training import checkpoints
 from autograd._training.intercepting import ModuleHooks, with_bprop, with_hooks
 from autograd._training.state import State, move
 from autograd.core import trees
+from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.hooks import HookHandle
 from autograd.core.parameter import Parameter
 
@@ -30,6 +31,8 @@ class Module:
         raise NotImplementedError("a Module needs a forward method: define it in your subclass")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if elsewhere(args):
+            return beside_operands(self, args, kwargs)
         forward = self.forward if self.bprop is None else functools.partial(with_bprop, self)
         if self._backward_hooks is None or not any(self._backward_hooks):
             return forward(*args, **kwargs)

@@ -2,12 +2,14 @@
 
 import importlib
 from collections.abc import Callable, Sequence
+from sys import modules
 from typing import Any, TypeVar
 
 import numpy as np
 
 from autograd.core import trees
 from autograd.core.callback import Callback, Packed, call, call_constant
+from autograd.core.devices import beside_operands
 from autograd.core.dispatch import is_weak
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import WEAK, Array, Tensor
@@ -106,12 +108,16 @@ def array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: A
     implementation = FUNCTIONS.get(function)
     if implementation is None:
         return run_plain(function, args, kwargs, function in CONSTANT)
+    if "cupy" in modules:
+        return beside_operands(implementation, args, kwargs)
     return implementation(*args, **kwargs)
 
 
 def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
     op = UFUNCS.get(ufunc)
     if op is None or kwargs or method != "__call__":
+        if "cupy" in modules:
+            return beside_operands(lambda *xs: _call_ufunc(ufunc, method, xs, kwargs), inputs, {})
         return _call_ufunc(ufunc, method, inputs, kwargs)
     if len(inputs) == 1:
         out = self._trace.unary(op, self)

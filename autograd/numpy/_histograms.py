@@ -8,6 +8,7 @@ import numpy as np
 
 from autograd.core.operands import as_array, holds_tensor
 from autograd.core.tensor import Array
+from autograd.kernels import gaps
 from autograd.numpy._dispatch import implements, run_plain
 from autograd.numpy._reductions import constant_beside, flat
 from autograd.numpy._shapes import converted
@@ -67,7 +68,7 @@ def _density(counts: Array, edges: Sequence[Array]) -> Array:
 
 @implements(np.histogram_bin_edges)
 def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
-    edges = run_plain(np.histogram_bin_edges, (a, bins, range, weights), {}, constant=True)
+    edges = run_plain(gaps.histogram_bin_edges, (a, bins, range, weights), {}, constant=True)
     return _moving(edges, flat(a), bins, range)
 
 

@@ -1,15 +1,18 @@
 """`t[key]` and `t[key] = value`."""
 
 import operator
+from sys import modules
 from typing import Any
 
 import numpy as np
 
+from autograd.core.devices import place_of
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import UNTRACKED, Array, Tensor, as_constant, current, decided
 from autograd.engine import views
+from autograd.kernels import backend
 from autograd.ops.families import constant
-from autograd.ops.indexing import SLOT, Key, getitem, nonzero
+from autograd.ops.indexing import SLOT, Key, getitem, layout, nonzero
 from autograd.ops.selection import where
 from autograd.ops.shape import cast
 
@@ -47,7 +50,17 @@ def parse(x: Array, key: Any) -> tuple[Key, list[Array]]:
                 indices += nonzero(index)
     for place, shape in masks:
         _check_mask(x, items, place, shape)
+    if indices and "cupy" in modules and place_of(x) != "cpu":
+        indices = _for_a_gpu(x, tuple(items), indices)
     return tuple(items), indices
+
+
+def _for_a_gpu(x: Array, key: Key, indices: list[Array]) -> list[Array]:
+    """There an index out of range wraps around, so those that are still on the host are checked."""
+    for index, axis in zip(indices, layout(x.ndim, key, [1]).axes, strict=True):
+        if backend.on_host(index) and index.size and axis < x.ndim:
+            np.broadcast_to(False, x.shape[axis])[np.array([index.min(), index.max()])]
+    return [index if isinstance(index, Tensor) else constant(index, x) for index in indices]
 
 
 def _is_plain(part: slice) -> bool:
@@ -70,7 +83,7 @@ def _index_array(item: Any, x: Array) -> Array:
         )
     if isinstance(index, Tensor) and current(index)._trace is UNTRACKED:
         index = as_constant(current(index), None)
-    return index if isinstance(index, Tensor | np.generic) else constant(index, x)
+    return index
 
 
 def _check_mask(x: Array, items: list[Any], place: int, shape: tuple[int, ...]) -> None:

@@ -45,6 +45,10 @@ def triu(m: Any, k: int = 0) -> Array:
     return where(constant(_below(m, k - 1), m), m.dtype.type(0), m)
 
 
-implements(np.tril_indices_from)(lambda arr, k=0: np.tril_indices_from(blank(arr), k))
-implements(np.triu_indices_from)(lambda arr, k=0: np.triu_indices_from(blank(arr), k))
-implements(np.diag_indices_from)(lambda arr: np.diag_indices_from(blank(arr)))
+def _beside(indices: Any, arr: Array) -> tuple[Array, ...]:
+    return tuple(constant(index, arr) for index in indices)
+
+
+implements(np.tril_indices_from)(lambda arr, k=0: _beside(np.tril_indices_from(blank(arr), k), arr))
+implements(np.triu_indices_from)(lambda arr, k=0: _beside(np.triu_indices_from(blank(arr), k), arr))
+implements(np.diag_indices_from)(lambda arr: _beside(np.diag_indices_from(blank(arr)), arr))

@@ -10,6 +10,7 @@ import numpy as np
 from autograd.core.errors import ConversionError
 from autograd.core.tensor import Array, Tensor, to_plain
 from autograd.engine import views
+from autograd.kernels import backend
 from autograd.numpy import _axes, _memory, _shapes
 from autograd.numpy._dispatch import array_function
 from autograd.numpy._operators import attach
@@ -77,6 +78,7 @@ def clone(self: Tensor) -> Array:
 
 def to(self: Tensor, device: str) -> Array:
     """A differentiable copy on "cpu", "cuda" or "cuda:N", or this Tensor if it is there."""
+    device = backend.full_name(device)
     return self if device == self.device else ops.to_device(self, device, self.device)
 
 

@@ -19,6 +19,7 @@ from autograd.engine import views
 from autograd.numpy import _creation, _grids
 from autograd.numpy._axes import atleast_1d, broadcast_arrays
 from autograd.numpy._creation import holds_tensor
+from autograd.numpy._cupy import by_tensors
 from autograd.numpy._dispatch import array_function
 from autograd.numpy._gathering import gather, known
 from autograd.numpy._shapes import concatenate, converted, flat, stack
@@ -36,12 +37,17 @@ def _either(function: Function, ours: Callable[[Any, Any], Any]) -> Function:
         for x in args:
             if type(x) not in _PLAIN and (type(x) is Tensor or _hides_tensor(x)):
                 return ours(args, kwargs)
-        if not kwargs:
-            return function(*args)
-        for x in kwargs.values():
-            if type(x) not in _PLAIN and _hides_tensor(x):
-                return ours(args, kwargs)
-        return function(*args, **kwargs)
+        try:
+            if not kwargs:
+                return function(*args)
+            for x in kwargs.values():
+                if type(x) not in _PLAIN and _hides_tensor(x):
+                    break
+            else:
+                return function(*args, **kwargs)
+        except TypeError as error:
+            return by_tensors(ours, args, kwargs, error)
+        return ours(args, kwargs)
 
     return call
 
@@ -111,7 +117,12 @@ class _Ufunc:
         for x in args:
             if type(x) is list or type(x) is tuple:
                 return self.__wrapped__(*_stacked(args), **kwargs)
-        return self.__wrapped__(*args, **kwargs) if kwargs else self.__wrapped__(*args)
+        try:
+            return self.__wrapped__(*args, **kwargs) if kwargs else self.__wrapped__(*args)
+        except TypeError as error:
+            if holds_tensor([args, *kwargs.values()]):
+                raise
+            return by_tensors(lambda xs, named: self.__wrapped__(*xs, **named), args, kwargs, error)
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.__wrapped__, name)

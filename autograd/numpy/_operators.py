@@ -84,9 +84,11 @@ def _divmod(x: Any, y: Any) -> Any:
 
 def _array_function(self: Tensor, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
     implementation = FUNCTIONS.get(function)
-    if implementation is not None:
+    if implementation is not None and "cupy" not in sys.modules:
         return implementation(*args, **kwargs)
-    if function in _creation.CREATORS:  # by `like=self`, which NumPy has taken out of `kwargs`
+    if (
+        implementation is None and function in _creation.CREATORS
+    ):  # by `like=self`, which NumPy has taken out of `kwargs`
         return _creation.created_like(self, function, args, kwargs)
     return array_function(self, function, types, args, kwargs)
 

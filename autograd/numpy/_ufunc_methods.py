@@ -223,6 +223,9 @@ def reduceat(
     return _store(_by_segment(ufunc, a, axis, starts, lengths), out)
 
 
+_ON_GPUS = (np.maximum, np.minimum)  # whose `at` CuPy has for few integer types
+
+
 @_method
 def at(ufunc: np.ufunc, a: Any, indices: Any, /, *operands: Any) -> None:
     if not isinstance(a, Tensor):
@@ -237,7 +240,9 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, /, *operands: Any) -> None:
     same_kind = all(np.can_cast(x.dtype, a.dtype, "same_kind") for x in others)
     if same_kind and (ufunc is np.add or (ufunc is np.subtract and is_inexact(others[0]))):
         views.write(a, key, arrays, others[0] if ufunc is np.add else -others[0], index_add)
-    elif not is_inexact(a):
+    elif not is_inexact(a) and not (
+        same_kind and ufunc in _ON_GPUS and a.ndim and a.device != "cpu"
+    ):
         arguments = ufunc, a, fill(key, arrays), *others
         views.assign(a, run_plain(_at_on_a_copy, arguments, {}, constant=True))
     elif ufunc in _SCATTERS and a.ndim:

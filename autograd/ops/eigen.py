@@ -14,7 +14,7 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.partial import keep
 from autograd.core.tensor import Array
-from autograd.kernels import backend, spectra
+from autograd.kernels import backend, gaps, spectra
 from autograd.ops.arithmetic import conj
 from autograd.ops.factors import (
     batch_all,
@@ -33,12 +33,12 @@ Factors = Sequence[Array]
 
 
 def _decompose(a: Any, kind: Any) -> tuple[Any, ...]:
-    return tuple(np.linalg.eig(a) if kind == "general" else np.linalg.eigh(a, kind))
+    return tuple(gaps.eig(a) if kind == "general" else np.linalg.eigh(a, kind))
 
 
 eigh = factoring("eigh", _decompose, "L")
 eig = factoring("eig", _decompose, "general", dynamic=True)  # real results stay real
-eigvals = factoring("eigvals", lambda a: np.linalg.eigvals(a), dynamic=True)
+eigvals = factoring("eigvals", lambda a: gaps.eigvals(a), dynamic=True)
 matched = Op(
     "matched", spectra.matched, batch=batch_all, samples=lambda array: [(array(3), array(3))]
 )

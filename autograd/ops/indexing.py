@@ -153,8 +153,36 @@ def _index_add(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> An
 
 def _setitem(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> Any:
     x = _writable(x, inplace)
+    if indices and shape_of(value) and backend.on_device(x):
+        value = _of_the_last_writes(x, value, key, indices)
     x[fill(key, indices)] = value
     return x
+
+
+def _positions(shape: Shape, axes: Sequence[int], indices: Sequence[Array]) -> Array:
+    """One number for each place that the indices choose, which is the same where they repeat."""
+    flat: Array = 0
+    for index, axis in zip(indices, axes, strict=True):
+        flat = flat * shape[axis] + index.astype(np.intp) % max(shape[axis], 1)
+    return flat
+
+
+def _of_the_last_writes(x: Any, value: Any, key: Key, indices: Sequence[Any]) -> Any:
+    """On a GPU any of the writes to one place may win, so all are given the value of the last."""
+    ndim, start, rank, _, axes = layout(x.ndim, key, [index.ndim for index in indices])
+    flat = _positions(x.shape, axes, indices)
+    value = value.reshape(((1,) * ndim + value.shape)[-ndim:] if ndim else ())
+    before, block, after = (
+        value.shape[:start],
+        value.shape[start:][:rank],
+        value.shape[start + rank :],
+    )
+    if flat.size <= 1 or all(n == 1 for n in block):
+        return value
+    order = np.argsort(flat.ravel())  # CuPy's is stable
+    last = order[np.searchsorted(flat.ravel()[order], flat, "right") - 1]
+    each = np.broadcast_to(value, (*before, *flat.shape, *after))
+    return each.reshape((*before, flat.size, *after))[(*[ALL] * start, last)]
 
 
 def _part(g: Partial, key: Key, indices: Sequence[Array]) -> Partial:
@@ -198,10 +226,7 @@ def _winners(shape: Shape, key: Key, indices: Sequence[Array]) -> Array:
     if all(index.size <= 1 for index in indices):
         return None
     ndim, start, rank, _, axes = layout(len(shape), key, [index.ndim for index in indices])
-    flat: Array = 0
-    for index, axis in zip(indices, axes, strict=True):
-        flat = flat * shape[axis] + index.astype(np.intp) % max(shape[axis], 1)
-    last = last_writes(flat)
+    last = last_writes(_positions(shape, axes, indices))
     if backend.surely_all(last):
         return None
     return reshape(last, last.shape + (1,) * (ndim - start - rank))

@@ -7,6 +7,7 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.partial import Partial, keep
 from autograd.core.tensor import Array, Shape
+from autograd.kernels import gaps
 from autograd.ops.families import constant, filled
 from autograd.ops.scans import along, cumprod, delayed, flipped
 from autograd.ops.shape import cast, concatenate, expand, reshape
@@ -64,7 +65,7 @@ def _roots_vjp(g: Array, p: Array, out: Array, live: Array) -> Array:
 
 roots = Op(
     "roots",
-    lambda p: np.roots(p),
+    lambda p: gaps.roots(p),
     vjp=[_roots_vjp],
     jvp=[lambda t, p, out: (_sensitivities(p, out) * t).sum(1)],
     dynamic=True,

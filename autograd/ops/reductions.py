@@ -9,7 +9,7 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.partial import select
 from autograd.core.tensor import Array, Shape
-from autograd.kernels import dense
+from autograd.kernels import dense, gaps
 from autograd.ops.families import batch_by_shifting, linear
 from autograd.ops.scans import cumprod, cumprod_tangent, delayed, flipped, surely_normal
 from autograd.ops.shape import cast, expand, inverse, reshape, transpose
@@ -91,7 +91,7 @@ def _extremum(name: str, beaten: Callable[[Array, Array], Array], skips_nan: boo
 
     def forward(x: Any, axes: Axes, keepdims: bool) -> Any:
         if skips_nan:
-            return getattr(np, name)(x, axis=axes, keepdims=keepdims)
+            return gaps.extreme_number(x, name, axes, keepdims)
         return getattr(x, name)(axis=axes, keepdims=keepdims)
 
     return reduction(name, forward, vjp, jvp=[jvp])

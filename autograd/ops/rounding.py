@@ -5,6 +5,7 @@ import operator
 import numpy as np
 
 from autograd.core.op import Op
+from autograd.kernels import gaps
 from autograd.ops.arithmetic import if_defined
 from autograd.ops.families import POSITIVE, batch_by_broadcasting, elementwise
 
@@ -57,4 +58,4 @@ ldexp = elementwise(
     samples=lambda array: [(array(2, 1, real=True), np.array([-2, 0, 3])), (array(real=True), 2)],
 )
 nextafter = elementwise(np.nextafter, lambda g: g, None, exact=True, c="nextafter(x, y)", real=True)
-spacing = elementwise(np.spacing, real=True)
+spacing = elementwise(np.spacing, fast=gaps.spacing, real=True)

@@ -8,7 +8,7 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.partial import Partial, select
 from autograd.core.tensor import Array
-from autograd.kernels import backend
+from autograd.kernels import backend, gaps
 from autograd.ops.indexing import Key, fill, getitem, index_add
 from autograd.ops.shape import cast
 
@@ -16,7 +16,7 @@ from autograd.ops.shape import cast
 def _index_extreme(name: str, beaten: Callable[[Array, Array], Array]) -> Op:
     def forward(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> Any:
         out = backend.copy(x)  # `inplace` is only there so that it batches as `index_add` does
-        getattr(backend.namespace(out), name).at(out, fill(key, indices), value)
+        gaps.extreme_at(name, out, fill(key, indices), value)
         return out
 
     def winners(x: Array, value: Array, out: Array, key: Key, indices: Sequence[Array]) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.partial import keep, select
 from autograd.core.tensor import Array
-from autograd.kernels import backend
+from autograd.kernels import backend, gaps
 from autograd.ops.arithmetic import if_defined
 from autograd.ops.families import batch_by_broadcasting, constant, elementwise
 from autograd.ops.shape import cast
@@ -128,7 +128,7 @@ def _to_bound(g: Array, x: Array, low: Array, high: Array, upper: bool) -> Array
 
 
 clip = elementwise(
-    lambda x, low, high: np.clip(x, low, high),
+    lambda x, low, high: gaps.clip(x, low, high),
     lambda g, x, low, high: _portion(g, within(x, low, high)),
     lambda g, x, low, high: _to_bound(g, x, low, high, upper=False),
     lambda g, x, low, high: _to_bound(g, x, low, high, upper=True),

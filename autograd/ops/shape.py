@@ -101,6 +101,7 @@ to_device: Op = linear(
     batch=_same_for_a_batch,
     samples=lambda array: [(array(3), "cpu", "cpu")],
 )
+to_device.single = False  # the tape's short cut would not notice that it now has GPU values
 
 
 def _split(

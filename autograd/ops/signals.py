@@ -9,7 +9,7 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.partial import Scattered, is_clean, keep
 from autograd.core.tensor import Array, Shape
-from autograd.kernels import backend
+from autograd.kernels import backend, gaps
 from autograd.ops.families import batch_by_broadcasting, constant, multilinear_jvp
 from autograd.ops.indexing import SLOT, getitem
 from autograd.ops.scans import along, cumsum, flipped, padded
@@ -155,7 +155,7 @@ _KNOTS = np.array([-1.5, -0.5, 0.25, 1.5])
 # For real operands. It is constant beyond the ends.
 interp = Op(
     "interp",
-    lambda x, xp, fp: np.interp(x, xp, fp),
+    lambda x, xp, fp: gaps.interp(x, xp, fp),
     vjp=Joint(_interp_vjp, "x xp fp"),
     batch=_batch_interp,
     samples=lambda array: [(np.array([[-2, -1], [0, 1]]), _KNOTS, array(4, real=True))],

@@ -7,7 +7,7 @@ import numpy as np
 
 from autograd.core.op import Joint, Op
 from autograd.core.tensor import Array, Tensor
-from autograd.kernels import backend, spectra
+from autograd.kernels import backend, gaps, spectra
 from autograd.ops.arithmetic import conj
 from autograd.ops.eigen import Factors, eigenvectors, mixed, share_out
 from autograd.ops.factors import (
@@ -106,7 +106,7 @@ def _pinv_vjp(g: Array, a: Array, out: Array) -> Array:
 # The derivative is that along the matrices of the same rank, as NumPy's cutoff keeps the rank.
 pseudoinverse = Op(
     "pseudoinverse",
-    lambda a, *known: backend.copy(known[0]) if known else np.linalg.pinv(a),
+    lambda a, *known: backend.copy(known[0]) if known else gaps.pinv(a),
     vjp=[_pinv_vjp],
     spread=live_matrices,
     batch=batch_all,

@@ -7,7 +7,7 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.partial import is_clean, keep
 from autograd.core.tensor import Array
-from autograd.kernels import backend, cofactors, dense, triangular
+from autograd.kernels import backend, cofactors, dense, gaps, triangular
 from autograd.ops.arithmetic import conj
 from autograd.ops.families import constant, multilinear_jvp, stacked
 from autograd.ops.matmul import matmul, product, without_discarded
@@ -67,7 +67,7 @@ def _solve_vjp(g: Array, a: Array, out: Array, live: Array, wanted: Any) -> tupl
 
 solve: Op = stacked(
     "solve",
-    lambda a, b: np.linalg.solve(a, b),
+    lambda a, b: gaps.solve(a, b),
     Joint(_solve_vjp, "a b"),
     jvp=[lambda t, a, out: -solve(a, matmul(t, out)), lambda t, a: solve(a, t)],
     core=[2, 2],
@@ -162,7 +162,7 @@ def _pushed(t: Array, out: Array) -> Array:
 
 cholesky = stacked(
     "cholesky",
-    lambda a: np.linalg.cholesky(a),
+    lambda a: gaps.cholesky(a),
     [_cholesky_vjp],
     jvp=[_cholesky_jvp],
     core=[2],

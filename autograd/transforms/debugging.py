@@ -3,11 +3,13 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from sys import modules
 from typing import Any
 
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.tensor import UNTRACKED, Tensor, current, is_inexact, raw, wrap
 from autograd.core.trace import ACTIVE, enclosing
 from autograd.engine import blame
@@ -132,10 +134,12 @@ DEBUGGER: ContextVar[Debugger | None] = ContextVar("autograd_debugger", default=
 
 
 def debugged(kind: str, has_aux: bool = False) -> Callable[[Function], Function]:
-    """Lets `debug_nans` check the results of a transformed function."""
+    """Lets `debug_nans` check a transformed function, and runs it on its operands' GPU."""
 
     def decorate(fn: Function) -> Function:
         def checked(*args: Any, **kwargs: Any) -> Any:
+            if "cupy" in modules and elsewhere(args):
+                return beside_operands(debugged(kind, has_aux)(fn), args, kwargs)
             if (debugger := DEBUGGER.get()) is None:
                 return fn(*args, **kwargs)
             return debugger.run(kind, fn, args, kwargs, has_aux)

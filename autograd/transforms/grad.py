@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.errors import warn
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Array, Tensor, raw
@@ -180,6 +181,8 @@ def vjp(fn: Function, *args: Any, weights: Any = None, has_aux: bool = False) ->
     `pull(dout)` gives a tuple with each argument's gradient, None for one that is not
     differentiable. With `weights` it gives `(that, their gradients)`. It can be called again.
     """
+    if elsewhere(args):
+        return tuple(beside_operands(vjp, (fn, *args), {"weights": weights, "has_aux": has_aux}))
     if (debugger := DEBUGGER.get()) is not None:
         again = functools.partial(vjp, fn, weights=weights, has_aux=has_aux)
         return tuple(debugger.run("vjp", again, args, {}, has_aux))

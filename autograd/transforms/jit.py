@@ -14,6 +14,7 @@ from autograd.compiler.places import Contents
 from autograd.compiler.program import Diverged
 from autograd.compiler.reach import Reach, Unsafe
 from autograd.compiler.signature import Signature
+from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.errors import warn
 from autograd.core.trace import ACTIVE, enclosing
 from autograd.engine.hooks import name_of
@@ -101,6 +102,8 @@ class Jitted:
 
     def _eagerly(self, reason: str, call: Signature) -> Any:
         self._note_eager(reason)
+        if elsewhere(call.args):
+            return beside_operands(self._fn, call.args, call.kwargs)
         return self._fn(*call.args, **call.kwargs)
 
     def _note_eager(self, reason: str) -> None:

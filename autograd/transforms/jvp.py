@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, wrap
 from autograd.engine.forward import Forward, split
@@ -23,6 +24,9 @@ def jvp(fn: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any]) ->
         raise TypeError("jvp takes args and tangents as tuples: write jvp(f, (x,), (v,))")
     if len(args) != len(tangents):
         raise ValueError(f"args has {len(args)} entries, but tangents has {len(tangents)}")
+    if elsewhere(args):
+        out, tangent = beside_operands(jvp, (fn, args, tangents), {})
+        return out, tangent
     if (debugger := DEBUGGER.get()) is not None:
         out, tangent = debugger.run("jvp", lambda *xs: jvp(fn, xs, tangents), args, {})
         return out, tangent

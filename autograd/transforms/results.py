@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.devices import in_place_of
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, as_constant, current, raw
 from autograd.core.trace import Trace
@@ -28,7 +29,9 @@ def released(x: Any, trace: Trace) -> Any:
 
 def steady(x: Array) -> Array:
     """An argument that an inner tape may save as it is, though its owner changes it meanwhile."""
-    return x.copy("K") if backend.is_array(x) and x.nbytes <= COPY_LIMIT else x
+    if not backend.is_array(x) or x.nbytes > COPY_LIMIT:
+        return x
+    return x.copy("K") if backend.on_host(x) else backend.copy(x)
 
 
 def split_aux(result: Any, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:
@@ -80,7 +83,7 @@ def _matching_leaf(x: Any, model: Any, name: str, of: str) -> Array:
         )
     if x.dtype != model.dtype:
         raise TypeError(f"{name} is {x.dtype}, but {of} is {model.dtype}: convert it with .astype")
-    return x
+    return in_place_of(x, model, f"matching {name} to {of}")
 
 
 def like_source(d: Array | None, source: Array, owned: bool = False) -> Array:

@@ -1,0 +1,81 @@
+"""Brings an op's operands together on one GPU, or says why they cannot be."""
+
+from collections.abc import Callable, Sequence
+from sys import modules
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from autograd.core.errors import PlaceError
+from autograd.core.tensor import Tensor
+from autograd.kernels import backend
+
+if TYPE_CHECKING:
+    from autograd.core.op import Op
+
+
+def place_of(x: Any) -> str | None:
+    """The name of the device that `x` is on, or None if it is no array."""
+    if isinstance(x, Tensor):
+        return x.device
+    return backend.device_of(x) if backend.is_array(x) else None
+
+
+def gpu_among(args: Sequence[Any]) -> str | None:
+    return next((place for place in map(place_of, args) if place not in (None, "cpu")), None)
+
+
+def beside_operands(fn: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """Call `fn` on the GPU of its operands, since it may work on plain arrays between its ops."""
+    with backend.using(_first_gpu([args, kwargs]) or "cpu"):
+        return fn(*args, **kwargs)
+
+
+def elsewhere(args: Sequence[Any]) -> bool:
+    """Whether the first GPU among `args` is not the current one."""
+    gpu = _first_gpu(args) if "cupy" in modules else None
+    return gpu is not None and gpu != backend.full_name("cuda")
+
+
+def _first_gpu(x: Any, depth: int = 5) -> str | None:
+    if not isinstance(x, list | tuple | dict):
+        return gpu_among([x])
+    items = (x.values() if isinstance(x, dict) else x) if depth else ()
+    return next(filter(None, (_first_gpu(item, depth - 1) for item in items)), None)
+
+
+def mixed(name: str, one: str, other: str) -> PlaceError:
+    target = other if one == "cpu" else one
+    return PlaceError(
+        f"{name} got one array on {one} and another on {other}. Move one of them: "
+        f"t.to({target!r}) for a Tensor, or autograd.Tensor(array).to({target!r})."
+    )
+
+
+def in_place_of(x: Any, model: Any, name: str) -> Any:
+    """`x`, a derivative that the user gave for `model`. Only a single number is moved there."""
+    here, there = place_of(x) or "cpu", place_of(model) or "cpu"
+    if here == there:
+        return x
+    if x.shape:
+        raise mixed(name, there, here)
+    return x.to(there) if isinstance(x, Tensor) else backend.to_device(x, there)
+
+
+def gathered(op: "Op", args: Sequence[Any], gpu: str) -> list[Any]:
+    """Numbers, indices and masks follow the others to `gpu`. Data is never moved unasked."""
+    found = list(args)
+    for k, x in enumerate(args):
+        place = place_of(x)
+        if place is None or place == gpu:
+            continue
+        is_data = x.dtype.kind in "fc" or op.differentiable(k) or op.call is op.forward
+        if place != "cpu" or (x.size > 1 and is_data):
+            raise mixed(op.label(args), gpu, place)
+        if isinstance(x, Tensor):
+            found[k] = x.to(gpu)
+        elif op.call is op.forward and op.elementwise and not x.shape:
+            found[k] = np.asarray(x)[()]  # CuPy's ufuncs take a scalar by value
+        else:
+            found[k] = backend.to_device(x, gpu)
+    return found

@@ -1,0 +1,93 @@
+"""Lets a Tensor meet CuPy's own functions, without importing CuPy.
+
+Its ufuncs and `where` ask their operands, and many other functions only call a method.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.core import trees
+from autograd.core.errors import ConversionError
+from autograd.core.tensor import Tensor, to_plain
+from autograd.kernels import backend
+from autograd.numpy._dispatch import array_function, array_ufunc
+
+_INTERFACE = "__cuda_array_interface__"
+_SPECIAL = "cupyx.scipy.special"
+
+
+def _counterpart(kernel: Any) -> Any:
+    """The ufunc of NumPy or SciPy that does what CuPy's `kernel` does."""
+    if kernel.name == "cupy_where":
+        return np.where
+    for theirs, ours in (("cupy", "numpy"), (_SPECIAL, "scipy.special")):
+        for name, found in vars(sys.modules.get(theirs, sys)).items():
+            if found is kernel and hasattr(sys.modules.get(ours), name):
+                return getattr(sys.modules[ours], name)
+    raise TypeError(
+        f"CuPy's kernel {kernel.name} cannot take a Tensor: call the NumPy function of that name, "
+        "which runs on the GPU too, or give the kernel a rule with autograd.primitive"
+    )
+
+
+def _elementwise_kernel(self: Tensor, kernel: Any, *args: Any, **kwargs: Any) -> Any:
+    function = _counterpart(kernel)
+    if not isinstance(function, np.ufunc):
+        return array_function(self, function, (), args, kwargs)
+    operands, out = args[: function.nin], args[function.nin :] or (kwargs.pop("out", None),)
+    if out[0] is not None:
+        kwargs["out"] = out
+    return array_ufunc(self, function, "__call__", *operands, **kwargs)
+
+
+def _interface(self: Tensor) -> Any:
+    """Offered only to Python code that asks for it by name, and to `cupy.asarray` and its kin.
+
+    CuPy looks for it in `array @ t` too. If it were there, CuPy would keep the product to itself
+    and then fail, where it otherwise hands the product to `t`.
+    """
+    caller = sys._getframe(1)
+    asked = _INTERFACE in caller.f_code.co_names or _INTERFACE in caller.f_code.co_consts
+    if not asked and not caller.f_globals.get("__name__", "").startswith("cupy._creation"):
+        raise AttributeError(f"a Tensor's {_INTERFACE} is that of its .data")
+    if self.device == "cpu":
+        raise AttributeError(f"a Tensor on the CPU has no {_INTERFACE}: move it with .to('cuda')")
+    try:
+        return getattr(to_plain(self, _INTERFACE), _INTERFACE)
+    except ConversionError as error:
+        raise _Refused(*error.args) from None
+
+
+class _Refused(ConversionError, AttributeError):
+    """So that `hasattr` says no, and whoever asks goes on to a conversion that explains."""
+
+
+def by_tensors(call: Callable[[Any, Any], Any], args: Any, kwargs: Any, error: TypeError) -> Any:
+    """A call on plain CuPy arrays that CuPy has refused, as it lacks the function or a keyword."""
+    pairs: list[tuple[Any, Tensor]] = []
+
+    def wrapped(x: Any) -> Any:
+        if not backend.on_device(x):
+            return x
+        pairs.append((x, Tensor(x)))
+        return pairs[-1][1]
+
+    given = trees.map_leaves(wrapped, (args, kwargs))
+    if not pairs:
+        raise error
+    found = call(*given)
+    for x, t in pairs:
+        if getattr(t._alias, "version", 0):  # it was written to
+            with backend.at(x):
+                x[...] = t.data
+    originals = {id(t): x for x, t in pairs}
+    return trees.map_leaves(
+        lambda y: originals.get(id(y), y.data) if isinstance(y, Tensor) else y, found
+    )
+
+
+setattr(Tensor, "__cupy_override_elementwise_kernel__", _elementwise_kernel)  # noqa: B010
+setattr(Tensor, _INTERFACE, property(_interface))
