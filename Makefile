@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 PEERS ?= .venv-peers
 COMPAT ?= .venv-compat
+CUDA ?= .venv-cuda
 BIN = $(VENV)/bin
 
+.PHONY: test-cuda-offline test-gpu bench-gpu
 .PHONY: demo test test-asan test-compat lint bench
 
 $(BIN)/python:
@@ -41,6 +43,27 @@ test-asan: $(VENV)/.has-test
 	CC="gcc -fsanitize=address" LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" \
 	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=150 \
 	$(BIN)/python -m pytest -q -s tests/kernels/test_native_programs.py tests/kernels/test_numerics.py
+
+# CuPy and NVRTC install and import without a GPU. CuPy 13 lies beside 14, in a folder of its own.
+$(CUDA)/.has-cuda: setup.cfg
+	$(PYTHON) -m venv $(CUDA)
+	$(CUDA)/bin/python -m pip install --quiet --editable ".[scipy,checkpoints]" \
+		"cupy-cuda13x==14.*" "nvidia-cuda-nvrtc==13.*" hypothesis pytest pytest-xdist
+	$(CUDA)/bin/python -m pip install --quiet --upgrade --no-deps --target $(CUDA)/cupy13 \
+		"cupy-cuda13x==13.*" fastrlock
+	touch $@
+
+OFFLINE = AUTOGRAD_TEST_GPU=standin OMP_NUM_THREADS=1 $(CUDA)/bin/python -m pytest -q -n auto tests/gpu
+test-cuda-offline: $(CUDA)/.has-cuda
+	$(OFFLINE)
+	PYTHONPATH=$(CUDA)/cupy13 $(OFFLINE) --ignore tests/gpu/test_kernels.py
+
+# These two install nothing. PYTHON must have CuPy, as docs/gpu.md says.
+test-gpu:
+	$(PYTHON) -m tests.gpu.on_hardware
+
+bench-gpu:
+	$(PYTHON) benchmarks/gpu.py
 
 lint: $(VENV)/.has-test
 	$(BIN)/ruff check .
