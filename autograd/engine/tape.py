@@ -99,7 +99,7 @@ class Tape(Differentiating):
     def process(self, op: Op, args: Sequence[Any]) -> Any:
         values = list(args)
         for k, x in enumerate(args):
-            if type(x) is Tensor and x._trace is self:
+            if isinstance(x, Tensor) and x._trace is self:
                 values[k] = x._value
         if op.opaque and not op.constant:
             inputs = [(k, x._meta) for k, x in enumerate(args) if values[k] is not x]
@@ -136,9 +136,7 @@ class Tape(Differentiating):
             return dispatch.apply(op, (x, *statics))
         a, meta, needs = x._value, x._meta, op.needs[0]
         run = op.call if type(a) is Tensor else op.forward
-        out = (
-            run(a) if not statics else run(a, statics[0]) if len(statics) == 1 else run(a, *statics)
-        )
+        out = run(a, statics[0]) if len(statics) == 1 else run(a, *statics) if statics else run(a)
         if type(out) is tuple or (out.dtype is not meta.dtype and out.dtype.kind not in "fc"):
             return self._finish(op, (x, *statics), [a, *statics], out)
         node = QuickBackwardNode()
