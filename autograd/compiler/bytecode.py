@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import itertools
 import sys
 import types
 from collections.abc import Iterator
@@ -35,6 +36,7 @@ class Summary(NamedTuple):
     strings: set[str]
     asked: set[str]  # the attributes that an object may lack, as far as the code knows
     matches_classes: bool
+    compares_identities: bool  # `a is b` or `id(a)`, but not `a is None`
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
@@ -78,7 +80,12 @@ def _simple_call(instructions: list[dis.Instruction], start: int) -> int | None:
 def summarise(code: types.CodeType) -> Summary:
     instructions = list(_instructions(code))
     matches = any(each.opname == "MATCH_CLASS" for each in instructions)
-    summary = Summary({}, {}, {}, set(), set(), set(), matches)
+    identities = any(
+        (b.opname == "IS_OP" and a.opname != "LOAD_CONST")
+        or (b.opname == "LOAD_GLOBAL" and b.argval == "id")
+        for a, b in itertools.pairwise(instructions)
+    )
+    summary = Summary({}, {}, {}, set(), set(), set(), matches, identities)
     uncalled = 0  # until here the names are arguments of `isinstance`
     for k, each in enumerate(instructions):
         kind, name = each.opname, each.argval

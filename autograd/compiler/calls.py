@@ -28,10 +28,13 @@ class Path:
     parameter_writes: Sequence[tuple[Parameter, int]]
     captured: Sequence[Any]  # arrays
     has_hooks: bool  # for a derivative outside the function, which the program leaves out
+    compares_identities: bool  # and was traced as if each argument were an object of its own
     nbytes: int  # of its constants
+    may_refuse: bool = field(init=False)  # whether to ask `obstacle`
     updates: list[tuple[Parameter, tuple[int, int]]] = field(init=False)  # its output and input
 
     def __post_init__(self) -> None:
+        self.may_refuse = bool(self.argument_writes or self.has_hooks or self.compares_identities)
         first = len(self.runnable.traced.inputs) - len(self.parameters)
         places = {id(p): k for k, p in enumerate(self.parameters, first)}
         writes = () if self.argument_writes else self.parameter_writes
@@ -67,6 +70,10 @@ class Path:
             return "it has hooks for a derivative that is taken outside of it"
         if self.argument_writes and self._writes_show_elsewhere(call.arrays):
             return "it writes to an argument that shares memory with another array"
+        if self.compares_identities:
+            given = set(map(id, call.arrays))
+            if len(given) < len(call.arrays) or not given.isdisjoint(map(id, self.captured)):
+                return "it uses `is`, and gets one array by two ways"
         return None
 
     def _writes_show_elsewhere(self, arrays: Sequence[Any]) -> bool:

@@ -34,7 +34,7 @@ class Capture:
     def __init__(self, reach: Reach, call: Signature, floats: Sequence[int]) -> None:
         self.reach, self.call, self.floats = reach, call, floats
         self.tracer = Tracer()
-        self.tracer.captured = reach.tensors
+        self.tracer.captured = dict(reach.tensors)
         self.path: Path | None = None
         self.reason: str | None = None
         self.changed: list[Guard] = []
@@ -131,6 +131,7 @@ class Capture:
             parameters,
             self.reach.arrays,
             tracer.has_hooks,
+            self.reach.compares_identities,
             tracer.nbytes,
         )
 

@@ -13,6 +13,7 @@ import importlib.util
 import operator
 import pathlib
 import random
+import re
 import sys
 import types
 from collections.abc import Callable, Hashable, Iterable
@@ -35,6 +36,7 @@ _BUDGET = 200_000  # objects and items
 _WHOLE: set[Path] = {()}
 _DOTTED: set[Path] = {DOTTED}
 _TYPE_TESTS = frozenset({"isinstance", "isscalar"})
+_FIELD_WITH_ATTRIBUTE = re.compile(r"\{\w*\.\w")  # as in "{0.rate}"
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _NEVER_RUN = frozenset(
     """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__ __hash__
@@ -57,7 +59,7 @@ class Reach:
         self.attributes: Uses = {}
         self.names: set[str] = set()  # globals and strings in the code
         self.type_tests: set[str] = set()  # the names in the functions that test types
-        self.any_attribute = self.runs_hooks = False
+        self.any_attribute = self.runs_hooks = self.compares_identities = False
         names = {id(x): name for name, x in call.leaves()} if call.objects else {}
         known = None
         while known != self._learnt():  # a name found late can matter to an object met early
@@ -89,7 +91,7 @@ class Reach:
         self.alive: list[Any] = []  # whatever a key knows by its id
         self.generators: list[Any] = [np.random, random]
         self.arrays: list[Any] = []
-        self.tensors: set[int] = set()
+        self.tensors: dict[int, Any] = {}  # their arrays, by id
         self.parameters: set[int] = set()
 
     def _watch(self, guard: Guard) -> None:
@@ -140,6 +142,8 @@ class Reach:
         elif isinstance(x, purity.HARMLESS):
             if isinstance(x, np.ufunc) and "vectorized" in x.__name__:
                 raise Unsafe(f"{text} hides a Python function")
+            if isinstance(x, np.void):
+                raise Unsafe(f"{text} is a record, which changes with the array that it is from")
         elif backend.is_array(x):
             self._array(x, text)
         elif type(x).__module__.startswith("cupy.random"):  # whose state no guard can read
@@ -174,7 +178,7 @@ class Reach:
         now = current(x)
         if now._trace is not UNTRACKED or now._meta:
             raise Unsafe(f"{text} is tracked or came from a Parameter: pass it as an argument")
-        self.tensors.add(id(now._value))
+        self.tensors[id(now._value)] = now._value
         self._watch(places.Contents(x, text))
 
     def _callable(self, x: Any, text: str) -> bool:
@@ -199,8 +203,8 @@ class Reach:
         elif isinstance(x, operator.attrgetter | operator.methodcaller | operator.itemgetter):
             self.any_attribute, parts = True, []
         elif hasattr(type(x), "__self__") or type(x).__module__.startswith(("numpy", "_cython")):
-            if not callable(x) or hasattr(type(x), "__array__") or isinstance(x, np.vectorize):
-                return False
+            if not callable(x) or isinstance(type(x).__call__, types.FunctionType):
+                return False  # an object with state, such as a polynomial
             owner = getattr(x, "__self__", None)
             if owner is None or isinstance(owner, types.ModuleType):
                 self._library_function(x, text)
@@ -234,10 +238,13 @@ class Reach:
             self.attributes.setdefault(attribute, set()).update(paths)
         self.names.update(summary.globals, summary.strings)
         self.any_attribute |= summary.matches_classes or "__dict__" in summary.attributes
+        if "format" in summary.attributes:
+            self.any_attribute |= any(map(_FIELD_WITH_ATTRIBUTE.search, summary.strings))
         used = {*summary.globals, *summary.cells, *summary.attributes}
         tests = summary.matches_classes or "type" in summary.globals or used & _TYPE_TESTS
         if not purity.module_of(fn).startswith("autograd."):  # ours allow for Tensors
             self.type_tests.update(used if tests else (), map(_type_told_by, summary.asked))
+            self.compares_identities |= summary.compares_identities
         for variable, cell in cells.items():
             by_super = variable == "__class__" and "super" in used
             paths = _DOTTED if by_super else summary.cells.get(variable, _WHOLE)
@@ -292,6 +299,8 @@ class Reach:
 
     def _instance(self, x: Any, text: str) -> None:
         kind = type(x)
+        if purity.module_of(kind).partition(".")[0] == "pandas":
+            raise Unsafe(f"{text} is a pandas {kind.__name__}: call .to_numpy() on it beforehand")
         if purity.hides_state(kind):
             raise Unsafe(f"{text} is a {kind.__name__}, whose state no guard can see")
         if isinstance(x, places.COLLECTIONS):

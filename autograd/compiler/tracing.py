@@ -57,7 +57,7 @@ class Tracer(Trace):
         self.outcomes: list[Any] = []  # of the branches on values, in order
         self.read_parameters: list[Parameter] = []  # hidden inputs, after the others
         self.written: dict[Origin, tuple[Parameter, Tensor]] = {}  # hidden outputs
-        self.captured: set[int] = set()  # the arrays of the untracked Tensors within reach
+        self.captured: dict[int, Any] = {}  # by id: the arrays of what are Tensors without it too
         self.failure: str | None = None  # why replaying the ops would not do
         self.leaked = False  # whether plain code may have written to an input, or a hook is left
         self.has_hooks = False  # whether there are any that only an outer derivative would run
@@ -79,6 +79,10 @@ class Tracer(Trace):
         t = self.input(x)
         t._alias, self._has_numbers = WEAK, True
         return t
+
+    def passed_by(self, values: Sequence[Any], out: Any) -> None:
+        if not self.captured.keys().isdisjoint(map(id, values)):
+            self.captured.update((id(y), y) for y in (out if type(out) is tuple else (out,)))
 
     def give_up(self, reason: str) -> None:
         if self.failure is None:

@@ -64,8 +64,8 @@ class Tensor:
     def __init__(self, array: Any) -> None:
         if isinstance(array, Tensor):
             source = current(array)
-        elif isinstance(array, list | tuple) and any(isinstance(x, Tensor) for x in array):
-            source = current(np.stack(array))  # type: ignore[arg-type]
+        elif _holds_tensor(array):
+            source = current(_stacked(array))
         else:
             source = untracked(clean_array(array))
         self._value, self._trace, self._meta = source._value, source._trace, source._meta
@@ -208,6 +208,14 @@ class Tensor:
         __neg__ = __pos__ = __abs__ = __invert__ = __copy__
 
 
+def _holds_tensor(x: Any) -> bool:
+    return isinstance(x, Tensor) or (isinstance(x, list | tuple) and any(map(_holds_tensor, x)))
+
+
+def _stacked(x: Any) -> Any:
+    return np.stack(list(map(_stacked, x))) if isinstance(x, list | tuple) and x else x
+
+
 _new: Callable[[type[Tensor]], Tensor] = object.__new__
 
 
@@ -236,6 +244,8 @@ class Untracked(Trace):
                 if x._meta and op.differentiable(k) and not x._meta <= origins:
                     origins = origins | x._meta if origins else x._meta
         out = op.forward(*values)
+        if (active := ACTIVE.get()) is not None:
+            active.passed_by(values, out)
         if isinstance(out, tuple):
             return tuple(wrap(y, self, origins if is_inexact(y) else NO_ORIGINS) for y in out)
         return wrap(out, self, origins if is_inexact(out) else NO_ORIGINS)

@@ -99,6 +99,11 @@ class Trace:
         """The note on one of its Tensors, once `inner` holds that Tensor as a constant."""
         return meta
 
+    def passed_by(self, values: Sequence[Any], out: Any) -> None:
+        """Called when an op has run on untracked Tensors alone, which no trace records."""
+        if self.outer is not None:
+            self.outer.passed_by(values, out)
+
     def made_by_user(self, t: Tensor) -> None:
         """Called when the running function calls `Tensor(...)` itself."""
 

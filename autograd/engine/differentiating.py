@@ -16,7 +16,8 @@ _REMEDIES = {
     "an array": (
         "NumPy does not hand this call to the Tensor. Write np.stack([a, b]) or "
         "autograd.numpy.array([a, b]) for a list, and plain @ t for plain.dot(t). To fill an "
-        "array, make it with np.zeros_like(t), np.zeros(n, like=t) or autograd.numpy.zeros(n)."
+        "array, make it with np.zeros_like(t), np.zeros(n, like=t) or autograd.numpy.zeros(n). "
+        "For r_, vectorize and the like use autograd.numpy, and for SciPy use autograd.scipy."
     ),
     "a write to a plain array": (
         "Write plain = plain + t, or make the array with np.zeros_like(t), np.zeros(n, like=t) or "

@@ -7,7 +7,8 @@ import numpy as np
 from numpy._core.umath import clip as clip_ufunc  # type: ignore[attr-defined]
 
 from autograd.core.operands import as_array, as_operand
-from autograd.core.tensor import Array, Tensor, as_tensor, current
+from autograd.core.tensor import Array, as_tensor
+from autograd.engine.batching import is_batched
 from autograd.numpy._arguments import NO_VALUE
 from autograd.numpy._dispatch import deliver, implements
 from autograd.numpy._queries import dtype_of
@@ -98,7 +99,7 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Ar
         raise ValueError(f"{count} conditions need {count} or {count + 1} functions")
     y = np.zeros_like(x)
     for condition, piece in zip(conditions, funclist, strict=True):
-        batched = _is_batched(condition) and condition.shape == x.shape
+        batched = is_batched(condition) and condition.shape == x.shape
         if not callable(piece) and batched:
             y[...] = selection.where(condition, converted(as_array(piece), x.dtype), y)
         elif not callable(piece):
@@ -112,7 +113,3 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Ar
         elif (selected := x[condition]).size:
             y[condition] = piece(selected, *args, **kw)
     return y
-
-
-def _is_batched(x: Array) -> bool:
-    return isinstance(x, Tensor) and current(x)._trace.batched

@@ -8,6 +8,7 @@ from numpy.linalg import LinAlgError
 from autograd.core.op import Op
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import Array
+from autograd.engine.batching import is_batched
 from autograd.numpy._arguments import NO_VALUE
 from autograd.numpy._dispatch import implements
 from autograd.numpy._linalg import RESULTS, floating, square
@@ -193,13 +194,14 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = NO_V
     return _inverted(a, (u, s, vh), kept, rcond)
 
 
-# The residuals are empty unless the rank is full.
-_least_squares = Op(
-    "lstsq",
-    lambda a, b, rcond: tuple(np.linalg.lstsq(a, b, rcond)),
-    dynamic=True,
-    samples=lambda array: [(array(3, 2), array(3, 2), None)],
-)
+def _fit(a: Array, b: Array, rcond: Any) -> tuple[Array, ...]:
+    """NumPy's result, but with zeros for empty residuals, so that no shape depends on the rank."""
+    x, residuals, rank, s = np.linalg.lstsq(a, b, rcond)
+    shape = b.shape[1:] or (1,)
+    return x, residuals if residuals.size else np.zeros_like(residuals, shape=shape), rank, s
+
+
+_least_squares = Op("lstsq", _fit, samples=lambda array: [(array(3, 2), array(3, 2), None)])
 
 
 @implements(np.linalg.lstsq)
@@ -212,6 +214,11 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Array, ...]:
     factors = singular.svd(a, False)
     kept = constant(np.arange(len(s)), a) < rank
     x = attach(x, matmul(_inverted(a, factors, kept, 0 if rcond is None else rcond), b))
+    full = a.shape[0] > a.shape[1] and rank == a.shape[1]
+    if is_batched(full):  # which cannot be branched on
+        residuals = residuals[np.broadcast_to(full, residuals.shape)]
+    elif not full:
+        residuals = residuals[:0].copy()
     if residuals.size:
         miss = b - matmul(a, x)
         residuals = attach(residuals, (conj(miss) * miss).real.sum(axis=0))

@@ -74,7 +74,7 @@ class Jitted:
             return self._miss(call, None)
         path, settled = entry.latest, -1
         while path is not None:
-            if (path.argument_writes or path.has_hooks) and (reason := path.obstacle(call)):
+            if path.may_refuse and (reason := path.obstacle(call)):
                 return self._eagerly(reason, call)
             try:
                 outputs = path.compute(call)

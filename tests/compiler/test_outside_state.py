@@ -34,6 +34,18 @@ def setter(owner, attribute, value):
     return lambda: setattr(owner, attribute, value)
 
 
+@change
+def polynomial():
+    line = np.polynomial.Polynomial([1.0, 2.0])
+    return lambda x: x * line(2.0), lambda: line.coef.fill(7)
+
+
+@change
+def format_field():
+    config = types.SimpleNamespace(rate=1)
+    return lambda x: x * int("{0.rate}".format(config)), setter(config, "rate", 2)  # noqa: UP030, UP032
+
+
 class Scaler:
     def __call__(self, x):
         return scaled(x)

@@ -35,6 +35,10 @@ ORDINARY = {
     "object": lambda x: Box(types.SimpleNamespace(y=x + 1)),
     "captured": lambda x: CAPTURED,
     "from a captured Tensor": lambda x: (TENSOR * x, TENSOR * 2, TENSOR, x + 1),
+    "in steps from a captured Tensor": lambda x: (TENSOR * 2 * x, TENSOR[::-1].T @ x, x + 1),
+    "grad by a captured Tensor": ag.value_and_grad(lambda x: np.sum(TENSOR * 2 * x)),
+    "least squares": lambda x: np.linalg.lstsq(np.stack([x, x * x], 1), np.ones(3)),
+    "a polynomial fit": lambda x: np.polyfit(np.arange(3), x, 1),
     "view of the argument": lambda x: x[::-1][1:],
     "index from a value": lambda x: (x[np.argmax(x)], np.stack([x, x, x])[np.argmin(x)]),
     "view at a value": lambda x: x[None][np.argmin(x) * 0],
@@ -54,6 +58,31 @@ ORDINARY = {
 @pytest.mark.parametrize("kind", ORDINARY)
 def test_ordinary_functions_compile_once(kind):
     assert agrees(ORDINARY[kind], [X], [X[::-1] * 1.5], [X]).cache_info() == (2, 1, 0, 1)
+
+
+def test_least_squares_has_residuals_only_at_full_rank():
+    tall = np.stack([X, X * X], 1)
+    calls = [[a, X + 1] for a in (tall, tall[:, [0, 0]].copy(), tall * 2)]
+    assert agrees(np.linalg.lstsq, *calls).cache_info() == (1, 2, 0, 2)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_is_tells_one_array_from_two(first):
+    def kernel(x, y):
+        return x * y + (x is y) + 2 * (x is CAPTURED[0])
+
+    calls = [[X, X + 1], [X, X], [CAPTURED[0], X], [X, X + 2]][first:]
+    with pytest.warns(Warning, match="one array by two ways"):
+        assert agrees(kernel, *calls).cache_info().eager == 2
+
+
+def test_a_captured_record_follows_its_array():
+    table = np.ones(2, [("k", float)])
+    row = table[0]
+    with pytest.warns(Warning, match="row is a record"):
+        compiled = agrees(lambda x: x * row["k"], [X])
+    table["k"] = 3
+    assert_identical(compiled(X), X * 3)
 
 
 def test_containers_as_arguments():

@@ -241,3 +241,7 @@ def test_writing_to_a_value_or_aux_reaches_no_argument_or_weight():
     for result in ag.value_and_grad(lambda x: (x, x[::2], w, other), 0, w, has_aux=True)(x)[0]:
         result[...] = 0
     assert x.all() and w.data.all() and other.data.all()
+
+
+def test_a_tensor_from_nested_lists_keeps_the_gradient():
+    assert ag.grad(lambda t: np.linalg.det(ag.Tensor([[t, 1], [2, t]])))(3.0) == pytest.approx(6)
