@@ -4,9 +4,9 @@ The graph itself stays. So captured weights, hooks and writes need no care of th
 run only refills the nodes of the first.
 """
 
-import contextlib
+import contextvars
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -123,28 +123,29 @@ class _Segment:
         self.traces = [(trace, trace.weights) for trace in enclosing(ACTIVE.get())]
         self.parameters: dict[Origin, Tensor] = {}
 
-    @contextlib.contextmanager
-    def _reopened(self, tape: Tape) -> Iterator[None]:
+    def saved_again(self, expected: list[Any]) -> list[Any]:
+        """Reopen the traces for a second run, such that no interrupt can leave one open."""
+        tape = next(trace for trace, _ in self.traces if isinstance(trace, Tape))
         closed = [(trace, weights) for trace, weights in self.traces if trace.closed]
         held = tape.variables, tape.hooks, tape.checkpoints, tape.watched
-        tape.variables, tape.hooks, tape.checkpoints, tape.watched = [], {}, [], []
-        for trace, weights in closed:
-            trace.closed, trace.weights = False, weights
-        token = ACTIVE.set(self.traces[0][0])
         try:
-            yield
+            tape.variables, tape.hooks, tape.checkpoints, tape.watched = [], {}, [], []
+            for trace, weights in closed:
+                trace.closed, trace.weights = False, weights
+            return contextvars.copy_context().run(self._run, tape, expected)
         finally:
-            ACTIVE.reset(token)
             for trace, _ in closed:
                 trace.closed, trace.weights = True, {}
-            tape.release()
+            if tape.variables is not held[0]:
+                tape.release()
             tape.variables, tape.hooks, tape.checkpoints, tape.watched = held
 
-    def saved_again(self, expected: list[Any]) -> list[Any]:
-        tape = next(trace for trace, _ in self.traces if isinstance(trace, Tape))
-        with self._reopened(tape), self.draws.again(), Rereading(self.parameters):
+    def _run(self, tape: Tape, expected: list[Any]) -> list[Any]:
+        ACTIVE.set(self.traces[0][0])
+        with self.draws.again(), Rereading(self.parameters):
             args, kwargs = trees.map_leaves(_thawed, self.arguments)
             results = _settled(self.fn(*args, **kwargs))
+            tape.check_watched()  # both runs would agree on a buffer that the function reuses
             nodes = _holders(tape.variables)
             if not backend.agree(_fingerprint(results, nodes), expected):
                 raise RuntimeError(

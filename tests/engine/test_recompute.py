@@ -228,3 +228,17 @@ def test_a_compiled_function_inside_may_be_traced_in_the_first_run_only():
     gradient = model(ag.recompute, ag.jit)
     for x in (X, X, -X):
         assert_same(gradient(x), model(plainly, plainly)(x))
+
+
+def test_a_large_buffer_that_the_function_reuses_is_noticed():
+    buffer = np.empty(100_000)
+
+    def f(a):
+        total = 0
+        for k in range(3):
+            buffer.fill(k)
+            total = total + np.sum(a * buffer)
+        return total
+
+    with pytest.raises(RuntimeError, match="changed in place"):
+        ag.grad(ag.recompute(f))(1.0)
