@@ -29,7 +29,7 @@ class Kernel(NamedTuple):
 
 @functools.cache
 def resource(name: str) -> str:
-    return Path(__file__).with_name(name).read_text()
+    return Path(__file__).with_name(name).read_text("utf-8")
 
 
 def expression(formula: Formula, operands: Sequence[str], function: Callable[[str], str]) -> str:

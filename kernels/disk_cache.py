@@ -23,8 +23,11 @@ _PREFIX = "kernels-"  # nothing else in the directory is ours to remove
 
 def directory() -> Path:
     chosen = os.environ.get("AUTOGRAD_CACHE_DIR")
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    path = Path(chosen or os.path.join(base, "autograd")).absolute()
+    bases = [os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")]
+    base = next(filter(os.path.isabs, bases), "")  # never the working directory, unless asked
+    if not chosen and not base:
+        raise FileNotFoundError("this user has no home directory")
+    path = Path(os.path.expanduser(chosen or os.path.join(base, "autograd"))).absolute()
     path.mkdir(0o700, parents=True, exist_ok=True)
     about = path.stat()
     # We run what is in it, so nobody else may be able to put anything there.

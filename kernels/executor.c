@@ -184,7 +184,8 @@ PRODUCT(double, 1)
 
 static void after_fork(void) { /* the child has none of the other threads */
     for (int part = 0; part < MAX_THREADS; part++) parts[part].waiting = 0;
-    pool.workers = pool.unfinished = pool.sleepers = pool.busy = blas_users = 0;
+    pool.workers = blas_users = 0;
+    pool.unfinished = 0, pool.sleepers = 0, pool.busy = 0; /* clang refuses a chain of atomics */
     pthread_mutex_init(&lock, 0);
     pthread_mutex_init(&blas_lock, 0);
     pthread_cond_init(&wake, 0);

@@ -107,6 +107,19 @@ def _load(kernels: Sequence[Kernel]) -> None:
     _loaded.update({kernel: address_of(library[f"k{k}"]) for k, kernel in enumerate(kernels)})
 
 
+def _side_by_side(jobs: Sequence[Callable[[], Any]]) -> None:
+    with ThreadPoolExecutor(len(jobs)) as pool:
+
+        def start(job: Callable[[], Any]) -> Callable[[], Any]:
+            try:
+                return pool.submit(job).result
+            except RuntimeError:  # no more threads, as after the main one has ended
+                return job
+
+        for finish in [jobs[0], *map(start, jobs[1:])]:
+            finish()
+
+
 def addresses(wanted: Collection[Kernel | str]) -> dict[Kernel | str, int]:
     """Each kernel's code. What is compiled together depends on `wanted` alone, so that another
     process finds it in the cache whatever it has loaded before.
@@ -122,10 +135,6 @@ def addresses(wanted: Collection[Kernel | str]) -> dict[Kernel | str, int]:
     ]
     if not executor.cache_info().currsize:
         jobs.append(executor)
-    if len(jobs) > 1:
-        with ThreadPoolExecutor(len(jobs)) as pool:
-            for running in [pool.submit(job) for job in jobs]:
-                running.result()
-    elif jobs:
-        jobs[0]()
+    if jobs:
+        _side_by_side(jobs)
     return {k: _own_code(k) if isinstance(k, str) else _loaded[k] for k in wanted}

@@ -16,8 +16,10 @@ from . import disk_cache
 
 # Nothing like -ffast-math: it breaks NaN, and its start-up code sets flush-to-zero for the process.
 # Contraction is off, so that a * b + c rounds twice, as in NumPy.
-_FLAGS = """-O2 -std=gnu11 -shared -fPIC -pipe -w -fopenmp-simd -fno-builtin -fno-math-errno
-    -fno-trapping-math -ffp-contract=off -fwrapv -fno-strict-aliasing""".split()
+# These follow the flags in CC, and so overrule them.
+_FLAGS = """-O2 -std=gnu11 -shared -fPIC -fvisibility=default -pipe -w -fopenmp-simd -fno-builtin
+    -fno-fast-math -fno-unsafe-math-optimizations -fno-math-errno -fno-trapping-math
+    -ffp-contract=off -fwrapv -fno-strict-aliasing""".split()
 _TARGETS: Sequence[list[str]] = (
     ["-march=native", "-mprefer-vector-width=512"],
     ["-mcpu=native"],
@@ -31,7 +33,10 @@ class Unavailable(Exception):
 
 
 def _compiler() -> list[str]:
-    chosen = [word for word in shlex.split(os.environ.get("CC", "")) if word not in _UNSAFE]
+    try:
+        chosen = [word for word in shlex.split(os.environ.get("CC", "")) if word not in _UNSAFE]
+    except ValueError as error:
+        raise Unavailable(f"CC is not a command ({error}): set CC to gcc or clang") from error
     for command in [chosen] if chosen else [["cc"], ["gcc"], ["clang"]]:
         if os.name == "posix" and (path := shutil.which(command[0])):
             return [path, *command[1:]]
@@ -42,7 +47,7 @@ def _compiler() -> list[str]:
 @functools.cache
 def processor() -> str:
     try:
-        first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
+        first = Path("/proc/cpuinfo").read_text("latin-1").partition("\n\n")[0].splitlines()
     except OSError:
         first = []
     wanted = ("model name", "flags", "Features", "CPU part")
@@ -67,14 +72,20 @@ def load(source: str, extra: Sequence[str] = ()) -> ctypes.CDLL:
 def _compile(command: Sequence[str], source: str, extra: Sequence[str]) -> bytes:
     with tempfile.TemporaryDirectory(prefix="autograd-") as directory:
         text, library = Path(directory, "kernels.c"), Path(directory, "kernels.so")
-        text.write_text(source)
+        text.write_text(source, "utf-8")
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         for target in _TARGETS:
             arguments = [*command, *_FLAGS, *target, str(text), "-o", str(library), *extra]
-            done = subprocess.run(
-                arguments, capture_output=True, stdin=subprocess.DEVNULL, env=environment
-            )
+            try:
+                done = subprocess.run(
+                    arguments, capture_output=True, stdin=subprocess.DEVNULL, env=environment
+                )
+            except OSError as error:
+                said = str(error)
+                break
             if done.returncode == 0 and library.exists():
                 return library.read_bytes()
-    said = done.stderr.decode(errors="replace").strip()[:300]
+            said = done.stderr.decode(errors="replace").strip()[:300]
+            if done.returncode < 0:  # after Ctrl-C, slower code must not get into the cache
+                break
     raise Unavailable(f"the C compiler {command[0]} failed ({said}): set CC to gcc or clang")
