@@ -14,6 +14,7 @@ import numpy as np
 
 from autograd.compiler.formulas import TYPES
 from autograd.compiler.fusion import MAX_REGIONS, Group, Load, Pieces, count_regions
+from autograd.compiler.guards import key_of
 from autograd.compiler.program import Value
 from autograd.core.tensor import Shape
 from autograd.kernels import backend, plan
@@ -48,7 +49,7 @@ class Builder:
 
     def constant(self, x: Any, dtype: Any = None) -> plan.Access:
         is_array = type(x) is np.ndarray or backend.on_device(x)
-        key = id(x) if is_array else (repr(x), dtype)
+        key = id(x) if is_array else (key_of(x), dtype)
         if key not in self._constants:
             with np.errstate(all="ignore"):
                 self._constants[key] = (

@@ -12,6 +12,7 @@ from autograd.compiler.lowering import lower
 from autograd.compiler.passes import remove_stop_gradients, without_writes
 from autograd.compiler.program import Program, Value
 from autograd.compiler.stages import BETWEEN, Staged
+from autograd.core.errors import warn
 from autograd.kernels import (
     backend,
     cuda,
@@ -53,6 +54,13 @@ def executor_for(program: Program, examples: Sequence[Any]) -> Executor:
             return compiled(program, examples) or replayed(program)
         except toolchain.Unavailable as reason:
             notices.once(f"jit gives the same results, but more slowly, because {reason}")
+        except (MemoryError, Warning):
+            raise
+        except Exception as error:  # jit would take it for the function's own, and keep quiet
+            warn(
+                f"jit gives the same results, but more slowly, because of a fault in autograd's "
+                f"code generator ({error!r:.200}): please report it, or set AUTOGRAD_NATIVE=0"
+            )
     return replayed(program)
 
 

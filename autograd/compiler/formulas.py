@@ -15,6 +15,11 @@ from autograd.ops.selection import where
 TYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))
 _CHEAP = ("fabs", "copysign", "floor", "ceil", "trunc", "rint")
 _LARGEST_POWER = 8  # that is multiplied out; each multiplication can add half an ulp
+# For a scalar exponent of 1/2 NumPy takes the root, which differs from pow at -inf and at -0.
+_POWER_OR_ROOT = (
+    "pow((y == T(0.5)) & (x == -INFINITY) ? T(-1) : x, y)"
+    " * ((y == T(0.5)) & (x == 0) ? copysign(T(1), x) : T(1))"
+)
 
 
 def formula_of(node: Value) -> tuple[plan.Formula, Any] | None:
@@ -26,8 +31,12 @@ def formula_of(node: Value) -> tuple[plan.Formula, Any] | None:
     if op.c is None:
         return None
     text = op.c
-    if op is arithmetic.power and type(args[1]) in (int, float) and (short := _power(args[1])):
-        text, args = short, args[:1]
+    if op is arithmetic.power:
+        if type(args[1]) in (int, float):
+            if short := _power(args[1]):
+                text, args = short, args[:1]
+        elif not getattr(args[1], "shape", ()):
+            text = _POWER_OR_ROOT
     kinds: Any = tuple(
         [x.dtype if type(x) is Value else getattr(x, "dtype", type(x)) for x in args]
     )
@@ -80,6 +89,8 @@ def _formula(op: Op, text: str, kinds: Any, result: Any, _types: Any) -> plan.Fo
     codes = [plan.code_of(working)] * len(kinds)
     if op is where:
         codes[0] = "b1"
+    elif op.name.startswith("logical_"):  # a Python float that float32 cannot hold is still true
+        codes = ["b1"] * len(kinds)
     names = {name: f"{{{k}}}" for k, name in enumerate(op.params)}
     template = re.sub(r"\b[a-z_]\w*\b(?!\()", lambda found: names.get(found[0], found[0]), text)
     calls = [name for name in re.findall(r"\b([a-z]\w*)\(", text) if name not in _CHEAP]

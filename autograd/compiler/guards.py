@@ -1,6 +1,7 @@
 """Guards, and the tree that finds the first entry whose guards all hold."""
 
 import copy
+import struct
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -20,7 +21,9 @@ def key_of(x: Any) -> Hashable:
     kind: Any = type(x)
     if kind in ATOMS:
         return kind, x
-    if kind is float or kind is complex or kind is slice:
+    if kind is float:
+        return kind, struct.pack("d", x)
+    if kind is complex or kind is slice:
         return kind, repr(x)
     if kind is tuple:
         return kind, *map(key_of, x)

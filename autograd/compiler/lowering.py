@@ -194,7 +194,7 @@ class _Lowering:
     def add_padded(self, node: Value) -> bool:
         """Adding to much of an array is a sum with a padded operand, which can fuse."""
         builder, (x, value, _, key) = self.builder, node.args
-        if not all(
+        if not node.shape or not all(
             type(item) is int or (type(item) is slice and item.step in (None, 1)) for item in key
         ):
             return False
@@ -266,8 +266,10 @@ class _Lowering:
         terms = Value(
             arithmetic.multiply, (x, y), np.broadcast_shapes(x.shape, y.shape), node.dtype
         )
+        builder.uses[terms] += 1  # a full group is closed between the two
         self.elementwise(terms)
         builder.reduce(node, terms, (axis,), plan.SUM)
+        builder.uses[terms] -= 1
         return True
 
     def triangular_product(self, node: Value) -> bool:

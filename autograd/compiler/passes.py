@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.compiler.guards import key_of
 from autograd.compiler.program import Program, Value, check
 from autograd.core.devices import gpu_among
 from autograd.kernels import backend
@@ -59,7 +60,7 @@ def _key(x: Any) -> Any:
     if kind is tuple:
         return tuple(map(_key, x))
     if kind in (float, complex, slice) or isinstance(x, np.generic):
-        return repr(x)  # tells -0.0 from 0.0, and 1.0 from 1
+        return key_of(x)  # tells -0.0 from 0.0, and 1.0 from 1
     if kind is np.ndarray and x.size <= 16:
         return x.shape, x.dtype, x.tobytes()
     return (kind, x) if x.__hash__ else id(x)

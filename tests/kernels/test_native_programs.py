@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 import autograd as ag
+from autograd.compiler import building
 from autograd.kernels import native as native_code
 from autograd.kernels import plan, tables
 from tests import programs
@@ -56,6 +57,17 @@ def test_values_and_gradients(lengths):
         case.assert_close(ag.jit(eager)(*case.arrays()), eager(*case.arrays()))
 
     run()
+
+
+def test_a_dot_product_may_be_what_fills_a_group(monkeypatch):
+    monkeypatch.setattr(building, "_HARD_LIMIT", 0)
+    x = np.arange(4.0)
+    assert ag.jit(lambda x: (x + 1) @ x)(x) == 20
+
+
+def test_a_gradient_is_added_to_an_array_without_axes():
+    gradient = ag.grad(lambda x: np.sin(x[()]) * x[()] * x + x[...])
+    np.testing.assert_allclose(ag.jit(gradient)(np.array(2.0)), 4 * np.cos(2) + 4 * np.sin(2) + 1)
 
 
 @given(programs.programs())

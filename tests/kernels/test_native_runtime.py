@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import stat
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd.kernels import disk_cache, runtime, toolchain
+from autograd.kernels import disk_cache, memory, runtime, toolchain
 
 pytestmark = pytest.mark.usefixtures("native")
 ROOT = str(Path(ag.__file__).parents[1])
@@ -45,11 +46,55 @@ def counts(compiled, *args):
     return tuple(map(int, line.groups()))
 
 
-@pytest.mark.parametrize("compiler", ["no-such-compiler", "false"])
+@pytest.mark.parametrize("compiler", ["no-such-compiler", "false", 'cc "'])
 def test_without_a_compiler_there_is_one_warning(compiler, tmp_path):
     body = "check(); check(lambda x: np.sum(x * x * 3))"
     said = finish(start(body, CC=compiler, AUTOGRAD_CACHE_DIR=tmp_path))
     assert said.count("UserWarning") == 1 and "set CC" in said
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_flags_in_cc_cannot_change_results(compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    body = """
+        third, zero = ag.jit(lambda x: (x / 3, -x + 0))(x)
+        assert np.array_equal(third, x / 3) and not np.signbit(zero[0])
+    """
+    flags = "-fvisibility=hidden -freciprocal-math -fno-signed-zeros -ffast-math"
+    assert not finish(start(body, CC=f"{compiler} {flags}"))
+
+
+def test_a_fault_in_the_code_generator_is_told_and_not_met_again(monkeypatch):
+    monkeypatch.setattr(memory, "lay_out", None)
+    compiled, x = ag.jit(lambda x: x * x + 1), np.arange(3.0)
+    with pytest.warns(UserWarning, match="code generator .TypeError"):
+        compiled(x)
+    assert compiled(x).tolist() == [1, 2, 5] and compiled.cache_info().eager == 0
+
+
+def test_it_compiles_after_the_main_thread_has_ended():
+    assert not finish(start("import atexit; atexit.register(check)"))
+
+
+def test_a_killed_compiler_is_not_tried_with_slower_flags(tmp_path, monkeypatch):
+    compiler = tmp_path / "killed-cc"
+    compiler.write_text('#!/bin/sh\ncase "$*" in *-march=*) kill $$;; esac\nexec cc "$@"\n')
+    compiler.chmod(0o700)
+    monkeypatch.setenv("CC", str(compiler))
+    with pytest.raises(toolchain.Unavailable):
+        toolchain.load("int x;")
+
+
+def test_the_cache_is_never_put_in_the_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("AUTOGRAD_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", "relative")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    assert disk_cache.directory() == tmp_path / "home/.cache/autograd"
+    monkeypatch.setattr(os.path, "expanduser", str)  # as for a user without a home
+    with pytest.raises(OSError, match="no home"):
+        disk_cache.directory()
 
 
 def test_without_a_private_cache_there_is_one_warning(tmp_path):

@@ -113,6 +113,20 @@ def test_python_numbers_promote_and_compare_as_in_numpy():
         np.testing.assert_allclose(a, b, rtol=3e-7, strict=True)
 
 
+def test_scalar_operands_that_are_nearly_alike():
+    def fn(x, half):
+        signs = np.copysign(x, np.nan), np.copysign(x, -np.nan)
+        widths = x * np.float32(0.1), x * np.float64(0.1)
+        return *signs, *widths, np.logical_and(x, 1e-60), np.power(x, half)
+
+    xs = np.float32([-np.inf, -0.0, 0.0, 4]), np.array(0.5, np.float32)
+    with np.errstate(invalid="ignore"), np.printoptions(legacy="1.25"):
+        expected = [*fn(*xs)[:-1], np.sqrt(xs[0])]
+        for a, b in zip(natively(fn, *xs), expected, strict=True):
+            np.testing.assert_array_equal(a, b, strict=True)
+            np.testing.assert_array_equal(np.signbit(a[1:]), np.signbit(b[1:]))
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int8", "bool"])
 def test_reductions_on_nan_and_empty_arrays(dtype):
     x = (np.random.default_rng(0).normal(size=(3, 40, 300)) * 20).astype(dtype)
