@@ -57,6 +57,13 @@ def _thawed(x: Any) -> Any:
     return _frozen(x) if isinstance(x, Tensor) else x
 
 
+def _once_each(convert: Callable[[Any], Any], tree: Any) -> Any:
+    """An array that is in `tree` twice is one array afterwards too, as writes and `is` can tell."""
+    leaves, structure = trees.flatten(tree)
+    new = {key: convert(x) for key, x in {id(x): x for x in leaves}.items()}
+    return trees.unflatten(structure, [new[id(x)] for x in leaves])
+
+
 def _checksum(x: Any) -> int:
     return zlib.crc32(np.ascontiguousarray(x).reshape(-1).view(np.uint8).data)
 
@@ -118,7 +125,7 @@ class _Segment:
     def __init__(self, fn: Callable[..., Any], args: Any, kwargs: Any) -> None:
         self.fn = fn
         # New containers too, since the caller may go on to add to a list that it passed.
-        self.arguments = trees.map_leaves(_frozen, (args, kwargs))
+        self.arguments = _once_each(_frozen, (args, kwargs))
         self.draws = Draws(fn, args, kwargs)
         self.traces = [(trace, trace.weights) for trace in enclosing(ACTIVE.get())]
         self.parameters: dict[Origin, Tensor] = {}
@@ -143,7 +150,7 @@ class _Segment:
     def _run(self, tape: Tape, expected: list[Any]) -> list[Any]:
         ACTIVE.set(self.traces[0][0])
         with self.draws.again(), Rereading(self.parameters):
-            args, kwargs = trees.map_leaves(_thawed, self.arguments)
+            args, kwargs = _once_each(_thawed, self.arguments)
             results = _settled(self.fn(*args, **kwargs))
             tape.check_watched()  # both runs would agree on a buffer that the function reuses
             nodes = _holders(tape.variables)

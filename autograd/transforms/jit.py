@@ -142,6 +142,12 @@ class Jitted:
         run.tracer.may_pin = entry is None or len(entry.paths) < _MAX_PINNED
         tape = next((t for t in enclosing(ACTIVE.get()) if isinstance(t, Tape)), None)
         recorded = 0 if tape is None else len(tape.variables)
+
+        def forget() -> None:
+            """The call is about to be recorded again, and `recompute` must find it there once."""
+            if tape is not None:
+                tape.forget(recorded)
+
         again = False
         try:
             run.run(self._fn)
@@ -152,20 +158,21 @@ class Jitted:
             run.reason, again = f"it raised {error!r:.200} on Tensors", True
         if run.path is None:
             again |= run.is_lazy and run.is_repeatable
+            if again:
+                forget()
             # If it raises on plain arrays too, so be it.
             result = self._fn(*call.args, **call.kwargs) if again else run.finish()
             self._remember_failure(run, entry)
             return result
         self._remember(run, run.path, entry)
         self._history.recompiled = cause
-        if reason := run.path.obstacle(call):
+        reason = run.path.obstacle(call)
+        if reason and run.tracer.leaked:  # the run's hooks are in place
             self._note_eager(reason)
-            # The run's hooks are in place. But it took aliased arguments for separate arrays.
-            return run.finish() if run.tracer.leaked else self._fn(*call.args, **call.kwargs)
-        if tape is not None:  # the program is about to record the same, as one node
-            tape.forget(recorded)
+            return run.finish()
+        forget()
         run.release()
-        return self._first_run(run.path, call, cause)
+        return self._eagerly(reason, call) if reason else self._first_run(run.path, call, cause)
 
     def _first_run(self, path: Path, call: Signature, cause: str) -> Any:
         try:

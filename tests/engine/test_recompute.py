@@ -242,3 +242,19 @@ def test_a_large_buffer_that_the_function_reuses_is_noticed():
 
     with pytest.raises(RuntimeError, match="changed in place"):
         ag.grad(ag.recompute(f))(1.0)
+
+
+@pytest.mark.filterwarnings("ignore:jit.* runs eagerly")
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda a, b: ag.hook_backward(lambda g: (2 * g[0],))(np.sin(a)) * b,
+        lambda a, b: np.sin(a) * b * (1 + (a is b)),
+        lambda a, b: np.sin(a) * b * {0: 1, 1: 2, 2: 3}[np.argmax(a)],
+    ],
+)
+def test_a_compiled_function_inside_may_give_up_after_its_trace(layer):
+    def gradient(fn):
+        return ag.grad(lambda x: fn(x, x).sum())(np.array([0.5, 2.0, 1.0]))
+
+    assert_same(gradient(ag.recompute(ag.jit(layer))), gradient(layer))
