@@ -169,7 +169,8 @@ def check_jit(fn, xs):
     everything = derivatives(fn, xs)[0]
     compiled, around = ag.jit(fn), ag.jit(everything)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "jit.* runs eagerly")
+        # Only the ops may be the cause. If the test's own code is, nothing has been checked.
+        warnings.filterwarnings("ignore", "jit.* runs eagerly.*(on the data|opaque|object array)")
         inside = derivatives(compiled, xs)[0]
         for at in (xs, [x * 0.97 for x in xs]):
             at = [np.asarray(x) for x in at]

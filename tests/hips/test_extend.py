@@ -12,7 +12,7 @@ X, Y = np.array([[0.5], [1.5]]), np.array([1.0, 2, 3])
 
 
 def scaled(x, y, power=2):
-    assert not isinstance(x, ag.Tensor) and not isinstance(y, ag.Tensor)
+    assert "Tensor" not in (type(x).__name__, type(y).__name__)
     return x * y**power
 
 

@@ -128,8 +128,7 @@ def trial(name):
         call = eval(f"lambda m, v, w, i: ({source})", {**globals(), "f": FUNCTIONS[name]})
 
         def fn(m, v, w):
-            i = np.array([1, 0, 2])
-            return call(m, v, w, ag.Tensor(i) if isinstance(m, ag.Tensor) else i)
+            return call(m, v, w, np.array([1, 0, 2], like=m))
 
         return fn
 

@@ -16,7 +16,7 @@ X = np.array([0.5, 2.0])
 @ag.primitive
 def cube(x):
     """Its docstring."""
-    assert not isinstance(x, ag.Tensor)
+    assert type(x).__name__ != "Tensor"
     return x**3
 
 
