@@ -56,7 +56,7 @@ $(CUDA)/.has-cuda: setup.cfg
 OFFLINE = AUTOGRAD_TEST_GPU=standin OMP_NUM_THREADS=1 $(CUDA)/bin/python -m pytest -q -n auto tests/gpu
 test-cuda-offline: $(CUDA)/.has-cuda
 	$(OFFLINE)
-	PYTHONPATH=$(CUDA)/cupy13 $(OFFLINE) --ignore tests/gpu/test_kernels.py
+	PYTHONPATH=$(CUDA)/cupy13 $(OFFLINE) -k "not test_kernels and not test_workloads"
 
 # These two install nothing. PYTHON must have CuPy, as docs/gpu.md says.
 test-gpu:

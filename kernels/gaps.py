@@ -26,8 +26,13 @@ def _in_place_of(function: Callable[..., Any]) -> Callable[[Any], Callable[..., 
 def _by_way_of_the_host(function: Callable[..., Any]) -> Callable[..., Any]:
     """For results whose dtype or shape depends on the values, so that there is a wait anyway."""
 
+    def fetched(x: Any) -> Any:
+        if isinstance(x, list | tuple):
+            return type(x)(map(fetched, x))
+        return x.get()[()] if on_device(x) else x
+
     def on_gpu(x: Array, *rest: Any) -> Any:
-        found = function(*[y.get() if on_device(y) else y for y in (x, *rest)])
+        found = function(*map(fetched, (x, *rest)))
         if isinstance(found, tuple):
             return tuple(backend.beside(y, x) for y in found)
         return backend.beside(found, x)
@@ -51,6 +56,22 @@ def clip(x: Array, low: Array, high: Array) -> Array:
 def spacing(x: Array) -> Array:
     x = x if x.dtype.kind == "f" else x.astype(np.result_type(x, np.float16))
     return np.nextafter(x, np.where(x < 0, -np.inf, np.inf).astype(x.dtype)) - x
+
+
+@_in_place_of(np.bitwise_count)
+def bitwise_count(x: Array) -> Array:
+    """CuPy 13 has none. Each step adds neighbouring counts, and the product adds the bytes'."""
+    n = abs(x).astype(f"u{x.itemsize}").astype(np.uint64)
+    for shift, mask in ((1, 0x5555555555555555), (2, 0x3333333333333333), (4, 0x0F0F0F0F0F0F0F0F)):
+        n = (n & np.uint64(mask)) + ((n >> np.uint64(shift)) & np.uint64(mask))
+    return ((n * np.uint64(0x0101010101010101)) >> np.uint64(56)).astype(np.uint8)
+
+
+@_in_place_of(np.unique_all)
+def unique_all(x: Array) -> Any:
+    """CuPy 13 has none."""
+    values, first, inverse, counts = np.unique(x, True, True, True, equal_nan=False)
+    return type(np.unique_all(0))(values, first, inverse.reshape(x.shape), counts)
 
 
 @_in_place_of(np.interp)

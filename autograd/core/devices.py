@@ -67,6 +67,8 @@ def gathered(op: "Op", args: Sequence[Any], gpu: str) -> list[Any]:
     found = list(args)
     for k, x in enumerate(args):
         place = place_of(x)
+        if type(x) is bool and op.name == "where":
+            found[k] = np.bool_(x)  # CuPy's takes no Python bool as its condition
         if place is None or place == gpu:
             continue
         is_data = x.dtype.kind in "fc" or op.differentiable(k) or op.call is op.forward

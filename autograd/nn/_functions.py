@@ -9,6 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from autograd._training import ops
 from autograd._training.state import placed
+from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array
 from autograd.ops.families import constant
@@ -79,6 +80,9 @@ def cross_entropy(
     """
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction is {reduction!r}: give 'mean', 'sum' or 'none'")
+    if elsewhere([logits]):
+        options = {"ignore_index": ignore_index, "reduction": reduction}
+        return beside_operands(cross_entropy, (logits, labels), options)
     logits = widened(real(logits, "cross_entropy"))
     labels = indices(labels, logits, "the labels of cross_entropy")
     if not logits.ndim or labels.shape != logits.shape[:-1]:

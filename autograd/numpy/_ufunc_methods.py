@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.devices import place_of
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import Array, Tensor, as_tensor, decided, is_inexact, to_plain
 from autograd.engine import views
@@ -66,12 +67,17 @@ def _store(result: Array, out: Any) -> Array:
     return deliver(result, out, "unsafe")
 
 
+def _lacks_on_gpu(ufunc: np.ufunc, a: Array) -> bool:
+    """Whether CuPy lacks `accumulate` of this ufunc, and `at` for most integer types."""
+    return ufunc in (np.maximum, np.minimum) and place_of(a) != "cpu"
+
+
 def _without_nan(ufunc: np.ufunc, a: Array, method: Callable[[np.ufunc, Array], Array]) -> Array:
     """A method of `fmax` or `fmin`, by the same one of `maximum` or `minimum`."""
     plain, worst = _SKIPS_NAN[ufunc]
     missing = np.isnan(a)
     best = method(plain, np.where(missing, worst, a))
-    return np.where(method(np.minimum, missing), np.nan, best)
+    return np.where(method(np.add, cast(~missing, np.int_)) == 0, np.nan, best)
 
 
 @_method
@@ -166,7 +172,7 @@ def accumulate(
     dtype = _working_dtype(ufunc.accumulate, a, axis, dtype=dtype, out=out)
     a, axis = converted(a, dtype), axes_of(axis, a.ndim)[0]
     n = a.shape[axis]
-    if ufunc in _SCANS and (is_inexact(a) or dtype == np.int_):
+    if ufunc in _SCANS and (is_inexact(a) or dtype == np.int_ or _lacks_on_gpu(ufunc, a)):
         result = _SCANS[ufunc](a, axis)
     elif not is_inexact(a):
         result = run_plain(ufunc.accumulate, (a, axis, dtype), {}, constant=True)
@@ -223,9 +229,6 @@ def reduceat(
     return _store(_by_segment(ufunc, a, axis, starts, lengths), out)
 
 
-_ON_GPUS = (np.maximum, np.minimum)  # whose `at` CuPy has for few integer types
-
-
 @_method
 def at(ufunc: np.ufunc, a: Any, indices: Any, /, *operands: Any) -> None:
     if not isinstance(a, Tensor):
@@ -240,9 +243,7 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, /, *operands: Any) -> None:
     same_kind = all(np.can_cast(x.dtype, a.dtype, "same_kind") for x in others)
     if same_kind and (ufunc is np.add or (ufunc is np.subtract and is_inexact(others[0]))):
         views.write(a, key, arrays, others[0] if ufunc is np.add else -others[0], index_add)
-    elif not is_inexact(a) and not (
-        same_kind and ufunc in _ON_GPUS and a.ndim and a.device != "cpu"
-    ):
+    elif not is_inexact(a) and not (same_kind and a.ndim and _lacks_on_gpu(ufunc, a)):
         arguments = ufunc, a, fill(key, arrays), *others
         views.assign(a, run_plain(_at_on_a_copy, arguments, {}, constant=True))
     elif ufunc in _SCATTERS and a.ndim:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.op import Op
+from autograd.kernels import gaps
 from autograd.ops.families import elementwise
 
 
@@ -14,9 +15,9 @@ def _comparison(ufunc: np.ufunc, fast: Callable[[Any, Any], Any], sign: str) -> 
     return elementwise(ufunc, fast=fast, c=f"x {sign} y", c_kinds="fiub", real=True)
 
 
-def _bits(ufunc: np.ufunc, c: str | None = None, kinds: str = "iub") -> Op:
+def _bits(ufunc: np.ufunc, c: str | None = None, kinds: str = "iub", **record: Any) -> Op:
     operands = (np.array([[6], [3]]), np.array([1, 2, 4]))[: ufunc.nin]
-    return elementwise(ufunc, c=c, c_kinds=kinds, samples=lambda array: [operands])
+    return elementwise(ufunc, c=c, c_kinds=kinds, samples=lambda array: [operands], **record)
 
 
 less = _comparison(np.less, operator.lt, "<")
@@ -47,6 +48,6 @@ bitwise_xor = _bits(np.bitwise_xor, "x ^ y")
 invert = _bits(np.invert, "!x", "b")
 left_shift = _bits(np.left_shift)
 right_shift = _bits(np.right_shift)
-bitwise_count = _bits(np.bitwise_count)
+bitwise_count = _bits(np.bitwise_count, fast=gaps.bitwise_count)
 gcd = _bits(np.gcd)
 lcm = _bits(np.lcm)

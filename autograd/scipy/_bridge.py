@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, is_inexact
 from autograd.kernels import backend
@@ -32,6 +33,8 @@ def instead_of(original: Callable[..., Any]) -> Callable[[F], F]:
     def decorate(ours: F) -> F:
         @functools.wraps(ours)
         def either(*args: Any, **kwargs: Any) -> Any:
+            if elsewhere([args, kwargs]):
+                return beside_operands(ours, args, kwargs)
             return (_ORIGINALS[ours] if is_plain(args, kwargs) else ours)(*args, **kwargs)
 
         _ORIGINALS[ours] = original

@@ -52,7 +52,7 @@ _reduce = reduction(
 
 
 def _weighted_exp(b: Any, x: Any) -> Any:
-    return b * np.exp(np.where(b == 0, 0, x))
+    return b * np.exp(np.where(np.equal(b, 0), 0, x))
 
 
 # A weight of 0 removes its term, however large, but still has a derivative.

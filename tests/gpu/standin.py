@@ -23,8 +23,8 @@ from tests.gpu.standin_array import COUNTS, ndarray, operand, run, upload, wrap
 # or list in place of a further array.
 _WAITS = """
     argwhere average bincount compress delete extract flatnonzero histogram histogram2d histogramdd
-    intersect1d nanmax nanmin nonzero percentile pinv place quantile ravel_multi_index real_if_close
-    roots setdiff1d trim_zeros union1d unique unravel_index
+    intersect1d lstsq nanmax nanmin nonzero percentile pinv place quantile ravel_multi_index
+    real_if_close roots setdiff1d trim_zeros union1d unique unravel_index
 """.split()
 _TAKES_NUMBERS = """
     allclose clip copyto fill_diagonal full_like isclose lstsq matrix_rank nan_to_num norm pad
@@ -84,6 +84,7 @@ def _function(name, theirs, ours):
                 raise AttributeError("'bool' object has no attribute 'astype'")
             if name not in _TAKES_NUMBERS and any(isinstance(x, float | np.inexact) for x in args):
                 raise TypeError(f"cupy.{name} takes no number in place of an array")
+        COUNTS["waits"] += name == "choose" and kwargs.get("mode", "raise") == "raise"
         COUNTS["waits"] += name in _WAITS or (name == "where" and len(args) == 1)
         found = run(ours, args, kwargs, kernel=name not in _NO_KERNEL)
         return wrap(found) if type(found) in (bool, int) and name not in _NO_KERNEL else found

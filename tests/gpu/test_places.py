@@ -10,6 +10,7 @@ import pytest
 
 import autograd as ag
 import autograd.numpy as anp
+from autograd.scipy import linalg, special
 from tests.gpu.checks import (
     GPU,
     STANDIN,
@@ -172,11 +173,13 @@ def test_the_real_cupy_hands_its_functions_to_a_tensor():
     real = STANDIN.real
 
     def fn(xp, x):
-        return xp.sum(xp.multiply(xp.tanh(x), xp.mean(xp.transpose(x))))
+        return xp.sum(xp.where(ag.Tensor(X > 0), xp.multiply(xp.tanh(x), xp.mean(x)), 0.5))
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(sys.modules, "cupy", real)
         found = ag.grad(lambda x: fn(real, x))(X)
+        with pytest.raises(TypeError):
+            ag.grad(lambda x: real.matmul(x, x))(X)
     np.testing.assert_array_equal(found, ag.grad(lambda x: fn(np, x))(X))
 
 
@@ -195,6 +198,22 @@ def test_only_an_untracked_tensor_converts():
             ag.grad(convert)(t.data)
     with pytest.raises(TypeError, match=r"\.to\('cpu'\)"):
         np.asarray(t)
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda x: np.where(True, x, 0),
+        lambda x: np.fmin.accumulate(x),
+        lambda x: np.append(x, 1.0),
+        lambda x: np.bitwise_count((x * 1e18).astype(np.int64)),
+        lambda x: np.bitwise_count((x * 64 - 64).astype(np.int8)),
+        lambda x: special.logsumexp(x, b=2.0),
+        lambda x: linalg.block_diag(x, x),
+    ],
+)
+def test_calls_that_cupy_would_refuse(fn):
+    check_on_gpu(fn, [X], order=1)
 
 
 def test_new_arrays_follow_like():

@@ -2,13 +2,14 @@
 
 import functools
 
+import cupy
 import numpy as np
 import pytest
 
 import autograd as ag
 from autograd.core.devices import gpu_among
 from autograd.core.op import OPS
-from tests.gpu.checks import assert_same, check_on_gpu, gpu
+from tests.gpu.checks import STANDIN, assert_same, check_on_gpu, gpu
 from tests.ops.test_records import SAMPLED, samples
 
 # docs/gpu.md names each of these.
@@ -18,6 +19,9 @@ LACKING = """
 """.split()
 ONLY_REAL = "erf erfc erfcx exp1 expi log_ndtr mills ndtr".split()
 OTHERS = ["to_device", "scipy_sparse_product"]  # the stand-in has no sparse matrices
+KINDS = [("float64", False), ("float32", True), ("complex128", False)]
+if STANDIN and cupy.__version__.startswith("13."):  # that run is for the names, so one type will do
+    del KINDS[1:]
 
 
 def _waits(op, args):
@@ -33,9 +37,7 @@ def _check(op):
     real = op.name.removeprefix("scipy_") in ONLY_REAL or op.name.startswith(
         ("logical_", "index_m")
     )
-    for dtype, strided in (("float64", False), ("float32", True), ("complex128", False))[
-        : 3 - real
-    ]:
+    for dtype, strided in KINDS[: 3 - real]:
         for fn, xs, args in samples(op, 0, dtype, strided):
             if dtype == "complex128" and not any(x.dtype.kind == "c" for x in xs):
                 continue
