@@ -26,7 +26,12 @@ if STANDIN and cupy.__version__.startswith("13."):  # that run is for the names,
 
 def _waits(op, args):
     by_a_boolean = any(type(x) is tuple and any(item is True for item in x) for x in args)
-    return op.dynamic or by_a_boolean or "general" in [x for x in args if type(x) is str]
+    return (
+        op.dynamic
+        or op.name == "lstsq"
+        or by_a_boolean
+        or "general" in [x for x in args if type(x) is str]
+    )
 
 
 def _check(op):
