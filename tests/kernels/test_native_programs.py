@@ -60,6 +60,7 @@ def test_values_and_gradients(lengths):
 
 
 def test_a_dot_product_may_be_what_fills_a_group(monkeypatch):
+    monkeypatch.setattr(building, "_SOFT_LIMIT", 0)
     monkeypatch.setattr(building, "_HARD_LIMIT", 0)
     x = np.arange(4.0)
     assert ag.jit(lambda x: (x + 1) @ x)(x) == 20
