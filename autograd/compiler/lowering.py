@@ -20,6 +20,7 @@ from autograd.ops.matmul import matmul
 from autograd.ops.selection import where
 from autograd.ops.slices import slice_scatter
 from autograd.ops.solvers import triangular_product
+from autograd.ops.strided import windows
 
 _MAX_PIECES = 8
 _FEW_SUMS = 256
@@ -106,6 +107,13 @@ class _Lowering:
 
     def broadcast(self, node: Value) -> bool:
         self.builder.put(node, self.builder.strided(node.args[0]).broadcast(node.shape))
+        return True
+
+    def windows(self, node: Value) -> bool:
+        """A copy would be as many times larger as a window is long."""
+        place = self.builder.strided(node.args[0])
+        strides = (*place.strides, place.strides[node.args[1]])
+        self.builder.put(node, place._replace(shape=node.shape, strides=strides))
         return True
 
     def reshape(self, node: Value) -> bool:
@@ -240,8 +248,10 @@ class _Lowering:
             or max(map(math.prod, (x.shape, y.shape, node.shape))) >= 2**31
         ):
             return False
-        if min(len(x.shape), len(y.shape)) == 1 and math.prod(node.shape) < _FEW_SUMS:
-            return self.sum_of_products(node)
+        if min(len(x.shape), len(y.shape)) == 1:
+            matrix = x if len(y.shape) == 1 else y  # a copy of it would cost more than the loop
+            if math.prod(node.shape) < _FEW_SUMS or not self.blas(builder.exact(matrix)):
+                return self.sum_of_products(node)
         a, b = self.matrix(x, (None, ...)), self.matrix(y, (..., None))
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
         out = plan.allocate(node.dtype, (*batch, a.shape[-2], b.shape[-1]))
@@ -321,6 +331,7 @@ _HANDLERS: dict[Any, Callable[[_Lowering, Value], bool]] = {
     shape.transpose: _Lowering.transpose,
     shape.broadcast_to: _Lowering.broadcast,
     shape.reshape: _Lowering.reshape,
+    windows: _Lowering.windows,
     shape.concatenate: _Lowering.concatenate,
     slice_scatter: _Lowering.slice_scatter,
     getitem: _Lowering.getitem,

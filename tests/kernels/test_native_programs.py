@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 
 import numpy as np
 import pytest
@@ -64,6 +65,21 @@ def test_a_dot_product_may_be_what_fills_a_group(monkeypatch):
     monkeypatch.setattr(building, "_HARD_LIMIT", 0)
     x = np.arange(4.0)
     assert ag.jit(lambda x: (x + 1) @ x)(x) == 20
+
+
+def test_sliding_windows_are_not_copied():
+    def fn(x):
+        y = x * 2
+        view = np.lib.stride_tricks.sliding_window_view(y[::-1], 500)
+        before = view.max(1), view @ x[:500], x[:500] @ view.T
+        y[::2] = 0
+        return *before, view.sum(1)
+
+    x, compiled = np.arange(3000.0) % 71, ag.jit(fn)
+    for a, b in zip(compiled(x), fn(x), strict=True):
+        np.testing.assert_array_equal(a, b)
+    scratch = re.search(r"([\d,]+) bytes of scratch", compiled.explain(x))[1]
+    assert int(scratch.replace(",", "")) < 10 * x.nbytes
 
 
 def test_a_gradient_is_added_to_an_array_without_axes():
