@@ -4,6 +4,7 @@ The graph itself stays. So captured weights, hooks and writes need no care of th
 run only refills the nodes of the first.
 """
 
+import collections
 import contextvars
 import zlib
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from autograd.core import trees
 from autograd.core.parameter import Parameter, Reading, Rereading
 from autograd.core.tensor import WEAK, Tensor, current, raw, wrap
 from autograd.core.trace import ACTIVE, Origin, enclosing
+from autograd.engine import views
 from autograd.engine.accumulation import Pass
 from autograd.engine.hooks import name_of
 from autograd.engine.nodes import BackwardNode, FuncBackwardNode, HookBackwardNode
@@ -22,6 +24,7 @@ from autograd.engine.randomness import Draws
 from autograd.engine.tape import COPY_LIMIT, Tape
 from autograd.engine.variables import LEAF, FuncVariable, GradMeta, Spec
 from autograd.kernels import backend
+from autograd.ops.indexing import getitem, setitem
 
 _BLANK = frozenset({type(None), Spec, GradMeta, FuncVariable})  # in place of what no rule reads
 _SMALL = _BLANK | {bool, int, float, complex, str, tuple, np.float32, np.float64}
@@ -73,12 +76,14 @@ def _settled(result: Any) -> list[Tensor]:
     return [current(x) for x in trees.flatten(result)[0] if isinstance(x, Tensor)]
 
 
-def _holders(entries: Sequence[GradMeta]) -> list[BackwardNode]:
+def _holders(entries: Sequence[GradMeta], keeps_indices: bool) -> list[BackwardNode]:
     """The nodes that have something to drop. The others keep what the first run gave them."""
     found = []
     for entry in entries:
         node: Any = entry.node if type(entry) is FuncVariable else None
         if node is None or node is LEAF or node.saved is None:
+            continue
+        if keeps_indices and node.name in (getitem.name, setitem.name):
             continue
         # A tuple in first place is several outputs. Elsewhere it is a shape or a key.
         if isinstance(node, FuncBackwardNode) and type(node.saved[0]) is not tuple:
@@ -129,6 +134,8 @@ class _Segment:
         self.draws = Draws(fn, args, kwargs)
         self.traces = [(trace, trace.weights) for trace in enclosing(ACTIVE.get())]
         self.parameters: dict[Origin, Tensor] = {}
+        # A write to a view indexes its root, where the second run has only the view's own values.
+        self.keeps_indices = False
 
     def saved_again(self, expected: list[Any]) -> list[Any]:
         """Reopen the traces for a second run, such that no interrupt can leave one open."""
@@ -153,7 +160,7 @@ class _Segment:
             args, kwargs = _once_each(_thawed, self.arguments)
             results = _settled(self.fn(*args, **kwargs))
             tape.check_watched()  # both runs would agree on a buffer that the function reuses
-            nodes = _holders(tape.variables)
+            nodes = _holders(tape.variables, self.keeps_indices)
             if not backend.agree(_fingerprint(results, nodes), expected):
                 raise RuntimeError(
                     f"recompute ran {name_of(self.fn)} again for the backward pass, and it did not "
@@ -161,6 +168,17 @@ class _Segment:
                     "numbers or a loop variable, as an argument."
                 )
             return [node.saved for node in nodes]
+
+
+def _versions(leaves: Sequence[Any]) -> list[tuple[int, bool, bool]]:
+    """For each Tensor: its array's count of writes, if it is a view, and if another shares it."""
+    tensors = list({id(x): x for x in leaves if isinstance(x, Tensor)}.values())
+    roots = list(map(views.root_of, tensors))
+    counts = collections.Counter(map(id, roots))
+    return [
+        (getattr(root._alias, "version", 0), root is not t, counts[id(root)] > 1)
+        for t, root in zip(tensors, roots, strict=True)
+    ]
 
 
 def _checkpoint(tape: Tape, callback: Callable[..., None], saved: Any) -> None:
@@ -175,7 +193,9 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return fn(*args, **kwargs)
     tape, *outer = tapes
     segment = _Segment(fn, args, kwargs)
-    for x in trees.flatten((args, kwargs))[0]:
+    leaves = trees.flatten((args, kwargs))[0]
+    before = _versions(leaves)
+    for x in leaves:
         if backend.is_array(x) and x.nbytes > COPY_LIMIT:
             tape.protect(x)
     nodes: list[BackwardNode] = []
@@ -192,12 +212,17 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         results = _settled(result)
         if lengths != [len(each.variables) for each in outer]:
             return result  # an outer tape holds these values anyway, and would add a second set
+        written = [old for old, new in zip(before, _versions(leaves), strict=True) if old != new]
+        if any(shared for _, _, shared in written):
+            return result  # a second run would get separate arrays, so keep what this one saved
         recorded = tape.variables[start:]
-        nodes += _holders(recorded)
+        segment.keeps_indices = any(is_view for _, is_view, _ in written)
+        nodes += _holders(recorded, segment.keeps_indices)
         expected = _fingerprint(results, nodes)
     segment.parameters = reading.seen
     segment.draws.keep_used()
-    del tape.watched[watched:]
+    if not segment.keeps_indices:
+        del tape.watched[watched:]
     drop()
 
     def refill(saved: _Segment, g: Any, sums: Pass) -> None:

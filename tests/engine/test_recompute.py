@@ -258,3 +258,26 @@ def test_a_compiled_function_inside_may_give_up_after_its_trace(layer):
         return ag.grad(lambda x: fn(x, x).sum())(np.array([0.5, 2.0, 1.0]))
 
     assert_same(gradient(ag.recompute(ag.jit(layer))), gradient(layer))
+
+
+@pytest.mark.parametrize("other", [lambda y: y, lambda y: y[::-1]])
+def test_a_write_to_one_argument_may_show_in_another(other):
+    def step(a, b):
+        a *= np.sin(b)
+        return a * b
+
+    def gradient(fn):
+        return ag.grad(lambda x: fn(y := x * 1, other(y)).sum() + y.sum())(X)
+
+    assert_same(gradient(ag.recompute(step)), gradient(step))
+
+
+def test_an_argument_that_is_a_view_takes_an_indexed_write():
+    def step(a):
+        a[[0, 1]] = np.sin(a[[1, 0]])
+        return a * a
+
+    def gradient(fn):
+        return ag.grad(lambda x: fn((y := x * 1)[::-1]).sum() + y[0])(X)
+
+    assert_same(gradient(ag.recompute(step)), gradient(step))
