@@ -59,6 +59,8 @@ class Results:
         self._places = {id(t): k for k, t in enumerate(arguments)}
         self._known = set(map(id, known))
         self._source = Source()
+        self._roots: collections.Counter[int] = collections.Counter()  # of the arrays returned
+        self._shared: dict[int, str | None] = {}  # of those met twice: the variable that holds it
 
     def output(self, x: Array) -> int:
         self.outputs.append(self.tracer.operand(x))
@@ -66,7 +68,33 @@ class Results:
 
     def builder(self, result: Any) -> Callable[[Sequence[Any], Sequence[Array]], Any]:
         """The function that makes `result` again from the arguments' arrays and the outputs."""
-        return self._source.function("arrays, ys", [f"return {self._expression(result, 0)}"])
+        text = self._expression(result, 0)
+        self._shared = {key: None for key, count in self._roots.items() if count > 1}
+        if self._shared:
+            self.outputs.clear()
+            text = self._expression(result, 0)
+        return self._source.function("arrays, ys", [f"return {text}"])
+
+    def _array(self, x: Any) -> str:
+        form, k, fill = self._form(x), self.output(x), self._source.fill
+        if form.weak or form.origins is not None:
+            return fill("{}(ys[{}])", form.of, k)
+        usual = x.dtype.type if form.scalar else np.ndarray
+        return fill("(y if type(y := ys[{}]) is {} else {}(y))", k, usual, form.of)
+
+    def _sharing(self, x: Any) -> str:
+        """A new array, which shares memory with the other results as it did in the function."""
+        steps = _fixed_steps(x) if isinstance(x, Tensor) and not views.is_scalar(x) else None
+        if steps is None or isinstance(root := views.root_of(x), Parameter):
+            return self._array(x)
+        self._roots[id(root)] += 1
+        if id(root) not in self._shared:
+            return self._array(x)
+        if (text := self._shared[id(root)]) is None:
+            name = self._shared[id(root)] = f"root{len(self.outputs)}"
+            text = f"({name} := {self._array(root)})"
+        fill = self._source.fill
+        return fill("{}(", _viewed) + text + fill(", {})", steps)
 
     def _expression(self, x: Any, depth: int) -> str:
         kind, fill = type(x), self._source.fill
@@ -75,11 +103,7 @@ class Results:
         if id(x) in self._known or _is_value(x) or self.tracer.failure is not None:
             return fill("{}", x)
         if is_input(x):
-            form, k = self._form(x), self.output(x)
-            if form.weak or form.origins is not None:
-                return fill("{}(ys[{}])", form.of, k)
-            usual = x.dtype.type if form.scalar else np.ndarray
-            return fill("(y if type(y := ys[{}]) is {} else {}(y))", k, usual, form.of)
+            return self._sharing(x)
         if depth < _DEEPEST and isinstance(x, tuple | list | dict) and is_plain_container(x):
             keys, extra, children = trees.open_container(x)
             items = "".join(f"{self._expression(child, depth + 1)}, " for child in children)
@@ -100,12 +124,7 @@ class Results:
     def _in_argument(self, x: Any) -> tuple[int, Steps] | None:
         """If `x` is an argument or a view of one: which, and the steps from it."""
         k = self._places.get(id(views.root_of(x))) if isinstance(x, Tensor) else None
-        if k is None:
-            return None
-        steps = views.lineage(x)
-        if any(isinstance(index, Tensor) for step in steps for index in step.args):
-            return None  # where it lies depends on the values
-        return k, [(step.op, step.args, step.writable) for step in steps]
+        return None if k is None or (steps := _fixed_steps(x)) is None else (k, steps)
 
     def _form(self, x: Any) -> Form:
         if not isinstance(x, Tensor):
@@ -174,6 +193,14 @@ def _is_value(x: Any) -> bool:
 
 def _is_users(kind: type) -> bool:
     return not purity.is_trusted(kind) and not purity.hides_state(kind)
+
+
+def _fixed_steps(x: Tensor) -> Steps | None:
+    """The steps to `x` from its root, unless where it lies depends on values."""
+    steps = views.lineage(x)
+    if any(isinstance(index, Tensor) for step in steps for index in step.args):
+        return None
+    return [(step.op, step.args, step.writable) for step in steps]
 
 
 def _viewed(x: Array, steps: Steps) -> Array:

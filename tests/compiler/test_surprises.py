@@ -85,6 +85,23 @@ def test_a_captured_record_follows_its_array():
     assert_identical(compiled(X), X * 3)
 
 
+def test_results_share_memory_with_each_other_as_the_function_had_it():
+    def parts(x):
+        y = np.outer(x, x)
+        return y[1:], y.T, y, y, y + 0
+
+    def caller(fn, x):
+        rows, flipped, y, same, other = fn(x)
+        rows *= x
+        return np.sum(flipped * y + same * other)
+
+    compiled = ag.jit(parts)
+    for x in (X, X + 1):
+        assert_identical(caller(compiled, x), caller(parts, x))
+        assert_identical(ag.grad(caller, 1)(compiled, x), ag.grad(caller, 1)(parts, x))
+    assert not np.shares_memory(compiled(X)[2], compiled(X)[2]) and not compiled.cache_info().eager
+
+
 def test_containers_as_arguments():
     calls = [[Pair({"x": [X + k], 1: None}, 2)] for k in range(2)]
     assert agrees(lambda p: p.a["x"][0] * p.b, *calls).cache_info() == (1, 1, 0, 1)
