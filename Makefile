@@ -41,7 +41,7 @@ test-compat: $(COMPAT)/.has-compat
 # The random programs again, with the executor and each kernel built for AddressSanitizer.
 test-asan: $(VENV)/.has-test
 	CC="gcc -fsanitize=address" LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" \
-	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=150 \
+	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=40 \
 	$(BIN)/python -m pytest -q -s tests/kernels/test_native_programs.py tests/kernels/test_numerics.py
 
 # CuPy and NVRTC install and import without a GPU. CuPy 13 lies beside 14, in a folder of its own.

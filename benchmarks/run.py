@@ -2,7 +2,7 @@
 
     python benchmarks/run.py --peers PEER_VENV/bin/python [--chart docs/performance.svg]
 
-It takes about a quarter of an hour. Run nothing else meanwhile.
+It takes about ten minutes. Run nothing else meanwhile.
 """
 
 import argparse
@@ -12,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from workloads import WORKLOADS
 
 HERE = Path(__file__).parent
 WITHOUT_A_LOOP = "likelihood,gmm,gaussian_process,mlp,transformer"  # the rest take minutes
@@ -49,10 +51,14 @@ def main():
     peers = "--peers", args.peers
     with tempfile.TemporaryDirectory() as directory:
         table, cache = Path(directory, "table.json"), str(Path(directory, "kernels"))
-        print("First calls with an empty kernel cache, which each workload adds to:")
-        script("compare.py", "jit", "--rounds", 1, AUTOGRAD_CACHE_DIR=cache)
+        for name in WORKLOADS:  # the first call of each, in a new process with an empty cache
+            empty = str(Path(directory, name))
+            script("compare.py", "jit", "--rounds", 1, "--only", name, AUTOGRAD_CACHE_DIR=empty)
+        script("compare.py", "jit", "--rounds", 1, AUTOGRAD_CACHE_DIR=cache)  # fills this one
         engines = "jit", "jax_jit", "torch_eager", "eager", "hips", "jit_no_compiler"
-        script("compare.py", *engines, *peers, "--json", table, AUTOGRAD_CACHE_DIR=cache)
+        script(
+            "compare.py", *engines, *peers, "--rounds", 5, "--json", table, AUTOGRAD_CACHE_DIR=cache
+        )
         if args.chart:
             draw(json.loads(table.read_text()), args.chart)
     script("compare.py", "jit", "torch_compile", *peers, "--only", WITHOUT_A_LOOP)

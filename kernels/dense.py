@@ -12,6 +12,7 @@ from .backend import Array, Shape
 _SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the work
 _SHORT = 32  # elements in a row
 _BLOCK = 32
+_add_up: Any = np.add.reduce  # what `x.sum` calls, by way of Python
 _HOST = (np.ndarray, np.generic)
 
 
@@ -27,13 +28,15 @@ def broadcast(x: Array, shape: Shape) -> Array:
 
 def total(x: Array, axes: Shape, keepdims: bool) -> Array:
     """NumPy's sum, to the last bit. It adds fewer than eight terms in order, but slowly."""
+    if type(x) is not np.ndarray:
+        return x.sum(axis=axes, keepdims=keepdims)
     if x.ndim > 1 and 1 < x.shape[-1] < 8 and axes == (x.ndim - 1,) and x.size >= _SMALL:
-        if type(x) is np.ndarray and x.dtype.char in "fd" and x.flags.c_contiguous:
+        if x.dtype.char in "fd" and x.flags.c_contiguous:
             out = x[..., 0] + 0.0
             for k in range(1, x.shape[-1]):
                 out += x[..., k]
             return out[..., None].copy() if keepdims else out
-    return x.sum(axis=axes, keepdims=keepdims)
+    return _add_up(x, axes, None, None, keepdims)
 
 
 @functools.lru_cache(256)

@@ -25,6 +25,11 @@ class Joint(NamedTuple):
     operands: str
 
 
+def same(g: Any) -> Any:
+    """The rule of an operand that gets the gradient as it is."""
+    return g
+
+
 def unknown(g: Any) -> Any:
     """In place of a rule: this operand has a derivative, but there is no formula for it."""
     raise NotImplementedError
@@ -150,7 +155,8 @@ class Op:
                 one = f"f[{k}].{attribute}"
                 arguments.append(f"[x.{attribute} for x in f[{k}:]]" if rest else one)
         # Generated, because this is the innermost call of every backward pass.
-        source = f"lambda g, f, live=None, wanted=None: rule({', '.join(arguments)})"
+        body = "g" if rule is same else f"rule({', '.join(arguments)})"
+        source = f"lambda g, f, live=None, wanted=None: {body}"
         return eval(compile(source, RULE_FILE, "eval"), {"rule": rule}), needs
 
     def __call__(self, *args: Any) -> Any:

@@ -10,6 +10,8 @@ import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Node(NamedTuple):
     kind: type
@@ -94,8 +96,13 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
     kind: type = type(tree)
     if kind is not list and not is_container(kind):
         return [tree], None
-    if (kind is list or kind is tuple) and not any(map(is_container, map(type, tree))):
-        return list(tree), _flat(kind, len(tree))
+    if kind is list or kind is tuple:
+        for x in tree:
+            inner: type = type(x)
+            if inner is not np.ndarray and is_container(inner):
+                break
+        else:
+            return list(tree), _flat(kind, len(tree))
     leaves: list[Any] = []
     return leaves, _flatten(tree, leaves)
 

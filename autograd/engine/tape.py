@@ -23,7 +23,7 @@ from autograd.engine.nodes import (
     Inputs,
     QuickBackwardNode,
 )
-from autograd.engine.variables import LEAF, FuncVariable, GradMeta, Spec
+from autograd.engine.variables import LEAF, OUTPUT, FuncVariable, GradMeta, Spec
 from autograd.kernels import backend
 
 COPY_LIMIT = 64 * 1024  # bytes; above this a copy costs as much as the op
@@ -242,7 +242,7 @@ class Tape(Differentiating):
     def release(self) -> None:
         """Let go of everything, one node at a time, so that no long chain is freed by recursion."""
         for entry in self.variables:
-            if type(entry) is FuncVariable:
+            if entry.node is not OUTPUT:
                 entry.node = None
         self.variables.clear()
         self.hooks, self.checkpoints, self.watched = {}, [], []

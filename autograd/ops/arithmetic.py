@@ -5,27 +5,23 @@ import operator
 
 import numpy as np
 
-from autograd.core.op import Op
+from autograd.core.op import Op, same
 from autograd.core.tensor import Array, Shape
 from autograd.kernels import backend
 from autograd.ops.families import POSITIVE, UFUNCS, elementwise, zeros
 from autograd.ops.shape import cast, unbroadcast
 
 
-def _same(g: Array) -> Array:
-    return g
-
-
 def _subtrahend(g: Array, y_shape: Shape) -> Array:
     return -g if g.shape == y_shape else -unbroadcast(g, y_shape)  # negates fewer elements
 
 
-add = elementwise(np.add, _same, _same, fast=operator.add, exact=True, c="x + y", c_kinds="fiub")
+add = elementwise(np.add, same, same, fast=operator.add, exact=True, c="x + y", c_kinds="fiub")
 subtract = elementwise(
     np.subtract,
-    _same,
+    same,
     _subtrahend,
-    jvp=[_same, lambda g: -g],
+    jvp=[same, lambda g: -g],
     fast=operator.sub,
     exact=True,
     c="x - y",
@@ -34,7 +30,7 @@ subtract = elementwise(
 negative = elementwise(
     np.negative, lambda g: -g, fast=operator.neg, exact=True, c="-x", c_kinds="fiu"
 )
-positive = elementwise(np.positive, _same, fast=operator.pos, exact=True, c="x", c_kinds="fiu")
+positive = elementwise(np.positive, same, fast=operator.pos, exact=True, c="x", c_kinds="fiu")
 multiply = elementwise(
     np.multiply,
     lambda g, y: g * y,
@@ -125,11 +121,11 @@ def _from_parts(x: Array, y: Array) -> Array:
 
 
 # A formula may be complex where its operand or result is real: the engine takes the real part.
-real = elementwise(lambda x: x.real, _same, name="real", exact=True, view=True)
+real = elementwise(lambda x: x.real, same, name="real", exact=True, view=True)
 imag: Op = elementwise(
     lambda x: x.imag, lambda g: g * -1j, jvp=[lambda g: imag(g)], name="imag", exact=True, view=True
 )
-from_parts = elementwise(_from_parts, _same, lambda g: g * 1j, exact=True, real=True)
+from_parts = elementwise(_from_parts, same, lambda g: g * 1j, exact=True, real=True)
 conjugate = elementwise(np.conjugate, lambda g: np.conjugate(g), exact=True, c="x")
 
 real_sign = elementwise(np.sign, c="x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x", real=True)

@@ -129,7 +129,7 @@ def _update_samples(array: Any) -> Iterable[tuple[Any, ...]]:
 getitem: Op = linear(
     "getitem",
     lambda x, key, *indices: x[fill(key, indices) if indices else key],
-    lambda g, key, indices, live: Scattered(g, key, indices, live),
+    Scattered,
     view=True,
     batch=_batch_read,
     samples=lambda array: [(array(3, 2, 2), *rest) for rest in _KEYS],

@@ -235,7 +235,9 @@ class Inputs:
         selection = self.selection
         by_position: Any = []
         for found in self._arguments:
-            leaves = [None if k is None else results[k] for k in found[1]] if found else [None]
+            leaves = []
+            for k in found[1] if found else [None]:
+                leaves.append(None if k is None else results[k])
             by_position.append(trees.unflatten(found and found[0], leaves))
         if selection.bare and not (selection.has_weights or selection.return_ids):
             return by_position[0]
