@@ -119,6 +119,24 @@ def beside(x: Array, like: object) -> Array:
     return to_device(x, device_of(like)) if on_device(like) and not on_device(x) else x
 
 
+def copy_alike(x: Array) -> Array:
+    """A copy that runs backwards and has gaps where `x` does, so that `reshape` treats it alike."""
+    if type(x) is not np.ndarray:
+        return copy(x)
+    if x.ndim < 2 or x.flags.forc or 0 in x.strides:
+        return x.copy("K")
+    steps, step, adjacent = [0] * x.ndim, 1, x.itemsize
+    for k in sorted(range(x.ndim), key=lambda k: abs(x.strides[k])):
+        step += x.shape[k] > 1 and abs(x.strides[k]) != adjacent
+        steps[k] = step * x.itemsize
+        if x.shape[k] > 1:
+            step, adjacent = step * x.shape[k], abs(x.strides[k]) * x.shape[k]
+    forwards: Array = np.ndarray(x.shape, x.dtype, np.empty(step, x.dtype), 0, steps)
+    out = forwards[tuple(slice(None, None, -1 if n < 0 else 1) for n in x.strides)]
+    out[...] = x
+    return out
+
+
 def copy(x: Array) -> Array:
     """A writable copy that keeps the order of axes in memory, unless `x` is a broadcast."""
     if type(x) is np.ndarray:

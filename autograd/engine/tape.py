@@ -67,7 +67,7 @@ class Tape(Differentiating):
         if type(x) is not _ndarray and not backend.on_device(x):
             return x
         if x.nbytes <= COPY_LIMIT:
-            return x.copy("K") if type(x) is _ndarray else backend.copy(x)
+            return x.copy() if type(x) is _ndarray and x.ndim < 2 else backend.copy_alike(x)
         self.watched.append((x, backend.mark(x)))
         return x
 

@@ -31,7 +31,7 @@ def steady(x: Array) -> Array:
     """An argument that an inner tape may save as it is, though its owner changes it meanwhile."""
     if not backend.is_array(x) or x.nbytes > COPY_LIMIT:
         return x
-    return x.copy("K") if backend.on_host(x) else backend.copy(x)
+    return backend.copy_alike(x)
 
 
 def split_aux(result: Any, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:

@@ -300,3 +300,24 @@ def test_a_weight_that_a_loop_reuses_gets_every_term_before_its_hook(rows):
     expected = np.einsum("kri,krj->ij", xs, gs)
     expected[0, 1] += 21
     np.testing.assert_allclose([ag.grad(loss, w)(), *seen], [expected] * 2)
+
+
+@pytest.mark.parametrize("axes", [(0, 1, 2), (2, 0, 1)])
+@pytest.mark.parametrize(
+    "key",
+    [np.s_[::2, ::2], np.s_[..., ::-1], np.s_[..., ::2], np.s_[:, :1, 1:], np.s_[::-1, ::-1, ::-1]],
+)
+def test_an_arguments_gaps_still_decide_whether_reshape_gives_a_view(key, axes):
+    def argument():
+        return np.arange(48.0).reshape(3, 4, 4)[key].transpose(axes)
+
+    def f(x):
+        views = x.reshape(-1), x.reshape(len(x), -1), x.reshape(-1, x.shape[2])
+        x[0] *= 3
+        return sum(2**k * np.sum(y) for k, y in enumerate(views))
+
+    expected = f(argument())
+    assert ag.value_and_grad(f)(argument())[0] == expected
+    assert ag.value_and_grad(ag.recompute(f))(argument())[0] == expected
+    assert ag.jvp(f, (argument(),), (argument(),)) == (expected, expected)
+    assert np.sum(ag.grad(f)(argument()) * argument()) == expected  # f is linear
