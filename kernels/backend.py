@@ -20,11 +20,6 @@ _HOST = (np.ndarray, np.generic)
 _SAMPLES = 127
 _NOWHERE = contextlib.nullcontext()
 
-# A backward pass frees tens of megabytes, which glibc would hand back to the system, only to fault
-# them in again at the next call. It keeps up to twice the largest block that it has seen freed
-# (32 MiB at most), so show it one. The pages are never touched, and no setting is changed.
-np.empty(2**25 - 2**16, np.int8)
-
 
 def on_host(x: object) -> bool:
     return isinstance(x, _HOST)
@@ -119,21 +114,39 @@ def beside(x: Array, like: object) -> Array:
     return to_device(x, device_of(like)) if on_device(like) and not on_device(x) else x
 
 
-def copy_alike(x: Array) -> Array:
-    """A copy that runs backwards and has gaps where `x` does, so that `reshape` treats it alike."""
-    if type(x) is not np.ndarray:
+def without_repeats(x: Array) -> Array:
+    """A view of `x` in which each axis that it is broadcast along has length one."""
+    return x[(*[slice(None) if step else slice(1) for step in x.strides], ...)]
+
+
+def _span(x: Array) -> int:
+    """The bytes from the first of the non-empty `x`'s elements in memory to the end of the last."""
+    reaches = [(n - 1) * abs(step) for n, step in zip(x.shape, x.strides, strict=True)]
+    return int(sum(reaches) + x.itemsize)
+
+
+def footprint(x: Array) -> int:
+    """The bytes of its own that `x` has. A broadcast or a sliding window has less than `nbytes`."""
+    if x.flags.forc:
+        return int(x.nbytes)
+    return min(int(without_repeats(x).nbytes), _span(x))
+
+
+def compact_copy(x: Array) -> Array:
+    """A copy for reading, in `footprint(x)` bytes: it repeats and overlaps where `x` does."""
+    if not is_array(x) or x.flags.forc:
         return copy(x)
-    if x.ndim < 2 or x.flags.forc or 0 in x.strides:
-        return x.copy("K")
-    steps, step, adjacent = [0] * x.ndim, 1, x.itemsize
-    for k in sorted(range(x.ndim), key=lambda k: abs(x.strides[k])):
-        step += x.shape[k] > 1 and abs(x.strides[k]) != adjacent
-        steps[k] = step * x.itemsize
-        if x.shape[k] > 1:
-            step, adjacent = step * x.shape[k], abs(x.strides[k]) * x.shape[k]
-    forwards: Array = np.ndarray(x.shape, x.dtype, np.empty(step, x.dtype), 0, steps)
-    out = forwards[tuple(slice(None, None, -1 if n < 0 else 1) for n in x.strides)]
-    out[...] = x
+    core = without_repeats(x)
+    if core.shape != x.shape:
+        return np.broadcast_to(compact_copy(core), x.shape)
+    if _span(x) >= x.nbytes:
+        return copy(x)
+    with at(x):
+        xp = namespace(x)
+        memory = xp.empty(_span(x) // x.itemsize + 1, x.dtype)
+        forwards = xp.lib.stride_tricks.as_strided(memory, x.shape, tuple(map(abs, x.strides)))
+        out = forwards[tuple(slice(None, None, -1 if n < 0 else 1) for n in x.strides)]
+        out[...] = x
     return out
 
 
@@ -158,7 +171,7 @@ def snapshot(x: Array) -> Array:
     """A copy that repeats along the same axes as `x`, or along all of them if it has one value."""
     if not x.size:
         return copy(x)
-    core = x[(*[slice(None) if step else slice(1) for step in x.strides], ...)]
+    core = without_repeats(x)
     if on_host(core) and same_bytes(core.flat[-1], core.flat[0]):
         first = np.full((1,) * x.ndim, core.flat[0])
         core = first if same_bytes(core, np.broadcast_to(first, core.shape)) else core
@@ -227,6 +240,8 @@ def surely_all(mask: Array) -> bool:
 
 def sample(x: Array) -> bytes:
     """The bytes of about a hundred elements, spread over a non-empty array."""
+    if type(x) is np.ndarray and 0 in x.strides:
+        x = without_repeats(x)
     step = x.size // _SAMPLES | 1
     if on_device(x):
         return bytes(mark(x).tobytes())

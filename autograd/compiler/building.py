@@ -216,7 +216,7 @@ def _same(x: Any) -> Any:
 
 def _of_array(x: Any) -> plan.Access:
     """A constant, with one copy of whatever it repeats."""
-    core = x[(*[slice(None) if step else slice(1) for step in x.strides], ...)]
+    core = backend.without_repeats(x)
     order = sorted(range(x.ndim), key=lambda k: -abs(core.strides[k]))
     flat = core.transpose(order).ravel()
     layout = plan.allocate(x.dtype, core.shape, order)

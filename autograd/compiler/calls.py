@@ -1,6 +1,6 @@
 """One traced call, and how to make it again from a program: its inputs, effects and result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,9 @@ from autograd.core.trace import ACTIVE, enclosing
 from autograd.engine import views
 from autograd.kernels import backend
 
+ALIASED_WRITE = "it writes to an argument that shares memory with another array"
+ALIASED_IDENTITY = "it uses `is`, and gets one array by two ways, or one container"
+
 
 @dataclass(eq=False, slots=True)
 class Path:
@@ -21,12 +24,13 @@ class Path:
 
     runnable: Runnable
     outcomes: tuple[Any, ...]
-    build: Callable[[Sequence[Any], Sequence[Array]], Any]  # the result, from arrays and outputs
+    build: Callable[[Signature, Sequence[Array]], Any]  # the result, from the call and the outputs
     floats: Sequence[int]  # the float arguments that are inputs, after the arrays
     parameters: Sequence[Parameter]  # the inputs after those
     argument_writes: Sequence[tuple[int, int]]  # an array, and the output that it becomes
     parameter_writes: Sequence[tuple[Parameter, int]]
     captured: Sequence[Any]  # arrays
+    reachable: Collection[int]  # the ids of all that the function can reach without its arguments
     has_hooks: bool  # for a derivative outside the function, which the program leaves out
     compares_identities: bool  # and was traced as if each argument were an object of its own
     nbytes: int  # of its constants
@@ -56,38 +60,36 @@ class Path:
         inputs = self.inputs(call)
         return self.runnable.executor(inputs)(inputs, donated)
 
-    def commit(self, arrays: Sequence[Any], outputs: Sequence[Array]) -> Any:
+    def commit(self, call: Signature, outputs: Sequence[Array]) -> Any:
         """Make the function's writes, and return its result."""
         for k, j in self.argument_writes:
-            views.assign(arrays[k], outputs[j])
+            views.assign(call.arrays[k], outputs[j])
         for parameter, j in self.parameter_writes:
             write(parameter, outputs[j], ACTIVE.get())
-        return self.build(arrays, outputs)
+        return self.build(call, outputs)
 
     def obstacle(self, call: Signature) -> str | None:
         """Why the program would not do for this one call."""
         if self.has_hooks and _is_differentiated(call):
             return "it has hooks for a derivative that is taken outside of it"
-        if self.argument_writes and self._writes_show_elsewhere(call.arrays):
-            return "it writes to an argument that shares memory with another array"
-        if self.compares_identities:
-            given = set(map(id, call.arrays))
-            if len(given) < len(call.arrays) or not given.isdisjoint(map(id, self.captured)):
-                return "it uses `is`, and gets one array by two ways"
+        if self.argument_writes:
+            others = [*self.captured, *[p._value for p in self.parameters]]
+            if shares_memory(call.arrays, [k for k, _ in self.argument_writes], others):
+                return ALIASED_WRITE
+        if self.compares_identities and call.repeats(self.reachable):
+            return ALIASED_IDENTITY
         return None
 
-    def _writes_show_elsewhere(self, arrays: Sequence[Any]) -> bool:
-        roots = [raw(views.root_of(x)) if isinstance(x, Tensor) else x for x in arrays]
-        others = [*roots, *self.captured, *[p._value for p in self.parameters]]
-        # Arrays that own their memory share it only by being the same, which is quick to see.
-        ids, owners = list(map(id, others)), all(x.base is None for x in others)
-        if owners and len(set(ids)) == len(ids):
-            return False
-        return any(
-            j != k and backend.overlap(others[k], other)
-            for k, _ in self.argument_writes
-            for j, other in enumerate(others)
-        )
+
+def shares_memory(arrays: Sequence[Any], places: Iterable[int], others: Sequence[Any]) -> bool:
+    """Whether one of `arrays` at `places` overlaps another of them, or one of `others`."""
+    roots = [raw(views.root_of(x)) if isinstance(x, Tensor) else x for x in (*arrays, *others)]
+    # Arrays that own their memory share it only by being the same, which is quick to see.
+    if all(x.base is None for x in roots) and len(set(map(id, roots))) == len(roots):
+        return False
+    return any(
+        j != k and backend.overlap(roots[k], other) for k in places for j, other in enumerate(roots)
+    )
 
 
 def _is_differentiated(call: Signature) -> bool:

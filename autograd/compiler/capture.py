@@ -1,19 +1,21 @@
 """Runs a function once under the tracer, and makes a `Path` of that run if it is safe to replay."""
 
+import collections
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.compiler.calls import Path
+from autograd.compiler.calls import ALIASED_IDENTITY, ALIASED_WRITE, Path, shares_memory
 from autograd.compiler.guards import Guard
-from autograd.compiler.places import Attribute, Items, Names, Slot, slots_of
+from autograd.compiler.places import Attribute, Contents, Items, Names, Slot, slots_of
 from autograd.compiler.program import Program
 from autograd.compiler.reach import Reach
 from autograd.compiler.results import Results
 from autograd.compiler.running import Runnable
 from autograd.compiler.signature import Signature, is_input
 from autograd.compiler.tracing import Tracer
+from autograd.compiler.unwrapping import Unwrapper
 from autograd.core import trees
 from autograd.core.parameter import write
 from autograd.core.tensor import NO_ORIGINS, UNTRACKED, WEAK, Tensor, as_constant, current
@@ -29,6 +31,9 @@ class Capture:
     path:    the compiled form, or None.
     reason:  why there is none.
     changed: the guards that the function itself broke.
+    misled:  why the run does not show what the function does, if it does not. The function gets a
+             Tensor for each array among its arguments, and a copy of each container. So it cannot
+             see that two of them are one, or that one is also a global. Such a run must be undone.
     """
 
     def __init__(self, reach: Reach, call: Signature, floats: Sequence[int]) -> None:
@@ -37,6 +42,7 @@ class Capture:
         self.tracer.captured = dict(reach.tensors)
         self.path: Path | None = None
         self.reason: str | None = None
+        self.misled: str | None = None
         self.changed: list[Guard] = []
         self.drawn: list[tuple[Any, Any]] = []  # generators, with their states before
         self._result: Any = None
@@ -47,23 +53,52 @@ class Capture:
     def run(self, fn: Callable[..., Any]) -> None:
         call = self.call
         states = [(each, state_of(each)) for each in self.reach.generators]
+        everything = range(len(call.arrays))
+        overlaps = shares_memory(call.arrays, everything, self._captured())
+        self.tracer.copies_inputs |= overlaps  # so that the run can be undone, whatever it does
         with self.tracer:
             self._arguments = [self._input(x) for x in call.arrays]
             numbers: list[Any] = list(call.floats)
             for k in self.floats:
                 numbers[k] = self.tracer.number(np.float64(numbers[k]))
-            given = call.args, call.kwargs
-            args, kwargs = self._substituted(given, iter(self._arguments), iter(numbers))
+            given = call.args, tuple(call.kwargs.values())
+            args, values = self._substituted(given, iter(self._arguments), iter(numbers))
+            kwargs = dict(zip(call.kwargs, values, strict=True))
             try:
                 self._result = fn(*args, **kwargs)
             finally:
                 self.drawn = [(g, old) for g, old in states if not same_state(old, state_of(g))]
                 self.changed = [guard for guard in self.reach.guards if not guard.holds(())]
                 self._edited = [each for each in self._containers if each.was_edited()]
-            self.reason = self._effect() or self.tracer.failure
+                self.misled = self._misled(overlaps)
+            self.reason = self.misled or self._effect() or self.tracer.failure
             if self.reason is None:
                 self.path = self._path()
                 self.reason = self.tracer.failure
+
+    def _captured(self) -> list[Any]:
+        return [*self.reach.arrays, *self.reach.tensors.values()]
+
+    def _misled(self, overlaps: bool) -> str | None:
+        call, reach = self.call, self.reach
+        if overlaps:
+            written = [k for k, _ in self._written()]
+            if shares_memory(call.arrays, written, self._captured()):
+                return ALIASED_WRITE
+            if self.tracer.leaked or any(type(guard) is Contents for guard in self.changed):
+                return "it may write to an array that shares memory with an argument"
+        reachable = set(map(id, reach.alive))
+        if not call.repeats(reachable):
+            return None
+        if reach.compares_identities:
+            return ALIASED_IDENTITY
+        counts = collections.Counter(map(id, call.mutable))
+        shared = {key for key, count in counts.items() if count > 1 or key in reachable}
+        edited = [each.original for each in self._edited]
+        edited += [getattr(guard, "owner", None) for guard in self.changed]
+        if not shared.isdisjoint(map(id, edited)):
+            return "it changes a container among its arguments"
+        return None
 
     @property
     def is_repeatable(self) -> bool:
@@ -77,24 +112,24 @@ class Capture:
 
     def _input(self, x: Any) -> Tensor:
         if not isinstance(x, Tensor):
-            return self.tracer.input(x)
+            return views.laid_out_as(self.tracer.input(x), x)
         now = current(x)
         origins = now._meta if now._trace is UNTRACKED else NO_ORIGINS
         t = self.tracer.input(as_constant(now, None), origins)
         t._alias = WEAK if x._alias is WEAK else None
-        return t
+        return views.laid_out_as(t, x)
 
     def _substituted(self, tree: Any, arrays: Iterator[Tensor], numbers: Iterator[Any]) -> Any:
         kind: type = type(tree)
         if not trees.is_container(kind):
             return next(numbers) if kind is float else next(arrays) if is_input(tree) else tree
         keys, extra, children = trees.open_container(tree)
-        old = list(children)
+        old, place = list(children), len(self._containers)  # in the order of `Signature.mutable`
         new = [self._substituted(child, arrays, numbers) for child in old]
         same = all(a is b for a, b in zip(old, new, strict=True))
         copy = tree if same else trees.close_container(kind, keys, extra, new)
         if tree is not None and not isinstance(tree, tuple):
-            self._containers.append(_Container(tree, copy))
+            self._containers.insert(place, _Container(tree, copy))
         return copy
 
     def _effect(self) -> str | None:
@@ -113,9 +148,13 @@ class Capture:
     def _written(self) -> list[tuple[int, Tensor]]:
         return [(k, t) for k, t in enumerate(self._arguments) if getattr(t._alias, "version", 0)]
 
+    def _results(self) -> Results:
+        copies = [each.copy for each in self._containers]
+        return Results(self.tracer, self._arguments, copies, self.reach.alive)
+
     def _path(self) -> Path | None:
         tracer = self.tracer
-        results = Results(tracer, self._arguments, self.reach.alive)
+        results = self._results()
         build = results.builder(self._result)
         arguments = [(k, results.output(t)) for k, t in self._written()]
         parameters = [(each, results.output(new)) for each, new in tracer.written.values()]
@@ -129,20 +168,23 @@ class Capture:
             tracer.read_parameters,
             arguments,
             parameters,
-            self.reach.arrays,
+            self._captured(),
+            frozenset(map(id, self.reach.alive)),
             tracer.has_hooks,
             self.reach.compares_identities,
             tracer.nbytes,
         )
 
-    def finish(self) -> Any:
-        """Do from this run's own values what a program would have done, and return the result."""
-        tracer, arrays = self.tracer, self.call.arrays
-        originals = {id(each.copy): each.original for each in self._containers}
-        plain = Results(tracer, self._arguments, self.reach.alive).unwrapper(arrays, originals)
+    def finish(self, error: BaseException | None = None) -> Any:
+        """Do from this run's own values what a program would have done, and return the result.
+
+        If the function raised `error`, the values that this holds are made plain too.
+        """
+        tracer, plain = self.tracer, Unwrapper(self._results(), self.call)
         tracer.closed = False  # so that the views that are behind can catch up
         try:
             result = plain(self._result)
+            plain(error)
             for guard in self.changed:
                 guard.repair(plain)
             for container in self._edited:
@@ -150,7 +192,7 @@ class Capture:
         finally:
             tracer.closed = True
         for k, t in self._written():
-            views.assign(arrays[k], current(t))
+            views.assign(self.call.arrays[k], current(t))
         for parameter, new in tracer.written.values():
             value = as_constant(current(new), None)
             own = value if isinstance(value, Tensor) else backend.copy(value)

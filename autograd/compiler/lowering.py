@@ -34,10 +34,6 @@ def lower(
     return _Lowering(sink_light_nodes(program), flipped, blas, on_gpu).plan
 
 
-def _is_basic(key: Sequence[Any], indices: Sequence[Any]) -> bool:
-    return not indices and not any(type(item) is bool for item in key)
-
-
 class _Lowering:
     def __init__(
         self, program: Program, flipped: Sequence[int], blas: Suits | None, on_gpu: bool
@@ -125,15 +121,16 @@ class _Lowering:
 
     def getitem(self, node: Value) -> bool:
         x, key, *indices = node.args
-        if basic := _is_basic(key, indices):
-            self.builder.put(node, self.builder.strided(x).select(key))
-        return basic or self.indexed(node, x, None, key, indices)
+        if indices:
+            return self.indexed(node, x, None, key, indices)
+        self.builder.put(node, self.builder.strided(x).select(key))
+        return True
 
     def indexed(self, node: Value, x: Any, added: Any, key: Any, indices: Sequence[Any]) -> bool:
         """A gather, or a scatter-add of `added`. Only CUDA has code for them."""
         builder = self.builder
         usable = cuda_source.ATOMIC if added is not None else map(plan.code_of, TYPES)
-        if not self.on_gpu or not _is_basic(key, ()) or plan.code_of(node.dtype) not in usable:
+        if not self.on_gpu or plan.code_of(node.dtype) not in usable:
             return False
         if any(0 in each.shape for each in (node, x, *indices)):
             return False
@@ -187,7 +184,7 @@ class _Lowering:
         alike = getattr(value, "dtype", node.dtype) == node.dtype and node.dtype in TYPES
         if indices and adds and alike:
             return self.indexed(node, x, value, key, indices)
-        if not _is_basic(key, indices) or not alike:
+        if indices or not alike:
             return False
         if adds and node.dtype.kind == "f" and type(value) is Value and self.add_padded(node):
             return True

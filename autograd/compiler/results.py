@@ -1,7 +1,6 @@
-"""Turns what a traced function returned, or stored, into what the eager one would have."""
+"""Builds, from the outputs of a program, the result that the traced function would return."""
 
 import collections
-import functools
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,8 +9,8 @@ import numpy as np
 
 from autograd.compiler import purity
 from autograd.compiler.guards import ATOMS
-from autograd.compiler.places import COLLECTIONS, Items, Slot, attributes_of
-from autograd.compiler.signature import is_input, is_plain_container
+from autograd.compiler.places import COLLECTIONS, Slot, attributes_of
+from autograd.compiler.signature import Signature, is_input, is_plain_container
 from autograd.compiler.source import Source
 from autograd.compiler.tracing import Origins, Tracer
 from autograd.core import trees
@@ -51,13 +50,22 @@ class Form(NamedTuple):
 
 
 class Results:
-    """`arguments` are the Tensors that stood for the call's arrays. `known` objects are older."""
+    """`arguments` and `containers` are what the function got for the call's arrays and its mutable
+    containers. The `known` objects are older than the call.
+    """
 
-    def __init__(self, tracer: Tracer, arguments: Sequence[Tensor], known: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        tracer: Tracer,
+        arguments: Sequence[Tensor],
+        containers: Sequence[Any],
+        known: Sequence[Any],
+    ) -> None:
         self.tracer = tracer
         self.outputs: list[Any] = []
-        self._places = {id(t): k for k, t in enumerate(arguments)}
-        self._known = set(map(id, known))
+        self.arguments = {id(t): k for k, t in enumerate(arguments)}
+        self.containers = {id(x): k for k, x in enumerate(containers)}
+        self.known = set(map(id, known))
         self._source = Source()
         self._roots: collections.Counter[int] = collections.Counter()  # of the arrays returned
         self._shared: dict[int, str | None] = {}  # of those met twice: the variable that holds it
@@ -66,17 +74,17 @@ class Results:
         self.outputs.append(self.tracer.operand(x))
         return len(self.outputs) - 1
 
-    def builder(self, result: Any) -> Callable[[Sequence[Any], Sequence[Array]], Any]:
-        """The function that makes `result` again from the arguments' arrays and the outputs."""
+    def builder(self, result: Any) -> Callable[[Signature, Sequence[Array]], Any]:
+        """The function that makes `result` again from a call and the program's outputs."""
         text = self._expression(result, 0)
         self._shared = {key: None for key, count in self._roots.items() if count > 1}
         if self._shared:
             self.outputs.clear()
             text = self._expression(result, 0)
-        return self._source.function("arrays, ys", [f"return {text}"])
+        return self._source.function("call, ys", [f"return {text}"])
 
     def _array(self, x: Any) -> str:
-        form, k, fill = self._form(x), self.output(x), self._source.fill
+        form, k, fill = self.form(x), self.output(x), self._source.fill
         if form.weak or form.origins is not None:
             return fill("{}(ys[{}])", form.of, k)
         usual = x.dtype.type if form.scalar else np.ndarray
@@ -94,13 +102,15 @@ class Results:
             name = self._shared[id(root)] = f"root{len(self.outputs)}"
             text = f"({name} := {self._array(root)})"
         fill = self._source.fill
-        return fill("{}(", _viewed) + text + fill(", {})", steps)
+        return fill("{}(", viewed) + text + fill(", {})", steps)
 
     def _expression(self, x: Any, depth: int) -> str:
         kind, fill = type(x), self._source.fill
         if (found := self._in_argument(x)) is not None:
-            return fill("{}(arrays[{}], {})", _viewed, *found)
-        if id(x) in self._known or _is_value(x) or self.tracer.failure is not None:
+            return fill("{}(call.arrays[{}], {})", viewed, *found)
+        if id(x) in self.containers:
+            return fill("call.mutable[{}]", self.containers[id(x)])
+        if id(x) in self.known or is_value(x) or self.tracer.failure is not None:
             return fill("{}", x)
         if is_input(x):
             return self._sharing(x)
@@ -111,7 +121,7 @@ class Results:
                 return f"({items})" if kind is tuple else f"[{items}]"
             return fill("{}({}, {}, {}, ", trees.close_container, kind, keys, extra) + f"[{items}])"
         is_record = kind is types.SimpleNamespace or (
-            id(kind) in self._known and _is_users(kind) and not isinstance(x, COLLECTIONS)
+            id(kind) in self.known and _is_users(kind) and not isinstance(x, COLLECTIONS)
         )
         if depth < _DEEPEST and is_record:
             fields = attributes_of(x)
@@ -123,10 +133,10 @@ class Results:
 
     def _in_argument(self, x: Any) -> tuple[int, Steps] | None:
         """If `x` is an argument or a view of one: which, and the steps from it."""
-        k = self._places.get(id(views.root_of(x))) if isinstance(x, Tensor) else None
+        k = self.arguments.get(id(views.root_of(x))) if isinstance(x, Tensor) else None
         return None if k is None or (steps := _fixed_steps(x)) is None else (k, steps)
 
-    def _form(self, x: Any) -> Form:
+    def form(self, x: Any) -> Form:
         if not isinstance(x, Tensor):
             return Form(False, False, None)
         now = current(x)
@@ -138,56 +148,8 @@ class Results:
         scalar = views.is_scalar(x) or (isinstance(raw(x), np.generic) and not is_array)
         return Form(scalar, x._alias is WEAK, origins)
 
-    def unwrapper(self, arrays: Sequence[Any], originals: dict[int, Any]) -> Callable[[Any], Any]:
-        """A function that takes the tracer's Tensors out of any new object, in place if it can."""
-        done = {key: (None, original) for key, original in originals.items()}
 
-        def plain(x: Any) -> Any:
-            if id(x) in done:
-                return done[id(x)][1]
-            if id(x) in self._known or _is_value(x):
-                return x
-            done[id(x)] = x, x
-            new = self._unwrapped(x, arrays) if isinstance(x, Tensor) else _cleaned(x, plain)
-            done[id(x)] = x, new
-            return new
-
-        return plain
-
-    def _unwrapped(self, x: Tensor, arrays: Sequence[Any]) -> Any:
-        if (found := self._in_argument(x)) is not None:
-            return _viewed(arrays[found[0]], found[1])
-        if isinstance(x, Parameter):
-            return x
-        if x._trace is not self.tracer and type(x._alias) is not views.View:
-            return x._value if self._form(x).origins is None else x
-        form, now = self._form(x), current(x)
-        return form.of(now._value) if now._trace is self.tracer else now
-
-
-def _cleaned(x: Any, plain: Callable[[Any], Any]) -> Any:
-    if isinstance(x, tuple):
-        new = list(map(plain, x))
-        if any(a is not b for a, b in zip(x, new, strict=True)):
-            old, x = x, tuple.__new__(type(x), new)
-            getattr(x, "__dict__", {}).update(getattr(old, "__dict__", {}))
-    elif isinstance(x, list | dict | collections.deque):
-        Items(x).repair(plain)
-    elif isinstance(x, types.MethodType):
-        plain(x.__self__)
-    elif isinstance(x, functools.partial):
-        return type(x)(plain(x.func), *plain(x.args), **plain(x.keywords))
-    elif isinstance(x, types.FunctionType) and not purity.is_trusted(x):
-        x.__defaults__ = plain(x.__defaults__)
-        for cell in x.__closure__ or ():
-            Slot(cell, "cell_contents").repair(plain)
-    if type(x) is types.SimpleNamespace or not purity.is_trusted(type(x)):
-        for each in attributes_of(x):
-            each.repair(plain)
-    return x
-
-
-def _is_value(x: Any) -> bool:
+def is_value(x: Any) -> bool:
     return type(x) in ATOMS or type(x) is float or isinstance(x, purity.VALUES)
 
 
@@ -203,7 +165,7 @@ def _fixed_steps(x: Tensor) -> Steps | None:
     return [(step.op, step.args, step.writable) for step in steps]
 
 
-def _viewed(x: Array, steps: Steps) -> Array:
+def viewed(x: Array, steps: Steps) -> Array:
     for op, args, writable in steps:
         x = views.view(op, x, *args, writable=writable)
     return x

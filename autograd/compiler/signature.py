@@ -1,7 +1,7 @@
 """What a call's arguments say about which program it needs."""
 
 import types
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -26,12 +26,13 @@ class _Refusal(str):
 class Signature:
     """key:     the structure, the arrays' types and layouts, and every other argument but floats.
     arrays:  the inputs that the program gets, in the order of `trees.flatten`.
+    mutable: the lists, dicts and dataclasses, in the order in which they are met.
     floats:  each is guarded by value, until it has changed and so becomes an input.
     objects: what counts by identity, and has its attributes guarded.
     plain:   whether there is no Tensor among the arrays.
     """
 
-    __slots__ = ("args", "arrays", "floats", "key", "kwargs", "objects", "plain")
+    __slots__ = ("args", "arrays", "floats", "key", "kwargs", "mutable", "objects", "plain")
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.args = args
@@ -39,6 +40,7 @@ class Signature:
         self.arrays: list[Any] = []
         self.floats: list[float] = []
         self.objects: list[Any] = []
+        self.mutable: list[Any] = []
         self.plain = True
         key: list[Hashable] = []
         try:
@@ -58,6 +60,8 @@ class Signature:
                 self.arrays.append(x)
             elif kind is list or kind is tuple:
                 key += kind, len(x)
+                if kind is list:
+                    self.mutable.append(x)
                 if x:
                     self._add(x, key)
             elif kind is float:
@@ -67,6 +71,7 @@ class Signature:
                 key += kind, x
             elif kind is dict and _STRINGS.issuperset(map(type, x)):
                 key += dict, *x, None
+                self.mutable.append(x)
                 self._add(x.values(), key)
             elif kind in _SCALARS:
                 key.append(kind)
@@ -84,6 +89,8 @@ class Signature:
             children = list(children)
             key.append((kind, len(children), key_of(names), key_of(extra)))
             self.objects += names, extra
+            if not isinstance(x, tuple):
+                self.mutable.append(x)
             self._add(children, key)
         elif is_input(x):
             key.append(self._tensor(x) if isinstance(x, Tensor) else _layout(x))
@@ -102,7 +109,7 @@ class Signature:
             return _Refusal("an argument has hooks")
         now = current(x)
         origins = now._meta if now._trace is UNTRACKED else frozenset()
-        layout = views.strides(now) if now.ndim > 1 else views.is_scalar(x)
+        layout = views.strides(x) if now.ndim else views.is_scalar(x)
         return Tensor, now.shape, now.dtype, layout, now.device, x._alias is WEAK, origins
 
     def refusal(self) -> str | None:
@@ -111,6 +118,11 @@ class Signature:
             if x.dtype not in _NUMERIC:
                 return f"an argument is an array of {x.dtype}, and not of plain numbers"
         return next((part for part in self.key if type(part) is _Refusal), None)
+
+    def repeats(self, captured: Collection[int]) -> bool:
+        """Whether an array or a container is passed twice, or has its id among `captured`."""
+        given = {id(x) for x in (*self.arrays, *self.mutable)}
+        return len(given) < len(self.arrays) + len(self.mutable) or not given.isdisjoint(captured)
 
     def container_classes(self) -> list[type]:
         """Whose methods the function may call."""

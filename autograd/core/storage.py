@@ -1,5 +1,6 @@
 """What a Tensor remembers once it has been written to."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,16 +14,20 @@ class Storage(Alias):
 
     To keep a run of writes from copying the array each time, the Tensor is the `sole` holder of
     the array that a write made, until an op takes the whole of it. Then the next write copies.
+
+    A write reads the old value and stores a new one. It holds `lock` meanwhile, and so does a read
+    of a part, so that threads can work on separate parts of one array as they can in NumPy.
     """
 
-    __slots__ = ("c_order", "positions", "sole", "strides", "version")
+    __slots__ = ("c_order", "lock", "positions", "sole", "strides", "version")
 
-    def __init__(self, t: Tensor) -> None:
+    def __init__(self, t: Tensor, strides: tuple[int, ...] | None = None) -> None:
         self.version = 0  # views compare theirs with it
         self.sole = False
+        self.lock = threading.RLock()
         self.positions: Any = None
         # The strides that NumPy's array would keep, which decide whether reshape gives a view.
-        self.strides = strides_of(t)
+        self.strides = strides or strides_of(t)
         self.c_order = self.strides == dense_strides(t.shape, range(t.ndim))
 
     def is_current(self) -> bool:
@@ -34,7 +39,7 @@ class Storage(Alias):
 
     def borrow(self, t: Tensor) -> Tensor:
         """The present value, for an op that keeps no hold on its memory."""
-        return without_closed(wrap(t._value, t._trace, t._meta))
+        return without_closed(t) if t._trace.closed else wrap(t._value, t._trace, t._meta)
 
     def store(self, t: Tensor, value: Tensor, sole: bool) -> None:
         t._value, t._trace, t._meta = value._value, value._trace, value._meta
@@ -43,11 +48,20 @@ class Storage(Alias):
 
 
 def strides_of(t: Array) -> tuple[int, ...]:
-    """The strides of the value under `t`: in elements, and as if there were no batch axes."""
+    """The strides, in elements, of a plain array, or of the new array that the Tensor `t` is.
+
+    The value under such a Tensor may have gaps and batch axes. NumPy's array has neither.
+    """
     value = raw(t)
-    hidden = value.ndim - t.ndim
-    steps = tuple([step // value.itemsize for step in value.strides[hidden:]])
-    return dense_strides(t.shape, slowest_first(steps)) if hidden or 0 in steps else steps
+    steps = tuple([step // value.itemsize for step in value.strides[value.ndim - t.ndim :]])
+    return dense_strides(t.shape, slowest_first(steps)) if value is not t or 0 in steps else steps
+
+
+def keep_strides(t: Tensor, strides: tuple[int, ...]) -> Tensor:
+    """Note on the new Tensor `t` that the array which it stands for has these `strides`."""
+    if 0 not in strides and strides != strides_of(t):
+        t._alias = Storage(t, strides)
+    return t
 
 
 def slowest_first(strides: Sequence[int]) -> list[int]:

@@ -70,6 +70,10 @@ class Tensor:
             source = untracked(clean_array(array))
         self._value, self._trace, self._meta = source._value, source._trace, source._meta
         self._alias = None
+        if backend.is_array(array) and not array.flags.forc:
+            from autograd.core import storage
+
+            storage.keep_strides(self, storage.strides_of(array))
         for trace in enclosing(ACTIVE.get()):
             if not is_library_file(sys._getframe(1).f_code.co_filename):
                 trace.made_by_user(self)

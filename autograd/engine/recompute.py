@@ -21,7 +21,7 @@ from autograd.engine.accumulation import Pass
 from autograd.engine.hooks import name_of
 from autograd.engine.nodes import BackwardNode, FuncBackwardNode, HookBackwardNode
 from autograd.engine.randomness import Draws
-from autograd.engine.tape import COPY_LIMIT, Tape
+from autograd.engine.tape import Tape, is_small
 from autograd.engine.variables import LEAF, FuncVariable, GradMeta, Spec
 from autograd.kernels import backend
 from autograd.ops.indexing import getitem, setitem
@@ -34,29 +34,29 @@ class _Snapshot:
     """A small plain argument, which its owner may change before the second run."""
 
     def __init__(self, array: Any) -> None:
-        self.values = array.copy("K")
+        self.values = backend.compact_copy(array)
         # A copy has other strides, and with those BLAS and NumPy's loops round differently.
         self.strided = array if array.strides != self.values.strides else None
 
     def unchanged(self) -> bool:
-        return self.strided is not None and self.strided.tobytes() == self.values.tobytes()
+        return self.strided is not None and backend.same_bytes(self.strided, self.values)
 
 
 def _frozen(x: Any) -> Any:
     """`x` as it is now, whatever is written to it later."""
     if not isinstance(x, Tensor) or isinstance(x, Parameter):
-        if backend.on_device(x) and x.nbytes <= COPY_LIMIT:
-            return backend.copy(x)
-        return _Snapshot(x) if isinstance(x, np.ndarray) and x.nbytes <= COPY_LIMIT else x
+        if backend.on_device(x) and is_small(x):
+            return backend.compact_copy(x)
+        return _Snapshot(x) if isinstance(x, np.ndarray) and is_small(x) else x
     now = current(x)
     frozen = wrap(now._value, now._trace, now._meta)
     frozen._alias = WEAK if x._alias is WEAK else None
-    return frozen
+    return views.laid_out_as(frozen, x)
 
 
 def _thawed(x: Any) -> Any:
     if isinstance(x, _Snapshot):
-        return x.strided if x.unchanged() else x.values.copy("K")
+        return x.strided if x.unchanged() else backend.compact_copy(x.values)
     return _frozen(x) if isinstance(x, Tensor) else x
 
 
@@ -196,7 +196,7 @@ def run(fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     leaves = trees.flatten((args, kwargs))[0]
     before = _versions(leaves)
     for x in leaves:
-        if backend.is_array(x) and x.nbytes > COPY_LIMIT:
+        if backend.is_array(x) and not is_small(x):
             tape.protect(x)
     nodes: list[BackwardNode] = []
 

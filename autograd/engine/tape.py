@@ -33,6 +33,11 @@ _new, _ndarray = object.__new__, np.ndarray
 _NO_SHORT_CUTS = {"unary": Op.on_arguments, "binary": Op.on_operands}
 
 
+def is_small(x: Array) -> bool:
+    """Whether the plain array `x` is copied when it is saved. A larger one is only watched."""
+    return bool(x.nbytes <= COPY_LIMIT or backend.footprint(x) <= COPY_LIMIT)
+
+
 class Tape(Differentiating):
     """One per `grad` call. Creation order is topological order.
 
@@ -66,8 +71,10 @@ class Tape(Differentiating):
         """`x`, safe to read in backward although its owner may change it before then."""
         if type(x) is not _ndarray and not backend.on_device(x):
             return x
-        if x.nbytes <= COPY_LIMIT:
-            return x.copy() if type(x) is _ndarray and x.ndim < 2 else backend.copy_alike(x)
+        if type(x) is _ndarray and x.nbytes <= COPY_LIMIT:
+            return x.copy() if x.ndim < 2 else x.copy("K")
+        if is_small(x):
+            return backend.compact_copy(x)
         self.watched.append((x, backend.mark(x)))
         return x
 

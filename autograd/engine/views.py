@@ -15,6 +15,7 @@ from autograd.core.partial import value_of
 from autograd.core.storage import (
     Storage,
     dense_strides,
+    keep_strides,
     reshaped_in_place,
     slowest_first,
     strided_model,
@@ -40,6 +41,7 @@ from autograd.kernels import backend
 from autograd.ops import arithmetic
 from autograd.ops.families import constant, zeros
 from autograd.ops.indexing import SLOT, Key, fill, getitem, layout, setitem
+from autograd.ops.selection import where
 from autograd.ops.shape import broadcast_to, cast, clone, inverse, reshape, transpose
 from autograd.ops.strided import reinterpret
 
@@ -71,15 +73,20 @@ class View(Alias):
     def settle(self, t: Tensor) -> Tensor:
         if self.is_current():
             return t
+        storage: Any = self.root._alias
+        with storage.lock:
+            self._take_again(t, storage)
+        return t
+
+    def _take_again(self, t: Tensor, storage: Storage) -> None:
         root = self.root
-        storage: Any = root._alias
         steps = lineage(t, View.is_current)
         top = steps[0].parent
         if top is not root:
             value = _taken(top, steps)
         elif isinstance(root, Parameter) and _is_bound(steps[0]):
             value = _taken(read(root, steps[0].context), steps)
-        elif t.size * _SMALL >= root.size:
+        elif t.size * _SMALL >= root.size or not root.shape:
             value = _taken(current(root), steps)
         elif len(steps) > 1 and _holds_elements(t):
             # In one step, since the gradient of each step on the way would cost its whole size.
@@ -91,7 +98,6 @@ class View(Alias):
         value = as_tensor(value)
         t._value, t._trace, t._meta = value._value, value._trace, value._meta
         self.version = storage.version
-        return t
 
 
 def lineage(t: Tensor, done: Callable[[View], bool] | None = None) -> list[View]:
@@ -117,7 +123,7 @@ def _taken(x: Array, steps: Sequence[View]) -> Array:
 def view(op: Op, x: Array, *args: Any, writable: bool = True) -> Array:
     """`op(x, *args)`, where NumPy would return a view of `x`."""
     if type(x) is not Tensor and not isinstance(x, Tensor):
-        return op(x, *args)
+        return _of_plain_array(op, x, args, writable)
     if (type(x._value) is not _ndarray or x._trace.batched) and is_scalar(x):
         return op(x, *args)
     alias = _new(View)  # filled in here, since every slice and transpose pays for a call
@@ -136,16 +142,28 @@ def view(op: Op, x: Array, *args: Any, writable: bool = True) -> Array:
     alias.args = args
     alias.positions = None
     alias.context = ACTIVE.get()
-    if storage is not None and _can_wait(x, alias, storage):
-        out = untracked(op.forward(zeros(x.shape, x.dtype, x), *_static(alias)))
-        alias.version = _NEVER
-    else:
+    if storage is None:
+        alias.version = 0
         out = x._trace.unary(op, x, args[0]) if len(args) == 1 else op(x, *args)
-        if type(out) is not Tensor:
-            out = untracked(out)
-        alias.version = 0 if storage is None else storage.version
+    else:
+        with storage.lock:
+            if _can_wait(x, alias, storage):
+                alias.version = _NEVER
+                out = op.forward(zeros(x.shape, x.dtype, x), *_static(alias))
+            else:
+                alias.version = storage.version
+                out = op(x, *args)
+    if type(out) is not Tensor:
+        out = untracked(out)
     out._alias = alias
     return out
+
+
+def _of_plain_array(op: Op, x: Array, args: Sequence[Any], writable: bool) -> Array:
+    if op is broadcast_to:  # the op copies a small array, since that is quicker
+        return np.broadcast_to(x, *args)
+    out = op(x, *args)
+    return out if writable or type(out) is not _ndarray else backend.read_only(out)
 
 
 def _can_wait(x: Tensor, alias: View, storage: Storage) -> bool:
@@ -216,10 +234,20 @@ def strides(t: Array) -> tuple[int, ...]:
 
 def _as_in_numpy(x: Array) -> Any:
     """The array under `x` if it is laid out as NumPy's would be, as most are. Otherwise None."""
-    alias = x._alias if isinstance(x, Tensor) else None
-    if alias is None or (type(alias) is View and alias.writable and alias.root._alias is None):
-        return raw(x)
-    return None
+    if not isinstance(x, Tensor):
+        return x
+    root = x._alias.root if type(x._alias) is View and x._alias.writable else x
+    return raw(x) if root._alias is None and raw(root).flags.forc else None
+
+
+def laid_out_as(t: Tensor, x: Array) -> Tensor:
+    """The new Tensor `t`, which a function gets for its argument `x`, with the layout of `x`.
+
+    That decides whether `reshape` and `ravel` give views, and so which arrays a write reaches.
+    """
+    if not x.ndim or (is_plainly_contiguous(x) and raw(t).flags.c_contiguous):
+        return t
+    return keep_strides(t, strides(x))
 
 
 def is_plainly_contiguous(x: Array) -> bool:
@@ -243,7 +271,10 @@ def reshaped(x: Array, shape: Shape) -> Array:
 
 def _storage(root: Tensor) -> Storage:
     if not isinstance(root._alias, Storage):
-        root._alias = Storage(root)
+        new = Storage(root)
+        if root._alias is None or root._alias is WEAK:  # unless another thread was quicker
+            root._alias = new
+    assert isinstance(root._alias, Storage)
     return root._alias
 
 
@@ -290,8 +321,7 @@ def index(x: Array, key: Key, indices: Sequence[Array]) -> Array:
     for i in indices:
         if not isinstance(i, Tensor) or not is_scalar(i):
             return copied(x, key, indices)
-    kinds = set(map(type, key))
-    if bool in kinds or (kinds <= {int, str} and len(key) >= x.ndim):
+    if set(map(type, key)) <= {int, str} and len(key) >= x.ndim:
         return copied(x, key, indices)
     # A batched or compiled integer gives a view, as a plain one does.
     return view(getitem, x, key, *indices)
@@ -312,12 +342,21 @@ def copied(x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
 def _read(x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
     """`x[key]`, in a way that lets `x` go on writing in place."""
     storage = x._alias
-    if not isinstance(storage, Storage) or not storage.sole:
+    if not isinstance(storage, Storage):
         return getitem(x, key, *indices)
-    out = as_tensor(getitem(storage.borrow(x), key, *indices))
-    if _shares_nothing(out) or any(i.ndim for i in indices):
-        return out
-    return clone(out)
+    indices = _settled(indices)
+    with storage.lock:
+        if not storage.sole:
+            return getitem(x, key, *indices)
+        out = as_tensor(getitem(storage.borrow(x), key, *indices))
+        return out if _shares_nothing(out) or any(i.ndim for i in indices) else clone(out)
+
+
+def _settled(operands: Sequence[Array]) -> Sequence[Array]:
+    """The present values of operands that may be views, to be found before a lock is taken."""
+    return operands and [
+        as_constant(current(x), None) if isinstance(x, Tensor) else x for x in operands
+    ]
 
 
 def _shares_nothing(t: Tensor) -> bool:
@@ -340,28 +379,34 @@ def write(x: Array, key: Key, indices: Sequence[Array], value: Array, op: Op = s
         how = "a write to a plain array"
         op.forward(x, to_plain(value, how), True, key, *[to_plain(i, how) for i in indices])
         return
-    if type(x._alias) is not Storage and not is_writable(x):
-        if is_scalar(x):
-            raise TypeError("a scalar does not support item assignment: make it an array first")
-        raise ValueError("assignment destination is read-only: write to a copy of it")
+    if type(x._alias) is not Storage:
+        require_writable(x)
     # These come first, since each may be a view of what is about to change.
     if isinstance(value, Tensor):
         value = current(value)
         if value.shape[:1] == (1,):
             value = _without_extra_axes(value, x, key, indices)
-    if indices:
-        indices = [as_constant(current(i), None) if isinstance(i, Tensor) else i for i in indices]
+    indices = _settled(indices)
     if through_view := type(x._alias) is View:
         if not _holds_elements(x):
             x, value = _with_other_part(x, key, indices, value, op)
         x, key, indices = _in_root(x, key, indices)
     storage = x._alias if type(x._alias) is Storage else _storage(x)
-    old = storage.borrow(x)
-    if indices and key == (SLOT,) and through_view and not old.shape:
-        new = reshape(op(reshape(old, (1,)), value, False, key, *indices), ())
-    else:
-        new = op(old, value, storage.sole and _in_place(x, old, value, indices), key, *indices)
-    storage.store(x, as_tensor(new), sole=True)
+    with storage.lock:
+        old = storage.borrow(x)
+        if indices and key == (SLOT,) and through_view and not old.shape:
+            new = reshape(op(reshape(old, (1,)), value, False, key, *indices), ())
+        else:
+            new = op(old, value, storage.sole and _in_place(x, old, value, indices), key, *indices)
+        storage.store(x, as_tensor(new), sole=True)
+
+
+def require_writable(x: Array) -> None:
+    if not isinstance(x, Tensor) or is_writable(x):
+        return
+    if is_scalar(x):
+        raise TypeError("a scalar does not support item assignment: make it an array first")
+    raise ValueError("assignment destination is read-only: write to a copy of it")
 
 
 def _in_place(root: Tensor, old: Tensor, value: Array, indices: Sequence[Array]) -> bool:
@@ -425,7 +470,21 @@ def assign(x: Array, value: Array) -> None:
     if len(storage.strides) > 1 and strides_of(value) != storage.strides:
         # What is computed from `x` takes its layout, and that decides what reshapes to a view.
         value = in_order(value, slowest_first(storage.strides))
-    storage.store(x, current(as_tensor(value)), sole=False)
+    value = current(as_tensor(value))
+    with storage.lock:
+        storage.store(x, value, sole=False)
+
+
+def assign_where(x: Array, mask: Array, value: Array) -> None:
+    """`np.copyto(x, value, where=mask)`. No other thread's write can come in between."""
+    value = cast(value, x.dtype)
+    if not isinstance(x, Tensor):
+        assign(x, where(mask, value, x))
+        return
+    require_writable(x)
+    mask, value = (current(y) if isinstance(y, Tensor) else y for y in (mask, value))
+    with _storage(root_of(x)).lock:
+        assign(x, where(mask, value, x))
 
 
 def in_order(x: Array, order: Sequence[int]) -> Array:

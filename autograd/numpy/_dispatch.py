@@ -87,11 +87,13 @@ def deliver(result: Any, out: Any, casting: Any = "same_kind", where: Any = True
         raise TypeError(f"cannot cast the result from {result.dtype} to {out.dtype} by {casting!r}")
     if result.shape != out.shape and np.broadcast_shapes(result.shape, out.shape) != out.shape:
         raise ValueError(f"a result of shape {result.shape} does not fit an output of {out.shape}")
-    if where is not True:
-        result = where_op(as_mask(where), cast(result, out.dtype), out)
-        if result.shape != out.shape:
-            raise ValueError(f"where= does not broadcast to an output of shape {out.shape}")
-    views.assign(out, result)
+    if where is True:
+        views.assign(out, result)
+        return out
+    mask = as_mask(where)
+    if np.broadcast_shapes(mask.shape, out.shape) != out.shape:
+        raise ValueError(f"where= does not broadcast to an output of shape {out.shape}")
+    views.assign_where(out, mask, result)
     return out
 
 

@@ -16,7 +16,6 @@ from autograd.numpy._shapes import blank, converted, flat, row_major
 from autograd.ops.families import constant
 from autograd.ops.indexing import ALL, SLOT, getitem, nonzero
 from autograd.ops.positions import unravel_index
-from autograd.ops.selection import where as where_op
 from autograd.ops.shape import reshape
 
 CONSTANT.update({np.ravel_multi_index, np.packbits, np.unpackbits})
@@ -164,12 +163,9 @@ def _mask_for(a: Array, mask: Any) -> Array:
 
 def _castable(values: Any, dtype: Any) -> Array:
     """Flat values for `putmask` and `place`, which convert an array only if that is safe."""
-    strict = isinstance(values, Tensor | np.ndarray) and not views.is_number(values)
+    is_tensor = isinstance(values, Tensor)
+    strict = not views.is_scalar(values) if is_tensor else isinstance(values, np.ndarray)
     return flat(converted(as_array(values), dtype, "safe" if strict else "unsafe"))
-
-
-def _write_where(a: Array, mask: Array, values: Array) -> None:
-    views.assign(a, where_op(mask, values, a))
 
 
 @implements(np.putmask)
@@ -177,7 +173,7 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
     chosen, values = _mask_for(_destination(a, "np.putmask"), mask), _castable(values, a.dtype)
     if values.size:
         spread = gather(values, np.arange(a.size).reshape(a.shape) % values.size, 0)
-        _write_where(a, reshape(chosen, a.shape), spread)
+        views.assign_where(a, reshape(chosen, a.shape), spread)
 
 
 @implements(np.place)
@@ -185,7 +181,7 @@ def place(arr: Any, mask: Any, vals: Any) -> None:
     chosen, values = _mask_for(_destination(arr, "np.place"), mask), _castable(vals, arr.dtype)
     if values.size:
         turn = reshape((np.cumsum(chosen) - 1) % values.size, arr.shape)
-        _write_where(arr, reshape(chosen, arr.shape), gather(values, turn, 0))
+        views.assign_where(arr, reshape(chosen, arr.shape), gather(values, turn, 0))
     elif chosen.any():
         raise ValueError("Cannot insert from an empty array!")
 
@@ -202,7 +198,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     np.broadcast_to(blank(chosen), dst.shape)
     np.broadcast_to(blank(src), (1,) * (src.ndim - dst.ndim) + dst.shape)
     src = reshape(src, src.shape[max(src.ndim - dst.ndim, 0) :])
-    _write_where(dst, _placed(chosen, dst), converted(src, dst.dtype))
+    views.assign_where(dst, _placed(chosen, dst), converted(src, dst.dtype))
 
 
 @implements(np.fill_diagonal)

@@ -12,15 +12,13 @@ from autograd.core.tensor import UNTRACKED, Array, Tensor, as_constant, current,
 from autograd.engine import views
 from autograd.kernels import backend
 from autograd.ops.families import constant
-from autograd.ops.indexing import SLOT, Key, getitem, layout, nonzero
-from autograd.ops.selection import where
-from autograd.ops.shape import cast
+from autograd.ops.indexing import ALL, SLOT, Key, getitem, layout, nonzero
 
 _WHOLE = frozenset({int, type(None)})
 
 
-def parse(x: Array, key: Any) -> tuple[Key, list[Array]]:
-    """The key and the index arrays that the indexing ops take."""
+def parse(x: Array, key: Any) -> tuple[Array, Key, list[Array]]:
+    """The array, the key and the index arrays that the indexing ops take for `x[key]`."""
     given = key if type(key) is tuple else tuple(key) if isinstance(key, tuple) else (key,)
     items: list[Any] = []
     indices: list[Array] = []
@@ -50,9 +48,31 @@ def parse(x: Array, key: Any) -> tuple[Key, list[Array]]:
                 indices += nonzero(index)
     for place, shape in masks:
         _check_mask(x, items, place, shape)
+    if bool in map(type, items):
+        x, items, indices = _without_booleans(x, items, indices)
     if indices and "cupy" in modules and place_of(x) != "cpu":
         indices = _for_a_gpu(x, tuple(items), indices)
-    return tuple(items), indices
+    return x, tuple(items), indices
+
+
+def _without_booleans(
+    x: Array, items: list[Any], indices: list[Array]
+) -> tuple[Array, list[Any], list[Array]]:
+    """A single boolean is a mask for a new axis of length one, so `x[True]` is `x[None][[0]]`.
+
+    Spelling it that way leaves the ops with two kinds of key only: basic ones, which give views,
+    and those with integer arrays.
+    """
+    kept = [item for item in items if item is not None]
+    widening = tuple(None if type(item) is bool else ... if item is ... else ALL for item in kept)
+    given = iter(indices)
+    arrays = [
+        np.zeros(int(item), np.intp) if type(item) is bool else next(given)
+        for item in items
+        if type(item) is bool or item is SLOT
+    ]
+    items = [SLOT if type(item) is bool else item for item in items]
+    return views.view(getitem, x, widening), items, arrays
 
 
 def _for_a_gpu(x: Array, key: Key, indices: list[Array]) -> list[Array]:
@@ -123,7 +143,7 @@ def get(x: Array, key: Any) -> Array:
                 if x._alias is None
                 else views.copied(x, items, ())
             )
-    return views.index(x, *parse(x, key))
+    return views.index(*parse(x, key))
 
 
 def put(x: Array, key: Any, value: Any) -> None:
@@ -140,10 +160,11 @@ def put(x: Array, key: Any, value: Any) -> None:
         # The number of elements that a batched or compiled mask selects is not fixed.
         _check_mask(x, [SLOT] * key.ndim, 0, key.shape)
         mask = key.reshape(key.shape + (1,) * (x.ndim - key.ndim))
-        views.assign(x, where(mask, cast(value, x.dtype), x))
+        views.assign_where(x, mask, value)
         return
-    items, indices = parse(x, key)
-    if indices and np.ndim(value) > 1 and _is_mask(key) and key.ndim == x.ndim:
+    if np.ndim(value) > 1 and _is_mask(key) and key.ndim == x.ndim:
         raise TypeError("a write through a boolean mask takes a value of at most one dimension")
+    views.require_writable(x)
+    x, items, indices = parse(x, key)
     if indices or not views.is_view_at(value, x, items):
         views.write(x, items, indices, value)

@@ -85,7 +85,8 @@ def to(self: Tensor, device: str) -> Array:
 def fill(self: Tensor, value: Any) -> None:
     if np.ndim(value):
         raise ValueError("fill takes one number: write t[...] = values for several")
-    self[...] = value
+    if not views.is_scalar(self):  # NumPy fills a temporary copy of a scalar
+        self[...] = value
 
 
 def sort(self: Tensor, axis: int = -1, *args: Any, **kwargs: Any) -> None:

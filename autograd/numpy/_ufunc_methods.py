@@ -235,11 +235,11 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, /, *operands: Any) -> None:
         if not backend.is_array(a):
             raise TypeError("first operand must be array")
         plain = [to_plain(x, "a write to a plain array") for x in operands]
-        key, arrays = parse(a, indices)
+        a, key, arrays = parse(a, indices)
         return ufunc.at(a, fill(key, [decided(index) for index in arrays]), *plain)
     others = [as_array(x) for x in operands]
     ufunc.at(np.ones(0, a.dtype), [], *[np.ones((), x.dtype) for x in others])
-    key, arrays = parse(a, indices)
+    a, key, arrays = parse(a, indices)
     same_kind = all(np.can_cast(x.dtype, a.dtype, "same_kind") for x in others)
     if same_kind and (ufunc is np.add or (ufunc is np.subtract and is_inexact(others[0]))):
         views.write(a, key, arrays, others[0] if ufunc is np.add else -others[0], index_add)

@@ -1,7 +1,8 @@
 """Reading, adding to and overwriting part of an array.
 
-A `key` is a tuple of what NumPy takes between brackets, with SLOT in place of each integer array.
-Those arrays follow as the `indices`, so that they can be batched or traced.
+A `key` is a tuple of integers, slices, None and an ellipsis, with SLOT in place of each integer
+array. Those arrays follow as the `indices`, so that they can be batched or traced. Booleans and
+masks have been turned into integer arrays before they get here.
 """
 
 from collections.abc import Iterable, Sequence
@@ -48,10 +49,9 @@ class Layout(NamedTuple):
 
 
 def layout(ndim: int, key: Key, ranks: Sequence[int]) -> Layout:
-    flags = [item for item in key if type(item) is bool]
-    skipped = ndim - sum(item is not None and item is not ... for item in key) + len(flags)
+    skipped = ndim - sum(item is not None and item is not ... for item in key)
     advanced = [k for k, item in enumerate(key) if item is SLOT or isinstance(item, int)]
-    rank = max([*ranks, 1 if flags else 0])
+    rank = max(ranks, default=0)
     together = not rank or advanced[-1] - advanced[0] + 1 == len(advanced)
     before = key[: advanced[0]] if together and advanced else ()
     start = sum(skipped if item is ... else 1 for item in before)
@@ -59,8 +59,8 @@ def layout(ndim: int, key: Key, ranks: Sequence[int]) -> Layout:
     for item in key:
         if item is SLOT:
             axes.append(axis)
-        axis += skipped if item is ... else item is not None and type(item) is not bool
-    count = ndim + key.count(None) - len(advanced) + len(flags) + rank
+        axis += skipped if item is ... else item is not None
+    count = ndim + key.count(None) - len(advanced) + rank
     return Layout(count, start, rank, together, axes)
 
 
@@ -108,7 +108,6 @@ _KEYS: list[tuple[Any, ...]] = [
     ((..., None, 0),),
     ((2, 1, -1),),
     ((slice(0, 0),),),
-    ((True, 1),),
     ((SLOT,), _ROWS),
     ((ALL, SLOT, 1), _COLUMNS),
     ((SLOT, ALL, SLOT), _ROWS, _COLUMNS),

@@ -89,7 +89,7 @@ class Jitted:
                 entry.latest = path
                 self._hits += 1
                 self._misses_in_a_row = 0
-                return path.commit(call.arrays, outputs)
+                return path.commit(call, outputs)
             return self._fn(*args, **kwargs)
         return self._miss(call, entry)
 
@@ -152,10 +152,14 @@ class Jitted:
         try:
             run.run(self._fn)
         except Exception as error:
-            if not run.is_repeatable or isinstance(error, MemoryError | Warning):
-                run.finish()
+            if not (run.is_repeatable or run.misled) or isinstance(error, MemoryError | Warning):
+                run.finish(error)
                 raise
             run.reason, again = f"it raised {error!r:.200} on Tensors", True
+        if run.misled:  # nothing is remembered, since the next call's arguments may be apart
+            run.undo()
+            forget()
+            return self._eagerly(run.misled, call)
         if run.path is None:
             again |= run.is_lazy and run.is_repeatable
             if again:
@@ -183,7 +187,7 @@ class Jitted:
             self._misses += 1
             if self._misses > _MANY_RECOMPILES and not path.outcomes:
                 self._warn("recompile", f"has compiled {self._misses} times, this time as {cause}")
-            return path.commit(call.arrays, outputs)
+            return path.commit(call, outputs)
         return self._fn(*call.args, **call.kwargs)
 
     def _remember(self, run: Capture, path: Path, entry: Entry | None) -> None:

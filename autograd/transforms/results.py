@@ -11,7 +11,7 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, as_constant, current, raw
 from autograd.core.trace import Trace
 from autograd.engine.hooks import received
-from autograd.engine.tape import COPY_LIMIT
+from autograd.engine.tape import is_small
 from autograd.kernels import backend
 from autograd.ops.families import constant
 from autograd.ops.indexing import getitem
@@ -29,9 +29,9 @@ def released(x: Any, trace: Trace) -> Any:
 
 def steady(x: Array) -> Array:
     """An argument that an inner tape may save as it is, though its owner changes it meanwhile."""
-    if not backend.is_array(x) or x.nbytes > COPY_LIMIT:
+    if not backend.is_array(x) or not is_small(x):
         return x
-    return backend.copy_alike(x)
+    return backend.compact_copy(x)
 
 
 def split_aux(result: Any, has_aux: bool) -> tuple[Any, tuple[Any, ...]]:

@@ -19,6 +19,7 @@ from autograd.core.tensor import (
     current,
 )
 from autograd.core.trace import Trace
+from autograd.engine import views
 from autograd.kernels import backend
 from autograd.ops.families import filled
 
@@ -162,7 +163,8 @@ def _tracked(x: Any, trace: Trace, track: Track) -> tuple[Tensor, Array]:
     """The Tensor that the derivative by `x` is taken by, and what the function gets for `x`."""
     if not isinstance(x, Tensor):
         weak = type(x) in (float, complex)
-        t = track(np.asarray(x)[()] if weak else clean_array(x), None)
+        x = np.asarray(x)[()] if weak else clean_array(x)
+        t = track(x, None)
     else:
         weak, now = x._alias is WEAK, current(x)
         if now._trace is trace:
@@ -173,7 +175,7 @@ def _tracked(x: Any, trace: Trace, track: Track) -> tuple[Tensor, Array]:
             x._hooks = {}
         t = track(as_constant(now, trace), getattr(x, "_hooks", None))
     t._alias = WEAK if weak else None
-    return t, t
+    return t, views.laid_out_as(t, x)
 
 
 class Inputs:
@@ -215,7 +217,7 @@ class Inputs:
         slots: list[int | None] = [None] * len(leaves)
         sources, start = self.sources, len(self.sources)
         for k, x in enumerate(leaves):
-            if type(x) in _PLAIN and x.dtype in _USUAL:
+            if type(x) in _PLAIN and x.dtype in _USUAL and x.flags.forc:
                 own = leaves[k] = track(x, None)
             elif is_differentiable(x):
                 own, leaves[k] = _tracked(x, trace, track)

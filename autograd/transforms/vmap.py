@@ -1,17 +1,21 @@
 """`vmap`."""
 
+import contextlib
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from autograd.core import trees
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, Tensor, current, raw
+from autograd.core.storage import keep_strides
+from autograd.core.tensor import Array, Tensor, as_constant, current, raw
+from autograd.engine import views
 from autograd.engine.batching import Batch
 from autograd.engine.hooks import received
+from autograd.kernels import backend
 from autograd.ops.shape import clone
 from autograd.transforms.debugging import debugged
 from autograd.transforms.grad import like
@@ -52,8 +56,12 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
                     f"{np.shape(leaves[k])} and axis {axes[k]}. Fix the data or in_axes."
                 )
         source = functools.partial(_names, structure, list(mapped))
-        with Batch(mapped[first].shape[0], source) as trace:
-            given = (trace.hide(mapped[k]) if k in mapped else x for k, x in enumerate(leaves))
+        shared = [x for k, x in enumerate(leaves) if k not in mapped]
+        with Batch(mapped[first].shape[0], source) as trace, _kept_unbatched(shared, trace):
+            given = (
+                _example(trace, mapped[k], x, axes[k]) if k in mapped else x
+                for k, x in enumerate(leaves)
+            )
             args, kwargs = trees.replace(lambda _: next(given), (args, kwargs))
             outputs, tree = trees.flatten(fn(*args, **kwargs))
             places = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
@@ -64,6 +72,22 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
         return trees.unflatten(tree, _unshared(results, list(mapped.values())))
 
     return like(fn, over_batch)
+
+
+@contextlib.contextmanager
+def _kept_unbatched(shared: Sequence[Any], trace: Batch) -> Iterator[None]:
+    """A batched write to an argument that is not mapped gives each example a copy of its own.
+
+    The caller's array cannot hold all of those, so it keeps the values that it had.
+    """
+    roots = [views.root_of(x) for x in shared if isinstance(x, Tensor)]
+    before = [(root, as_constant(current(root), None)) for root in roots if type(root) is Tensor]
+    try:
+        yield
+    finally:
+        for root, value in before:
+            if root._trace is trace:
+                views.assign(root, value)
 
 
 def _names(structure: trees.Node, places: list[int]) -> str:
@@ -90,6 +114,14 @@ def _batch_first(x: Any, axis: Any, name: Callable[[], str]) -> Array:
         return steady(x)
     moved = _moved(x, axis % x.ndim, 0)
     return moved if isinstance(moved, Tensor) else moved.copy("C")
+
+
+def _example(trace: Batch, batch: Array, given: Any, axis: int) -> Tensor:
+    """The Tensor for one example. A row has the layout that a loop over `given` would see."""
+    example = trace.hide(batch)
+    if axis == 0 and example.ndim and (isinstance(given, Tensor) or backend.is_array(given)):
+        keep_strides(example, views.strides(given)[1:])
+    return example
 
 
 def _moved(x: Array, source: int, destination: int) -> Array:
@@ -132,4 +164,6 @@ def _unshared(results: list[Any], inputs: list[Array]) -> list[Any]:
 
 
 def _memory(x: Any) -> Any:
-    return x if x.base is None else x.base
+    while getattr(x, "base", None) is not None:  # a sliding window is two steps from its memory
+        x = x.base
+    return x
