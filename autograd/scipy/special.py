@@ -8,6 +8,7 @@ import scipy.special
 
 from autograd.core.operands import as_operand
 from autograd.core.tensor import Array
+from autograd.kernels import backend
 from autograd.numpy._arguments import axes_of
 from autograd.ops.families import constant
 from autograd.ops.reductions import Axes, kept, largest, reduction, total
@@ -83,6 +84,10 @@ def logsumexp(
     with np.errstate(all="ignore"):
         terms = total(_weighted(b, a - top), axes, keepdims)
         out = np.log(abs(terms) if return_sign else terms) + top.reshape(terms.shape)
+    if a.size and a.dtype.kind == "f" and not backend.surely_all(terms != 0):
+        # A sum of only -inf terms is -inf whatever the weights. It splits evenly, as without them.
+        highest = largest(a, axes, keepdims)
+        out = np.where((highest == -np.inf) & (terms == 0), highest, out)[()]
     return (out, np.sign(terms)) if return_sign else out
 
 
