@@ -6,7 +6,7 @@ import inspect
 import math
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,15 @@ from autograd.kernels import backend
 from autograd.ops.families import constant
 from autograd.ops.shape import cast, stop_gradient
 from autograd.scipy._bridge import instead_of, is_plain, refusing, rest_of
+from autograd.scipy._edges import log_limit, power_limit, power_times_exp, vanishing
 from autograd.scipy._linalg_ops import triangular
-from autograd.scipy._special_ops import log_beta_density, log_gamma_density, log_t_density
+from autograd.scipy._special_ops import (
+    beta_density,
+    gamma_density,
+    log_beta_density,
+    log_gamma_density,
+    log_t_density,
+)
 
 __all__ = ["beta", "chi2", "dirichlet", "gamma", "multivariate_normal", "norm", "poisson", "t"]
 
@@ -110,6 +117,15 @@ def _signature(shape_names: str) -> inspect.Signature:
     return inspect.Signature(required + optional)
 
 
+def _order(power: Array) -> Array:
+    """The order of the first derivative that is not 0 at an edge like `distance ** power`.
+
+    With a fractional power each derivative from inside the support is 0 or infinite. The one from
+    outside, which is 0, is taken instead, so that a point which stays on the edge gives no NaN.
+    """
+    return np.where((power > 0) & (power > np.floor(power)), np.inf, power)
+
+
 def _continuous(
     name: str,
     shape_names: str,
@@ -117,9 +133,16 @@ def _continuous(
     log_density: Formula,
     below: Formula,
     above: Formula,
+    powers: Callable[..., Sequence[Array]] = lambda *shapes: (),
     **exact: Formula,
 ) -> _Distribution:
-    """A family from its standard member. Each formula takes the shapes, and then the point."""
+    """A family from its standard member. Each formula takes the shapes, and then the point.
+
+    `powers` takes the shapes too. For each finite edge of the support, lower first, it gives the
+    power of the distance with which the probability between a point and that edge vanishes.
+    `exact` may hold formulas for `logcdf` and `logsf`, in place of the derived ones, and one for
+    `pdf` that takes the shapes, `x - loc` and the scale.
+    """
     low, high = support
 
     def method(formula: Callable[[Array, Array, Array, list[Array]], Array]) -> Formula:
@@ -130,29 +153,64 @@ def _continuous(
             scale, *shapes = [_valid(p, p > 0) for p in (scale, *shapes)]
             for p in shapes:  # so that a bad shape shows outside the support too
                 scale = _valid(scale, p > 0)
-            return formula(x, loc, scale, shapes)
+            offset = x - loc
+            return formula(offset / scale, offset, scale, shapes)
 
         return evaluate
 
-    def logpdf(x: Array, loc: Array, scale: Array, shapes: list[Array]) -> Array:
-        z = (x - loc) / scale
-        return _unless((z < low) | (z > high), -np.inf, log_density(*shapes, z) - np.log(scale))
+    def is_inside(z: Array) -> bool:
+        return backend.surely_all((z > low) & (z < high))
 
-    def pdf(*args: Any) -> Array:
-        log = logpdf(*args)
-        return _unless(log == -np.inf, 0.0, np.exp(log))
+    def beyond(z: Array, orders: Sequence[Array]) -> tuple[Array, Array]:
+        """Where `z` is past the lower and the upper edge, or on one whose order is infinite."""
+        lower = (z < low) | ((z == low) & (orders[0] == np.inf)) if orders else z <= low
+        upper = (z > high) | ((z == high) & (orders[1] == np.inf)) if orders[1:] else z >= high
+        return lower, upper
+
+    def distance(edge: int, offset: Array, scale: Array) -> Array:
+        # In the units of x, since the distance from the lower edge does not depend on the scale.
+        return high * scale - offset if edge else offset
+
+    def logpdf(z: Array, offset: Array, scale: Array, shapes: list[Array]) -> Array:
+        log = log_density(*shapes, z) - np.log(scale)
+        if is_inside(z):
+            return log
+        for edge, power in enumerate(powers(*shapes)):
+            log = vanishing(
+                log, distance(edge, offset, scale), _order(power - 1), sum(shapes, scale)
+            )
+        return _unless((z < low) | (z > high) | np.isinf(z), -np.inf, log)
+
+    def pdf(z: Array, offset: Array, scale: Array, shapes: list[Array]) -> Array:
+        if "pdf" not in exact:
+            log = log_density(*shapes, z) - np.log(scale)
+            return _unless(log == -np.inf, 0.0, np.exp(log))
+        density = exact["pdf"](*shapes, offset, scale)
+        if is_inside(z):
+            return density
+        lower, upper = beyond(z, [_order(power - 1) for power in powers(*shapes)])
+        return _unless(lower | upper, 0.0, density)
 
     def tail(formula: Formula, at_low: float, at_high: float) -> Formula:
-        def evaluate(x: Array, loc: Array, scale: Array, shapes: list[Array]) -> Array:
-            z = (x - loc) / scale
-            return _unless(z <= low, at_low, _unless(z >= high, at_high, formula(*shapes, z)))
+        def evaluate(z: Array, offset: Array, scale: Array, shapes: list[Array]) -> Array:
+            found = formula(*shapes, z)
+            if is_inside(z):
+                return found
+            orders = [_order(power) for power in powers(*shapes)]
+            for edge, order in enumerate(orders):
+                if (at_low, at_high)[edge] == -np.inf:
+                    found = vanishing(found, distance(edge, offset, scale), order, scale)
+            lower, upper = beyond(z, orders)
+            return _unless(lower, at_low, _unless(upper, at_high, found))
 
         return method(evaluate)
 
     def log_of(this: Formula, other: Formula) -> Formula:
         def log(*args: Array) -> Array:
             share = this(*args)
-            return np.where(share < 0.5, np.log(share), np.log1p(-other(*args)))
+            # A share that underflows gives -inf, as in SciPy, and has no part in a mixture.
+            small = vanishing(np.log(share), share, np.inf, 0.0)
+            return np.where(share < 0.5, small, np.log1p(-other(*args)))
 
         return log
 
@@ -178,8 +236,26 @@ norm = _continuous(
     logsf=lambda z: sp.log_ndtr(-z),
 )
 t = _continuous("t", "df", (-np.inf, np.inf), log_t_density, sp.stdtr, lambda n, z: sp.stdtr(n, -z))
-gamma = _continuous("gamma", "a", (0, np.inf), log_gamma_density, sp.gammainc, sp.gammaincc)
-beta = _continuous("beta", "a b", (0, 1), log_beta_density, sp.betainc, sp.betaincc)
+gamma = _continuous(
+    "gamma",
+    "a",
+    (0, np.inf),
+    log_gamma_density,
+    sp.gammainc,
+    sp.gammaincc,
+    powers=lambda a: [a],
+    pdf=gamma_density,
+)
+beta = _continuous(
+    "beta",
+    "a b",
+    (0, 1),
+    log_beta_density,
+    sp.betainc,
+    sp.betaincc,
+    powers=lambda a, b: [a, b],
+    pdf=beta_density,
+)
 chi2 = _continuous(
     "chi2",
     "df",
@@ -187,6 +263,8 @@ chi2 = _continuous(
     lambda df, z: log_gamma_density(df / 2, z / 2) - math.log(2),
     lambda df, z: sp.gammainc(df / 2, z / 2),
     lambda df, z: sp.gammaincc(df / 2, z / 2),
+    powers=lambda df: [df / 2],
+    pdf=lambda df, x, scale: gamma_density(df / 2, x, 2 * scale),
 )
 
 
@@ -195,10 +273,19 @@ def _counts(k: Any, mu: Any, loc: Any) -> tuple[Array, Array]:
     return _valid(k - loc, mu >= 0), _valid(mu, mu >= 0)
 
 
+def _impossible(k: Array) -> Array:
+    return (k < 0) | (k > np.floor(k)) | (k == np.inf)
+
+
 def _poisson_logpmf(k: Any, mu: Any, loc: Any = 0) -> Array:
     k, mu = _counts(k, mu, loc)
-    impossible = (k < 0) | (k > np.floor(k)) | (k == np.inf)
-    return _unless(impossible, -np.inf, sp.xlogy(k, mu) - mu - sp.gammaln(k + 1))
+    log = vanishing(sp.xlogy(k, mu) - mu - sp.gammaln(k + 1), mu, k, k)
+    return _unless(_impossible(k), -np.inf, log)
+
+
+def _poisson_pmf(k: Any, mu: Any, loc: Any = 0) -> Array:
+    k, mu = _counts(k, mu, loc)
+    return _unless(_impossible(k), 0.0, power_times_exp(mu, k, -mu - sp.gammaln(k + 1)))
 
 
 def _poisson_tail(formula: Formula, at_low: float) -> Formula:
@@ -213,13 +300,14 @@ def _poisson_tail(formula: Formula, at_low: float) -> Formula:
 poisson = _Distribution(
     "poisson",
     logpmf=_poisson_logpmf,
-    pmf=lambda k, mu, loc=0: np.exp(_poisson_logpmf(k, mu, loc)),
+    pmf=_poisson_pmf,
     cdf=_poisson_tail(sp.gammaincc, 0.0),
     sf=_poisson_tail(sp.gammainc, 1.0),
 )
 
 
-def _dirichlet_logpdf(x: Any, alpha: Any) -> Array:
+def _dirichlet_terms(x: Any, alpha: Any) -> tuple[Array, Array, Array]:
+    """The points as rows, the power of each coordinate, and the log of the normalising factor."""
     x, alpha = _doubles(x, alpha)
     if alpha.ndim != 1 or x.ndim not in (1, 2) or len(alpha) - len(x) not in (0, 1):
         raise ValueError(f"x {x.shape} needs as many rows as alpha {alpha.shape}, or one fewer")
@@ -228,15 +316,32 @@ def _dirichlet_logpdf(x: Any, alpha: Any) -> Array:
     alpha = refusing(alpha, alpha <= 0, "All parameters must be greater than 0")
     x = refusing(x, (x < 0) | (x > 1), "Each entry in 'x' must lie between 0 and 1")
     x = refusing(x, abs(x.sum(axis=0) - 1) > 1e-9, "The vector 'x' must lie within the simplex")
-    log_volume = sp.gammaln(alpha).sum() - sp.gammaln(alpha.sum())
-    return (sp.xlogy(alpha - 1, x.T).sum(axis=-1) - log_volume).squeeze()
+    return x.T, alpha - 1, sp.gammaln(alpha.sum()) - sp.gammaln(alpha).sum()
 
 
-dirichlet = _Distribution(
-    "dirichlet",
-    logpdf=_dirichlet_logpdf,
-    pdf=lambda x, alpha: np.exp(_dirichlet_logpdf(x, alpha)),
-)
+def _dirichlet_logpdf(x: Any, alpha: Any) -> Array:
+    x, powers, log_factor = _dirichlet_terms(x, alpha)
+    log = sp.xlogy(powers, x).sum(axis=-1) + log_factor
+    if not backend.surely_all(x != 0):
+        limits = log_limit(x, powers, powers.sum() + x.sum(axis=-1, keepdims=True))
+        log = np.where(log == -np.inf, np.where(powers > 0, limits, 0).sum(axis=-1), log)
+    return log.squeeze()
+
+
+def _dirichlet_pdf(x: Any, alpha: Any) -> Array:
+    x, powers, log_factor = _dirichlet_terms(x, alpha)
+    terms, zero = sp.xlogy(powers, x), (x == 0) & (powers > 0)
+    density = np.exp(terms.sum(axis=-1) + log_factor)
+    if not backend.surely_all(np.logical_not(zero)):
+        # Each factor that vanishes takes an equal part of the others, whose product may overflow.
+        count = zero.sum(axis=-1, keepdims=True)
+        rest = np.where(zero, 0, terms).sum(axis=-1, keepdims=True) + log_factor
+        factors = np.where(zero, power_limit(x, powers, rest / count), 1)
+        density = np.where(zero.any(axis=-1) & (density == 0), factors.prod(axis=-1), density)
+    return density.squeeze()
+
+
+dirichlet = _Distribution("dirichlet", logpdf=_dirichlet_logpdf, pdf=_dirichlet_pdf)
 
 
 def _normal_parameters(x: Any, mean: Any, cov: Any) -> tuple[Array, Array, Array]:
