@@ -44,19 +44,19 @@ test-asan: $(VENV)/.has-test
 	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=40 \
 	$(BIN)/python -m pytest -q -s tests/kernels/test_native_programs.py tests/kernels/test_numerics.py
 
-# CuPy and NVRTC install and import without a GPU. CuPy 13 lies beside 14, in a folder of its own.
+# CuPy and NVRTC install and import without a GPU. The oldest supported CuPy has a folder of its own.
 $(CUDA)/.has-cuda: setup.cfg
 	$(PYTHON) -m venv $(CUDA)
 	$(CUDA)/bin/python -m pip install --quiet --editable ".[scipy,checkpoints]" \
 		"cupy-cuda13x==14.*" "nvidia-cuda-nvrtc==13.*" hypothesis pytest pytest-xdist
-	$(CUDA)/bin/python -m pip install --quiet --upgrade --no-deps --target $(CUDA)/cupy13 \
-		"cupy-cuda13x==13.*" fastrlock
+	$(CUDA)/bin/python -m pip install --quiet --upgrade --no-deps --target $(CUDA)/oldest \
+		"cupy-cuda13x==14.0.0"
 	touch $@
 
 OFFLINE = AUTOGRAD_TEST_GPU=standin OMP_NUM_THREADS=1 $(CUDA)/bin/python -m pytest -q -n auto tests/gpu
 test-cuda-offline: $(CUDA)/.has-cuda
 	$(OFFLINE)
-	PYTHONPATH=$(CUDA)/cupy13 $(OFFLINE) -k "not test_kernels and not test_workloads"
+	PYTHONPATH=$(CUDA)/oldest $(OFFLINE) -k "not test_kernels and not test_workloads"
 
 # These two install nothing. PYTHON must have CuPy, as docs/gpu.md says.
 test-gpu:

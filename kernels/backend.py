@@ -5,6 +5,7 @@ make the host wait for the device do not, so they go through here.
 """
 
 import contextlib
+import functools
 import importlib
 import math
 import sys
@@ -18,6 +19,7 @@ Shape: TypeAlias = tuple[int, ...]
 
 _HOST = (np.ndarray, np.generic)
 _SAMPLES = 127
+_OLDEST_CUPY = 14
 _NOWHERE = contextlib.nullcontext()
 
 # A backward pass frees tens of megabytes, which glibc would hand back to the system, only to fault
@@ -48,7 +50,21 @@ def namespace(*arrays: object) -> Any:
 
 
 def device_of(x: Array) -> str:
-    return f"cuda:{x.device.id}" if on_device(x) else "cpu"
+    if not on_device(x):
+        return "cpu"
+    _check_version(sys.modules["cupy"].__version__)  # every op on a GPU asks where its operands are
+    return f"cuda:{x.device.id}"
+
+
+@functools.cache
+def _check_version(version: str) -> None:
+    """An older CuPy follows NumPy 1, in its promotion of dtypes and its complex `sign`."""
+    if int(version.partition(".")[0]) < _OLDEST_CUPY:
+        raise RuntimeError(
+            f"autograd needs CuPy {_OLDEST_CUPY} or later, but this is CuPy {version}, which would "
+            "give wrong dtypes and gradients: pip install --upgrade cupy-cuda12x or cupy-cuda13x, "
+            "whichever you have"
+        )
 
 
 def to_device(x: Array, device: str) -> Array:
@@ -91,6 +107,7 @@ def _cupy() -> Any:
         raise ImportError(
             "'cuda' needs CuPy: pip install cupy-cuda12x or cupy-cuda13x, to match your CUDA"
         ) from error
+    _check_version(cupy.__version__)
     try:
         cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:

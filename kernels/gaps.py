@@ -58,22 +58,6 @@ def spacing(x: Array) -> Array:
     return np.nextafter(x, np.where(x < 0, -np.inf, np.inf).astype(x.dtype)) - x
 
 
-@_in_place_of(np.bitwise_count)
-def bitwise_count(x: Array) -> Array:
-    """CuPy 13 has none. Each step adds neighbouring counts, and the product adds the bytes'."""
-    n = abs(x).astype(f"u{x.itemsize}").astype(np.uint64)
-    for shift, mask in ((1, 0x5555555555555555), (2, 0x3333333333333333), (4, 0x0F0F0F0F0F0F0F0F)):
-        n = (n & np.uint64(mask)) + ((n >> np.uint64(shift)) & np.uint64(mask))
-    return ((n * np.uint64(0x0101010101010101)) >> np.uint64(56)).astype(np.uint8)
-
-
-@_in_place_of(np.unique_all)
-def unique_all(x: Array) -> Any:
-    """CuPy 13 has none."""
-    values, first, inverse, counts = np.unique(x, True, True, True, equal_nan=False)
-    return type(np.unique_all(0))(values, first, inverse.reshape(x.shape), counts)
-
-
 @_in_place_of(np.interp)
 def interp(x: Array, xp: Array, fp: Array) -> Array:
     return np.interp(*[y if y.flags.c_contiguous else y.copy() for y in (x, xp, fp)])

@@ -6,7 +6,6 @@ import numpy as np
 
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array
-from autograd.kernels import gaps
 from autograd.numpy._arguments import one_axis
 from autograd.numpy._dispatch import implements, run_plain
 from autograd.numpy._reductions import flat
@@ -51,7 +50,7 @@ def unique(
 def _named(function: Any) -> Any:
     def named(x: Any, /) -> Any:
         x = as_array(x)
-        found = run_plain(gaps.unique_all, (x,), {}, constant=True)
+        found = run_plain(np.unique_all, (x,), {}, constant=True)
         values = _with_gradient(found.values, x, found.inverse_indices, found.counts, None)
         return kind(values, *[getattr(found, name) for name in kind._fields[1:]])
 

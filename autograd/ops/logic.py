@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from autograd.core.op import Op
-from autograd.kernels import gaps
 from autograd.ops.families import elementwise
 
 
@@ -48,6 +47,6 @@ bitwise_xor = _bits(np.bitwise_xor, "x ^ y")
 invert = _bits(np.invert, "!x", "b")
 left_shift = _bits(np.left_shift)
 right_shift = _bits(np.right_shift)
-bitwise_count = _bits(np.bitwise_count, fast=gaps.bitwise_count)
+bitwise_count = _bits(np.bitwise_count)
 gcd = _bits(np.gcd)
 lcm = _bits(np.lcm)

@@ -7,13 +7,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from cuda.pathfinder import load_nvidia_dynamic_lib
 from cupy_backends.cuda.libs import nvrtc
 
 from tests.gpu.standin_array import COUNTS, STATE, ndarray, operand
 
-load_nvidia_dynamic_lib("nvrtc")  # CuPy 13 does not look for it among the installed packages
-nvrtc.getVersion()  # which loads it while the real CuPy is still in place
+nvrtc.getVersion()  # This loads NVRTC while the real CuPy is still in place.
 
 ARCHITECTURES = ("sm_80", "sm_90")
 _KERNEL = re.compile(r"__global__ void (?:__launch_bounds__\(\d+\) )?(\w+)\((.*?)\)")

@@ -129,6 +129,27 @@ def test_without_a_driver_it_says_what_to_install(monkeypatch):
         ag.Tensor(X).to("cuda")
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: ag.Tensor(X).to("cuda"),
+        lambda x: abs(ag.Tensor(x)),
+        lambda x: ag.Parameter(x) * 2,
+        ag.grad(np.sum),
+        lambda x: ag.jvp(np.sin, (x,), (x,)),
+        ag.vmap(np.sin),
+        ag.jit(lambda x: x * 2),
+        special.softmax,
+    ],
+)
+def test_an_older_cupy_is_refused_with_the_remedy(use, monkeypatch):
+    x = gpu(X, 0)
+    monkeypatch.setattr(cupy, "__version__", "13.6.0")
+    with pytest.raises(RuntimeError, match=r"CuPy 14 or later.*13\.6\.0.*pip install --upgrade"):
+        use(x)
+    np.testing.assert_array_equal(ag.jit(ag.grad(lambda x: x @ x))(X), 2 * X)  # the host is fine
+
+
 @standin_only
 @pytest.mark.parametrize("compiled", [False, True])
 def test_running_out_of_memory_at_any_point_leaves_the_engine_usable(compiled, native):
@@ -206,8 +227,6 @@ def test_only_an_untracked_tensor_converts():
         lambda x: np.where(True, x, 0),
         lambda x: np.fmin.accumulate(x),
         lambda x: np.append(x, 1.0),
-        lambda x: np.bitwise_count((x * 1e18).astype(np.int64)),
-        lambda x: np.bitwise_count((x * 64 - 64).astype(np.int8)),
         lambda x: special.logsumexp(x, b=2.0),
         lambda x: linalg.block_diag(x, x),
     ],

@@ -2,14 +2,13 @@
 
 import functools
 
-import cupy
 import numpy as np
 import pytest
 
 import autograd as ag
 from autograd.core.devices import gpu_among
 from autograd.core.op import OPS
-from tests.gpu.checks import STANDIN, assert_same, check_on_gpu, gpu
+from tests.gpu.checks import assert_same, check_on_gpu, gpu
 from tests.ops.test_records import SAMPLED, samples
 
 # docs/gpu.md names each of these.
@@ -20,8 +19,6 @@ LACKING = """
 ONLY_REAL = "erf erfc erfcx exp1 expi log_ndtr mills ndtr".split()
 OTHERS = ["to_device", "scipy_sparse_product"]  # the stand-in has no sparse matrices
 KINDS = [("float64", False), ("float32", True), ("complex128", False)]
-if STANDIN and cupy.__version__.startswith("13."):  # that run is for the names, so one type will do
-    del KINDS[1:]
 
 
 def _waits(op, args):
