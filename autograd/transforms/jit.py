@@ -5,6 +5,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from numpy.linalg import LinAlgError
+
 from autograd.compiler import explaining
 from autograd.compiler.cache import LIMIT, MAX_PATHS, Cache, Entry
 from autograd.compiler.calls import Path
@@ -84,21 +86,30 @@ class Jitted:
                 path, settled = entry.path_after(path, branch), branch.place
                 continue
             except Exception as error:
-                self._note_error(error)
+                fault = self._note_error(error)
             else:
                 entry.latest = path
                 self._hits += 1
                 self._misses_in_a_row = 0
                 return path.commit(call.arrays, outputs)
-            return self._fn(*args, **kwargs)
+            return self._after_error(fault, call)
         return self._miss(call, entry)
 
-    def _note_error(self, error: Exception) -> None:
-        """A program failed. The function may catch that error, and otherwise says it better."""
+    def _note_error(self, error: Exception) -> str | None:
+        """A program failed. Returns the error's text, unless it is one that the data can cause."""
         if isinstance(error, MemoryError | Warning):
             raise error
         self._eager += 1
         self._history.eager = _TIE if type(error) is Diverged else f"it raised {error!r:.200}"
+        return None if isinstance(error, Diverged | LinAlgError | IndexError) else f"{error!r:.200}"
+
+    def _after_error(self, fault: str | None, call: Signature) -> Any:
+        """Run the function, which may catch its program's error, or raise it at the user's line."""
+        result = self._fn(*call.args, **call.kwargs)
+        if fault is not None:
+            cause = f"its program raised {fault}. Unless your code catches that, please report it"
+            self._warn("fault", f"ran uncompiled, with the same result, because {cause}")
+        return result
 
     def _eagerly(self, reason: str, call: Signature) -> Any:
         self._note_eager(reason)
@@ -178,13 +189,13 @@ class Jitted:
         try:
             outputs = path.compute(call)
         except Exception as error:
-            self._note_error(error)
+            fault = self._note_error(error)
         else:
             self._misses += 1
             if self._misses > _MANY_RECOMPILES and not path.outcomes:
                 self._warn("recompile", f"has compiled {self._misses} times, this time as {cause}")
             return path.commit(call.arrays, outputs)
-        return self._fn(*call.args, **call.kwargs)
+        return self._after_error(fault, call)
 
     def _remember(self, run: Capture, path: Path, entry: Entry | None) -> None:
         if entry is not None:

@@ -225,6 +225,21 @@ class TestEagerResults:
         agrees(is_definite, [-np.eye(2)], [np.eye(2)])
 
 
+@pytest.mark.parametrize("good_calls", [0, 2])
+def test_a_program_that_fails_where_the_function_does_not_warns_once(good_calls, monkeypatch):
+    def fail(*args):
+        raise ValueError("a fault in the executor")
+
+    compiled, results = ag.jit(lambda x: x * 2), []
+    for _ in range(good_calls):
+        compiled(X)
+    monkeypatch.setattr("autograd.compiler.running.Runnable.executor", fail)
+    with pytest.warns(UserWarning, match="a fault in the executor.*report it") as caught:
+        results += [compiled(X) for _ in range(3)]
+    assert [warning.filename for warning in caught] == [__file__]
+    np.testing.assert_array_equal(results, [X * 2] * 3)
+
+
 def test_a_cache_that_fills_once_does_not_keep_it_eager():
     table = {}
 
