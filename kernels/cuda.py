@@ -40,7 +40,7 @@ class Unavailable(Exception):
 
 
 def _multiply(a: Any, b: Any, out: Any) -> None:
-    if a.ndim == 2:
+    if a.ndim == 2 and out.flags.c_contiguous:  # `dot` is quicker, but takes no other `out`
         a.dot(b, out)
     else:
         np.matmul(a, b, out=out)

@@ -16,6 +16,7 @@ from autograd.core.errors import warn
 from autograd.kernels import (
     backend,
     cuda,
+    gaps,
     native,
     notices,
     plan,
@@ -146,7 +147,8 @@ def _call(
     op, args = node.op, without_writes(node)
     if op.overwrites and life.can_overwrite(args[0], node, place):
         return op.forward, [*args[:2], True, *args[3:]]
-    if op.elementwise and op in _UFUNC_OF and node.shape and _bytes(node) >= _WORTH_REUSING:
+    takes_out = op in _UFUNC_OF and (on_host or _UFUNC_OF[op] not in gaps.REPLACED)
+    if op.elementwise and takes_out and node.shape and _bytes(node) >= _WORTH_REUSING:
         for x in args:
             if life.can_overwrite(x, node, place):
                 return _UFUNC_OF[op], [*args, x]

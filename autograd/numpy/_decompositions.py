@@ -9,6 +9,7 @@ from autograd.core.op import Op
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import Array
 from autograd.engine.batching import is_batched
+from autograd.kernels import gaps
 from autograd.numpy._arguments import NO_VALUE
 from autograd.numpy._dispatch import implements
 from autograd.numpy._linalg import RESULTS, floating, square
@@ -196,7 +197,7 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = NO_V
 
 def _fit(a: Array, b: Array, rcond: Any) -> tuple[Array, ...]:
     """NumPy's result, but with zeros for empty residuals, so that no shape depends on the rank."""
-    x, residuals, rank, s = np.linalg.lstsq(a, b, rcond)
+    x, residuals, rank, s = gaps.lstsq(a, b, rcond)
     shape = b.shape[1:] or (1,)
     return x, residuals if residuals.size else np.zeros_like(residuals, shape=shape), rank, s
 

@@ -17,9 +17,16 @@ from autograd.ops import arithmetic, rounding, selection, special
 from autograd.ops.families import zeros
 from autograd.ops.shape import cast, clone
 
+
+def _inexact(x: Any) -> Array:
+    """Integers as `float64`, where CuPy would compute on the small ones in `float16`."""
+    x = as_array(x)
+    return x if x.dtype.kind in "fc" else cast(x, np.float64)
+
+
 implements(np.sign)(lambda x: arithmetic.sign(as_array(x)))
 implements(np.divmod)(lambda x, y: (np.floor_divide(x, y), np.remainder(x, y)))
-implements(np.sinc)(lambda x: special.sinc(as_array(x), 0))
+implements(np.sinc)(lambda x: special.sinc(_inexact(x), 0))
 implements(np.fix)(lambda x, out=None: np.trunc(as_array(x), out=out))
 
 
@@ -89,7 +96,7 @@ def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * np.
 
 @implements(np.i0)
 def i0(x: Any) -> Array:
-    return special.bessel(as_array(x), 0)
+    return special.bessel(_inexact(x), 0)
 
 
 @implements(np.astype)

@@ -21,7 +21,7 @@ from autograd.ops.sorting import searchsorted
 
 @implements(np.bincount)
 def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
-    counts = run_plain(np.bincount, (x,), {"minlength": minlength}, constant=True)
+    counts = run_plain(gaps.bincount, (x, None, minlength), {}, constant=True)
     if weights is None:
         return counts
     x, weights = cast(as_array(x), np.intp), converted(as_array(weights), np.float64, "safe")
@@ -76,7 +76,7 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any 
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, Array]:
-    counts, edges = run_plain(np.histogram, (a, bins, range, None, weights), {}, constant=True)
+    counts, edges = run_plain(gaps.histogram, (a, bins, range, None, weights), {}, constant=True)
     edges = _moving(edges, flat(a), bins, range)
     if holds_tensor(weights) and counts.dtype.kind in "fc":
         counts = rounded_as(_binned([flat(a)], [edges], flat(weights)), counts)
@@ -87,9 +87,8 @@ def histogram(
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, list[Array]]:
-    counts, edges = run_plain(
-        np.histogramdd, (sample, bins, range, None, weights), {}, constant=True
-    )
+    by_name = {"weights": weights}  # CuPy has `weights` and `density` in the other order
+    counts, edges = run_plain(np.histogramdd, (sample, bins, range), by_name, constant=True)
     table = as_array(sample)
     columns = [table] if table.ndim == 1 else list(table.T if hasattr(sample, "shape") else table)
     several = isinstance(bins, Sequence) or np.ndim(bins)

@@ -6,6 +6,7 @@ import numpy as np
 
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array
+from autograd.kernels import gaps
 from autograd.numpy._arguments import one_axis
 from autograd.numpy._dispatch import implements, run_plain
 from autograd.numpy._reductions import flat
@@ -39,7 +40,7 @@ def unique(
     **options: Any,
 ) -> Any:
     ar = as_array(ar)
-    values, *rest = run_plain(np.unique, (ar, True, True, True, axis), options, constant=True)
+    values, *rest = run_plain(gaps.unique, (ar, axis), options, constant=True)
     values = _with_gradient(values, ar, rest[1], rest[2], axis)
     asked = [
         y for y, on in zip(rest, (return_index, return_inverse, return_counts), strict=True) if on
@@ -89,7 +90,8 @@ def intersect1d(
     if not return_indices:
         return both
     arrays = as_array(ar1), as_array(ar2)
-    return both, *run_plain(np.intersect1d, (*arrays, assume_unique, True), {}, constant=True)[1:]
+    # With `assume_unique`, CuPy would take the arrays to be sorted too.
+    return both, *run_plain(np.intersect1d, (*arrays, False, True), {}, constant=True)[1:]
 
 
 @implements(np.setdiff1d)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.devices import place_of
 from autograd.core.op import Op
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array
@@ -107,6 +108,8 @@ def _table_and_values(table: Any, x: Any) -> tuple[Array, Array]:
 
 @implements(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
+    if side not in ("left", "right"):
+        np.searchsorted([], 0, side)  # NumPy's own error, where CuPy would take it for "left"
     a, v = _table_and_values(a, v)
     if sorter is not None:
         sorter = as_array(sorter)
@@ -133,8 +136,10 @@ def isin(
     kind: Any = None,
 ) -> Array:
     options = [("assume_unique", assume_unique), ("invert", invert)]
-    options += [] if kind is None else [("kind", kind)]  # CuPy has no such keyword
-    return ops.isin(*_table_and_values(test_elements, element), tuple(options))
+    table, x = _table_and_values(test_elements, element)
+    if kind is not None and place_of(x) == "cpu":  # CuPy has only one algorithm
+        options.append(("kind", kind))
+    return ops.isin(table, x, tuple(options))
 
 
 @implements(np.nonzero)

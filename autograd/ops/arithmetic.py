@@ -7,7 +7,7 @@ import numpy as np
 
 from autograd.core.op import Op, same
 from autograd.core.tensor import Array, Shape
-from autograd.kernels import backend
+from autograd.kernels import backend, gaps
 from autograd.ops.families import POSITIVE, UFUNCS, elementwise, zeros
 from autograd.ops.shape import cast, unbroadcast
 
@@ -128,10 +128,12 @@ imag: Op = elementwise(
 from_parts = elementwise(_from_parts, same, lambda g: g * 1j, exact=True, real=True)
 conjugate = elementwise(np.conjugate, lambda g: np.conjugate(g), exact=True, c="x")
 
-real_sign = elementwise(np.sign, c="x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x", real=True)
+real_sign = elementwise(
+    np.sign, fast=gaps.sign, c="x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x", real=True
+)
 del UFUNCS[np.sign]  # `sign` chooses
 complex_sign: Op = elementwise(
-    lambda x: np.sign(x),
+    lambda x: gaps.sign(x),
     lambda g, x, out: (g * out).imag * 1j / x,
     jvp=[lambda g, x, out: (g / x).imag * 1j * out],
     name="complex_sign",

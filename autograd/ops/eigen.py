@@ -33,7 +33,7 @@ Factors = Sequence[Array]
 
 
 def _decompose(a: Any, kind: Any) -> tuple[Any, ...]:
-    return tuple(gaps.eig(a) if kind == "general" else np.linalg.eigh(a, kind))
+    return tuple(gaps.eig(a) if kind == "general" else gaps.eigh(a, kind))
 
 
 eigh = factoring("eigh", _decompose, "L")
@@ -88,7 +88,7 @@ def share_out(parts: Array, g: Array, live: Array) -> tuple[Array, Array]:
 def _values(a: Any, kind: Any, *factors: Any) -> Any:
     if factors:
         return backend.copy(factors[0])
-    return _decompose(a, kind)[0] if kind == "general" else np.linalg.eigvalsh(a, kind)
+    return _decompose(a, kind)[0] if kind == "general" else gaps.eigvalsh(a, kind)
 
 
 def _values_vjp(g: Array, a: Array, kind: str, factors: Factors, live: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from autograd.core.op import Op, Rule
 from autograd.core.tensor import Array
+from autograd.kernels import gaps
 from autograd.ops.arithmetic import conj
 from autograd.ops.families import batch_by_shifting, constant, linear
 
@@ -45,4 +46,4 @@ def _irfft_transposed(g: Array, n: int, axis: int, norm: Any) -> Array:
 fft: Op = _transform(np.fft.fft, lambda g, n, axis, norm: fft(g, n, axis, norm), (3, 3))
 ifft: Op = _transform(np.fft.ifft, lambda g, n, axis, norm: ifft(g, n, axis, norm), (4, 4))
 rfft: Op = _transform(np.fft.rfft, _rfft_transposed, (4, 4), (3, 3))
-irfft: Op = _transform(np.fft.irfft, _irfft_transposed, (3, 4), (3, 5))
+irfft: Op = _transform(gaps.irfft, _irfft_transposed, (3, 4), (3, 5))

@@ -33,7 +33,7 @@ def _unit(x: Any, size: Any, axes: Axes, p: float) -> Any:
         scale = (np.max if p > 0 else np.min)(abs(x), axis=axes, keepdims=True)
         # By parts, since complex division overflows for a subnormal divisor.
         y = x / scale if x.dtype.kind == "f" else x.real / scale + 1j * (x.imag / scale)
-        y = np.where(np.isinf(x) & np.isinf(scale), np.sign(x), y)
+        y = np.where(np.isinf(x) & np.isinf(scale), sign(x), y)
         return np.where(scale == 0, 0, y / _norm(y, axes, True, p))
 
 

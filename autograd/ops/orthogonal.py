@@ -7,14 +7,14 @@ import numpy as np
 
 from autograd.core.op import Op
 from autograd.core.tensor import Array, Tensor
-from autograd.kernels import backend, spectra
+from autograd.kernels import backend, gaps, spectra
 from autograd.ops.arithmetic import conj
 from autograd.ops.factors import attach, batch_all, factoring
 from autograd.ops.matmul import matmul
 from autograd.ops.shape import swap
 from autograd.ops.solvers import adjoint, hermitian, identity, invert_lower, triangle, up_to_last
 
-qr = factoring("qr", lambda a, mode: tuple(np.linalg.qr(a, mode)), "reduced")
+qr = factoring("qr", lambda a, mode: tuple(gaps.qr(a, mode)), "reduced")
 
 
 def _dependent(r: Any) -> Any:
@@ -52,7 +52,7 @@ def _jvp(t: Array, a: Array, factors: Sequence[Array], out: Array) -> Array:
 # `q`, for a square or tall matrix. The derivatives of its dependent columns mean nothing.
 orthonormal = Op(
     "orthonormal",
-    lambda a, *factors: backend.copy(factors[0]) if factors else np.linalg.qr(a)[0],
+    lambda a, *factors: backend.copy(factors[0]) if factors else gaps.qr(a)[0],
     vjp=[_vjp],
     jvp=[_jvp],
     spread=lambda live: up_to_last(live.any(axis=-2)),  # a column comes from those up to its own

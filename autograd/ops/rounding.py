@@ -1,7 +1,5 @@
 """Rounding, remainders, and the fields of a floating-point number."""
 
-import operator
-
 import numpy as np
 
 from autograd.core.op import Op
@@ -22,12 +20,12 @@ round_to = Op(
     samples=lambda array: [(array(2, 3), 1), (array(), -1), (np.array([14, 26]), -1)],
 )
 
-floor_divide = elementwise(np.floor_divide, fast=operator.floordiv, domain=_QUOTIENT, real=True)
+floor_divide = elementwise(np.floor_divide, fast=gaps.floor_divide, domain=_QUOTIENT, real=True)
 remainder = elementwise(
     np.remainder,
     if_defined,
-    lambda g, x, y: g * -(x // y),
-    fast=operator.mod,
+    lambda g, x, y: g * -gaps.floor_divide(x, y),
+    fast=gaps.remainder,
     c="fmod(x, y) == 0 ? copysign(T(0), y) : fmod(x, y) + ((fmod(x, y) < 0) != (y < 0) ? y : T(0))",
     domain=_QUOTIENT,
     real=True,
@@ -36,6 +34,7 @@ fmod = elementwise(
     np.fmod,
     if_defined,
     lambda g, x, y, out: g * np.rint((out - x) / y),  # trunc(x / y) is one off for 1 / 0.1
+    fast=gaps.fmod,
     c="fmod(x, y)",
     domain=_QUOTIENT,
     real=True,

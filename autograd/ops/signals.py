@@ -24,7 +24,8 @@ def _convolve(x: Any, y: Any, start: int, count: int) -> Any:
     mode: Any = "valid" if start == m - 1 and count == n - m + 1 else "full"
     window = slice(start, start + count) if mode == "full" else slice(None)
     whole = mode == "valid" or count >= m  # or most of a full convolution would be thrown away
-    if x.ndim == y.ndim == 1 and whole:
+    # CuPy convolves by FFT, which spreads a NaN everywhere and rounds small elements away.
+    if x.ndim == y.ndim == 1 and whole and backend.on_host(x):
         return np.convolve(x, y, mode)[window]
     stack = np.broadcast_shapes(x.shape[:-1], y.shape[:-1])
     out = backend.zeros((*stack, count), np.result_type(x, y), x)

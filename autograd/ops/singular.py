@@ -25,7 +25,7 @@ from autograd.ops.solvers import adjoint, identity
 
 
 def _svd(a: Any, full: bool = False) -> tuple[Any, ...]:
-    return tuple(np.linalg.svd(a, full))
+    return tuple(gaps.svd(a, full))
 
 
 def _svd_or_nan(a: Any) -> tuple[Any, ...]:
@@ -85,7 +85,7 @@ def _values_jvp(t: Array, a: Array, factors: Factors) -> Array:
 
 singular_values: Op = Op(
     "singular_values",
-    lambda a, *factors: backend.copy(factors[1]) if factors else np.linalg.svd(a, compute_uv=False),
+    lambda a, *factors: backend.copy(factors[1]) if factors else gaps.svd(a, False, False),
     vjp=[_values_vjp],
     jvp=[_values_jvp],
     batch=batch_all,
@@ -119,7 +119,7 @@ pseudoinverse = Op(
 
 def _split(gram: Any) -> Sequence[Any]:
     """For want of a `cut`: the roots of the eigenvalues, the vectors, and only the largest kept."""
-    w, v = np.linalg.eigh(_even(gram))
+    w, v = gaps.eigh(_even(gram))
     return np.sqrt(w), v, w == w[..., -1:]
 
 

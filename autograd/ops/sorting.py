@@ -8,7 +8,7 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.partial import Partial
 from autograd.core.tensor import Array
-from autograd.kernels import backend
+from autograd.kernels import backend, gaps
 from autograd.ops.families import batch_by_shifting, constant, linear
 from autograd.ops.indexing import SLOT, getitem
 from autograd.ops.scans import along, padded, recurrence
@@ -27,8 +27,8 @@ def _finder(name: str, forward: Any, *options: Any) -> Op:
 
 argmax = _finder("argmax", lambda x, axis: x.argmax(axis))
 argmin = _finder("argmin", lambda x, axis: x.argmin(axis))
-argsort = _finder("argsort", lambda x, axis, kind: np.argsort(x, axis, kind), "stable")
-argpartition = _finder("argpartition", lambda x, axis, kth: np.argpartition(x, kth, axis), (1,))
+argsort = _finder("argsort", lambda x, axis, kind: gaps.argsort(x, axis, kind), "stable")
+argpartition = _finder("argpartition", lambda x, axis, kth: gaps.argpartition(x, kth, axis), (1,))
 
 
 def _key(indices: Array, axis: int) -> list[Array]:
@@ -119,8 +119,10 @@ def _rearranging(name: str, forward: Any, is_sorted: bool, *options: Any) -> Op:
     )
 
 
-sort = _rearranging("sort", lambda x, axis, kind: np.sort(x, axis, kind), True, None)
-partition = _rearranging("partition", lambda x, axis, kth: np.partition(x, kth, axis), False, (1,))
+sort = _rearranging("sort", lambda x, axis, kind: gaps.sort(x, axis, kind), True, None)
+partition = _rearranging(
+    "partition", lambda x, axis, kth: gaps.partition(x, kth, axis), False, (1,)
+)
 
 
 def _batch_lookup(op: Op, batched: Sequence[bool], table: Array, x: Array, *rest: Any) -> Array:

@@ -65,9 +65,9 @@ logaddexp2 = elementwise(
 
 def _over_cosh_squared(y: Array, x: Array) -> Array:
     if getattr(x, "dtype", _REAL).kind == "c":  # a complex infinity would make NaN of the quotient
-        x = np.where(abs(x.real) > np.log(np.finfo(x.dtype).max) - 1, np.inf, x)
-        c = np.cosh(x)
-        return y / c / c
+        far = abs(x.real) > np.log(np.finfo(x.dtype).max) - 1
+        c = np.cosh(np.where(far, 0, x))
+        return y / c / c * ~far
     c = np.cosh(x)
     c *= c
     return y / c

@@ -1,6 +1,7 @@
 """The op records of SciPy's solvers and matrix functions."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -183,9 +184,25 @@ def _expm_slope(a: Array, e: Array) -> Array:
     return size * expm(np.concatenate([np.concatenate(row, -1) for row in rows], -2))[..., :n, n:]
 
 
+def _one_expm(a: Array) -> Array:
+    exponential = routine("linalg", "expm", a)
+    if not backend.on_device(a):
+        return exponential(a)
+    # CuPy multiplies exp(a - m) by exp(m), for the mean eigenvalue m. For a stiff matrix one factor
+    # overflows and the other underflows, so it gets a small matrix and the result is squared.
+    size = float(abs(a).sum(axis=0).max())
+    if not math.isfinite(size):
+        return backend.full(a.shape, np.nan, a.dtype, a)
+    squarings = max(math.frexp(size)[1] - 2, 0)
+    out = exponential(a * 0.5**squarings)
+    for _ in range(squarings):
+        out = out @ out
+    return out
+
+
 expm: Op = stacked(
     "scipy_expm",
-    lambda a: _each(routine("linalg", "expm", a), a),
+    lambda a: _each(_one_expm, a),
     [lambda g, a: _expm_slope(swap(a), g)],
     jvp=[lambda t, a: _expm_slope(a, t)],
     core=[2],

@@ -160,6 +160,8 @@ def _zeta(x: Any, q: Any) -> Any:
 
 
 def _polygamma(n: Any, x: Any) -> Any:
+    if backend.on_device(x) and not backend.on_device(n):
+        n = backend.beside(np.asarray(n), x)  # CuPy's fails on a number as the order
     return routine("special", "polygamma", n, x)(n, x)[()]
 
 

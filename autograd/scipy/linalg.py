@@ -9,6 +9,7 @@ import scipy.linalg
 
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array
+from autograd.numpy import _linalg  # `np.linalg` would hand plain CuPy arrays to CuPy's functions
 from autograd.ops.arithmetic import conj
 from autograd.ops.families import constant, zeros
 from autograd.ops.shape import swap
@@ -94,8 +95,8 @@ def solve(
     a = _as_read(_square(a, check_finite), assume_a, lower)
     a = swap(a) if transposed else a
     if assume_a in ("pos", "positive definite"):
-        return cho_solve((np.linalg.cholesky(a), True), b, check_finite=check_finite)
-    return _solved(lambda b: np.linalg.solve(a, b), a, b, check_finite)
+        return cho_solve((_linalg.cholesky(a), True), b, check_finite=check_finite)
+    return _solved(lambda b: _linalg.solve(a, b), a, b, check_finite)
 
 
 @instead_of(scipy.linalg.inv)
@@ -138,7 +139,7 @@ def solve_triangular(
 def cholesky(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Array:
-    return np.linalg.cholesky(_square(a, check_finite), upper=not lower)
+    return _linalg.cholesky(_square(a, check_finite), upper=not lower)
 
 
 @instead_of(scipy.linalg.cho_factor)

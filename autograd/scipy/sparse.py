@@ -11,6 +11,7 @@ from autograd.core.op import Op
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array
 from autograd.engine.tape import COPY_LIMIT
+from autograd.kernels import backend
 from autograd.numpy._foreign import is_sparse
 from autograd.ops.families import filled, linear
 from autograd.ops.shape import cast, swap
@@ -36,6 +37,8 @@ class _Pattern:
 
 def _multiply(x: Any, values: Any, pattern: _Pattern) -> Any:
     kind = routine("sparse", "csr_matrix" if pattern.by_rows else "csc_matrix", values)
+    if backend.on_device(values) and not values.flags.c_contiguous:
+        values = values.copy()  # cuSPARSE gets only the address, and would read beyond a broadcast
     return kind((values, pattern.indices, pattern.indptr), shape=pattern.shape) @ x
 
 

@@ -9,8 +9,10 @@ import scipy.special
 from autograd.core.operands import as_operand
 from autograd.core.tensor import Array
 from autograd.numpy._arguments import axes_of
+from autograd.ops.arithmetic import sign
 from autograd.ops.families import constant
 from autograd.ops.reductions import Axes, kept, largest, reduction, total
+from autograd.ops.selection import where
 from autograd.ops.shape import cast, stop_gradient
 from autograd.scipy import _special_ops as ops
 from autograd.scipy._bridge import floating, instead_of, refusing, rest_of
@@ -78,12 +80,13 @@ def logsumexp(
     if a.size and b is None and not return_sign and a.dtype.kind == "f":
         return _reduce(a, axes, keepdims)
     b = 1 if b is None else b
-    top = np.max(np.where(b == 0, -np.inf, a.real), axes, keepdims=True, initial=-np.inf)
+    counted = where(b == 0, -np.inf, a.real)
+    top = largest(counted, axes, True) if a.size else total(counted, axes, True)
     top = stop_gradient(np.where(np.isfinite(top), top, 0))
     with np.errstate(all="ignore"):
         terms = total(_weighted(b, a - top), axes, keepdims)
         out = np.log(abs(terms) if return_sign else terms) + top.reshape(terms.shape)
-    return (out, np.sign(terms)) if return_sign else out
+    return (out, sign(terms)) if return_sign else out
 
 
 def _shifted(x: Any, axis: Any) -> Array:

@@ -13,18 +13,19 @@ import cupy as real
 import cupyx.scipy.special as real_special
 import numpy as np
 import scipy.linalg
+import scipy.sparse
 import scipy.special
 
-from tests.gpu import emulation
+from tests.gpu import emulation, standin_values
 from tests.gpu import standin_array as core
 from tests.gpu.standin_array import COUNTS, ndarray, operand, run, upload, wrap
 
 # Read from CuPy's source. A function that is not listed takes a device array first, and no number
 # or list in place of a further array.
 _WAITS = """
-    argwhere average bincount compress delete extract flatnonzero histogram histogram2d histogramdd
-    intersect1d lstsq nanmax nanmin nonzero percentile pinv place quantile ravel_multi_index
-    real_if_close roots setdiff1d trim_zeros union1d unique unravel_index
+    argpartition argwhere average bincount compress delete expm extract flatnonzero histogram
+    histogram2d histogramdd intersect1d lstsq nanmax nanmin nonzero percentile pinv place quantile
+    ravel_multi_index real_if_close roots setdiff1d trim_zeros union1d unique unravel_index
 """.split()
 _TAKES_NUMBERS = """
     allclose clip copyto fill_diagonal full_like isclose lstsq matrix_rank nan_to_num norm pad
@@ -48,6 +49,8 @@ class ufunc:
         inputs = [operand(x) for x in args][: self._theirs.nin]
         if any(map(np.iscomplexobj, inputs)) and not any("D" in t for t in self._theirs.types):
             raise TypeError(f"Wrong type of arguments for {self.name}")
+        if self._ours in standin_values.UFUNCS:
+            return run(standin_values.UFUNCS[self._ours], args, kwargs)
         if len(args) == len(inputs) and isinstance(self._ours, np.ufunc):
             kwargs.setdefault("order", "C")
         return run(self._ours, args, kwargs)
@@ -89,7 +92,9 @@ def _function(name, theirs, ours):
         found = run(ours, args, kwargs, kernel=name not in _NO_KERNEL)
         return wrap(found) if type(found) in (bool, int) and name not in _NO_KERNEL else found
 
-    return function
+    # `jit` does not read a function whose globals are CuPy's, and must not read this one.
+    as_cupys = {**globals(), "__name__": "cupy"}
+    return types.FunctionType(function.__code__, as_cupys, name, closure=function.__closure__)
 
 
 def array(obj, dtype=None, copy=True, order="K", subok=False, ndmin=0, *, blocking=False):
@@ -121,79 +126,20 @@ def as_strided(x, shape=None, strides=None):
     return ndarray(x.shape if shape is None else shape, x.dtype, x.data, strides or x.strides)
 
 
-def _silently(fn, failed):
-    """`fn` on each matrix. CuPy does not look at LAPACK's status, since that would be a wait."""
+class _Compressed:
+    """A sparse matrix, with no more than a product needs."""
 
-    def each(a, *rest, **options):
-        try:
-            return fn(a, *rest, **options)
-        except np.linalg.LinAlgError:
-            if a.ndim < 2 or (a.shape[-1] != a.shape[-2] and fn is not np.linalg.svd):
-                raise
-            if a.ndim == 2:
-                return failed(a, *rest, **options)
-        count = sum(isinstance(x, np.ndarray) for x in rest)
-        found = [
-            each(a[k], *[x[k] for x in rest[:count]], *rest[count:], **options)
-            for k in range(len(a))
-        ]
-        return (
-            tuple(map(np.stack, zip(*found, strict=True)))
-            if isinstance(found[0], tuple)
-            else np.stack(found)
-        )
+    ndim = 2
 
-    return each
+    def __init__(self, arg1, shape):
+        (self.data, self.indices, self.indptr), self.shape = arg1, shape
 
-
-def _unfinished_cholesky(a):
-    """What LAPACK leaves: finite numbers, with the pivot that was not positive on the diagonal."""
-    return np.tril(scipy.linalg.get_lapack_funcs("potrf", (a,))(a, lower=True)[0])
-
-
-def _nan_factors(fn):
-    def failed(a, *args, **options):
-        found = fn(np.ones_like(a), *args, **options)
-        return tuple(y * np.nan for y in found) if isinstance(found, tuple) else found * np.nan
-
-    return _silently(fn, failed)
-
-
-def _solve(a, b):
-    if b.ndim > 1 and a.shape[:-1] != b.shape[:-1]:
-        raise ValueError("a must have (..., M, M) shape and b must have (..., M, K)")
-    return _silently(np.linalg.solve, lambda a, b: np.full(b.shape, np.inf, a.dtype))(a, b)
-
-
-def _interp(x, xp, fp):
-    if not x.flags.c_contiguous:
-        raise NotImplementedError("Non-C-contiguous x is currently not supported")
-    return np.interp(x, xp, fp)
-
-
-def _sorted_by(fn):
-    def stable(a, axis=-1, kind=None):
-        if kind not in (None, "stable"):
-            raise ValueError("kind can only be None or 'stable'")
-        return fn(a, axis, kind="stable")
-
-    return stable
-
-
-_DIFFERENT = {
-    "cholesky": _silently(np.linalg.cholesky, _unfinished_cholesky),
-    "inv": _silently(np.linalg.inv, lambda a: np.full_like(a, np.inf)),
-    "solve": _solve,
-    "interp": _interp,
-    "concatenate": lambda *args, **options: np.concatenate(*args, **options).copy(),
-    "where": lambda *args: np.asarray(np.where(*args), order="C") if args[1:] else np.where(*args),
-    "svd": _nan_factors(np.linalg.svd),
-    "eigh": _nan_factors(np.linalg.eigh),
-    "eigvalsh": _nan_factors(np.linalg.eigvalsh),
-    "sort": _sorted_by(np.sort),
-    "argsort": _sorted_by(np.argsort),
-    "take": lambda a, indices, axis=None: np.take(a, indices, axis, mode="wrap"),
-}
+    def __matmul__(self, x):
+        parts = self.data, self.indices, self.indptr
+        assert all(part.flags.c_contiguous for part in parts), "cuSPARSE gets only their addresses"
+        COUNTS["waits"] += 1  # to learn whether any entry is repeated
+        kind = getattr(scipy.sparse, f"{self.format}_matrix")
+        return wrap(kind(tuple(map(operand, parts)), shape=self.shape) @ operand(x))
 
 
 def _module(name, theirs=None, ours=None, **own):
@@ -207,7 +153,7 @@ def _module(name, theirs=None, ours=None, **own):
         if isinstance(found, real.ufunc):
             value = ufunc(found, value)
         elif found is not value and callable(found) and not isinstance(found, type):
-            value = _function(each, found, _DIFFERENT.get(each, value))
+            value = _function(each, found, standin_values.FUNCTIONS.get(each, value))
         setattr(module, each, value)
     for each, value in own.items():
         assert hasattr(theirs, each), f"{name} has no {each}"
@@ -221,13 +167,20 @@ def install():
     cupyx = importlib.import_module("cupyx")
     real.cuda.cublas = None  # only its names are read, and loading cuBLAS would take 400 MB
     linalg = importlib.import_module("cupyx.scipy.linalg")
+    sparse = importlib.import_module("cupyx.scipy.sparse")
     for name in [name for name in sys.modules if name.split(".")[0] in ("cupy", "cupyx")]:
         del sys.modules[name]
     special = _module("cupyx.scipy.special", real_special, scipy.special)
     linalg = _module("cupyx.scipy.linalg", linalg, scipy.linalg)
-    _module(
-        "cupyx", cupyx, scipy=_module("cupyx.scipy", cupyx.scipy, special=special, linalg=linalg)
+    sparse = _module(
+        "cupyx.scipy.sparse",
+        sparse,
+        issparse=lambda x: isinstance(x, _Compressed),
+        csr_matrix=type("csr_matrix", (_Compressed,), {"format": "csr"}),
+        csc_matrix=type("csc_matrix", (_Compressed,), {"format": "csc"}),
     )
+    inner = _module("cupyx.scipy", cupyx.scipy, special=special, linalg=linalg, sparse=sparse)
+    _module("cupyx", cupyx, scipy=inner)
     tricks = _module("cupy.lib.stride_tricks", real.lib.stride_tricks, as_strided=as_strided)
     cuda = _module(
         "cupy.cuda",

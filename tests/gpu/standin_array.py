@@ -13,6 +13,7 @@ import threading
 import types
 
 import cupy as real
+import cupyx as real_cupyx  # noqa: F401
 import numpy as np
 
 COUNTS = collections.Counter()  # "uploads", "waits" (every download is one) and "launches"
@@ -284,6 +285,11 @@ class ndarray:
             raise TypeError("casting and subok are not supported yet")
         return run(np.ndarray.astype, (self, dtype, order), {"copy": copy})
 
+    def dot(self, b, out=None):
+        if out is not None and not out.flags.c_contiguous:
+            raise ValueError("Output array must be C-contiguous")
+        return run(np.ndarray.dot, (self, b, out), {})
+
     def __getitem__(self, key):
         key, advanced = _key(self, key)
         return (
@@ -373,7 +379,7 @@ def _download(name):
 
 for _name in "reshape transpose swapaxes squeeze view diagonal ravel".split():
     setattr(ndarray, _name, _method(_name, kernel=False))
-for _name in """all any argmax argmin argsort clip conj conjugate cumprod cumsum dot fill flatten
+for _name in """all any argmax argmin argsort clip conj conjugate cumprod cumsum fill flatten
     max mean min nonzero prod repeat round sort std sum trace var""".split():
     setattr(ndarray, _name, _method(_name, kernel=True))
 for _name in "item tolist tobytes".split():

@@ -17,7 +17,7 @@ LACKING = """
     stdtr yn yv
 """.split()
 ONLY_REAL = "erf erfc erfcx exp1 expi log_ndtr mills ndtr".split()
-OTHERS = ["to_device", "scipy_sparse_product"]  # the stand-in has no sparse matrices
+OTHERS = ["to_device", "scipy_sparse_product"]  # their samples suit only the host
 KINDS = [("float64", False), ("float32", True), ("complex128", False)]
 
 
@@ -25,7 +25,7 @@ def _waits(op, args):
     by_a_boolean = any(type(x) is tuple and any(item is True for item in x) for x in args)
     return (
         op.dynamic
-        or op.name == "lstsq"
+        or op.name in ("lstsq", "scipy_expm")
         or by_a_boolean
         or "general" in [x for x in args if type(x) is str]
     )
