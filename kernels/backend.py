@@ -42,6 +42,11 @@ def is_array(x: object) -> bool:
     return isinstance(x, _HOST) or on_device(x)
 
 
+def is_device_ufunc(x: object) -> bool:
+    cupy = sys.modules.get("cupy")
+    return cupy is not None and isinstance(x, cupy.ufunc)
+
+
 def namespace(*arrays: object) -> Any:
     """`cupy` if any of `arrays` is on a GPU, else `numpy`."""
     if "cupy" in sys.modules and any(map(on_device, arrays)):

@@ -27,6 +27,8 @@ _OUTSIDE_WORLD = frozenset(
     """open input eval exec globals breakpoint __import__ load loadtxt genfromtxt fromfile fromregex
     memmap save savez savez_compressed savetxt loadmat savemat seterr Path""".split()
 )
+# `cupy.cuda` and `cupy_backends` switch devices and streams, which a program would not repeat.
+_OUTSIDE_MODULES = ("cupy.random", "cupy.cuda", "cupy_backends", "scipy.io")
 _READS_ANY_ATTRIBUTE = frozenset(
     "getattr setattr delattr hasattr vars dir attrgetter methodcaller asdict astuple".split()
 )
@@ -98,7 +100,12 @@ def touches_the_world(x: Any) -> bool:
     name, module = getattr(x, "__name__", ""), module_of(x)
     if module.startswith("numpy.random"):  # draws from existing generators show in their states
         return isinstance(x, type) or name in ("default_rng", "seed", "set_state")
-    return name in _OUTSIDE_WORLD or module.startswith(("cupy.random", "scipy.io"))
+    return name in _OUTSIDE_WORLD or module.startswith(_OUTSIDE_MODULES)
+
+
+def tests_for_an_array(x: Any) -> bool:
+    """For a trusted function: whether it answers differently for an array and for its Tensor."""
+    return getattr(x, "__name__", "") == "get_array_module"
 
 
 def runs_hooks(x: Any) -> bool:

@@ -139,7 +139,7 @@ class Reach:
             self._attributes_of(x, text, vars(x), ["_value_"])
         elif isinstance(x, Tensor):
             self._tensor(x, text)
-        elif isinstance(x, purity.HARMLESS):
+        elif isinstance(x, purity.HARMLESS) or backend.is_device_ufunc(x):
             if isinstance(x, np.ufunc) and "vectorized" in x.__name__:
                 raise Unsafe(f"{text} hides a Python function")
             if isinstance(x, np.void):
@@ -220,6 +220,8 @@ class Reach:
     def _library_function(self, x: Any, text: str) -> None:
         if not purity.is_trusted(x) or purity.touches_the_world(x):
             raise Unsafe(f"it can call {text}, whose result may change between calls")
+        if purity.tests_for_an_array(x):
+            self.type_tests.add("ndarray")
         self.any_attribute |= purity.reads_any_attribute(x)
         self.runs_hooks |= purity.runs_hooks(x)
 

@@ -204,6 +204,51 @@ def test_the_real_cupy_hands_its_functions_to_a_tensor():
     np.testing.assert_array_equal(found, ag.grad(lambda x: fn(np, x))(X))
 
 
+@standin_only
+@pytest.mark.parametrize(
+    "source",
+    [
+        "cupy.sum(cupy.exp(x) * cupy.where(x > 0, x, 1))",
+        "np.tanh(x).astype(cupy.float32)",
+        "cupyx.scipy.special.erf(x)",
+    ],
+)
+def test_jit_compiles_a_function_that_names_the_real_cupy(source, monkeypatch):
+    """Guards look at the types of CuPy's objects, so this needs the real ones."""
+    cupyx = STANDIN.real_cupyx
+    fn = eval(f"lambda x: {source}", {"np": np, "cupy": STANDIN.real, "cupyx": cupyx})
+    for module in (STANDIN.real, cupyx, cupyx.scipy, cupyx.scipy.special):
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+    compiled = ag.jit(fn)
+    for x in (X, -X):
+        np.testing.assert_allclose(compiled(ag.Tensor(x)), fn(ag.Tensor(x)))
+    assert compiled.cache_info().hits == 1
+
+
+@standin_only
+@pytest.mark.parametrize(
+    "source",
+    [
+        "cupy.random.normal(size=3)",
+        "cupy.cuda.Stream()",
+        "cupy.cuda.runtime.deviceSynchronize()",
+        "cupy.get_array_module(x)",  # which takes a Tensor for a host array
+        "kernel(x)",
+    ],
+)
+def test_jit_does_not_compile_the_parts_of_cupy_that_a_trace_would_miss(source):
+    names = {"cupy": STANDIN.real, "kernel": STANDIN.real.ElementwiseKernel("T x", "T y", "y = x")}
+    with pytest.warns(UserWarning, match="eagerly"):
+        ag.jit(eval(f"lambda x, used: {source} if used else x * 2", names))(X, False)
+
+
+def test_jit_compiles_cupys_ufuncs():
+    compiled = ag.jit(ag.grad(lambda x: np.sum(cupy.sin(x) * x)))
+    for x in (X, -X):
+        assert_same(compiled(gpu(x)), np.cos(x) * x + np.sin(x))
+    assert compiled.cache_info().hits == 1
+
+
 def test_a_plain_array_times_a_parameter_is_a_tensor():
     w, x = ag.Parameter(gpu(X)), gpu(X)
     assert isinstance(x @ w, ag.Tensor) and isinstance(x * w, ag.Tensor)
