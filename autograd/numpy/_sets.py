@@ -40,7 +40,7 @@ def unique(
     **options: Any,
 ) -> Any:
     ar = as_array(ar)
-    values, *rest = run_plain(np.unique, (ar, True, True, True, axis), options, constant=True)
+    values, *rest = run_plain(gaps.unique, (ar, axis), options, constant=True)
     values = _with_gradient(values, ar, rest[1], rest[2], axis)
     asked = [
         y for y, on in zip(rest, (return_index, return_inverse, return_counts), strict=True) if on
@@ -51,7 +51,7 @@ def unique(
 def _named(function: Any) -> Any:
     def named(x: Any, /) -> Any:
         x = as_array(x)
-        found = run_plain(gaps.unique_all, (x,), {}, constant=True)
+        found = run_plain(np.unique_all, (x,), {}, constant=True)
         values = _with_gradient(found.values, x, found.inverse_indices, found.counts, None)
         return kind(values, *[getattr(found, name) for name in kind._fields[1:]])
 
@@ -90,7 +90,8 @@ def intersect1d(
     if not return_indices:
         return both
     arrays = as_array(ar1), as_array(ar2)
-    return both, *run_plain(np.intersect1d, (*arrays, assume_unique, True), {}, constant=True)[1:]
+    # With `assume_unique`, CuPy would take the arrays to be sorted too.
+    return both, *run_plain(np.intersect1d, (*arrays, False, True), {}, constant=True)[1:]
 
 
 @implements(np.setdiff1d)

@@ -16,6 +16,7 @@ from scipy import special as sp
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, raw
 from autograd.kernels import backend
+from autograd.numpy import _decompositions, _linalg  # `np.linalg` would give CuPy's for its arrays
 from autograd.ops.families import constant
 from autograd.ops.shape import cast, stop_gradient
 from autograd.scipy._bridge import instead_of, is_plain, refusing, rest_of
@@ -357,10 +358,10 @@ def _normal_parameters(x: Any, mean: Any, cov: Any) -> tuple[Array, Array, Array
 def _singular_terms(rows: Array, cov: Array) -> Array:
     """Twice the negative log density, within the subspace that `cov` spans."""
     cutoff = 1e6 * float(np.finfo(float).eps)  # SciPy's
-    spectrum = np.linalg.eigvalsh(cov)
+    spectrum = _decompositions.eigvalsh(cov)
     small = cutoff * abs(spectrum).max()
     cov = refusing(cov, spectrum < -small, "cov must be symmetric positive semidefinite")
-    solved = rows @ np.linalg.pinv(cov, cutoff, hermitian=True)
+    solved = rows @ _decompositions.pinv(cov, cutoff, hermitian=True)
     volume = np.where(spectrum > small, np.log(spectrum) + _LOG_2PI, 0).sum()
     strays = np.sqrt(((rows - solved @ cov) ** 2).sum(axis=-1)) >= 1e3 * small
     return _unless(strays & (spectrum[0] <= small), np.inf, (solved * rows).sum(axis=-1) + volume)
@@ -378,14 +379,14 @@ def _normal_logpdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool 
     if allow_singular:
         terms = _singular_terms(rows, cov)
     else:
-        factor = np.linalg.cholesky(cov)
+        factor = _linalg.cholesky(cov)
         terms = (triangular(factor, rows.T, True, False) ** 2).sum(axis=0) + _log_volume(factor)
     return (terms / -2).reshape(centred.shape[:-1]).squeeze()
 
 
 def _normal_entropy(mean: Any = None, cov: Any = 1) -> Array:
     cov = _normal_parameters(0, mean, cov)[2]
-    return (len(cov) + _log_volume(np.linalg.cholesky(cov))) / 2
+    return (len(cov) + _log_volume(_linalg.cholesky(cov))) / 2
 
 
 multivariate_normal = _Distribution(

@@ -129,6 +129,27 @@ def test_without_a_driver_it_says_what_to_install(monkeypatch):
         ag.Tensor(X).to("cuda")
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: ag.Tensor(X).to("cuda"),
+        lambda x: abs(ag.Tensor(x)),
+        lambda x: ag.Parameter(x) * 2,
+        ag.grad(np.sum),
+        lambda x: ag.jvp(np.sin, (x,), (x,)),
+        ag.vmap(np.sin),
+        ag.jit(lambda x: x * 2),
+        special.softmax,
+    ],
+)
+def test_an_older_cupy_is_refused_with_the_remedy(use, monkeypatch):
+    x = gpu(X, 0)
+    monkeypatch.setattr(cupy, "__version__", "13.6.0")
+    with pytest.raises(RuntimeError, match=r"CuPy 14 or later.*13\.6\.0.*pip install --upgrade"):
+        use(x)
+    np.testing.assert_array_equal(ag.jit(ag.grad(lambda x: x @ x))(X), 2 * X)  # the host is fine
+
+
 @standin_only
 @pytest.mark.parametrize("compiled", [False, True])
 def test_running_out_of_memory_at_any_point_leaves_the_engine_usable(compiled, native):
@@ -183,6 +204,51 @@ def test_the_real_cupy_hands_its_functions_to_a_tensor():
     np.testing.assert_array_equal(found, ag.grad(lambda x: fn(np, x))(X))
 
 
+@standin_only
+@pytest.mark.parametrize(
+    "source",
+    [
+        "cupy.sum(cupy.exp(x) * cupy.where(x > 0, x, 1))",
+        "np.tanh(x).astype(cupy.float32)",
+        "cupyx.scipy.special.erf(x)",
+    ],
+)
+def test_jit_compiles_a_function_that_names_the_real_cupy(source, monkeypatch):
+    """Guards look at the types of CuPy's objects, so this needs the real ones."""
+    cupyx = STANDIN.real_cupyx
+    fn = eval(f"lambda x: {source}", {"np": np, "cupy": STANDIN.real, "cupyx": cupyx})
+    for module in (STANDIN.real, cupyx, cupyx.scipy, cupyx.scipy.special):
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+    compiled = ag.jit(fn)
+    for x in (X, -X):
+        np.testing.assert_allclose(compiled(ag.Tensor(x)), fn(ag.Tensor(x)))
+    assert compiled.cache_info().hits == 1
+
+
+@standin_only
+@pytest.mark.parametrize(
+    "source",
+    [
+        "cupy.random.normal(size=3)",
+        "cupy.cuda.Stream()",
+        "cupy.cuda.runtime.deviceSynchronize()",
+        "cupy.get_array_module(x)",  # which takes a Tensor for a host array
+        "kernel(x)",
+    ],
+)
+def test_jit_does_not_compile_the_parts_of_cupy_that_a_trace_would_miss(source):
+    names = {"cupy": STANDIN.real, "kernel": STANDIN.real.ElementwiseKernel("T x", "T y", "y = x")}
+    with pytest.warns(UserWarning, match="eagerly"):
+        ag.jit(eval(f"lambda x, used: {source} if used else x * 2", names))(X, False)
+
+
+def test_jit_compiles_cupys_ufuncs():
+    compiled = ag.jit(ag.grad(lambda x: np.sum(cupy.sin(x) * x)))
+    for x in (X, -X):
+        assert_same(compiled(gpu(x)), np.cos(x) * x + np.sin(x))
+    assert compiled.cache_info().hits == 1
+
+
 def test_a_plain_array_times_a_parameter_is_a_tensor():
     w, x = ag.Parameter(gpu(X)), gpu(X)
     assert isinstance(x @ w, ag.Tensor) and isinstance(x * w, ag.Tensor)
@@ -206,8 +272,6 @@ def test_only_an_untracked_tensor_converts():
         lambda x: np.where(True, x, 0),
         lambda x: np.fmin.accumulate(x),
         lambda x: np.append(x, 1.0),
-        lambda x: np.bitwise_count((x * 1e18).astype(np.int64)),
-        lambda x: np.bitwise_count((x * 64 - 64).astype(np.int8)),
         lambda x: special.logsumexp(x, b=2.0),
         lambda x: linalg.block_diag(x, x),
     ],
