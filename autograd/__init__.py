@@ -7,6 +7,7 @@ from autograd import nn as nn
 from autograd import numpy as numpy  # gives the Tensor its operators
 from autograd import optim as optim
 from autograd import testing as testing
+from autograd.core.errors import GradientWarning
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
 from autograd.hips import *  # noqa: F403
@@ -31,6 +32,7 @@ def __getattr__(name: str) -> object:
 
 
 __all__ = [
+    "GradientWarning",
     "Parameter",
     "Tensor",
     "debug_nans",

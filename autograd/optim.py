@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from autograd._training import checkpoints
+from autograd._training.files import Path
 from autograd._training.state import State, device_of, in_transform, move, placed, zeros_for
 from autograd.core import trees
 from autograd.core.devices import beside_operands, elsewhere
@@ -133,11 +134,11 @@ class _Optimiser:
         own = [(f"{key}.{name}", x) for key, moments in pairs for name, x in moments.items()]
         return [*self._shared.items(), *own]
 
-    def save(self, path: checkpoints.Path) -> None:
+    def save(self, path: Path) -> None:
         """Write its moments, counts and learning rate to a safetensors file, atomically."""
         checkpoints.write(path, self._state(), self._holds)
 
-    def load(self, path: checkpoints.Path) -> Self:
+    def load(self, path: Path) -> Self:
         """Read what `save` wrote. A `ValueError` lists what does not fit, and changes nothing."""
         checkpoints.read(path, self._state(), self._holds)
         return self

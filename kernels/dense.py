@@ -12,6 +12,10 @@ from .backend import Array, Shape
 _SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the work
 _SHORT = 32  # elements in a row
 _BLOCK = 32
+# A running sum of n equal terms can be off by n / 4 in its last place.
+_MOST_TERMS = {"e": 8, "f": 2048, "F": 2048}
+_TERMS_PER_BLOCK = 256
+LONG_DOT = 32768  # the same limit for BLAS, which keeps several running sums, in float32 at least
 _add_up: Any = np.add.reduce  # what `x.sum` calls, by way of Python
 _HOST = (np.ndarray, np.generic)
 
@@ -39,32 +43,60 @@ def total(x: Array, axes: Shape, keepdims: bool) -> Array:
     return _add_up(x, axes, None, None, keepdims)
 
 
+def most_terms(dtype: Any) -> float:
+    """How many terms may be added one after another in `dtype`, for an error of a few places."""
+    return _MOST_TERMS.get(dtype.char, math.inf)
+
+
+def is_narrow(dtype: Any) -> bool:
+    return dtype.char in _MOST_TERMS
+
+
+def wider(dtype: Any) -> Any:
+    """The dtype in which longer sums of `dtype` are made."""
+    return np.result_type(dtype, np.float64)
+
+
 @functools.lru_cache(256)
-def _how_to_sum(whole: Shape, shape: Shape, dtype: Any) -> tuple[Shape, Shape | None, Array]:
-    """The axes to sum over, and the shape and vector of ones with which BLAS does it, if it can."""
+def _how_to_sum(whole: Shape, shape: Shape, dtype: Any) -> tuple[Shape, Shape | None, Array, Any]:
+    """The axes to sum over; the shape and vector of ones with which BLAS does it, if it can; and
+    the dtype to sum in.
+    """
     padded = (1,) * (len(whole) - len(shape)) + shape
     axes = tuple(k for k, n in enumerate(padded) if n != whole[k])
-    size = math.prod(whole)
+    size, count = math.prod(whole), math.prod(whole[k] for k in axes)
+    working = wider(dtype) if count > most_terms(dtype) else dtype
     if size < _SMALL or dtype.char not in "fd" or not axes or axes[-1] - axes[0] >= len(axes):
-        return axes, None, None
+        return axes, None, None, working
     # NumPy pays for a call per row, which dominates when rows are short. BLAS does not.
     before, after = math.prod(whole[: axes[0]]), math.prod(whole[axes[-1] + 1 :])
-    count = size // (before * after)
     ones = np.ones(count, dtype) if count <= _SMALL else None  # a long one is not worth keeping
     if after > 1:
-        return axes, (before, count, after), ones
-    return axes, (before, count) if count <= 256 else None, ones  # longer rows need pairwise sums
+        return axes, (before, count, after), ones, working
+    return axes, (before, count) if count <= 256 else None, ones, working
 
 
 def sum_to_shape(x: Array, shape: Shape) -> Array:
-    """Undo a broadcast from `shape`."""
-    axes, rows, ones = _how_to_sum(x.shape, shape, x.dtype)
+    """Undo a broadcast from `shape`. A long sum is made in double precision."""
+    axes, rows, ones, working = _how_to_sum(x.shape, shape, x.dtype)
     if rows is None or type(x) is not np.ndarray or not x.flags.c_contiguous:
-        out = x.sum(axis=axes, dtype=x.dtype)
+        out = x.sum(axis=axes, dtype=working)
+    elif working != x.dtype:
+        out = _sum_by_blocks(x.reshape(rows), working)
     else:
         ones = np.ones(rows[1], x.dtype) if ones is None else ones
         out = ones @ x.reshape(rows) if len(rows) == 3 else x.reshape(rows) @ ones
+    out = out if working == x.dtype else out.astype(x.dtype)
     return out if out.shape == shape else out.reshape(shape)
+
+
+def _sum_by_blocks(x: Array, working: Any) -> Array:
+    """The sum over the middle one of three axes: short sums by BLAS, then theirs in `working`."""
+    before, count, after = x.shape
+    whole = count - count % _TERMS_PER_BLOCK
+    blocks = x[:, :whole].reshape(before, -1, _TERMS_PER_BLOCK, after)
+    partial = np.ones(_TERMS_PER_BLOCK, x.dtype) @ blocks
+    return partial.sum(axis=1, dtype=working) + x[:, whole:].sum(axis=1, dtype=working)
 
 
 def matmul(x: Array, y: Array) -> Array:

@@ -1,7 +1,10 @@
 import json
 import os
 import pickle
+import random
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -54,7 +57,9 @@ def test_any_layout_and_dtype_survives(path):
     model.save(str(path))
     assert_same(twin.load(path).parameters(), arrays, 1e-300)
     with safetensors.safe_open(path, "numpy") as file:
-        assert file.metadata() == {"format": "autograd", "format_version": "1", "holds": "module"}
+        metadata = file.metadata()
+    assert json.loads(metadata.pop("checksums")).keys() == dict(model.named_parameters()).keys()
+    assert metadata == {"format": "autograd", "format_version": "1", "holds": "module"}
 
 
 def test_a_file_that_is_cut_anywhere_or_is_a_pickle_is_refused(path):
@@ -126,3 +131,75 @@ def test_a_load_is_never_compiled_away_and_a_program_sees_it(path):
         source.save(path)
         with pytest.warns(match="eagerly") if not seed else np.errstate():
             assert_same([loading(), compiled(x)], [source.bias] * 2)
+
+
+class Stateful(nn.Module):
+    def __init__(self):
+        self.weight = ag.Parameter(np.ones(2))
+        self.mean, self.variance, self.peak, self.cache = np.zeros(2), ag.Tensor([1.0]), 0.0, None
+        self.pair, self.log, self.names = (np.zeros(1, complex), 3), [], np.array(["a", "bc"])
+        self.table = np.broadcast_to(np.arange(2), (3, 2))
+        self.rngs = {"new": np.random.default_rng(0), "old": np.random.RandomState(0)}
+        self.python = random.Random(0)
+
+    def step(self):
+        draws = [rng.random() for rng in (*self.rngs.values(), self.python)]
+        self.mean += draws[:2]
+        self.variance = self.variance * draws[2]
+        self.peak = np.maximum(self.peak, self.mean.sum())
+        self.cache = np.full(len(self.log) + 1, self.peak)
+        self.pair[0][...] += 1j
+        self.log.append(self.mean.copy())
+        self.names = self.names[::-1]
+        return self.mean, self.variance, self.peak, self.cache, self.pair, self.log, self.table
+
+
+def test_arrays_and_generators_are_restored(path):
+    model = Stateful()
+    for _ in range(3):
+        model.step()
+    model.save(path)
+    resumed = Stateful().load(path)
+    assert_same(resumed.cache, model.cache, 1e-300)
+    assert_same(resumed.step(), model.step(), 1e-300)
+    assert resumed.names.tolist() == model.names.tolist() and type(resumed.variance) is ag.Tensor
+
+
+def test_a_generator_of_another_kind_is_refused(path):
+    Stateful().save(path)
+    model = Stateful()
+    model.rngs["new"] = np.random.Generator(np.random.Philox(0))
+    assert "rngs.new is a random generator of another kind" in refused(model, path)
+
+
+def test_an_array_that_cannot_be_saved_is_named(path):
+    model = nn.Linear(1, 1)
+    model.ragged = np.array([None])
+    with pytest.warns(UserWarning, match="ragged is an object array"):
+        model.save(path)
+
+
+def test_a_changed_byte_in_any_array_is_refused(path):
+    Stateful().save(path)
+    whole, model = path.read_bytes(), Stateful()
+    start = 8 + struct.unpack("<Q", whole[:8])[0]
+    for place in [*range(start, start + 120, 7), len(whole) - 1]:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        assert "is damaged" in refused(model, path)
+
+
+def test_the_next_save_removes_what_a_killed_one_left_but_not_a_running_ones(path):
+    script = f"""
+import os, sys
+from autograd import nn
+os.fsync = lambda file: print(flush=True) or sys.stdin.read()
+nn.Linear(8, 8).save({str(path.with_name("other"))!r})
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as saver:
+        saver.stdout.readline()
+        nn.Linear(1, 1).save(path)
+        assert len(os.listdir(path.parent)) == 2
+        saver.kill()
+    nn.Linear(1, 1).save(path)
+    assert os.listdir(path.parent) == [path.name]

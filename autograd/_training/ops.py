@@ -26,7 +26,7 @@ from autograd.ops.families import (
     with_batch,
 )
 from autograd.ops.indexing import SLOT, getitem
-from autograd.ops.matmul import matmul, without_discarded
+from autograd.ops.matmul import matmul, product, without_discarded
 from autograd.ops.shape import cast, stop_gradient
 from autograd.ops.transcendental import sum_weight
 
@@ -124,8 +124,8 @@ def _to_rows(g: Array, w: Array, live: Array) -> Array:
 
 def _to_weight(g: Array, x: Array, live: Array) -> Array:
     if live is None:
-        return matmul(g.T, x)
-    return Partial(matmul(g.T, without_discarded(x, live, 1)), live.any(axis=0)[:, None])
+        return product(g.T, x)
+    return Partial(product(g.T, without_discarded(x, live, 1)), live.any(axis=0)[:, None])
 
 
 def _batch_project(op: Op, batched: Any, x: Array, w: Array) -> Array:

@@ -85,7 +85,8 @@ def shares_memory(arrays: Sequence[Any], places: Iterable[int], others: Sequence
     """Whether one of `arrays` at `places` overlaps another of them, or one of `others`."""
     roots = [raw(views.root_of(x)) if isinstance(x, Tensor) else x for x in (*arrays, *others)]
     # Arrays that own their memory share it only by being the same, which is quick to see.
-    if all(backend.on_host(x) and x.base is None for x in roots) and len(set(map(id, roots))) == len(roots):
+    owners = all(backend.on_host(x) and x.base is None for x in roots)
+    if owners and len(set(map(id, roots))) == len(roots):
         return False
     return any(
         j != k and backend.overlap(roots[k], other) for k in places for j, other in enumerate(roots)

@@ -10,7 +10,7 @@ from autograd.compiler.inlining import inline
 from autograd.compiler.passes import optimise, remove_dead_code
 from autograd.compiler.program import Program
 from autograd.core.tensor import UNTRACKED, Array, Tensor, as_constant, current
-from autograd.core.trace import ACTIVE
+from autograd.core.trace import ACTIVE, report_remark
 from autograd.engine.tape import Tape
 
 
@@ -42,6 +42,9 @@ class Runnable:
         if trace is UNTRACKED:
             given = [as_constant(x, ACTIVE.get()) if isinstance(x, Tensor) else x for x in given]
             return self.executor(given)(given)
+        for x in given:
+            if isinstance(x, Tensor) and x._trace is UNTRACKED:
+                report_remark(x._meta, None)
         given = [
             as_constant(x, trace) if isinstance(x, Tensor) and x._trace is not trace else x
             for x in given

@@ -246,9 +246,9 @@ class Tracer(Trace):
         self._parameters[parameter._origin] = new
         return True
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def close(self) -> None:
         self._parameters, self._constants = {}, {}
-        super().__exit__(kind, error, traceback)
+        super().close()
 
     def operand(self, x: Array) -> Any:
         """A result as a program's output."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd.core import devices
 from autograd.core.tensor import UNTRACKED, WEAK, Tensor, as_constant, current
+from autograd.core.trace import REMARK, report_remark
 from autograd.kernels import backend
 
 if TYPE_CHECKING:
@@ -70,10 +71,15 @@ def _apply_mixed(op: Op, given: Sequence[Any]) -> Any:
     for x in args:
         if isinstance(x, Tensor) and x._trace.level > trace.level:
             trace = x._trace
+    remarked = []
     for k, x in enumerate(args):
         if isinstance(x, Tensor) and x._trace is not trace:
+            if x._trace is UNTRACKED and REMARK in x._meta and op.differentiable(k):
+                remarked.append(x._meta)
             args[k] = as_constant(x, trace)
     out = trace.process(op, args)
+    for origins in remarked:
+        report_remark(origins, out)
     if stays_weak and isinstance(out, Tensor):
         out._alias = WEAK
     return out

@@ -18,6 +18,10 @@ _LIBRARIES = tuple(
 RULE_FILE = "<autograd rule>"
 
 
+class GradientWarning(UserWarning):
+    """A derivative may be wrong or incomplete. The message names the cause and the remedy."""
+
+
 class ConversionError(TypeError):
     """A Tensor was asked for a plain value that would lose what a transform knows of it."""
 
@@ -47,12 +51,12 @@ def user_location() -> Location:
     return Location(frame.f_code.co_filename, frame.f_lineno)
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's line, however many of our own calls lie between."""
     frame, level = sys._getframe(0), 1
     while frame.f_back is not None and is_library_file(frame.f_code.co_filename):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def no_rule(name: str, where: Location) -> NotImplementedError:

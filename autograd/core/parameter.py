@@ -1,10 +1,12 @@
 """A weight: a Tensor that functions reach by closure or attribute, and that `grad` can request."""
 
 import sys
+import weakref
 from typing import Any
 
 import numpy as np
 
+from autograd.core import processes
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.operands import as_operand
 from autograd.core.storage import Storage
@@ -36,6 +38,7 @@ class Parameter(Tensor):
         value = clean_array(to_plain(array, "Parameter()"))
         self._value = backend.copy(value) if backend.on_device(value) else np.array(value)
         self._origin = Origin(name)
+        self._origin.parameter = weakref.ref(self)
         self._trace, self._meta = UNTRACKED, frozenset({self._origin})
         self._alias = Binding(self)
         self._hooks = {}
@@ -89,7 +92,11 @@ class Parameter(Tensor):
     def __reduce__(self) -> tuple[Any, ...]:
         # Hooks stay behind: they belong to the running program, and seldom pickle.
         arguments = (to_plain(self, "pickling"), self.name, self.requires_grad)
+        processes.pickling([self._origin])
         return _restore, (type(self), *arguments), getattr(self, "__dict__", None) or None
+
+    def __setstate__(self, state: Any) -> None:
+        vars(self).update(state)  # the attributes of a subclass
 
     __copy__ = None  # type: ignore[assignment]  # `copy` then goes by `__reduce__`
     __deepcopy__ = None  # type: ignore[assignment]

@@ -34,16 +34,6 @@ class Scattered:
         self.value, self.key, self.indices, self.live = value, key, indices, live
 
 
-class Outer:
-    """The gradient `x.T @ g` of two plain matrices with few rows, not yet multiplied out."""
-
-    __slots__ = ("g", "x")
-    shape = None
-
-    def __init__(self, x: Array, g: Array) -> None:
-        self.x, self.g = x, g
-
-
 def select(g: Array, chosen: Array) -> Partial:
     """`g` where `chosen` is set; the rest is discarded."""
     if type(chosen) is np.ndarray and chosen.size >= 4096 and backend.surely_finite(g):

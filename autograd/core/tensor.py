@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd.core import processes
 from autograd.core.errors import is_library_file
 from autograd.core.hooks import Hook, HookHandle, Hooks
 from autograd.core.trace import ACTIVE, Origin, Trace, enclosing
@@ -178,7 +179,12 @@ class Tensor:
         return to_plain(self, ".tolist()").tolist()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tensor, (to_plain(self, "pickling"),)
+        array, now = to_plain(self, "pickling"), current(self)
+        origins = now._meta if now._trace is UNTRACKED else NO_ORIGINS
+        return Tensor, (array,), processes.pickling(origins) if origins else None
+
+    def __setstate__(self, state: Any) -> None:
+        processes.unpickling(state)
 
     def __copy__(self) -> Tensor:
         return self.clone()

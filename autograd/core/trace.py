@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
-from contextvars import ContextVar, Token
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
-from autograd.core.errors import unwrapped
+from autograd.core.errors import GradientWarning, unwrapped, warn
 
 if TYPE_CHECKING:
     from autograd.core.hooks import Hook, HookHandle
@@ -17,19 +17,41 @@ if TYPE_CHECKING:
 
 # The innermost trace of this thread or task. Only Parameters consult it: ops go by their operands.
 ACTIVE: ContextVar[Trace | None] = ContextVar("autograd_trace", default=None)
+DEBUGGER: ContextVar[Any] = ContextVar("autograd_debugger", default=None)  # of `debug_nans`
+REQUESTING: set[Trace] = set()  # the open traces that differentiate by weights, in any thread
 _levels = itertools.count(1)
 
 
 class Origin:
     """Stands for one Parameter in whatever was computed from it, without keeping it alive."""
 
-    __slots__ = ("name",)
+    __slots__ = ("name", "parameter", "replaced")
 
     def __init__(self, name: str | None) -> None:
         self.name = name
+        self.parameter: Callable[[], Parameter | None] | None = None  # a weak reference
+        self.replaced: str | None = None  # the module attribute that held it until another did
 
     def __str__(self) -> str:
         return "an unnamed weight" if self.name is None else f"the weight {self.name!r}"
+
+
+class Remark(Origin):
+    """Travels with a value as its Origins do, but stands for no Parameter.
+
+    All are equal, so a value carries one at most however many went into it.
+    """
+
+    __slots__ = ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Remark)
+
+    def __hash__(self) -> int:
+        return 0
+
+
+REMARK = Remark(None)
 
 
 class Trace:
@@ -37,6 +59,7 @@ class Trace:
     differentiates = False
     inspects = False  # whether it must see each op as the user wrote it, so that `jit` steps aside
     watcher: Any = None  # the trace of `debug_nans`, on itself and on those inside it
+    pending: str | None = None  # a warning from another thread, to be given when the trace closes
 
     def __init__(self) -> None:
         self.level = next(_levels)  # a trace that starts later is further in
@@ -45,7 +68,7 @@ class Trace:
         self.inner: Trace | None = None
         self.weights: dict[Origin, Tensor] = {}
         self.handles: list[HookHandle] = []  # of hooks that last as long as this trace runs
-        self._token: Token[Trace | None] | None = None
+        self.doubts: dict[Origin, str] = {}  # what to warn of if a value with this Origin is used
 
     def __enter__(self) -> Self:
         self.outer = ACTIVE.get()
@@ -53,21 +76,29 @@ class Trace:
             self.outer.inner = self
             if self.outer.watcher is not None:
                 self.outer.watcher.observe(self)
-        self._token = ACTIVE.set(self)
+        ACTIVE.set(self)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.closed = True
-        if self._token is not None:
-            ACTIVE.reset(self._token)
-        if self.outer is not None:
-            self.outer.inner = None
-        self._token = None
-        while self.handles:
-            self.handles.pop().remove()
-        self.weights = {}  # the leaves point back here
+        self.close()
+        ACTIVE.set(self.outer)
         if error is not None and unwrapped(error) is not None:
             raise unwrapped(error) from None  # type: ignore[misc]
+        if error is None and self.pending is not None:
+            doubt(self.pending)
+
+    def close(self) -> None:
+        """Stop tracing. After an interrupt it is called again, to finish what it had begun."""
+        self.closed = True
+        if self.outer is not None:
+            self.outer.inner = None
+        if self.handles:
+            for handle in self.handles:
+                handle.remove()
+            self.handles = []
+        if self.weights:
+            REQUESTING.discard(self)
+            self.weights = {}  # the leaves point back here
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
         """Apply `op`. Tensors among `args` are this trace's, or belong to one further out."""
@@ -103,6 +134,9 @@ class Trace:
         """Called when an op has run on untracked Tensors alone, which no trace records."""
         if self.outer is not None:
             self.outer.passed_by(values, out)
+
+    def remarked(self, remark: Remark, result: Any) -> None:
+        """Called when a constant with `remark` has been a differentiable operand of `result`."""
 
     def made_by_user(self, t: Tensor) -> None:
         """Called when the running function calls `Tensor(...)` itself."""
@@ -140,6 +174,23 @@ class Trace:
                     "would be lost. Compute it inside the function, on the calling thread, or "
                     "pass it through stop_gradient."
                 )
+            for origin in origins.intersection(trace.doubts):
+                doubt(trace.doubts.pop(origin))
+
+
+def doubt(message: str) -> None:
+    """Give a `GradientWarning`. A program would not repeat it, so `jit` will run eagerly."""
+    for trace in enclosing(ACTIVE.get()):
+        trace.side_effect("it gives a GradientWarning")
+    warn(message, GradientWarning)
+
+
+def report_remark(origins: frozenset[Origin], result: Any) -> None:
+    """Tell the running traces of a Remark among the `origins` of an operand of `result`."""
+    if REMARK in origins:
+        remark = next(each for each in origins if isinstance(each, Remark))
+        for trace in enclosing(ACTIVE.get()):
+            trace.remarked(remark, result)
 
 
 def enclosing(trace: Trace | None) -> Iterator[Trace]:

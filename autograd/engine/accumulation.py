@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.partial import Outer, Partial, Scattered
+from autograd.core.partial import Partial, Scattered
 from autograd.core.tensor import Array, Tensor
 from autograd.engine.variables import LEAF, Gradients, GradMeta, Spec
 from autograd.kernels import backend, dense
@@ -15,16 +15,22 @@ from autograd.ops.shape import cast, expand, reduce_mask, reshape, unbroadcast
 
 _HOST = frozenset({np.ndarray, np.float64, np.float32})
 _ndarray = np.ndarray
-_ROWS = 1024  # of the products that are made as one
+_NARROW = frozenset(map(np.dtype, "efF"))
 LARGE = 4096  # elements; from here on, saving an allocation outweighs the bookkeeping
 
 
 class Pass(Gradients):
-    """The sums of one backward pass."""
+    """The sums of one backward pass.
+
+    A value of low precision that is used many times gets its sum in double precision. Otherwise
+    the later terms would be rounded away: 2048 + 1 is 2048 in float16.
+    """
 
     masks_at_leaves = False  # they are needed only if the gradient goes on from there
-    # The terms `x.T @ g` that a leaf still lacks. None: each is to be added at once.
-    products: dict[GradMeta, list[tuple[Array, Array]]] | None = None
+
+    def __init__(self) -> None:
+        self.terms: dict[GradMeta, int] = {}  # how many each such sum has had, at most
+        self.widened: dict[GradMeta, Spec] = {}
 
 
 def fit(d: Array, target: Spec) -> Array:
@@ -43,27 +49,30 @@ def accumulate(sums: Pass, meta: GradMeta, d: Any, shared: Any) -> None:
     """
     old: Any = sums.get(meta)
     kind = type(d)
+    spec: Spec = meta
+    if (old is not None or (kind is Scattered and d.indices)) and meta.dtype in _NARROW:
+        spec = _counted(sums, meta, d)
+        old = sums.get(meta)
     if kind in _HOST and (type(old) is kind or old is None):
-        if d.shape != meta.shape or d.dtype is not meta.dtype:
-            d = fit(d, meta)
+        if d.shape != spec.shape or d.dtype is not spec.dtype:
+            d = fit(d, spec)
         if d.size < LARGE:
             sums[meta] = d if old is None else old + d
             return
     masked = meta.node is not LEAF or sums.masks_at_leaves
-    if old is not None and type(old) is not Partial and kind is not Outer:
+    if old is not None and type(old) is not Partial:
         old = Partial(old, None)
     if kind is Scattered:
-        if (new := _scatter(old, d, meta, masked)) is not old:
+        if spec is not meta:
+            d = Scattered(cast(d.value, spec.dtype), d.key, d.indices, d.live)
+        if (new := _scatter(old, d, spec, masked)) is not old:
             sums[meta] = new
-        return
-    if kind is Outer:
-        _postpone(sums, meta, d)
         return
     if kind is Partial:
         value, live, owned = d.value, d.live, d.owned
     else:
         value, live, owned = d, None, type(d) is np.ndarray and d is not shared and d.base is None
-    fitted = fit(value, meta)
+    fitted = fit(value, spec)
     if fitted is not value:
         owned = live is None and type(fitted) is np.ndarray and fitted.base is None
     if live is not None:
@@ -79,21 +88,25 @@ def accumulate(sums: Pass, meta: GradMeta, d: Any, shared: Any) -> None:
     sums[meta] = Partial(fitted, live, owned) if owned or live is not None else fitted
 
 
-def _postpone(sums: Pass, meta: GradMeta, d: Outer) -> None:
-    """A weight that a loop uses at each step gets one large product for many thin ones."""
-    if sums.products is None or meta not in sums or meta.node is not LEAF:
-        accumulate(sums, meta, dense.matmul(d.x.T, d.g), None)
-        return
-    terms = sums.products.setdefault(meta, [])
-    terms.append((d.x, d.g))
-    if len(terms) * len(d.x) >= _ROWS:
-        add_products(sums, meta)
+def _counted(sums: Pass, meta: GradMeta, d: Any) -> Spec:
+    """Count the terms in `d`, and return the shape and dtype that the sum now has."""
+    if meta in sums.widened:
+        return sums.widened[meta]
+    new = max([i.size for i in d.indices], default=1) if type(d) is Scattered else 1
+    count = sums.terms[meta] = sums.terms.get(meta, 0) + new
+    if count <= dense.most_terms(meta.dtype):
+        return meta
+    wide = sums.widened[meta] = Spec(meta.shape, dense.wider(meta.dtype))
+    if meta in sums:
+        sums[meta] = with_dtype(sums[meta], wide.dtype)
+    return wide
 
 
-def add_products(sums: Pass, meta: GradMeta) -> None:
-    assert sums.products is not None
-    x, g = map(np.concatenate, zip(*sums.products.pop(meta), strict=True))
-    accumulate(sums, meta, x.T @ g, None)
+def with_dtype(g: Any, dtype: Any) -> Any:
+    """A sum, with its mask if it has one, in another precision."""
+    if type(g) is not Partial:
+        return cast(g, dtype)
+    return Partial(cast(g.value, dtype), g.live, g.owned)
 
 
 def _add(a: Array, a_owned: bool, b: Array, b_owned: bool) -> Array:
@@ -102,7 +115,7 @@ def _add(a: Array, a_owned: bool, b: Array, b_owned: bool) -> Array:
     return a + b
 
 
-def _scatter(old: Partial | None, d: Scattered, meta: GradMeta, masked: bool) -> Partial:
+def _scatter(old: Partial | None, d: Scattered, meta: Spec, masked: bool) -> Partial:
     key, indices = d.key, d.indices
     if not indices and d.live is None and type(d.value) in _HOST:  # nothing to dispatch
         if old is None:
@@ -122,7 +135,7 @@ def _scatter(old: Partial | None, d: Scattered, meta: GradMeta, masked: bool) ->
     return _scatter_by_ops(old, d, meta, masked)
 
 
-def _scatter_by_ops(old: Partial | None, d: Scattered, meta: GradMeta, masked: bool) -> Partial:
+def _scatter_by_ops(old: Partial | None, d: Scattered, meta: Spec, masked: bool) -> Partial:
     key, indices = d.key, d.indices
     if old is None:
         none = zeros(meta.shape, bool, d.value) if masked else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from autograd.core.devices import gpu_among
 from autograd.core.partial import value_of
-from autograd.engine.accumulation import Pass, add_products
+from autograd.engine.accumulation import Pass, with_dtype
 from autograd.engine.hooks import run_hooks
 from autograd.engine.nodes import GraphRoot
 from autograd.engine.tape import Tape
@@ -28,20 +28,18 @@ def back_propagate(
     """
     sums, results, hooks = Pass(), {}, tape.hooks
     sums.masks_at_leaves = masks
-    take = sums.pop
-    if tape.watcher is None:  # `debug_nans` looks at each term as it comes
-        sums.products = {}
+    take, widened = sums.pop, sums.widened
     root.backward(seeds, sums)
     for checkpoint in tape.checkpoints:
         sums[checkpoint] = True
     entry: Any
     for entry in _each_on_its_device(tape, sums) if tape.on_gpu else reversed(tape.variables):
-        node = entry.node
-        if node is LEAF and sums.products and entry in sums.products:
-            add_products(sums, entry)
         g = take(entry, None)
         if g is None:
             continue
+        node = entry.node
+        if widened and entry in widened:
+            g = with_dtype(g, entry.dtype)
         if hooks and entry in hooks:
             g = run_hooks(hooks[entry], g, entry)
         if node is LEAF:

@@ -1,10 +1,22 @@
 """What reverse and forward mode have in common."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from autograd.core.errors import ConversionError
-from autograd.core.tensor import Array, Tensor, is_inexact, untracked
-from autograd.core.trace import Trace
+from autograd.core.errors import ConversionError, user_location
+from autograd.core.tensor import (
+    UNTRACKED,
+    Array,
+    Tensor,
+    as_constant,
+    as_tensor,
+    is_inexact,
+    untracked,
+    without_closed,
+    wrap,
+)
+from autograd.core.trace import ACTIVE, Remark, Trace, report_remark
+from autograd.engine import survivors
 
 _STAY_IN_NUMPY = (
     "Keep it a Tensor: write np.sin(t) for math.sin(t), and f'{t:.3f}' for '%.3f' % t. To fill an "
@@ -28,6 +40,30 @@ _REMEDIES = {
 
 class Differentiating(Trace):
     differentiates = True
+    # What `survivors` needs. It is filled in only for a call that has survivors, or uses any.
+    inputs: Sequence[survivors.Input] = ()
+    uses: Any = ()  # a list of `survivors.Use`
+
+    def inputs_of(self, note: Any) -> Collection[survivors.Input]:
+        """The inputs that a Tensor with this note may depend on."""
+        return self.inputs
+
+    def outlive(self, t: Tensor) -> Any:
+        if not self.inputs or ACTIVE.get() is None:
+            return t._value
+        survivor = frozenset({survivors.Survivor(t, self.inputs_of(t._meta))})
+        value = without_closed(as_tensor(t._value))
+        if value._trace is UNTRACKED:
+            return wrap(value._value, UNTRACKED, survivor | value._meta)
+        report_remark(survivor, None)  # a Tensor of an outer trace has no room for it
+        return value
+
+    def remarked(self, remark: Remark, result: Any) -> None:
+        if isinstance(remark, survivors.Survivor) and remark.level < self.level:
+            own = isinstance(result, Tensor) and result._trace is self
+            use = survivors.Use(remark, result._meta if own else None, user_location())
+            self.uses = self.uses or []
+            self.uses.append(use)
 
     def convert(self, t: Tensor, how: str) -> Any:
         remedy = _REMEDIES.get(how, "Keep it a Tensor, or return it as aux with has_aux=True.")
@@ -42,3 +78,10 @@ def without_derivative(out: Any) -> Array:
     if isinstance(out, tuple):
         return tuple(map(without_derivative, out))
     return out if isinstance(out, Tensor) or not is_inexact(out) else untracked(out)
+
+
+def constant_output(t: Tensor, trace: Trace) -> Array:
+    """An output that `trace` does not track. One that a worker made from a weight is refused."""
+    if t._trace is UNTRACKED:
+        report_remark(t._meta, None)
+    return as_constant(t, trace)

@@ -12,11 +12,11 @@ from autograd.core.errors import ConversionError, no_rule, user_location
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import Op
 from autograd.core.partial import Partial, value_of
-from autograd.core.tensor import Array, Tensor, as_constant, current, decided, is_inexact, wrap
+from autograd.core.tensor import Array, Tensor, current, decided, is_inexact, wrap
 from autograd.engine import constancy
 from autograd.engine.accumulation import Pass
 from autograd.engine.backward import back_propagate
-from autograd.engine.differentiating import Differentiating, without_derivative
+from autograd.engine.differentiating import Differentiating, constant_output, without_derivative
 from autograd.engine.nodes import FuncBackwardNode, GraphRoot
 from autograd.engine.tape import Tape
 from autograd.engine.variables import LEAF, FuncVariable
@@ -164,7 +164,7 @@ def split(x: Any, trace: Forward) -> tuple[Any, Array | None]:
         return x, None
     x = current(x)
     if x._trace is not trace:
-        return as_constant(x, trace), None
+        return constant_output(x, trace), None
     if isinstance(x._meta, Missing):
         raise NotImplementedError(x._meta.message)
     return x._value, value_of(x._meta)

@@ -1,7 +1,7 @@
 """Reverse mode's trace: it runs each op, and records how to go back through it."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from sys import modules
 from typing import Any
 
@@ -23,6 +23,7 @@ from autograd.engine.nodes import (
     Inputs,
     QuickBackwardNode,
 )
+from autograd.engine.survivors import Input
 from autograd.engine.variables import LEAF, OUTPUT, FuncVariable, GradMeta, Spec
 from autograd.kernels import backend
 
@@ -236,15 +237,33 @@ class Tape(Differentiating):
         del self.variables[count:]
         self.checkpoints = [each for each in self.checkpoints if each not in dropped]
 
-    def prune(self, outputs: Inputs) -> None:
-        """Let go of every node that none of `outputs` came from."""
+    def ancestors(self, outputs: Inputs) -> set[GradMeta]:
+        """The variables that `outputs` came from, with their own and the checkpoints."""
         needed = {meta.variable for _, meta in outputs}.union(self.checkpoints)
         for entry in reversed(self.variables):
-            if type(entry) is FuncVariable and entry.node is not LEAF and entry.node is not None:
-                if entry in needed:
-                    needed.update([meta.variable for _, meta in entry.node.inputs])
-                else:
-                    entry.node = None
+            if entry in needed and entry.node is not LEAF and entry.node is not None:
+                needed.update([meta.variable for _, meta in entry.node.inputs])
+        return needed
+
+    def prune(self, outputs: Inputs) -> None:
+        """Let go of every node that none of `outputs` came from."""
+        needed = self.ancestors(outputs)
+        for entry in self.variables:
+            if type(entry) is FuncVariable and entry.node is not LEAF and entry not in needed:
+                entry.node = None
+
+    def mark_sources(self, leaves: Sequence[GradMeta | None]) -> None:
+        """Note on each variable which of `leaves` it depends on. That outlasts the graph."""
+        bits = {leaf: 1 << k for k, leaf in enumerate(leaves)}
+        for entry in self.variables:
+            node, sources = entry.variable.node, bits.get(entry, 0)
+            for _, meta in () if node is LEAF or node is None else node.inputs:
+                sources |= meta.sources
+            entry.sources = sources
+
+    def inputs_of(self, note: GradMeta) -> Collection[Input]:
+        sources = getattr(note, "sources", -1)
+        return [each for k, each in enumerate(self.inputs) if sources >> k & 1]
 
     def release(self) -> None:
         """Let go of everything, one node at a time, so that no long chain is freed by recursion."""

@@ -26,7 +26,8 @@ class Spec:
 class GradMeta(Spec):
     """On a tracked Tensor: its `FuncVariable`, and which output of it this is."""
 
-    __slots__ = ("index", "variable")
+    __slots__ = ("index", "sources", "variable")
+    sources: int  # a bit for each input that it depends on; set only if a Tensor survives
     node: Any = OUTPUT
 
     def __init__(self, variable: FuncVariable, index: int, shape: Shape, dtype: Any) -> None:

@@ -1,9 +1,8 @@
 """`debug_nans`'s trace. It lies outside every transform, so it sees the ops of their rules too."""
 
-import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -99,8 +98,7 @@ class Watch(Trace):
         origins = NO_ORIGINS.union(*known) if known else None
         if op.overwrites:  # a site may still hold the old values
             values[op.params.index("inplace")] = False
-        with self.listening() as reports:
-            out = op.forward(*values)
+        out, reports = self.listen(op.forward, *values)
         outs = out if type(out) is tuple else (out,)
         event = None
         if any(map(is_bad, outs)):
@@ -114,14 +112,13 @@ class Watch(Trace):
             return wrap(y, self, note)
         return y if note.origins is None else wrap(y, UNTRACKED, NO_ORIGINS)
 
-    @contextlib.contextmanager
-    def listening(self) -> Iterator[list[str]]:
-        """Collect NumPy's floating-point warnings, since most are about discarded values."""
+    def listen(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Any, list[str]]:
+        """The result of `fn`, and the floating-point warnings that NumPy would have shown."""
         outer, self.reports = self.reports, []
         modes: Any = {kind: "log" for kind, mode in np.geterr().items() if mode != "raise"}
         try:
             with np.errstate(**{**modes, "under": "ignore"}, call=_Log(self)):
-                yield self.reports
+                return fn(*args, **kwargs), self.reports
         finally:
             self.reports = outer
 
@@ -186,8 +183,7 @@ class Watch(Trace):
             event.reports = reports
             return wrap(d, self, Note(None, event))
 
-        with self.listening() as reports:
-            result = fn(*map(lowered, args))
+        result, reports = self.listen(fn, *map(lowered, args))
         return trees.replace(lifted, result)
 
     def read(self, parameter: Parameter) -> Tensor:

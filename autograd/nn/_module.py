@@ -1,15 +1,15 @@
 """The base of layers and models."""
 
-import collections
-import dataclasses
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import Any, Self
 
 from autograd._training import checkpoints
+from autograd._training.buffers import Buffers
+from autograd._training.files import Path
 from autograd._training.intercepting import ModuleHooks, with_bprop, with_hooks
-from autograd._training.state import State, move
-from autograd.core import trees
+from autograd._training.members import assigned, members, parameters_among, weights_among
+from autograd._training.state import move
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.hooks import HookHandle
 from autograd.core.parameter import Parameter
@@ -38,22 +38,26 @@ class Module:
             return forward(*args, **kwargs)
         return with_hooks(self, forward, *self._backward_hooks, args, kwargs)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """An array that takes a weight's place becomes a weight, and goes on being trained."""
+        super().__setattr__(name, assigned(self, name, value))
+
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """Each weight once, with its first path, such as "blocks.0.weight"."""
-        return [pair for pair in self._state() if not isinstance(pair[1], State)]
+        return weights_among(members(self, Module))
 
     def parameters(self) -> list[Parameter]:
         """Each weight once, through nested modules and containers, in the order of definition."""
         return [weight for _, weight in self.named_parameters()]
 
     def _state(self) -> list[tuple[str, Parameter]]:
-        return [(name, x) for name, x in _walk(self, "", set()) if isinstance(x, Parameter)]
+        return parameters_among(members(self, Module))
 
     def train(self, mode: bool = True) -> Self:
         """Set `training` on this module and on all inside it."""
-        for _, x in _walk(self, "", set()):
-            if isinstance(x, Module):
-                x.training = bool(mode)
+        for each in members(self, Module):
+            if isinstance(each.value, Module):
+                each.value.training = bool(mode)
         return self
 
     def eval(self) -> Self:
@@ -82,33 +86,11 @@ class Module:
         self._backward_hooks = self._backward_hooks or (ModuleHooks(), ModuleHooks())
         return HookHandle(self._backward_hooks[place], hook)
 
-    def save(self, path: checkpoints.Path) -> None:
-        """Write its weights and its generators' states to a safetensors file, atomically."""
-        checkpoints.write(path, self._state(), "module")
+    def save(self, path: Path) -> None:
+        """Write its weights, arrays and random generators to a safetensors file, atomically."""
+        checkpoints.write(path, self._state(), "module", Buffers(members(self, Module)))
 
-    def load(self, path: checkpoints.Path) -> Self:
+    def load(self, path: Path) -> Self:
         """Read what `save` wrote. A `ValueError` lists what does not fit, and changes nothing."""
-        checkpoints.read(path, self._state(), "module")
+        checkpoints.read(path, self._state(), "module", Buffers(members(self, Module)))
         return self
-
-
-def _walk(x: Any, path: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    """`x` and all that it holds, each once, with their paths."""
-    if id(x) in seen:
-        return
-    children: Any = ()
-    if isinstance(x, Module):
-        children = [pair for pair in vars(x).items() if pair[0] != "_backward_hooks"]
-    elif isinstance(x, Mapping):
-        children = x.items()
-    elif isinstance(x, list | tuple | collections.deque):
-        children = enumerate(x)
-    elif dataclasses.is_dataclass(x):
-        keys, _, values = trees.open_container(x)
-        children = zip(keys or (), values, strict=True)
-    elif not isinstance(x, Parameter):
-        return
-    seen.add(id(x))
-    yield path, x
-    for key, child in children:
-        yield from _walk(child, f"{path}.{key}" if path else str(key), seen)

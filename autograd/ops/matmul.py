@@ -5,18 +5,32 @@ from collections.abc import Sequence
 import numpy as np
 
 from autograd.core.op import Op
-from autograd.core.partial import Outer, is_at_hand, is_clean, keep
+from autograd.core.partial import is_at_hand, is_clean, keep
 from autograd.core.tensor import Array, Shape
 from autograd.kernels import dense
 from autograd.ops.families import UFUNCS, batch_by_broadcasting, multilinear_jvp
-from autograd.ops.shape import cast, reduce_mask, reshape, swap
+from autograd.ops.shape import cast, reduce_mask, reshape, swap, unbroadcast
 
-_THIN = 64  # rows
+_BLOCK = 2048  # terms of a long sum that one product adds up
 
 
 def product(x: Array, y: Array) -> Array:
-    """`x @ y` for matrices. An outer product needs no sum, and BLAS is slow at stacks of them."""
-    return x * y if x.shape[-1] == 1 else matmul(x, y)
+    """`x @ y` for matrices, in a rule."""
+    n = x.shape[-1]
+    if n == 1:  # an outer product needs no sum, and BLAS is slow at stacks of them
+        return x * y
+    return _by_blocks(x, y) if n > dense.LONG_DOT and dense.is_narrow(x.dtype) else matmul(x, y)
+
+
+def _by_blocks(x: Array, y: Array) -> Array:
+    """A weight's gradient sums over all rows of the data, and BLAS would do so in low precision."""
+    count = x.shape[-1] // _BLOCK
+    whole = count * _BLOCK
+    xs = reshape(x[..., :whole], (*x.shape[:-1], count, _BLOCK)).swapaxes(-2, -3)
+    parts = matmul(xs, reshape(y[..., :whole, :], (*y.shape[:-2], count, _BLOCK, y.shape[-1])))
+    shape = (*parts.shape[:-3], *parts.shape[-2:])
+    total = reshape(unbroadcast(parts, (*shape[:-2], 1, *shape[-2:])), shape)
+    return total + matmul(x[..., whole:], y[..., whole:, :])
 
 
 def _as_matrices(g: Array, x_ndim: int, y_ndim: int) -> Array:
@@ -44,7 +58,7 @@ def _confined(d: Array, g: Array, live: Array, y: Array) -> Array:
 
 
 def _left(g: Array, y: Array, x_shape: Shape, live: Array) -> Array:
-    if live is None and y.ndim == 2:
+    if live is None and y.ndim == 2 and y.shape[1] <= dense.LONG_DOT:
         return matmul(g, y.T)
     ranks = len(x_shape), y.ndim
     g, y = _as_matrices(g, *ranks), y[:, None] if y.ndim == 1 else y
@@ -58,9 +72,7 @@ def _left(g: Array, y: Array, x_shape: Shape, live: Array) -> Array:
 
 
 def _right(g: Array, x: Array, y_shape: Shape, live: Array) -> Array:
-    if live is None and x.ndim == 2 and g.ndim == len(y_shape) <= 2:
-        if type(x) is type(g) is np.ndarray and g.ndim == 2 and len(x) <= _THIN:
-            return Outer(x, g)
+    if live is None and x.ndim == 2 and g.ndim == len(y_shape) <= 2 and len(x) <= dense.LONG_DOT:
         return product(x.T, g) if g.ndim == 2 else matmul(g, x)
     ranks = x.ndim, len(y_shape)
     g, x = _as_matrices(g, *ranks), x[None] if x.ndim == 1 else x

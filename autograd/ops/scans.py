@@ -9,7 +9,7 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.partial import Partial, keep, select
 from autograd.core.tensor import Array
-from autograd.kernels import backend
+from autograd.kernels import backend, dense
 from autograd.ops.families import batch_by_shifting, filled, linear
 from autograd.ops.indexing import ALL, getitem
 from autograd.ops.shape import cast, concatenate
@@ -73,7 +73,8 @@ def _reached(live: Array, axis: int) -> Array:
 
 
 def _sums_to_end(g: Array, axis: int) -> Array:
-    return flipped(cumsum(flipped(g, axis), axis), axis)
+    terms = cast(g, dense.wider(g.dtype)) if g.shape[axis] > dense.most_terms(g.dtype) else g
+    return cast(flipped(cumsum(flipped(terms, axis), axis), axis), g.dtype)
 
 
 cumsum: Op = linear(

@@ -9,7 +9,7 @@ import numpy as np
 from autograd.core.op import Joint, Op
 from autograd.core.partial import Scattered, is_clean, keep
 from autograd.core.tensor import Array, Shape
-from autograd.kernels import backend, gaps
+from autograd.kernels import backend, dense, gaps
 from autograd.ops.families import batch_by_broadcasting, constant, multilinear_jvp
 from autograd.ops.indexing import SLOT, getitem
 from autograd.ops.scans import along, cumsum, flipped, padded
@@ -56,6 +56,8 @@ def _meets(x: Any, y: Any, start: int, count: int) -> Any:
 def _convolve_vjp(g: Array, other: Array, shape: Shape, start: int, live: Array) -> Array:
     n, m = shape[-1], other.shape[-1]
     other, first = flipped(other, other.ndim - 1), m - 1 - start
+    if min(g.shape[-1], m) > dense.LONG_DOT:  # a filter's gradient sums over the whole signal
+        g = cast(g, dense.wider(g.dtype))
     if live is None:
         return convolve(g, other, first, n)
     if is_clean(other):

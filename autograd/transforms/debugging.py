@@ -2,16 +2,16 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
+from contextvars import copy_context
 from sys import modules
 from typing import Any
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import interrupts, trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.tensor import UNTRACKED, Tensor, current, is_inexact, raw, wrap
-from autograd.core.trace import ACTIVE, enclosing
+from autograd.core.trace import ACTIVE, DEBUGGER, enclosing
 from autograd.engine import blame
 from autograd.engine.watching import Note, Watch, is_bad, on_host
 from autograd.kernels import backend
@@ -58,8 +58,7 @@ class Debugger:
                 self._arguments = _named(args, "args") + _named(kwargs, "kwargs")
             if kind == "jit":
                 args, kwargs = trees.replace(lambda x: self._adopt(x, adopted), (args, kwargs))
-            with watch.listening() as reports:
-                result = fn(*args, **kwargs)
+            result, reports = watch.listen(fn, *args, **kwargs)
             for x, t in adopted.values():
                 if raw(current(t)) is not raw(x):
                     x[...] = raw(current(t))
@@ -130,9 +129,6 @@ def _named(tree: Any, root: str) -> list[tuple[str, Any]]:
     return list(zip(names, leaves, strict=True))
 
 
-DEBUGGER: ContextVar[Debugger | None] = ContextVar("autograd_debugger", default=None)
-
-
 def debugged(kind: str, has_aux: bool = False) -> Callable[[Function], Function]:
     """Lets `debug_nans` check a transformed function, and runs it on its operands' GPU."""
 
@@ -140,9 +136,14 @@ def debugged(kind: str, has_aux: bool = False) -> Callable[[Function], Function]
         def checked(*args: Any, **kwargs: Any) -> Any:
             if "cupy" in modules and elsewhere(args):
                 return beside_operands(debugged(kind, has_aux)(fn), args, kwargs)
-            if (debugger := DEBUGGER.get()) is None:
-                return fn(*args, **kwargs)
-            return debugger.run(kind, fn, args, kwargs, has_aux)
+            before = copy_context()  # `interruptible`, without the cost of another call
+            try:
+                if (debugger := DEBUGGER.get()) is None:
+                    return fn(*args, **kwargs)
+                return debugger.run(kind, fn, args, kwargs, has_aux)
+            except interrupts.INTERRUPTS:
+                interrupts.restore(before)
+                raise
 
         return checked
 

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -10,12 +11,14 @@ import numpy as np
 from autograd.core import trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.errors import warn
+from autograd.core.interrupts import interruptible
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Array, Tensor, raw
+from autograd.core.trace import DEBUGGER
 from autograd.kernels import backend
 from autograd.ops.families import filled
 from autograd.ops.shape import clone
-from autograd.transforms.debugging import DEBUGGER, debugged
+from autograd.transforms.debugging import debugged
 from autograd.transforms.recording import Recording
 from autograd.transforms.results import kind_of, matching
 from autograd.transforms.selection import DEFAULT, Identified, Selection
@@ -161,7 +164,12 @@ class _Pullback:
     def __init__(self, run: Recording) -> None:
         self._run = run
         self._lock = threading.RLock()  # `recompute` refills the tape during a pass
+        # Survivors, hooks and `recompute` refer to the tape, and would keep all that it saved.
+        # There is no finaliser otherwise, because Python drops a Ctrl-C that lands in one.
+        if run.tape.inputs:
+            weakref.finalize(self, run.tape.release).atexit = False
 
+    @interruptible
     def __call__(self, dout: Any) -> Any:
         if (debugger := DEBUGGER.get()) is not None:
             return debugger.run("pull", self, (dout,), {})
@@ -170,11 +178,8 @@ class _Pullback:
         with self._lock:
             return run.inputs.arrange(run.pull(seeds, retain=True))
 
-    def __del__(self) -> None:
-        # Hooks and `recompute` point back at the tape, and a Tensor that escaped would keep it.
-        self._run.tape.release()
 
-
+@interruptible
 def vjp(fn: Function, *args: Any, weights: Any = None, has_aux: bool = False) -> tuple[Any, ...]:
     """Run `fn(*args)`, and return `(out, pull)`, with the tuple of aux third if `has_aux`.
 

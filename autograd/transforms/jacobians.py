@@ -1,7 +1,7 @@
 """`jacrev`, `jacfwd` and `hessian`: a batch of unit vectors, a chunk at a time."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from autograd.kernels import backend
 from autograd.ops.families import constant, zeros
 from autograd.transforms.debugging import debugged
 from autograd.transforms.grad import Function, like, position_of
+from autograd.transforms.jvp import end_forward
 from autograd.transforms.recording import Recording
 from autograd.transforms.results import kind_of, released, split_aux, steady
 from autograd.transforms.selection import DEFAULT, Inputs, Selection
@@ -147,11 +148,14 @@ class _Columns:
     If that many prove too large for the budget, it only finds the outputs, and `count` becomes 0.
     """
 
-    def __init__(self, start: int, count: int, call: Callable[[Forward, Any], Any]) -> None:
+    def __init__(
+        self, start: int, count: int, selection: Selection, args: Sequence[Any], call: Function
+    ) -> None:
         self.offset, self.count = start, count
         limit = BUDGET // count if count > 1 else math.inf
         with Batch(count) as self.batch, Forward(limit) as self.trace:
-            value, aux = call(self.trace, self._track)
+            inputs = Inputs(selection, args, self.trace, self._track)
+            value, aux = call(inputs.args)
             outputs, self.structure = trees.flatten(value)
             _floating(outputs, self.structure, "fc", "")
             if self.trace.largest > limit:
@@ -161,6 +165,7 @@ class _Columns:
             self.outputs = [as_array(y) for y, _ in pairs]
             self.tangents = [None if t is None else self.batch.reveal(t) for _, t in pairs]
             self.aux = trees.replace(lambda x: released(x, self.trace), aux)
+        end_forward(self.trace, inputs, args)
 
     def _track(self, x: Array, hooks: Any) -> Tensor:
         units = _units(x, self.offset, self.count).astype(x.dtype)
@@ -181,14 +186,14 @@ def jacfwd(
 
     @debugged("jacobian", has_aux)
     def jacobian(*args: Any, **kwargs: Any) -> Any:
-        def call(trace: Forward, track: Any) -> Any:
-            return split_aux(fn(*Inputs(selection, args, trace, track).args, **kwargs), has_aux)
+        def call(tracked: Sequence[Any]) -> Any:
+            return split_aux(fn(*tracked, **kwargs), has_aux)
 
         inputs, spans, total = _survey(selection, args)
         count = max(1, min(total, BUDGET // max(total, 1)))
         draws = Draws(fn, args, kwargs) if total > 1 else None
         with Reading() as reading:
-            first = _Columns(0, count, call)
+            first = _Columns(0, count, selection, args, call)
         blocks = [_Rows(max(total, 1), y) for y in first.outputs]
         columns, start = first, 0
         while True:
@@ -199,7 +204,7 @@ def jacfwd(
                 break
             count = max(1, min(total - start, BUDGET // max(columns.trace.largest, total)))
             with draws.again(), Rereading(reading.seen):
-                columns = _Columns(start, count, call)
+                columns = _Columns(start, count, selection, args, call)
             _require_same(first.outputs, columns.outputs)
         rows = [
             inputs.arrange([_block(whole, span, source.value) for span, source in spans])

@@ -18,10 +18,10 @@ from autograd.compiler.reach import Reach, Unsafe
 from autograd.compiler.signature import Signature
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.errors import warn
-from autograd.core.trace import ACTIVE, enclosing
+from autograd.core.interrupts import interruptible
+from autograd.core.trace import ACTIVE, DEBUGGER, enclosing
 from autograd.engine.hooks import name_of
 from autograd.engine.tape import Tape
-from autograd.transforms.debugging import DEBUGGER
 from autograd.transforms.grad import Function, like
 
 _MANY_RECOMPILES = 8
@@ -65,6 +65,7 @@ class Jitted:
         size = sum(len(entry.paths) for entry in self._cache.entries)
         return CacheInfo(self._hits, self._misses, self._eager, size)
 
+    @interruptible
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if (debugger := DEBUGGER.get()) is not None:
             return debugger.run("jit", self._fn, args, kwargs)
@@ -235,6 +236,7 @@ class Jitted:
         entry.floats, entry.alive = floats, (call.objects, alive)
         return entry
 
+    @interruptible
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The guards, program and kernels for these arguments, and why it last compiled or did not.
 

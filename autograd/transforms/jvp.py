@@ -7,14 +7,16 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.devices import beside_operands, elsewhere
+from autograd.core.interrupts import interruptible
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, wrap
+from autograd.core.trace import DEBUGGER
 from autograd.engine.forward import Forward, split
-from autograd.transforms.debugging import DEBUGGER
 from autograd.transforms.results import kind_of, like_source, matching, released, steady
 from autograd.transforms.selection import Inputs, Selection, is_differentiable
 
 
+@interruptible
 def jvp(fn: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
     """`(fn(*args), its derivative along tangents)`, by forward mode.
 
@@ -52,8 +54,16 @@ def jvp(fn: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any]) ->
         )
         leaves, structure = trees.flatten(fn(*inputs.args))
         pairs = [pushed(x, trace) for x in leaves]
+    end_forward(trace, inputs, args)
     out = trees.unflatten(structure, [value for value, _ in pairs])
     return out, trees.unflatten(structure, [tangent for _, tangent in pairs])
+
+
+def end_forward(trace: Forward, inputs: Inputs, arguments: Sequence[Any]) -> None:
+    """There is no graph to tell what depends on what, so everything is taken to."""
+    trace.inputs = inputs.identities()
+    if trace.uses:
+        inputs.check_survivors(trace, arguments, lambda note: True)
 
 
 def pushed(x: Any, trace: Forward) -> tuple[Any, Array]:

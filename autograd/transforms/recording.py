@@ -1,5 +1,6 @@
 """One run of a function on a tape, which every reverse-mode transform starts from."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,8 +8,10 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.partial import Partial
-from autograd.core.tensor import Array, Tensor, as_constant, current
+from autograd.core.tensor import Array, Tensor, current
+from autograd.core.trace import doubt
 from autograd.engine.backward import back_propagate
+from autograd.engine.differentiating import constant_output
 from autograd.engine.nodes import GraphRoot
 from autograd.engine.tape import Tape
 from autograd.kernels import backend
@@ -26,26 +29,47 @@ class Recording:
         has_aux: bool,
     ) -> None:
         self.tape = tape = Tape()
+        references = sys.getrefcount(tape)
         try:
             with tape:
-                self.inputs = Inputs(selection, args, tape, tape.leaf)
-                value, aux = split_aux(fn(*self.inputs.args, **kwargs), has_aux)
-                leaves, self.structure = trees.flatten(value)
-                self.outputs, tracked = leaves, []
-                for k, x in enumerate(leaves):
-                    if isinstance(x, Tensor):
-                        x = current(x)
-                        if x._trace is tape:
-                            tracked.append((k, x._meta))
-                        else:
-                            as_constant(x, tape)  # refuses one that a worker made from a weight
-                        leaves[k] = self._handed_out(x)
-                self.root = GraphRoot(tracked)
-                self.aux = aux and trees.replace(self._handed_out, aux)
+                self._record(fn, selection, args, kwargs, has_aux)
+            if tape.uses:
+                needed = tape.ancestors(self.root.inputs)
+                self.inputs.check_survivors(
+                    tape, (*args, *kwargs.values()), lambda x: x is None or x.variable in needed
+                )
+            if sys.getrefcount(tape) > references:  # each survivor adds one
+                tape.inputs = self.inputs.identities()
+                if len(tape.inputs) > 1:
+                    tape.mark_sources([source.meta for source in self.inputs.sources])
         except BaseException:
-            tape.__exit__(None, None, None)  # in case the interrupt came while it opened or closed
             tape.release()
             raise
+
+    def _record(
+        self,
+        fn: Callable[..., Any],
+        selection: Selection,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        has_aux: bool,
+    ) -> None:
+        tape = self.tape
+        self.inputs = Inputs(selection, args, tape, tape.leaf)
+        given, self.inputs.args = self.inputs.args, []
+        value, aux = split_aux(fn(*given, **kwargs), has_aux)
+        leaves, self.structure = trees.flatten(value)
+        self.outputs, tracked = leaves, []
+        for k, x in enumerate(leaves):
+            if isinstance(x, Tensor):
+                x = current(x)
+                if x._trace is tape:
+                    tracked.append((k, x._meta))
+                else:
+                    constant_output(x, tape)
+                leaves[k] = self._handed_out(x)
+        self.root = GraphRoot(tracked)
+        self.aux = aux and trees.replace(self._handed_out, aux)
 
     def _handed_out(self, x: Any) -> Any:
         """A result for the caller, who may write to it without reaching an argument or a weight."""
@@ -66,6 +90,12 @@ class Recording:
         gradients = []
         for source in self.inputs.sources:
             g = found.get(source.meta)
+            if g is None and source.origin is not None and source.origin.replaced:
+                doubt(
+                    f"the gradient of the Parameter that was {source.origin.replaced} is zero, "
+                    "because that attribute has been given another value since. Update it in "
+                    "place, with `*=` or .assign(), or ask the module for its parameters again."
+                )
             if type(g) is Partial:
                 gradients.append(like_source(g.value, source.value, g.owned))
                 g.owned = False  # a weight may be listed twice

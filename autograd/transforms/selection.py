@@ -18,10 +18,12 @@ from autograd.core.tensor import (
     clean_array,
     current,
 )
-from autograd.core.trace import Trace
-from autograd.engine import views
+from autograd.core.trace import REQUESTING, Origin, Trace
+from autograd.engine import survivors, views
+from autograd.engine.differentiating import Differentiating
 from autograd.kernels import backend
 from autograd.ops.families import filled
+from autograd.transforms.derived import mark_derived
 
 Track = Callable[[Array, Hooks | None], Tensor]  # makes a trace's Tensor from a value and its hooks
 _PLAIN = frozenset({np.ndarray, np.float64, np.float32})
@@ -46,10 +48,11 @@ class Identified(NamedTuple):
 class Source:
     """One array that the derivative is taken by."""
 
-    __slots__ = ("meta", "value")
+    __slots__ = ("meta", "origin", "value")
 
-    def __init__(self, value: Array, meta: Any) -> None:
+    def __init__(self, value: Array, meta: Any, origin: Origin | None = None) -> None:
         self.value = value
+        self.origin = origin  # of a weight
         self.meta = meta  # the trace's note on its Tensor; None for a frozen weight
 
 
@@ -207,8 +210,9 @@ class Inputs:
         value = outer._value if outer._trace is UNTRACKED else as_constant(outer, None)
         if w.requires_grad and w._origin not in trace.weights:
             trace.weights[w._origin] = track(value, w._hooks)
+            REQUESTING.add(trace)
         bound = trace.weights.get(w._origin)
-        self.sources.append(Source(value, None if bound is None else bound._meta))
+        self.sources.append(Source(value, None if bound is None else bound._meta, w._origin))
 
     def _replace(
         self, position: int, trace: Trace, track: Track
@@ -229,8 +233,23 @@ class Inputs:
             sources.append(Source(own._value, own._meta))
         if len(sources) == start and isinstance(self.selection.position, str):
             return None
-        self.args[position] = trees.unflatten(structure, leaves)
+        given, self.args[position] = self.args[position], trees.unflatten(structure, leaves)
+        if structure is not None:
+            mark_derived(structure, given, self.args[position], trace)
         return structure, slots
+
+    def identities(self) -> list[survivors.Input]:
+        """What tells a later call whether it has the same inputs."""
+        return [each.origin or survivors.Fingerprint(each.value) for each in self.sources]
+
+    def check_survivors(
+        self, trace: Differentiating, arguments: Iterable[Any], matters: Callable[[Any], bool]
+    ) -> None:
+        """Warn if the call has used what an earlier one computed from the same inputs."""
+        pairs = zip(self.identities(), self.sources, strict=True)
+        tracked = {identity for identity, source in pairs if source.meta is not None}
+        uses, trace.uses = trace.uses, ()
+        survivors.check(uses, tracked, arguments, matters)
 
     def arrange(self, results: Sequence[Any]) -> Any:
         """One result per source, in the structure that the selection promises."""

@@ -18,6 +18,7 @@ from autograd.engine.hooks import received
 from autograd.kernels import backend
 from autograd.ops.shape import clone
 from autograd.transforms.debugging import debugged
+from autograd.transforms.derived import mark_derived
 from autograd.transforms.grad import like
 from autograd.transforms.results import kind_of, released, steady
 from autograd.transforms.selection import Identified
@@ -62,7 +63,9 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
                 _example(trace, mapped[k], x, axes[k]) if k in mapped else x
                 for k, x in enumerate(leaves)
             )
-            args, kwargs = trees.replace(lambda _: next(given), (args, kwargs))
+            batched = trees.replace(lambda _: next(given), (args, kwargs))
+            mark_derived(structure, (args, kwargs), batched, trace)
+            args, kwargs = batched
             outputs, tree = trees.flatten(fn(*args, **kwargs))
             places = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
             results = [

@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import gc
 import pickle
 
 import numpy as np
@@ -148,3 +149,38 @@ def test_a_bprop_that_leaves_a_requested_weight_out_is_refused():
     assert ag.grad(layer)(X).tolist() == [-1, -1]
     with pytest.raises(ValueError, match=r"Reversing gives no gradient for its weights \['w'\]"):
         ag.grad(layer, layer.parameters())(X)
+
+
+@pytest.mark.parametrize("rescaled", [lambda w: w * 0.1, lambda w: w.data * 0.1])
+def test_an_array_in_the_place_of_a_weight_is_trained(rescaled):
+    layer, x = nn.Linear(2, 2), np.ones(2, np.float32)
+    old = layer.weight
+    layer.weight = rescaled(old)
+    np.testing.assert_allclose(layer.weight, 0.1 * old.data)
+    assert ag.grad(lambda: layer(x).sum(), layer.parameters())()[0].tolist() == [[1, 1]] * 2
+    with pytest.warns(ag.GradientWarning, match="was Linear.weight is zero"):
+        ag.grad(lambda: layer(x).sum(), old)()
+    layer.weight = old
+    assert ag.grad(lambda: layer(x).sum(), old)().tolist() == [[1, 1]] * 2
+
+
+def test_a_weight_may_be_swapped_for_a_tracked_value_or_frozen():
+    layer = nn.Linear(1, 1, bias=False)
+
+    def loss(w):
+        kept, layer.weight = layer.weight, w
+        out, layer.weight = layer(np.ones(1)).sum(), kept
+        return out
+
+    assert ag.grad(loss)(np.ones((1, 1))).tolist() == [[1]] and len(layer.parameters()) == 1
+    layer.weight = ag.stop_gradient(layer.weight)
+    assert layer.parameters() == []
+
+
+def test_a_weight_that_is_lost_from_a_list_is_named():
+    model = nn.Module()
+    model.weights = [ag.Parameter(np.ones(2))]
+    model.weights[0] = model.weights[0] * 0.1
+    gc.collect()
+    with pytest.warns(ag.GradientWarning, match="weights.0 was computed from"):
+        model.parameters()

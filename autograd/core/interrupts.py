@@ -1,0 +1,44 @@
+"""Puts the context back as it was when Ctrl-C cuts a transform short.
+
+An interrupt can land between any two bytecodes, such as after a `with` statement has entered its
+context and before its block is protected. No `finally` further in can be relied on, then. So each
+public entry point takes a snapshot of the context, and restores it from outside.
+"""
+
+import contextvars
+import functools
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from autograd.core.trace import ACTIVE, DEBUGGER
+
+P = ParamSpec("P")
+R = TypeVar("R")
+INTERRUPTS = (KeyboardInterrupt, SystemExit)  # what signal handlers raise
+
+
+def restore(before: contextvars.Context) -> None:
+    """Close the traces that have been opened since the snapshot, and reset NumPy's `errstate`."""
+    outer, trace = before.get(ACTIVE), ACTIVE.get()
+    while trace is not None and trace is not outer and trace.watcher is not trace:
+        trace.close()
+        trace = trace.outer
+    ACTIVE.set(outer)
+    DEBUGGER.set(before.get(DEBUGGER))
+    np.seterr(**before.run(np.geterr))
+    np.seterrcall(before.run(np.geterrcall))
+
+
+def interruptible(fn: Callable[P, R]) -> Callable[P, R]:
+    @functools.wraps(fn)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        before = contextvars.copy_context()
+        try:
+            return fn(*args, **kwargs)
+        except INTERRUPTS:
+            restore(before)
+            raise
+
+    return call
