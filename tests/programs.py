@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from hypothesis import strategies as st
 
-SMALL, LARGE = (1, 2, 3, 4, 5), (1, 3, 67, 130, 257)
+SMALL, LARGE, ODD = (1, 2, 3, 4, 5), (1, 3, 67, 130, 257), (0, 1, 2)
 _MOST_ELEMENTS = 300_000
 _LARGEST = 1e3  # values stay moderate, so that a tolerance means something
 
@@ -57,6 +57,9 @@ def _kind(y):
 def _array(rng, shape, dtype, layout):
     if layout == "strided":
         return rng.uniform(-2, 2, [2 * n for n in shape]).astype(dtype)[_every_other(shape)]
+    if layout == "part":
+        whole = rng.uniform(-2, 2, [3 * n + 1 for n in shape]).astype(dtype, order="F")
+        return whole[(*[slice(1, None, 3)] * len(shape), ...)]
     return np.array(rng.uniform(-2, 2, shape), dtype, order=layout)
 
 
@@ -90,11 +93,16 @@ class _Builder:
         return self.pick(lambda y: _broadcast(y.shape, *shapes) is not None, among)
 
     def key(self, shape, integers=True):
+        if not shape:
+            return self.one_of(["...", "()", "None"])
         items = []
         for n in shape[: self.draw(st.integers(1, len(shape)))]:
+            if not n:
+                items.append(":")
+                continue
             start = self.draw(st.integers(0, n - 1))
             stop = self.draw(st.integers(start + 1, n))
-            forms = [":", f"{start}:{stop}", f"{start}:", "::-1", f"{start}::2"]
+            forms = [":", f"{start}:{stop}", f"{start}:", "::-1", f"{start}::2", f":{start}"]
             items.append(self.one_of(forms + [str(start), str(start - n)] * integers))
         return ", ".join(items)
 
@@ -121,19 +129,20 @@ class _Builder:
         return self.one_of([*forms, f"np.minimum({a}, {b})"]), [a, b, c, d]
 
     def reduction(self):
-        a, x = self.pick(np.ndim)
+        a, x = self.pick(lambda x: x.ndim and x.size)
         name = self.one_of(["sum", "mean", "max"] if a in self.exact else ["sum", "mean"])
         axis = self.one_of([None, *range(-1, x.ndim), *[(0, -1)] * (x.ndim > 1)])
         text = f"{a}.{name}(axis={axis}, keepdims={self.one_of([False, True])})"
         return text, [a] if name == "max" else None
 
     def view(self):
-        a, x = self.pick(np.ndim)
+        a, x = self.pick()
         axes = tuple(self.draw(st.permutations(range(x.ndim))))
         forms = [f"{a}[{self.key(x.shape)}]", f"{a}.transpose({axes})", f"{a}.reshape(-1)"]
-        forms += [f"{a}.reshape({x.shape[::-1]})", f"{a}.T"]
+        forms += [f"{a}.reshape({x.shape[::-1]})", f"{a}.T", f"{a}.ravel()"]
+        forms += [f"{a}[{self.one_of([True, False])}].copy()"] * (x.ndim < 3)
         if x.ndim < 3:
-            forms += [f"{a}[:, None]", f"np.broadcast_to({a}, {(2, *x.shape)})"]
+            forms += [f"{a}[..., None]", f"np.broadcast_to({a}, {(2, *x.shape)})"]
         return self.one_of(forms), [a]
 
     def copy(self):
@@ -154,11 +163,11 @@ class _Builder:
         b, y = self.pick(lambda y: y.ndim in (1, 2) and x.shape[-1] in y.shape)
         if x.size * y.size > _MOST_ELEMENTS * x.shape[-1] ** 2:
             raise LookupError
-        return f"{a} @ {b}{'' if y.shape[0] == x.shape[-1] else '.T'} / {x.shape[-1]}", None
+        return f"{a} @ {b}{'' if y.shape[0] == x.shape[-1] else '.T'} / {x.shape[-1] or 1}", None
 
     def write(self):
-        a, x = self.pick(lambda x: x.ndim and x.flags.writeable)
-        key = self.key(x.shape)
+        a, x = self.pick(lambda x: isinstance(x, np.ndarray) and x.flags.writeable)
+        key = self.one_of([self.key(x.shape)] * 5 + ["True"])
         shape = eval(f"x[{key}]").shape
         fitting = [n for n, y in self.values.items() if _broadcast(y.shape, shape) == shape]
         value = self.one_of(["0.5", *fitting])
@@ -180,7 +189,7 @@ class _Builder:
         if found is not None:
             text, sources = found
             y = eval(text, {"np": np}, self.values)
-            if y.size <= _MOST_ELEMENTS and y.ndim < 5 and np.abs(y).max() < _LARGEST:
+            if y.size <= _MOST_ELEMENTS and y.ndim < 5 and np.abs(y).max(initial=0) < _LARGEST:
                 name = f"v{len(self.values)}"
                 self.values[name] = y
                 self.lines.append(f"{name} = {text}")
@@ -202,7 +211,7 @@ def programs(draw, lengths=SMALL, steps=14, writes=True):
     axes = draw(st.lists(st.sampled_from(lengths[::-1]), min_size=2, max_size=2))
     shapes = [tuple(axes), (axes[1],), (axes[0], 1), tuple(axes[::-1]), (2, *axes), ()]
     dtypes = draw(st.sampled_from([["float64"], ["float32"], ["float64", "float32"]]))
-    layouts = st.sampled_from(["C", "C", "F", "strided"])
+    layouts = st.sampled_from(["C", "C", "F", "strided", "part"])
     one = st.tuples(st.sampled_from(shapes), st.sampled_from(dtypes), layouts)
     inputs = draw(st.lists(one, min_size=1, max_size=3))
     builder = _Builder(draw, inputs, writes)

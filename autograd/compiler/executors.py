@@ -72,7 +72,7 @@ def _stage(program: Program, examples: Sequence[Any], place: str) -> Executor:
         flipped = [k for k, x in enumerate(examples) if x is not None and x.flags.fnc]
         with backend.using(place):
             steps = lower(program, flipped, lambda x: min(x.strides[-2:]) >= 0, on_gpu=True)
-        if 2 * sum(type(step) is plan.Call for step in steps.steps) < len(program.nodes):
+        if gains_from_kernels(steps, program):
             try:
                 return cuda.Cuda(steps, place)
             except native.TooManyKernels:
@@ -82,13 +82,17 @@ def _stage(program: Program, examples: Sequence[Any], place: str) -> Executor:
     return replayed(program, on_host=False)
 
 
+def gains_from_kernels(steps: plan.Plan, program: Program) -> bool:
+    """Each call to the array backend costs a copy, and more Python than a replay would."""
+    return 2 * sum(type(step) is plan.Call for step in steps.steps) < len(program.nodes)
+
+
 def compiled(program: Program, examples: Sequence[Any]) -> Executor | None:
     """The program in native code, unless that would be no faster."""
     pairs = enumerate(examples if len(examples) == len(program.inputs) else ())
     flipped = [k for k, x in pairs if x.ndim > 1 and x.flags.fnc]
     steps = lower(program, flipped, tables.suits_blas if runtime.blas() else None)
-    calls = sum(type(step) is plan.Call for step in steps.steps)
-    if 2 * calls >= len(program.nodes):  # each costs a copy, and more Python than a replay would
+    if not gains_from_kernels(steps, program):
         return None
     try:
         return native.Native(steps)

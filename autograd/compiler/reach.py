@@ -26,6 +26,7 @@ from autograd.compiler.bytecode import DOTTED, Path, Uses, summarise
 from autograd.compiler.guards import ATOMS, MISSING, Guard
 from autograd.compiler.places import Attribute, Item, Slot
 from autograd.compiler.signature import Signature
+from autograd.core import labels
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import UNTRACKED, Tensor, current
 from autograd.engine.hooks import name_of
@@ -175,6 +176,8 @@ class Reach:
             self._class(type(x), constructs=False)
             self._attributes_of(x, text, getattr(x, "__dict__", None))
             return
+        if labels.bare(x) is not x:
+            raise Unsafe(f"{text} stands for a pandas object: call .to_numpy() on it beforehand")
         now = current(x)
         if now._trace is not UNTRACKED or now._meta:
             raise Unsafe(f"{text} is tracked or came from a Parameter: pass it as an argument")
@@ -301,8 +304,10 @@ class Reach:
 
     def _instance(self, x: Any, text: str) -> None:
         kind = type(x)
-        if purity.module_of(kind).partition(".")[0] == "pandas":
-            raise Unsafe(f"{text} is a pandas {kind.__name__}: call .to_numpy() on it beforehand")
+        if (package := purity.module_of(kind).partition(".")[0]) in ("pandas", "xarray"):
+            raise Unsafe(
+                f"{text} is a {package} {kind.__name__}: call .to_numpy() on it beforehand"
+            )
         if purity.hides_state(kind):
             raise Unsafe(f"{text} is a {kind.__name__}, whose state no guard can see")
         if isinstance(x, places.COLLECTIONS):

@@ -12,6 +12,7 @@ from autograd.compiler.program import Program
 from autograd.core.tensor import UNTRACKED, Array, Tensor, as_constant, current
 from autograd.core.trace import ACTIVE, report_remark
 from autograd.engine.tape import Tape
+from autograd.ops.tilts import outer_tilt
 
 
 class Runnable:
@@ -19,6 +20,7 @@ class Runnable:
 
     def __init__(self, program: Program) -> None:
         self.traced = remove_dead_code(program)
+        self._kinks = {node.op for node in self.traced.nodes if node.op.kink is not None}
         self._executor: Executor | None = None
         self._splits: dict[Any, graph.Split | None] = {}
 
@@ -35,6 +37,10 @@ class Runnable:
         """The kernels. It keeps no executor, since no real call need have such `arrays`."""
         return (self._executor or executor_for(self.optimised, arrays)).describe()
 
+    def _must_show_kinks(self, tape: Tape) -> bool:
+        """Whether this is part of a second derivative, which must see each kink for itself."""
+        return outer_tilt in self._kinks or (tape.is_nested and bool(self._kinks))
+
     def __call__(self, inputs: Sequence[Array]) -> list[Array]:
         given = [current(x) if isinstance(x, Tensor) else x for x in inputs]
         traces = [x._trace for x in given if isinstance(x, Tensor)]
@@ -49,7 +55,7 @@ class Runnable:
             as_constant(x, trace) if isinstance(x, Tensor) and x._trace is not trace else x
             for x in given
         ]
-        if isinstance(trace, Tape):
+        if isinstance(trace, Tape) and not self._must_show_kinks(trace):
             key = graph.pattern(trace, given)
             if key not in self._splits:
                 self._splits[key] = graph.split(self.optimised, key, given, Runnable)

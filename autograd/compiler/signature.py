@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from autograd.compiler.guards import ATOMS, key_of
-from autograd.core import trees
+from autograd.core import labels, trees
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import UNTRACKED, WEAK, Tensor, current
 from autograd.engine import views
@@ -105,6 +105,8 @@ class Signature:
 
     def _tensor(self, x: Tensor) -> Hashable:
         self.plain = False
+        if labels.bare(x) is not x:
+            return _Refusal("an argument stands for a pandas object")
         if getattr(x, "_hooks", None):
             return _Refusal("an argument has hooks")
         now = current(x)

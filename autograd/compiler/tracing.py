@@ -61,6 +61,7 @@ class Tracer(Trace):
         self.failure: str | None = None  # why replaying the ops would not do
         self.leaked = False  # whether plain code may have written to an input, or a hook is left
         self.has_hooks = False  # whether there are any that only an outer derivative would run
+        self.has_unchecked_kinks = False  # whether a derivative of the program could be wrong
         self.copies_inputs = False
         self.may_pin = False  # whether to branch on a float argument that Python needs as a number
         self.nbytes = 0  # of the constants
@@ -214,6 +215,9 @@ class Tracer(Trace):
 
     def show(self, t: Tensor) -> None:
         self.give_up("it turns a value into text")
+
+    def differentiated_kink(self, checked: bool) -> None:
+        self.has_unchecked_kinks |= not checked
 
     def side_effect(self, what: str) -> None:
         self.give_up(what)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autograd.core import trees
+from autograd.core import labels, trees
 from autograd.core.op import Op, unknown
 from autograd.core.tensor import Array, Tensor, current
 from autograd.kernels import backend
@@ -37,7 +37,8 @@ class Packed:
     """A tree with its arrays taken out, so that others can be put in their places."""
 
     def __init__(self, tree: Any) -> None:
-        self.leaves, self.structure = trees.flatten(tree)
+        leaves, self.structure = trees.flatten(tree)
+        self.leaves = list(map(labels.bare, leaves))
         self.places = [k for k, x in enumerate(self.leaves) if _is_numeric(x)]
 
     def take(self) -> list[Array]:

@@ -1,12 +1,13 @@
 """The op record: everything that the library knows about one operation."""
 
+import copy
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.core import dispatch
+from autograd.core import dispatch, labels
 from autograd.core.errors import RULE_FILE
 from autograd.core.operands import as_operand
 from autograd.core.tensor import Tensor
@@ -48,6 +49,7 @@ class Op:
               them, or one each. Without it, any live element makes the whole operand live.
     batch:    `fn(op, batched, *args)`, with the batch axis first in the arguments that `batched`
               flags and in the result. Without it, `vmap` loops.
+    kink:     `fn(out, *args)` gives a mask of the outputs that lie on a kink, or a wider one.
     c:        the scalar C expression of an elementwise op, for operands of the dtype kinds in
               `c_kinds`. They arrive converted to one type `T`; write a fraction as `T(0.5)`.
     samples:  `fn(array)` lists argument tuples for the generic tests, drawing each operand with
@@ -70,6 +72,7 @@ class Op:
         jvp: Sequence[Rule | None] | Callable[..., Any] | None = None,
         spread: Sequence[Rule | None] | Rule | None = None,
         batch: Callable[..., Any] | None = None,
+        kink: Callable[..., Any] | None = None,
         c: str | None = None,
         c_kinds: str = "f",
         samples: Callable[[Any], Iterable[tuple[Any, ...]]] | None = None,
@@ -101,6 +104,9 @@ class Op:
         self.quick = self.single and all(self.rules) and not any(self.unknown)
         self.needs_both = self.needs[0] | self.needs[-1]
         self.jvp = jvp if jvp is None or callable(jvp) else [self._bind(r)[0] for r in jvp]
+        self.kink: Callable[..., Any] | None = None
+        self.smooth = copy.copy(self)  # the same op, for a trace that has seen to its kinks
+        self.kink = kink
 
     def _declare_vjp(
         self, vjp: Sequence[Rule | None] | Joint, spread: Sequence[Rule | None] | Rule | None
@@ -176,6 +182,8 @@ class Op:
 
     def on_operands(self, *args: Any) -> Any:
         """Apply it to whatever NumPy would take as arrays."""
+        if (adapter := labels.adapter_among(args)) is not None:
+            return adapter.combine(self.on_operands, self.name, args)
         operands = [as_operand(x) for x in args]
         if type(args[0]) is complex and getattr(operands[-1], "dtype", None) == np.float64:
             operands[0] = np.complex128(args[0])  # or its operator would take a float64 for a float

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core import labels
 from autograd.core.dispatch import PYTHON_SCALARS
 from autograd.core.tensor import Tensor, clean_array
 
@@ -14,7 +15,11 @@ def holds_tensor(x: Any) -> bool:
 
 def as_operand(x: Any) -> Any:
     """A Tensor, an array or a Python number, which stays one so that it promotes weakly."""
-    if isinstance(x, Tensor) or type(x) in PYTHON_SCALARS:
+    if type(x) is Tensor or type(x) in PYTHON_SCALARS:
+        return x
+    if (adapter := labels.adapter_for(type(x))) is not None:
+        x = adapter.strip(x)
+    if isinstance(x, Tensor):
         return x
     if isinstance(x, list | tuple) and holds_tensor(x):
         return np.stack([as_array(item) for item in x])

@@ -138,6 +138,9 @@ class Trace:
     def remarked(self, remark: Remark, result: Any) -> None:
         """Called when a constant with `remark` has been a differentiable operand of `result`."""
 
+    def differentiated_kink(self, checked: bool) -> None:
+        """Called when a trace inside differentiates an op with kinks; see `engine.kinks`."""
+
     def made_by_user(self, t: Tensor) -> None:
         """Called when the running function calls `Tensor(...)` itself."""
 

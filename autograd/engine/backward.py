@@ -41,7 +41,7 @@ def back_propagate(
         if widened and entry in widened:
             g = with_dtype(g, entry.dtype)
         if hooks and entry in hooks:
-            g = run_hooks(hooks[entry], g, entry)
+            g = run_hooks(hooks[entry], tape.lanes.merged([g])[0], entry)
         if node is LEAF:
             results[entry] = g
         elif node is OUTPUT:
@@ -51,6 +51,9 @@ def back_propagate(
             node.backward(g, sums)
             if not retain:
                 entry.node = None
+    if "lanes" in vars(tape) and tape.lanes.are_open:
+        results = dict(zip(results, tape.lanes.merged(list(results.values())), strict=True))
+        tape.lanes.close()
     if tape.watched:
         tape.check_watched()
     return results

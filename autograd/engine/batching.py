@@ -14,6 +14,7 @@ from autograd.engine.hooks import checked, name_of
 from autograd.engine.variables import Spec
 from autograd.ops.families import zeros
 from autograd.ops.shape import broadcast_to
+from autograd.ops.tilts import any_in_batch
 
 
 class Batch(Trace):
@@ -39,6 +40,8 @@ class Batch(Trace):
     def process(self, op: Op, args: Sequence[Any]) -> Any:
         batched = [isinstance(x, Tensor) and x._trace is self for x in args]
         values = [x._value if flag else x for x, flag in zip(args, batched, strict=True)]
+        if op is any_in_batch:
+            return op(*values)
         if op.opaque and (whole := values[0].over_batch(batched[1:])) is not None:
             out = op(whole, *map(self.reveal, args[1:]))
         else:

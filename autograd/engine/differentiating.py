@@ -1,7 +1,8 @@
 """What reverse and forward mode have in common."""
 
+import functools
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Self
 
 from autograd.core.errors import ConversionError, user_location
 from autograd.core.tensor import (
@@ -15,8 +16,8 @@ from autograd.core.tensor import (
     without_closed,
     wrap,
 )
-from autograd.core.trace import ACTIVE, Remark, Trace, report_remark
-from autograd.engine import survivors
+from autograd.core.trace import ACTIVE, Remark, Trace, enclosing, report_remark
+from autograd.engine import kinks, survivors
 
 _STAY_IN_NUMPY = (
     "Keep it a Tensor: write np.sin(t) for math.sin(t), and f'{t:.3f}' for '%.3f' % t. To fill an "
@@ -43,6 +44,16 @@ class Differentiating(Trace):
     # What `survivors` needs. It is filled in only for a call that has survivors, or uses any.
     inputs: Sequence[survivors.Input] = ()
     uses: Any = ()  # a list of `survivors.Use`
+    is_nested = False  # whether another derivative is being taken of this one
+
+    def __enter__(self) -> Self:
+        if (outer := ACTIVE.get()) is not None:
+            self.is_nested = any(each.differentiates for each in enclosing(outer))
+        return super().__enter__()
+
+    @functools.cached_property
+    def lanes(self) -> kinks.Lanes:
+        return kinks.Lanes(self)
 
     def inputs_of(self, note: Any) -> Collection[survivors.Input]:
         """The inputs that a Tensor with this note may depend on."""

@@ -13,7 +13,7 @@ from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import Op
 from autograd.core.partial import Partial, value_of
 from autograd.core.tensor import Array, Tensor, current, decided, is_inexact, wrap
-from autograd.engine import constancy
+from autograd.engine import constancy, kinks
 from autograd.engine.accumulation import Pass
 from autograd.engine.backward import back_propagate
 from autograd.engine.differentiating import Differentiating, constant_output, without_derivative
@@ -43,6 +43,8 @@ class Forward(Differentiating):
         self.largest = 1  # elements in any one result, so that a Jacobian can size its chunks
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
+        if op.kink is not None:
+            return kinks.process(self, op, args)
         values: list[Any] = list(args)
         tangents: list[Any] = [None] * len(args)
         for k, x in enumerate(args):
@@ -167,4 +169,5 @@ def split(x: Any, trace: Forward) -> tuple[Any, Array | None]:
         return constant_output(x, trace), None
     if isinstance(x._meta, Missing):
         raise NotImplementedError(x._meta.message)
-    return x._value, value_of(x._meta)
+    tangent = value_of(x._meta)
+    return x._value, trace.lanes.merged([tangent])[0] if trace.lanes.are_open else tangent

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import labels, trees
 from autograd.core.parameter import Parameter, Reading, Rereading
 from autograd.core.tensor import WEAK, Tensor, current, raw, wrap
 from autograd.core.trace import ACTIVE, Origin, enclosing
@@ -44,6 +44,8 @@ class _Snapshot:
 
 def _frozen(x: Any) -> Any:
     """`x` as it is now, whatever is written to it later."""
+    if (held := labels.bare(x)) is not x:
+        return labels.labelled_like(_frozen(held), x)
     if not isinstance(x, Tensor) or isinstance(x, Parameter):
         if backend.on_device(x) and is_small(x):
             return backend.compact_copy(x)
@@ -57,7 +59,7 @@ def _frozen(x: Any) -> Any:
 def _thawed(x: Any) -> Any:
     if isinstance(x, _Snapshot):
         return x.strided if x.unchanged() else backend.compact_copy(x.values)
-    return _frozen(x) if isinstance(x, Tensor) else x
+    return _frozen(x) if isinstance(labels.bare(x), Tensor) else x
 
 
 def _once_each(convert: Callable[[Any], Any], tree: Any) -> Any:
@@ -73,7 +75,8 @@ def _checksum(x: Any) -> int:
 
 def _settled(result: Any) -> list[Tensor]:
     """The Tensors in `result`. Reading a view may add to the tape, so this comes first."""
-    return [current(x) for x in trees.flatten(result)[0] if isinstance(x, Tensor)]
+    leaves = map(labels.bare, trees.flatten(result)[0])
+    return [current(x) for x in leaves if isinstance(x, Tensor)]
 
 
 def _holders(entries: Sequence[GradMeta], keeps_indices: bool) -> list[BackwardNode]:

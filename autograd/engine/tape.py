@@ -14,6 +14,7 @@ from autograd.core.errors import no_rule, user_location
 from autograd.core.hooks import Hook, HookHandle, Hooks
 from autograd.core.op import Op
 from autograd.core.tensor import WEAK, Array, Tensor, is_inexact, wrap
+from autograd.engine import kinks
 from autograd.engine.callbacks import callback_node
 from autograd.engine.differentiating import Differentiating, without_derivative
 from autograd.engine.nodes import (
@@ -26,6 +27,7 @@ from autograd.engine.nodes import (
 from autograd.engine.survivors import Input
 from autograd.engine.variables import LEAF, OUTPUT, FuncVariable, GradMeta, Spec
 from autograd.kernels import backend
+from autograd.ops.tilts import outer_tilt
 
 COPY_LIMIT = 64 * 1024  # bytes; above this a copy costs as much as the op
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
@@ -105,6 +107,8 @@ class Tape(Differentiating):
         return tuple(results)
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
+        if op.kink is not None:
+            return kinks.process(self, op, args)
         values = list(args)
         for k, x in enumerate(args):
             if isinstance(x, Tensor) and x._trace is self:
@@ -142,6 +146,8 @@ class Tape(Differentiating):
         alias = x._alias
         if self.closed or not op.single or (alias is not None and not alias.is_current()):
             return dispatch.apply(op, (x, *statics))
+        if op.kink is not None and (self.outer is not None or op is outer_tilt):
+            return dispatch.apply(op, (x, *statics))
         a, meta, needs = x._value, x._meta, op.needs[0]
         run = op.call if type(a) is Tensor else op.forward
         out = run(a, statics[0]) if len(statics) == 1 else run(a, *statics) if statics else run(a)
@@ -164,7 +170,7 @@ class Tape(Differentiating):
         return t
 
     def binary(self, op: Op, x: Any, y: Any) -> Any:
-        if self.closed or not op.quick:
+        if self.closed or not op.quick or (op.kink is not None and self.outer is not None):
             return op.on_operands(x, y)
         kind = type(x)
         if kind is Tensor and x._trace is self and (x._alias is None or x._alias.is_current()):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy._core.umath import clip as clip_ufunc  # type: ignore[attr-defined]
 
+from autograd.core.labels import labelled_like
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import Array, as_tensor
 from autograd.engine.batching import is_batched
@@ -43,14 +44,14 @@ def clip(
         raise TypeError("clip() needs both a_min and a_max: pass None for no bound")
     if a_min is not NO_VALUE and (min is not NO_VALUE or max is not NO_VALUE):
         raise ValueError("pass either a_min and a_max, or min and max")
-    a, given = as_array(a), (min, max) if a_min is NO_VALUE else (a_min, a_max)
+    model, a, given = a, as_array(a), (min, max) if a_min is NO_VALUE else (a_min, a_max)
     low, high = (None if x is None or x is NO_VALUE else as_operand(x) for x in given)
     if a.dtype.kind in "iu":  # a Python integer that the dtype cannot hold is no bound
         low = None if type(low) is int and low <= np.iinfo(a.dtype).min else low
         high = None if type(high) is int and high >= np.iinfo(a.dtype).max else high
     bounds = [x for x in (low, high) if x is not None]
     ufuncs: Any = np.positive, np.minimum if low is None else np.maximum, clip_ufunc
-    return ufuncs[len(bounds)](a, *bounds, out=out, **keywords)
+    return labelled_like(ufuncs[len(bounds)](a, *bounds, out=out, **keywords), model)
 
 
 def _first_of(conditions: Sequence[Array], choices: Sequence[Array]) -> Array:

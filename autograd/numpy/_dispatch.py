@@ -1,5 +1,6 @@
 """NumPy's two protocols, and the tables that say what each of its functions means for a Tensor."""
 
+import functools
 import importlib
 from collections.abc import Callable, Sequence
 from sys import modules
@@ -7,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import labels, trees
 from autograd.core.callback import Callback, Packed, call, call_constant
 from autograd.core.devices import beside_operands
 from autograd.core.dispatch import is_weak
@@ -143,6 +144,8 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dic
         if method in UFUNC_METHODS:
             return UFUNC_METHODS[method](ufunc, *inputs, **kwargs)
         return run_plain(getattr(ufunc, method), inputs, kwargs, constant=False)
+    if (adapter := labels.adapter_among(inputs)) is not None:
+        return adapter.combine(functools.partial(ufunc, **kwargs), ufunc.__name__, inputs)
     return _with_keywords(ufunc, [as_operand(x) for x in inputs], **kwargs)
 
 

@@ -1,4 +1,4 @@
-"""Lets a Tensor meet SciPy's ufuncs and sparse matrices, without importing SciPy.
+"""Lets a Tensor meet SciPy's ufuncs and sparse matrices, and pandas's products, without imports.
 
 Nobody can hold one of those before importing its module, so `sys.modules` tells enough.
 """
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.tensor import Tensor
+from autograd.numpy import _pandas_products
 
 importlib.import_module("autograd.numpy._operators")  # attaches the operators that are extended
 
@@ -38,6 +39,9 @@ def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     # `sparse @ t` ignores NumPy's protocols and converts `t`. SciPy hands the product to
     # `t.__rmatmul__` only if that conversion gives a 0-d object array.
     frame: Any = sys._getframe(1)
+    if frame.f_code.co_name == "dot" and frame.f_globals["__name__"].startswith("pandas."):
+        if (stand_in := _pandas_products.stand_in(frame, self)) is not None:
+            return stand_in
     while frame is not None and frame.f_globals.get("__name__", "").startswith("scipy.sparse._"):
         if frame.f_code.co_name == "__matmul__":
             return np.empty((), object)

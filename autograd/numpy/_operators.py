@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core import labels
 from autograd.core.dispatch import is_weak
 from autograd.core.op import Op
+from autograd.core.operands import as_array
 from autograd.core.tensor import WEAK, Array, Tensor, decided
 from autograd.engine import views
 from autograd.numpy import _creation, _indexing
@@ -55,7 +57,11 @@ def _reflected(ufunc: np.ufunc) -> Method:
 def _in_place(forward: Method) -> Method:
     def update(self: Tensor, other: Any) -> Array:
         result = forward(self, other)
-        return result if views.is_scalar(self) else deliver(result, self)
+        if views.is_scalar(self):
+            return result
+        if type(result) is Tensor:
+            return deliver(result, self)
+        return labels.labelled_like(deliver(as_array(result), self), result)
 
     return update
 

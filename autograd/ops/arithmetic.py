@@ -150,12 +150,20 @@ def conj(x: Array) -> Array:
     return conjugate(x) if x.dtype.kind == "c" else x
 
 
-absolute = elementwise(np.absolute, lambda g, x: g * conj(sign(x)), fast=operator.abs, c="fabs(x)")
-fabs = elementwise(np.fabs, lambda g, x: g * real_sign(x), c="fabs(x)", real=True)
+def at_zero(out: Array, *args: object) -> Array:
+    """The kink of an absolute value or a norm."""
+    return out == 0
+
+
+absolute = elementwise(
+    np.absolute, lambda g, x: g * conj(sign(x)), fast=operator.abs, kink=at_zero, c="fabs(x)"
+)
+fabs = elementwise(np.fabs, lambda g, x: g * real_sign(x), kink=at_zero, c="fabs(x)", real=True)
 copysign = elementwise(
     np.copysign,
     lambda g, x, out: g * (real_sign(x) * real_sign(out)),
     None,
+    kink=at_zero,
     c="copysign(x, y)",
     real=True,
 )

@@ -94,7 +94,10 @@ def _extremum(name: str, beaten: Callable[[Array, Array], Array], skips_nan: boo
             return gaps.extreme_number(x, name, axes, keepdims)
         return getattr(x, name)(axis=axes, keepdims=keepdims)
 
-    return reduction(name, forward, vjp, jvp=[jvp])
+    def tied(out: Array, x: Array, axes: Axes, keepdims: bool) -> Array:
+        return total(x == kept(out, x.shape, axes), axes, keepdims) > 1
+
+    return reduction(name, forward, vjp, jvp=[jvp], kink=tied)
 
 
 largest = _extremum("max", lambda x, best: x < best)

@@ -56,7 +56,9 @@ def _samples(array: Any, real: bool = False) -> Iterable[tuple[Any, ...]]:
         yield array(*shape, real=real), axis
 
 
-def _scan(name: str, forward: Callable[..., Any], vjp: Any, jvp: Any, real: bool = False) -> Op:
+def _scan(
+    name: str, forward: Callable[..., Any], vjp: Any, jvp: Any, real: bool = False, **record: Any
+) -> Op:
     return Op(
         name,
         forward,
@@ -64,6 +66,7 @@ def _scan(name: str, forward: Callable[..., Any], vjp: Any, jvp: Any, real: bool
         jvp=[jvp],
         batch=batch_by_shifting(1),
         samples=lambda array: _samples(array, real),
+        **record,
     )
 
 
@@ -222,7 +225,10 @@ def _running_extreme(name: str, ufunc: np.ufunc, beaten: Callable[[Array, Array]
         chosen, stands, count = winners(x, out, axis)
         return recurrence(stands, np.where(chosen, t, 0), axis, False) / count
 
-    return _scan(name, lambda x, axis: _accumulate(ufunc, x, axis), vjp, jvp)
+    def has_ties(out: Array, x: Array, axis: int) -> Array:
+        return (along(x, axis, 1) == along(out, axis, 0, -1)).any(axis, keepdims=True)
+
+    return _scan(name, lambda x, axis: _accumulate(ufunc, x, axis), vjp, jvp, kink=has_ties)
 
 
 cummax: Op = _running_extreme("cummax", np.maximum, operator.lt)

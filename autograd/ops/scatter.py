@@ -44,11 +44,15 @@ def _index_extreme(name: str, beaten: Callable[[Array, Array], Array]) -> Op:
         )
         return index_add(kept, added, False, key, *indices) / count
 
+    def tied(out: Array, x: Array, value: Array, inplace: bool, key: Key, *indices: Array) -> Array:
+        return winners(x, value, out, key, indices)[2] > 1
+
     return Op(
         f"index_{name}",
         forward,
         vjp=Joint(vjp, "x value"),
         jvp=jvp,
+        kink=tied,
         batch=index_add.batch,
         samples=index_add.samples,
     )

@@ -43,6 +43,10 @@ def _share(x: Any, y: Any) -> Any:
 share = elementwise(_share, c="x > y ? T(1) : x < y ? T(0) : x == y ? T(0.5) : T(NAN)", real=True)
 
 
+def _tied(out: Array, x: Array, y: Array) -> Array:
+    return (out == x) & (out == y)
+
+
 def _if_larger(g: Array, x: Array, y: Array) -> Array:
     return keep(g * share(x, y), np.logical_not(x < y))
 
@@ -51,6 +55,7 @@ maximum = elementwise(
     np.maximum,
     _if_larger,
     lambda g, x, y: _if_larger(g, y, x),
+    kink=_tied,
     c="(x > y) | (x != x) ? x : y",
     c_kinds="fiub",
 )
@@ -58,6 +63,7 @@ minimum = elementwise(
     np.minimum,
     lambda g, x, y: _if_larger(g, y, x),
     _if_larger,
+    kink=_tied,
     c="(x < y) | (x != x) ? x : y",
     c_kinds="fiub",
 )
@@ -82,6 +88,7 @@ def _skipping_nan(ufunc: np.ufunc, sign: str) -> Op:
         ufunc,
         lambda g, x, y: _portion(g, part(x, y)),
         lambda g, x, y: _portion(g, part(y, x)),
+        kink=_tied,
         c=f"(x {sign} y) | (y != y) ? x : y",
         c_kinds="fiub",
     )
@@ -133,6 +140,7 @@ clip = elementwise(
     lambda g, x, low, high: _to_bound(g, x, low, high, upper=False),
     lambda g, x, low, high: _to_bound(g, x, low, high, upper=True),
     name="clip",
+    kink=lambda out, x, low, high: _tied(out, x, low) | _tied(out, x, high),
     c="x != x ? x : low != low ? low : !(low <= high) | (x > high) ? high : x < low ? low : x",
     c_kinds="fiu",
     domain=[(-2.0, 2.0), (-1.5, 0.5), (-0.5, 1.5)],

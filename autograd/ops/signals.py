@@ -160,6 +160,7 @@ interp = Op(
     "interp",
     lambda x, xp, fp: gaps.interp(x, xp, fp),
     vjp=Joint(_interp_vjp, "x xp fp"),
+    kink=lambda out, x, xp, fp: searchsorted(xp, x, "left") != searchsorted(xp, x, "right"),
     batch=_batch_interp,
     samples=lambda array: [(np.array([[-2, -1], [0, 1]]), _KNOTS, array(4, real=True))],
 )

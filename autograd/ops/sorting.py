@@ -109,9 +109,14 @@ def _rearranging(name: str, forward: Any, is_sorted: bool, *options: Any) -> Op:
         d, live = moved([g, live], x, out, axis, True)
         return d if live is None else Partial(d, live)
 
+    def has_ties(out: Array, x: Array, axis: int, option: Any) -> Array:
+        ranked = out if is_sorted else permute(out, argsort(out, axis, None), axis, False)
+        return (along(ranked, axis, 1) == along(ranked, axis, 0, -1)).any(axis, keepdims=True)
+
     return Op(
         name,
         forward,
+        kink=has_ties,
         vjp=[vjp],
         jvp=[lambda t, x, out, axis: moved([t], x, out, axis, False)[0]],
         batch=batch_by_shifting(1),

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import labels, trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, is_inexact
@@ -24,7 +24,8 @@ _ORIGINALS: dict[Any, Callable[..., Any]] = {}
 
 def is_plain(*args: Any) -> bool:
     """Whether SciPy itself can take these arguments."""
-    return not any(isinstance(x, Tensor) or backend.on_device(x) for x in trees.flatten(args)[0])
+    leaves = map(labels.bare, trees.flatten(args)[0])
+    return not any(isinstance(x, Tensor) or backend.on_device(x) for x in leaves)
 
 
 def instead_of(original: Callable[..., Any]) -> Callable[[F], F]:

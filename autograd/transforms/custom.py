@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import labels, trees
 from autograd.core.callback import Callback, Packed, call
 from autograd.core.dispatch import is_weak
 from autograd.core.errors import ConversionError, unwrapped
@@ -318,7 +318,7 @@ def hook_backward(fn: Callable[[tuple[Any, ...]], Any]) -> Function:
         for k, y in zip(packed.places, out, strict=True):
             if isinstance(y, Tensor) and is_inexact(y):
                 y._alias = WEAK if is_weak(leaves[k]) else None
-                leaves[k] = y
+                leaves[k] = labels.labelled_like(y, leaves[k])
         same = trees.unflatten(structure, leaves)
         return same[0] if len(xs) == 1 else same
 
@@ -340,6 +340,8 @@ def stop_gradient(tree: Any) -> Any:
 
 
 def _stopped(x: Any) -> Any:
+    if (held := labels.bare(x)) is not x:
+        return labels.labelled_like(_stopped(held), x)
     if not isinstance(x, Tensor):
         return x
     out = ops.stop_gradient(x)

@@ -22,7 +22,7 @@ from autograd.transforms.debugging import debugged
 from autograd.transforms.grad import Function, like, position_of
 from autograd.transforms.jvp import end_forward
 from autograd.transforms.recording import Recording
-from autograd.transforms.results import kind_of, released, split_aux, steady
+from autograd.transforms.results import flatten_output, kind_of, released, split_aux, steady
 from autograd.transforms.selection import DEFAULT, Inputs, Selection
 
 BUDGET = 2**21  # elements in the largest array of a chunk
@@ -156,7 +156,7 @@ class _Columns:
         with Batch(count) as self.batch, Forward(limit) as self.trace:
             inputs = Inputs(selection, args, self.trace, self._track)
             value, aux = call(inputs.args)
-            outputs, self.structure = trees.flatten(value)
+            outputs, self.structure = flatten_output(value)
             _floating(outputs, self.structure, "fc", "")
             if self.trace.largest > limit:
                 self.count, pairs = 0, [(released(y, self.trace), None) for y in outputs]

@@ -50,6 +50,7 @@ class Jitted:
         self._hits = self._misses = self._eager = self._misses_in_a_row = self._effects = 0
         self._history = explaining.History()
         self._warned: set[str] = set()
+        self._has_unchecked_kinks = False
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else _Method(self, instance)
@@ -72,6 +73,9 @@ class Jitted:
         if (active := ACTIVE.get()) is not None and any(t.inspects for t in enclosing(active)):
             return self._fn(*args, **kwargs)
         call = Signature(args, kwargs)
+        if active is not None and self._has_unchecked_kinks:
+            # A program for a second derivative has checks that one for a first derivative lacks.
+            call.key += ("differentiated",) * any(t.differentiates for t in enclosing(active))
         entry = self._cache.find(call.key, call.floats)
         if entry is None:
             return self._miss(call, None)
@@ -180,6 +184,7 @@ class Jitted:
             result = self._fn(*call.args, **call.kwargs) if again else run.finish()
             self._remember_failure(run, entry)
             return result
+        self._has_unchecked_kinks |= run.tracer.has_unchecked_kinks
         self._remember(run, run.path, entry)
         self._history.recompiled = cause
         reason = run.path.obstacle(call)

@@ -12,7 +12,14 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, wrap
 from autograd.core.trace import DEBUGGER
 from autograd.engine.forward import Forward, split
-from autograd.transforms.results import kind_of, like_source, matching, released, steady
+from autograd.transforms.results import (
+    flatten_output,
+    kind_of,
+    like_source,
+    matching,
+    released,
+    steady,
+)
 from autograd.transforms.selection import Inputs, Selection, is_differentiable
 
 
@@ -52,7 +59,7 @@ def jvp(fn: Callable[..., Any], args: Sequence[Any], tangents: Sequence[Any]) ->
             trace,
             lambda x, _: wrap(steady(x), trace, next(remaining)),
         )
-        leaves, structure = trees.flatten(fn(*inputs.args))
+        leaves, structure = flatten_output(fn(*inputs.args))
         pairs = [pushed(x, trace) for x in leaves]
     end_forward(trace, inputs, args)
     out = trees.unflatten(structure, [value for value, _ in pairs])

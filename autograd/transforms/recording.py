@@ -15,7 +15,7 @@ from autograd.engine.differentiating import constant_output
 from autograd.engine.nodes import GraphRoot
 from autograd.engine.tape import Tape
 from autograd.kernels import backend
-from autograd.transforms.results import like_source, released, split_aux
+from autograd.transforms.results import flatten_output, like_source, released, split_aux
 from autograd.transforms.selection import Inputs, Selection
 
 
@@ -58,7 +58,7 @@ class Recording:
         self.inputs = Inputs(selection, args, tape, tape.leaf)
         given, self.inputs.args = self.inputs.args, []
         value, aux = split_aux(fn(*given, **kwargs), has_aux)
-        leaves, self.structure = trees.flatten(value)
+        leaves, self.structure = flatten_output(value)
         self.outputs, tracked = leaves, []
         for k, x in enumerate(leaves):
             if isinstance(x, Tensor):
@@ -74,7 +74,7 @@ class Recording:
     def _handed_out(self, x: Any) -> Any:
         """A result for the caller, who may write to it without reaching an argument or a weight."""
         value = released(x, self.tape)
-        if value is x or isinstance(value, np.generic | Tensor):
+        if not isinstance(x, Tensor) or isinstance(value, np.generic | Tensor):
             return value
         t = current(x)
         fresh = t._trace is self.tape and not t._meta.variable.is_leaf and value.base is None

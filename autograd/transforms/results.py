@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import labels, trees
 from autograd.core.devices import in_place_of
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, Tensor, as_constant, current, raw
@@ -21,10 +21,17 @@ from autograd.ops.shape import clone
 def released(x: Any, trace: Trace) -> Any:
     """A result as the caller of `trace` should get it: plain, unless a further transform runs."""
     if not isinstance(x, Tensor):
-        return x
+        held = labels.bare(x)
+        return x if held is x else labels.labelled_like(released(held, trace), x)
     t = current(x)
     value = t._value if t._trace is trace else t
     return as_constant(current(value), trace.outer) if isinstance(value, Tensor) else value
+
+
+def flatten_output(value: Any) -> tuple[list[Any], trees.Structure]:
+    """The leaves of a function's result. A derivative has no labels, so they come off here."""
+    leaves, structure = trees.flatten(value)
+    return [x if type(x) is Tensor else labels.bare(x) for x in leaves], structure
 
 
 def steady(x: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import labels, trees
 from autograd.core.hooks import Hooks
 from autograd.core.parameter import Parameter, read
 from autograd.core.tensor import (
@@ -57,7 +57,7 @@ class Source:
 
 
 def is_differentiable(x: Any) -> bool:
-    if isinstance(x, Tensor) or backend.is_array(x):
+    if isinstance(x := labels.bare(x), Tensor) or backend.is_array(x):
         return x.dtype.kind in "fc"
     return isinstance(x, float | complex) or (hasattr(x, "__array__") and _holds_floats(x))
 
@@ -224,7 +224,8 @@ class Inputs:
             if type(x) in _PLAIN and x.dtype in _USUAL and x.flags.forc:
                 own = leaves[k] = track(x, None)
             elif is_differentiable(x):
-                own, leaves[k] = _tracked(x, trace, track)
+                own, tracked = _tracked(labels.bare(x), trace, track)
+                leaves[k] = labels.labelled_like(tracked, x)
             elif isinstance(self.selection.position, str):
                 continue
             else:

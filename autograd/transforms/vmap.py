@@ -20,7 +20,7 @@ from autograd.ops.shape import clone
 from autograd.transforms.debugging import debugged
 from autograd.transforms.derived import mark_derived
 from autograd.transforms.grad import like
-from autograd.transforms.results import kind_of, released, steady
+from autograd.transforms.results import flatten_output, kind_of, released, steady
 from autograd.transforms.selection import Identified
 
 
@@ -66,7 +66,7 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
             batched = trees.replace(lambda _: next(given), (args, kwargs))
             mark_derived(structure, (args, kwargs), batched, trace)
             args, kwargs = batched
-            outputs, tree = trees.flatten(fn(*args, **kwargs))
+            outputs, tree = flatten_output(fn(*args, **kwargs))
             places = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
             results = [
                 y if label else _placed(y, axis, trace)

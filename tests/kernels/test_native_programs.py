@@ -13,8 +13,9 @@ from autograd.compiler import building
 from autograd.kernels import native as native_code
 from autograd.kernels import plan, tables
 from tests import programs
+from tests.native import in_native_code
 
-pytestmark = [pytest.mark.usefixtures("native"), pytest.mark.filterwarnings("ignore:jit.*eagerly")]
+pytestmark = pytest.mark.usefixtures("native")
 EXAMPLES = int(os.environ.get("NATIVE_EXAMPLES", "20"))
 
 
@@ -42,29 +43,43 @@ def with_gradients(case):
 
     def loss(*xs):
         ys = fn(*xs)
-        return sum(np.sum(np.sin(y)) / math.sqrt(y.size) for y in ys), *ys
+        return sum(np.sum(np.sin(y)) / math.sqrt(y.size or 1) for y in ys), *ys
 
     both = ag.value_and_grad(loss, "all", has_aux=True)
     return lambda *xs: sum(both(*xs), ())
 
 
-@pytest.mark.parametrize("lengths", [programs.SMALL, programs.LARGE], ids=["small", "large"])
+@pytest.mark.parametrize(
+    "lengths", [programs.SMALL, programs.ODD, programs.LARGE], ids=["small", "odd", "large"]
+)
 def test_values_and_gradients(lengths):
     @settings(max_examples=EXAMPLES)
     @given(programs.programs(lengths, steps=20))
     def run(case):
-        case.assert_agrees(ag.jit(case.fn))
+        with in_native_code(calls=2):
+            case.assert_agrees(ag.jit(case.fn))
         eager = with_gradients(case)
-        case.assert_close(ag.jit(eager)(*case.arrays()), eager(*case.arrays()))
+        with in_native_code(calls=1):
+            case.assert_close(ag.jit(eager)(*case.arrays()), eager(*case.arrays()))
 
     run()
+
+
+@pytest.mark.filterwarnings("ignore:jit.*eagerly")
+def test_a_call_that_is_not_native_would_be_noticed(monkeypatch):
+    with pytest.raises(AssertionError), in_native_code(calls=1):
+        ag.jit(lambda x: x[x > 0] * 2)(np.ones(2))
+    monkeypatch.setenv("AUTOGRAD_NATIVE", "0")
+    with pytest.raises(AssertionError), in_native_code(calls=1):
+        ag.jit(lambda x: x * 2)(np.ones(2))
 
 
 def test_a_dot_product_may_be_what_fills_a_group(monkeypatch):
     monkeypatch.setattr(building, "_SOFT_LIMIT", 0)
     monkeypatch.setattr(building, "_HARD_LIMIT", 0)
     x = np.arange(4.0)
-    assert ag.jit(lambda x: (x + 1) @ x)(x) == 20
+    with in_native_code(calls=1):
+        assert ag.jit(lambda x: (x + 1) @ x)(x) == 20
 
 
 def test_sliding_windows_are_not_copied():
@@ -84,7 +99,9 @@ def test_sliding_windows_are_not_copied():
 
 def test_a_gradient_is_added_to_an_array_without_axes():
     gradient = ag.grad(lambda x: np.sin(x[()]) * x[()] * x + x[...])
-    np.testing.assert_allclose(ag.jit(gradient)(np.array(2.0)), 4 * np.cos(2) + 4 * np.sin(2) + 1)
+    with in_native_code(calls=1):
+        found = ag.jit(gradient)(np.array(2.0))
+    np.testing.assert_allclose(found, 4 * np.cos(2) + 4 * np.sin(2) + 1)
 
 
 @given(programs.programs())

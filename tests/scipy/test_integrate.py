@@ -91,3 +91,79 @@ def test_a_solution_that_is_not_reproducible_is_refused():
 
     with pytest.raises(RuntimeError, match="tighten rtol"):
         ag.grad(lambda y0: odeint(field, y0, [0, 1]))(0.0)
+
+
+MODES = pytest.mark.parametrize("mode", [ag.grad, ag.jacfwd])
+
+
+def supplied(supply, stop):
+    return odeint(lambda y, t, s: supply(y, t, s) - y / 2, 0.0, [0.0, 2.0], (stop,))[-1, 0]
+
+
+@MODES
+@pytest.mark.parametrize(
+    "supply",
+    [
+        lambda y, t, stop: 1.0 if t < stop else 0.0,
+        lambda y, t, stop: np.where(t < stop, 1.0, 0.999),
+        lambda y, t, stop: np.heaviside(t - stop, 0.5),
+        lambda y, t, period: t % period,
+        lambda y, t, rate: np.floor(rate * t),
+        lambda y, t, rate: rate * np.where(y < 0.4, 1.0, 2.0),
+    ],
+)
+def test_a_jump_that_moves_warns(mode, supply):
+    with pytest.warns(ag.GradientWarning, match="jumps at t = "):
+        mode(lambda p: supplied(supply, p))(0.9)
+
+
+@MODES
+@pytest.mark.parametrize(
+    "supply",
+    [
+        lambda y, t, dose: dose * (t < 1),
+        lambda y, t, stop: np.maximum(stop - t, 0),
+        lambda y, t, cap: np.where(y < cap / 2, 1 + y - cap / 2, 1),
+        lambda y, t, stop: np.tanh(300 * (stop - t)),
+        lambda y, t, rate: rate * np.sin(np.float32(t)),
+    ],
+)
+def test_a_fixed_jump_a_bend_and_a_steep_slope_are_right_and_quiet(mode, supply):
+    expected = (supplied(supply, 0.901) - supplied(supply, 0.899)) / 0.002
+    assert mode(lambda p: supplied(supply, p))(0.9) == pytest.approx(expected, rel=1e-3)
+
+
+@MODES
+def test_the_remedy_for_a_jump_works(mode):
+    def end(stop):
+        during = odeint(lambda y, t: 1 - y / 2, 0.0, np.stack([0 * stop, stop]))
+        return odeint(lambda y, t: -y / 2, during[-1], np.stack([stop, 2 + 0 * stop]))[-1, 0]
+
+    assert mode(end)(1.0) == pytest.approx(np.exp(-0.5), rel=1e-5)
+
+
+@MODES
+@pytest.mark.parametrize("times", [np.arange(6.0), np.array([0.0, 5.0])])
+def test_every_knot_of_a_control_at_rest_counts(mode, times):
+    def integral(control):
+        return lambda u: odeint(lambda y, t, u: control(t, u) + 0 * y, 0.0, times, (u,))[-1, 0]
+
+    linear = integral(lambda t, u: np.interp(t, np.arange(6.0), u))
+    np.testing.assert_allclose(mode(linear)(np.zeros(6)), [0.5, 1, 1, 1, 1, 0.5], 1e-4)
+    stepped = integral(lambda t, u: u[min(int(t), 4)])
+    np.testing.assert_allclose(mode(stepped)(np.zeros(5)), 1, 1e-4)
+
+
+def oscillation(k, end):
+    return odeint(lambda y, t, k: np.stack([y[1], -k * y[0]]), [1.0, 0], [0, end], (k,))[-1, 0]
+
+
+def test_a_tangent_may_take_more_steps_than_the_solution():
+    tangent = ag.jvp(lambda k: oscillation(k, 60), (1.0,), (1.0,))[1]
+    assert tangent == pytest.approx(-30 * np.sin(60), rel=1e-4)
+
+
+@MODES
+def test_an_unfinished_solve_has_no_derivative(mode):
+    with pytest.warns(scipy.integrate.ODEintWarning), pytest.raises(RuntimeError, match="mxstep"):
+        mode(lambda k: oscillation(k, 600))(1.0)

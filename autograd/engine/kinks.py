@@ -1,0 +1,140 @@
+"""Notices when a second derivative is wrong because it is taken exactly at a kink.
+
+At a kink an op takes a conventional slope, such as 0 for `abs`. In `abs(x) ** 2` the kink cancels,
+and the true second derivative at 0 is 2. It comes from the square of the slope, which is 1 on both
+sides and 0 by convention. No choice of one slope can give both derivatives.
+
+So where an op under two derivatives lands on a kink, its result `u` becomes `u + tilt(d)`. Here `d`
+is the op at a point just beside the kink, less `u`, so its slope is a one-sided slope less the
+conventional one. `tilt` is zero, with a slope of zero. But the outer derivative also works in two
+further lanes of a batch, in which that slope is +1 and -1:
+
+    lane 0: the conventional result, which the user gets
+    the mean of lanes 1 and 2, less lane 0: the term that goes with the square of the slope
+
+If that term is not zero, the call warns. It is zero for a penalty such as `abs(w).sum()`, for a tie
+that no input can break, and for the maximum that a softmax subtracts. The lanes are opened only
+when a derivative really crosses a kink, so other programs pay only for the test of a tie.
+"""
+
+import functools
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.core.op import Op
+from autograd.core.partial import Partial, value_of
+from autograd.core.tensor import Array, Tensor, current, is_inexact
+from autograd.core.trace import ACTIVE, Trace, doubt, enclosing
+from autograd.ops.families import constant, zeros
+from autograd.ops.selection import where
+from autograd.ops.shape import stop_gradient
+from autograd.ops.tilts import anywhere, inner_tilt, outer_tilt
+
+_SLOPES = np.array([0, 1, -1], np.int8)
+_MESSAGE = (
+    "a second derivative was taken exactly at a kink of {}, where the conventional slope does not "
+    "give the true one. Write the smooth function itself, such as x ** 2 for abs(x) ** 2 or "
+    "np.logaddexp(0, z) for a logistic loss, or move the point off the kink."
+)
+
+
+class Lanes:
+    """The batch of three in which one trace works out its derivative, once that crosses a kink."""
+
+    def __init__(self, trace: Any) -> None:
+        self.is_nested: bool = trace.is_nested
+        self.weights: dict[Hashable, tuple[float, Any]] = {}  # see `_weight`
+        self._batch: Any = None
+        self._kink = ""
+
+    @property
+    def are_open(self) -> bool:
+        return self._batch is not None
+
+    def tilted(self, d: Array, kink: str, may_open: bool) -> Array:
+        """The derivative `d`, times each lane's slope. It is zero while the lanes are closed."""
+        from autograd.engine.batching import Batch  # which needs the hooks, and so the tape
+
+        if self._batch is None:
+            if not may_open or not anywhere(d != 0):
+                return zeros(d.shape, d.dtype, d)
+            self._batch, self._kink = Batch(len(_SLOPES)), kink
+        slope = self._batch.hide(constant(_SLOPES, d))
+        return where(slope != 0, slope * d, 0)
+
+    def crossed(self, d: Array, kink: str, may_open: bool) -> Array:
+        """The rule of `outer_tilt`. Three lanes cannot vouch for a third derivative."""
+        if not self.is_nested:
+            return self.tilted(d, kink, may_open)
+        if may_open and anywhere(d != 0):
+            doubt(_MESSAGE.format(kink))
+        return zeros(d.shape, d.dtype, d)
+
+    def merged(self, derivatives: Sequence[Any]) -> list[Any]:
+        """Lane 0 of each derivative, after what the other lanes have to tell."""
+        found, triples = list(derivatives), []
+        for k, d in enumerate(derivatives):
+            value = value_of(d)
+            if isinstance(value, Tensor) and current(value)._trace is self._batch:
+                triples.append(lanes := self._batch.reveal(value))
+                first = lanes[0]
+                if self.is_nested:  # the outer derivative has yet to square the slope
+                    first = first + outer_tilt(lanes[1] - first, None, self._kink, True)
+                found[k] = Partial(first, self._first(d.live)) if type(d) is Partial else first
+        if triples and not self.is_nested and _lanes_differ(triples):
+            doubt(_MESSAGE.format(self._kink))
+        return found
+
+    def _first(self, live: Array | None) -> Array | None:
+        return self._batch.reveal(live)[0] if isinstance(live, Tensor) else live
+
+    def close(self) -> None:
+        self._batch = None
+
+
+def _lanes_differ(triples: Sequence[Array]) -> bool:
+    scale = functools.reduce(np.maximum, [np.max(abs(x), initial=0) for x in triples])
+    tolerance = scale * max(float(np.finfo(x.dtype).eps) for x in triples) ** 0.5
+    gaps = [abs((x[1] + x[2]) / 2 - x[0]) for x in triples]
+    return any(anywhere(np.logical_not(gap <= tolerance)) for gap in gaps)
+
+
+def process(trace: Any, op: Op, args: Sequence[Any]) -> Any:
+    """Apply, for the differentiating `trace`, an op that has kinks or is an `outer_tilt`."""
+    if op is outer_tilt:
+        return trace.process(op.smooth, (args[0], trace.lanes, *args[2:]))
+    out = trace.process(op.smooth, args)
+    for outer in enclosing(ACTIVE.get()):
+        outer.differentiated_kink(trace.is_nested)
+    if not (trace.is_nested and _is_own(out, trace)):
+        return out
+    assert op.kink is not None
+    with np.errstate(all="ignore"):
+        at_kink = op.kink(out._value, *[x._value if _is_own(x, trace) else x for x in args])
+        if not anywhere(at_kink := at_kink & np.isfinite(out._value)):
+            return out
+        beside = [_nudged(x, k) if _is_own(x, trace) else x for k, x in enumerate(args)]
+        difference = where(at_kink, trace.process(op.smooth, beside) - out, 0)
+        return out + inner_tilt(difference * _weight(trace, op, args), trace.lanes, op.name, False)
+
+
+def _is_own(x: Any, trace: Trace) -> bool:
+    return isinstance(x, Tensor) and x._trace is trace and is_inexact(x)
+
+
+def _nudged(x: Tensor, position: int) -> Tensor:
+    """`x`, with each element moved by a small amount of its own, which breaks any tie."""
+    limits, rng = np.finfo(x.dtype), np.random.default_rng(position)
+    steps = rng.uniform(1, 2, x.shape) * rng.choice([-1, 1], x.shape) * float(limits.eps) ** 0.5
+    size = abs(stop_gradient(x._value)) + float(limits.tiny) ** 0.5
+    return x + size * constant(np.asarray(steps, limits.dtype), x)
+
+
+def _weight(trace: Any, op: Op, args: Sequence[Any]) -> float:
+    """A factor that keeps two kinks from cancelling by chance. A repeated op gets the same one."""
+    notes = [x._meta for x in args if _is_own(x, trace)]
+    weights = trace.lanes.weights
+    fresh = 1 + len(weights) * 0.618 % 1
+    return float(weights.setdefault((op, *map(id, notes)), (fresh, notes))[0])
