@@ -6,7 +6,7 @@ CUDA ?= .venv-cuda
 BIN = $(VENV)/bin
 
 .PHONY: test-cuda-offline test-gpu bench-gpu
-.PHONY: demo test test-asan test-compat lint bench
+.PHONY: demo test test-asan test-compat test-fuzz lint bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -37,6 +37,11 @@ $(COMPAT)/.has-compat: setup.cfg
 test-compat: $(COMPAT)/.has-compat
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/hips_suite.py
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/lifelines_fits.py
+
+# The fuzzers of views, writes and native code, for much longer than `test` runs them.
+test-fuzz: $(VENV)/.has-test
+	OMP_NUM_THREADS=1 FUZZ_EXAMPLES=6000 NATIVE_EXAMPLES=300 $(BIN)/python -m pytest -q -n auto \
+		tests/engine/test_odd_arrays.py tests/kernels/test_native_programs.py
 
 # The random programs again, with the executor and each kernel built for AddressSanitizer.
 test-asan: $(VENV)/.has-test

@@ -9,12 +9,12 @@ from autograd.kernels import native
 
 
 @contextlib.contextmanager
-def in_native_code(calls):
+def in_native_code(calls, executor=native.Native):
     """Fail unless native code runs `calls` programs to their end within the block.
 
     `jit` declines native code for a program that would gain nothing. Here it must take it anyway.
     """
-    original, finished = native.Native.__call__, []
+    original, finished = executor.__call__, []
 
     def counted(self, *args):
         outputs = original(self, *args)
@@ -22,7 +22,7 @@ def in_native_code(calls):
         return outputs
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(native.Native, "__call__", counted)
+        patch.setattr(executor, "__call__", counted)
         patch.setattr(executors, "gains_from_kernels", lambda *args: True)
         yield
     assert len(finished) == calls

@@ -41,7 +41,8 @@ class Buffers:
             if array.dtype.hasobject:
                 warn(f"{path} is an object array, which is not saved: convert it with .astype")
                 continue
-            manifest[path] = entry = {"kind": kind}
+            entry: Entry = {"kind": kind}
+            manifest[path] = entry
             if array.dtype.char not in _STORABLE or not array.dtype.isnative:
                 entry.update(dtype=np.lib.format.dtype_to_descr(array.dtype), shape=array.shape)
                 array = array.reshape(-1).view(np.uint8)
@@ -53,7 +54,7 @@ class Buffers:
         if "dtype" in entry:
             array = array.view(np.lib.format.descr_to_dtype(entry["dtype"])).reshape(entry["shape"])
         member = self._members.get(path)
-        old = None if member is None else member.value
+        old: Any = None if member is None else member.value
         if entry["kind"] == "generator":
             return _restoring_generator(old, json.loads(array.tobytes()))
         if _kind_of(old) == entry["kind"] != "scalar":

@@ -91,7 +91,8 @@ def _contents(
     elif version not in (None, VERSION):
         return [f"it has format version {version}, and this release reads {VERSION}: upgrade"], []
     checksums, manifest = (json.loads(metadata.get(key, "{}")) for key in ("checksums", "buffers"))
-    problems, updates = [], []
+    problems = []
+    updates: list[Update] = []
     if metadata.get("holds", holds) != holds:
         problems.append(f"it holds the state of {metadata['holds']!r}, and not of {holds!r}")
     if missing := [name for name in named if name not in names]:

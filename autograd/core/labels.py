@@ -27,9 +27,11 @@ class Adapter(Protocol):
 ADAPTERS: list[Adapter] = []
 
 
-@functools.lru_cache(maxsize=256)
-def adapter_for(kind: type) -> Adapter | None:
+def _find_adapter(kind: type) -> Adapter | None:
     return next((adapter for adapter in ADAPTERS if adapter.recognises(kind)), None)
+
+
+adapter_for: Callable[[type], Adapter | None] = functools.lru_cache(maxsize=256)(_find_adapter)
 
 
 def adapter_among(operands: Sequence[Any]) -> Adapter | None:

@@ -74,11 +74,11 @@ class Lanes:
 
     def merged(self, derivatives: Sequence[Any]) -> list[Any]:
         """Lane 0 of each derivative, after what the other lanes have to tell."""
-        found, triples = list(derivatives), []
+        found, triples, batch = list(derivatives), [], self._batch
         for k, d in enumerate(derivatives):
             value = value_of(d)
-            if isinstance(value, Tensor) and current(value)._trace is self._batch:
-                triples.append(lanes := self._batch.reveal(value))
+            if isinstance(value, Tensor) and current(value)._trace == batch:
+                triples.append(lanes := batch.reveal(value))
                 first = lanes[0]
                 if self.is_nested:  # the outer derivative has yet to square the slope
                     first = first + outer_tilt(lanes[1] - first, None, self._kink, True)

@@ -150,20 +150,19 @@ def conj(x: Array) -> Array:
     return conjugate(x) if x.dtype.kind == "c" else x
 
 
-def at_zero(out: Array, *args: object) -> Array:
-    """The kink of an absolute value or a norm."""
+def _at_zero(out: Array, *args: object) -> Array:
     return out == 0
 
 
 absolute = elementwise(
-    np.absolute, lambda g, x: g * conj(sign(x)), fast=operator.abs, kink=at_zero, c="fabs(x)"
+    np.absolute, lambda g, x: g * conj(sign(x)), fast=operator.abs, kink=_at_zero, c="fabs(x)"
 )
-fabs = elementwise(np.fabs, lambda g, x: g * real_sign(x), kink=at_zero, c="fabs(x)", real=True)
+fabs = elementwise(np.fabs, lambda g, x: g * real_sign(x), kink=_at_zero, c="fabs(x)", real=True)
 copysign = elementwise(
     np.copysign,
     lambda g, x, out: g * (real_sign(x) * real_sign(out)),
     None,
-    kink=at_zero,
+    kink=_at_zero,
     c="copysign(x, y)",
     real=True,
 )

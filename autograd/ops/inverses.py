@@ -12,7 +12,6 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.tensor import Array
 from autograd.kernels import backend
-from autograd.ops.arithmetic import at_zero
 from autograd.ops.families import UNIT, Interval, elementwise
 from autograd.ops.shape import cast
 
@@ -101,7 +100,6 @@ hypot = elementwise(
     np.hypot,
     lambda g, x, y: g * direction(x, y),
     lambda g, x, y: g * direction(y, x),
-    kink=at_zero,
     c="hypot(x, y)",
     real=True,
 )

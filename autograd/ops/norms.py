@@ -7,7 +7,7 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.tensor import Array
 from autograd.kernels import backend
-from autograd.ops.arithmetic import at_zero, conj, sign
+from autograd.ops.arithmetic import conj, sign
 from autograd.ops.families import batch_by_shifting
 from autograd.ops.reductions import Axes, kept, reduction, total
 
@@ -85,6 +85,5 @@ norm = reduction(
     jvp=[
         lambda t, x, out, axes, keepdims, p: _along(_gradient(x, out, axes, p), t, axes, keepdims)
     ],
-    kink=at_zero,
     samples=lambda array: [(array(*s, low=0.3), axes, p == 3, p) for s, axes, p in _SAMPLES],
 )

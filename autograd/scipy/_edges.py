@@ -94,7 +94,8 @@ def _log_limit(x: Array, power: Array, parameters: Array) -> Array:
 
 def _log_limit_gradient(g: Array, x: Array, power: Array) -> Array:
     # A mixture gives this term a weight of exactly 0. Any other gradient meets the infinite slope.
-    return g * np.where((x == 0) & (g != 0), 1 / abs(x), flat(x, power - 1))
+    # Adding 0.0 turns a -0.0 into 0.0.
+    return g * np.where((x == 0) & (g != 0), 1 / (x + 0.0), flat(x, power - 1))
 
 
 # The logarithm of a density that vanishes like x ** power, which is -inf. Its derivatives are those

@@ -46,8 +46,7 @@ CANCELLING = {
     "sorted": lambda z: np.sort(z) ** 2,
     "running": lambda z: np.maximum.accumulate(z[:2]) ** 2 + np.minimum.accumulate(z[:2]) ** 2,
     "interp": lambda z: np.interp(z, [-1.0, 0, 1], [1.0, 0, 1]) ** 2,
-    "norm": lambda z: np.linalg.norm(z) ** 2,
-    "hypot": lambda z: np.hypot(z[0], z[1]) ** 2,
+    "1-norm": lambda z: np.linalg.norm(z[:1], 1) ** 2,
 }
 
 

@@ -1,7 +1,7 @@
 """Random programs of views and writes on odd arrays: 0-d, empty, strided, reversed, repeating.
 
 Whether NumPy gives a view or a copy depends on an array's layout, so each run gets arguments that
-are laid out afresh. NumPy itself and finite differences are the oracles. `make test-fuzz` runs longer.
+are laid out afresh. NumPy itself and finite differences are the oracles.
 """
 
 import os

@@ -16,9 +16,10 @@ from autograd.ops.indexing import getitem, index_add
 from tests import programs
 from tests.gpu.checks import GPU, assert_same, at_most, gpu, host, standin_only
 from tests.kernels.test_native_programs import with_gradients
+from tests.native import in_native_code
 from tests.ops.test_records import SAMPLED
 
-pytestmark = [pytest.mark.usefixtures("native"), pytest.mark.filterwarnings("ignore:jit.*eagerly")]
+pytestmark = pytest.mark.usefixtures("native")
 EXAMPLES = int(os.environ.get("CUDA_EXAMPLES", "15"))
 
 
@@ -63,8 +64,9 @@ def test_random_programs_and_their_gradients(lengths, wide, monkeypatch):
     def each(case):
         fn = with_gradients(case)
         compiled = ag.jit(fn)
-        compiled(*gpu(case.arrays()))
-        found, expected = compiled(*gpu(case.arrays(1))), fn(*case.arrays(1))
+        with in_native_code(calls=2, executor=cuda.Cuda):
+            compiled(*gpu(case.arrays()))
+            found, expected = compiled(*gpu(case.arrays(1))), fn(*case.arrays(1))
         if "reshape" in case.source and re.search(r"\] [-+]?= ", case.source):
             # CuPy's results are row-major, so a write may go through a reshape that NumPy copies.
             expected = host(fn(*gpu(case.arrays(1))))

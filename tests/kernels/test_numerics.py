@@ -10,6 +10,7 @@ import autograd as ag
 from autograd.compiler.formulas import TYPES
 from autograd.core.op import OPS
 from autograd.ops.transcendental import over_cosh_squared
+from tests.native import in_native_code
 
 pytestmark = pytest.mark.usefixtures("native")
 # NumPy itself gives either zero at a tie between 0.0 and -0.0, by the length of the array.
@@ -18,7 +19,7 @@ ANY_ZERO = {"maximum", "minimum", "fmax", "fmin", "clip"}
 
 def natively(fn, *xs):
     compiled = ag.jit(fn)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), in_native_code(calls=1):
         found = compiled(*xs)
         assert ", 0 calls to NumPy" in compiled.explain(*xs)
     return found
