@@ -3,6 +3,8 @@ VENV ?= .venv
 PEERS ?= .venv-peers
 COMPAT ?= .venv-compat
 CUDA ?= .venv-cuda
+VERSIONS ?= .venv-versions
+MAMBA ?= micromamba
 BIN = $(VENV)/bin
 
 .PHONY: test-cuda-offline test-gpu bench-gpu
@@ -43,6 +45,59 @@ test-asan: $(VENV)/.has-test
 	CC="gcc -fsanitize=address" LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" \
 	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=40 \
 	$(BIN)/python -m pytest -q -s tests/kernels/test_native_programs.py tests/kernels/test_numerics.py
+
+# Other Pythons, libraries and C compilers. Each has an environment from conda-forge, in VERSIONS.
+# The environments are kept, so delete that folder to test the releases that have come out since.
+PYTHONS ?= 3.14 3.15
+OLDEST = "numpy==2.1.0" "scipy==1.14.0"
+MKL = $(if $(filter x86_64,$(shell uname -m)),"libblas=*=*mkl")
+CREATE = $(MAMBA) create --quiet --yes --override-channels --channel conda-forge \
+	--prefix "$(abspath $(@D))"
+PYTEST = bin/python -m pytest -q -n auto
+NATIVE_TESTS = tests/kernels tests/ops
+
+.PHONY: test-versions test-oldest test-clang test-gcc has-mamba
+.PRECIOUS: $(VERSIONS)/python-%/.has-test
+
+test-versions: test-oldest $(PYTHONS:%=test-python-%) test-clang test-gcc
+
+has-mamba:
+	@command -v $(MAMBA) >/dev/null || { echo "This target makes its environments with" \
+		"$(MAMBA), which was not found. Install micromamba, or name another program," \
+		"as in: make test-versions MAMBA=conda" >&2; exit 1; }
+
+# pip is given the old versions too, so that no other package makes it upgrade them.
+$(VERSIONS)/oldest/.has-test: setup.cfg | has-mamba
+	rm -rf "$(@D)"
+	$(CREATE) "python==3.11.0" pip $(OLDEST) $(MKL)
+	$(@D)/bin/python -m pip install --quiet --editable ".[test]" $(OLDEST)
+	touch $@
+
+$(VERSIONS)/python-%/.has-test: setup.cfg | has-mamba
+	rm -rf "$(@D)"
+	$(CREATE) python=$* pip
+	$(@D)/bin/python -m pip install --quiet --editable ".[test]"
+	touch $@
+
+$(VERSIONS)/%/.has-compiler: | has-mamba
+	rm -rf "$(@D)"
+	$(CREATE) $*
+	touch $@
+
+# SciPy reads SCIPY_ARRAY_API once, when it is imported, so that setting needs a run of its own.
+define run-suite
+OMP_NUM_THREADS=1 $(<D)/$(PYTEST)
+OMP_NUM_THREADS=1 SCIPY_ARRAY_API=1 $(<D)/$(PYTEST) tests/scipy
+endef
+
+test-oldest: $(VERSIONS)/oldest/.has-test
+	$(run-suite)
+
+test-python-%: $(VERSIONS)/python-%/.has-test
+	$(run-suite)
+
+test-clang test-gcc: test-%: $(VERSIONS)/%/.has-compiler $(VENV)/.has-test
+	OMP_NUM_THREADS=1 CC="$(abspath $(<D))/bin/$*" $(VENV)/$(PYTEST) $(NATIVE_TESTS)
 
 # CuPy and NVRTC install and import without a GPU. CuPy 13 lies beside 14, in a folder of its own.
 $(CUDA)/.has-cuda: setup.cfg
