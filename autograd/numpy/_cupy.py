@@ -3,6 +3,7 @@
 Its ufuncs and `where` ask their operands, and many other functions only call a method.
 """
 
+import inspect
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -26,7 +27,9 @@ def _counterpart(kernel: Any) -> Any:
     for theirs, ours in (("cupy", "numpy"), (_SPECIAL, "scipy.special")):
         for name, found in vars(sys.modules.get(theirs, sys)).items():
             if found is kernel and hasattr(sys.modules.get(ours), name):
-                return getattr(sys.modules[ours], name)
+                function = getattr(sys.modules[ours], name)
+                # With SCIPY_ARRAY_API=1, SciPy wraps its ufuncs in Python functions.
+                return inspect.unwrap(function) if theirs == _SPECIAL else function
     raise TypeError(
         f"CuPy's kernel {kernel.name} cannot take a Tensor: call the NumPy function of that name, "
         "which runs on the GPU too, or give the kernel a rule with autograd.primitive"

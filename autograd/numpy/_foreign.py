@@ -6,6 +6,7 @@ Nobody can hold one of those before importing its module, so `sys.modules` tells
 import importlib
 import sys
 from collections.abc import Callable
+from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -45,11 +46,29 @@ def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
     return _convert(self, dtype, copy)
 
 
+def _array_namespace(self: Tensor, api_version: str | None = None) -> ModuleType:
+    """The array API's namespace for a Tensor: `autograd.numpy`, except for SciPy's ufuncs.
+
+    With SCIPY_ARRAY_API=1, a wrapper around each of those asks for its arguments' namespace. It
+    refuses a mix of namespaces, and converts arrays of an unknown one. Given NumPy's, it calls the
+    ufunc, which then hands the call to the Tensor.
+    """
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(_SCIPY_MODULES):
+        if frame.f_globals["__name__"] == _UFUNC_WRAPPERS:
+            return frame.f_globals["array_namespace"](np.empty(0))  # SciPy has its own for NumPy.
+        frame = frame.f_back
+    return sys.modules["autograd.numpy"]
+
+
+_SCIPY_MODULES = ("scipy.", "array_api_compat.")  # Some distributions ship the second separately.
+_UFUNC_WRAPPERS = "scipy.special._support_alternative_backends"
 _DENSE = (Tensor, np.ndarray)
 _convert = Tensor.__array__
 for _name, _member in {
     "__matmul__": _or_sparse(vars(Tensor)["__matmul__"], 1),
     "__rmatmul__": _or_sparse(vars(Tensor)["__rmatmul__"], -1),
     "__array__": _array,
+    "__array_namespace__": _array_namespace,
 }.items():
     setattr(Tensor, _name, _member)

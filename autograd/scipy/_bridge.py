@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 from collections.abc import Callable
+from types import ModuleType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -44,6 +45,20 @@ def instead_of(original: Callable[..., Any]) -> Callable[[F], F]:
     return decorate
 
 
+def _unwrapped(found: Any) -> Any:
+    """The ufunc inside `found`, if it wraps one, and otherwise `found`.
+
+    With SCIPY_ARRAY_API=1, SciPy wraps its ufuncs in functions that choose an array library.
+    """
+    inner = getattr(found, "__wrapped__", None)
+    return inner if isinstance(inner, np.ufunc) else found
+
+
+def with_bare_ufuncs(source: ModuleType) -> Any:
+    """The public names of `source`, with each ufunc as the object that NumPy dispatches on."""
+    return SimpleNamespace(**{name: _unwrapped(getattr(source, name)) for name in source.__all__})
+
+
 def rest_of(source: Any) -> Callable[[str], Any]:
     """A `__getattr__` for SciPy's other names. Its functions raise if a gradient must pass."""
 
@@ -51,7 +66,7 @@ def rest_of(source: Any) -> Callable[[str], Any]:
     def find(name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        found = getattr(source, name)
+        found = _unwrapped(getattr(source, name))
         if not inspect.isroutine(found):
             return found
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special as sp
+import scipy.special
 
 from autograd.core.op import Op, Rule, unknown
 from autograd.core.tensor import Array
@@ -17,7 +17,9 @@ from autograd.numpy._dispatch import implements
 from autograd.ops.arithmetic import real_sign
 from autograd.ops.families import POSITIVE, UNIT, Interval, elementwise
 from autograd.ops.shape import cast
-from autograd.scipy._bridge import routine
+from autograd.scipy._bridge import routine, with_bare_ufuncs
+
+sp = with_bare_ufuncs(scipy.special)
 
 ROOT_2, ROOT_PI, ROOT_2PI = math.sqrt(2), math.sqrt(math.pi), math.sqrt(2 * math.pi)
 ANY, INSIDE = (-2.0, 2.0), (0.2, 0.8)

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import scipy.stats
-from scipy import special as sp
 
 from autograd.core.operands import as_array
 from autograd.core.tensor import Array, raw
@@ -20,7 +19,7 @@ from autograd.ops.families import constant
 from autograd.ops.shape import cast, stop_gradient
 from autograd.scipy._bridge import instead_of, is_plain, refusing, rest_of
 from autograd.scipy._linalg_ops import triangular
-from autograd.scipy._special_ops import log_beta_density, log_gamma_density, log_t_density
+from autograd.scipy._special_ops import log_beta_density, log_gamma_density, log_t_density, sp
 
 __all__ = ["beta", "chi2", "dirichlet", "gamma", "multivariate_normal", "norm", "poisson", "t"]
 

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+import textwrap
 
 import mpmath as mp
 import numpy as np
@@ -86,7 +88,9 @@ def test_xlogy_at_zero():
 )
 def test_logsumexp_at_extremes(x, shares):
     value, gradient = ag.value_and_grad(special.logsumexp)(np.array(x))
-    np.testing.assert_allclose(value, sp.logsumexp(x), rtol=1e-14)
+    with mp.workdps(50):  # SciPy 1.14 is no oracle: it loses terms far below the largest.
+        expected = float(mp.log(sum(map(mp.exp, x))))
+    np.testing.assert_allclose(value, expected, rtol=1e-14)
     np.testing.assert_allclose(gradient, shares, rtol=1e-14)
 
 
@@ -158,3 +162,38 @@ def test_scipy_is_imported_only_by_its_users():
         assert autograd.grad(scipy.special.i0)(1.0) == scipy.special.i1(1.0)
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+WITH_THE_ARRAY_API = {
+    "no import of autograd.scipy": "assert ag.grad(sp.expit)(0.0) == 0.25",
+    "an array beside a Tensor": """
+        gradient = ag.grad(lambda y: sp.xlogy(np.array([1.0, 3.0]), y).sum())
+        assert gradient(2.0) == ag.jit(gradient)(2.0) == 2
+    """,
+    "every ufunc with a rule": """
+        from autograd.scipy import special
+        ufuncs = [name for name in special.__all__ if isinstance(getattr(special, name), np.ufunc)]
+        assert {"expit", "digamma", "gammainc", "ndtr"} <= set(ufuncs)
+        for name in ufuncs:
+            ours, theirs = getattr(special, name), getattr(sp, name)
+            orders = [2] * (ours.nin - 1)
+            gradient = ag.jit(ag.grad(lambda x: theirs(*orders, x)))
+            at = -0.4 if name == "ndtri_exp" else 0.4
+            slope = (theirs(*orders, at + 1e-6) - theirs(*orders, at - 1e-6)) / 2e-6
+            assert np.isclose(gradient(np.array(at)), slope), name
+    """,
+    "a distribution": """
+        from autograd.scipy import stats
+        assert np.isclose(ag.grad(stats.gamma.cdf)(1.0, 2.0), np.exp(-1))
+    """,
+    "other callers": "assert ag.Tensor(1.0).__array_namespace__() is ag.numpy",
+}
+
+
+@pytest.mark.parametrize("name", WITH_THE_ARRAY_API)
+def test_with_scipys_array_api_switch(name):
+    """SciPy reads the switch when it is imported, so each case needs a process of its own."""
+    script = "import numpy as np, scipy.special as sp, autograd as ag\n"
+    script += textwrap.dedent(WITH_THE_ARRAY_API[name])
+    environment = {**os.environ, "SCIPY_ARRAY_API": "1"}
+    subprocess.run([sys.executable, "-W", "error", "-c", script], env=environment, check=True)
