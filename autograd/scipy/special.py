@@ -20,6 +20,9 @@ __all__ += ["digamma", "jn", *sorted(ufunc.__name__ for ufunc in ops.WITH_RULES)
 
 __getattr__ = rest_of(scipy.special)
 
+# With keepdims, SciPy 1.14 gives the logsumexp of a scalar no axis, and later versions give it one.
+_SCALAR_KEEPS_AN_AXIS = np.ndim(scipy.special.logsumexp(0.0, keepdims=True)) == 1
+
 
 def _logsumexp(x: Any, axes: Axes, keepdims: bool) -> Any:
     top = x.max(axis=axes, keepdims=True)
@@ -73,8 +76,9 @@ def logsumexp(
         b = as_operand(b)
         a = cast(a, np.result_type(a.dtype, getattr(b, "dtype", b)))
         a = np.broadcast_to(a, np.broadcast_shapes(a.shape, getattr(b, "shape", ())))
+    keepdims = bool(keepdims) and (a.ndim > 0 or _SCALAR_KEEPS_AN_AXIS)
     a = a if a.ndim else a[None]
-    axes, keepdims = axes_of(axis, a.ndim), bool(keepdims)
+    axes = axes_of(axis, a.ndim)
     if a.size and b is None and not return_sign and a.dtype.kind == "f":
         return _reduce(a, axes, keepdims)
     b = 1 if b is None else b

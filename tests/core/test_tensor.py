@@ -1,6 +1,7 @@
 import copy
 import math
 import pickle
+import sys
 
 import numpy as np
 import pytest
@@ -51,12 +52,14 @@ def test_a_conversion_is_refused_only_while_tracked(name):
     convert, w = CONVERSIONS[name], ag.Parameter(X)
     convert(ag.Tensor(X))
     convert(w)
+    # From Python 3.15, `%` replaces any TypeError from `__float__` with one of its own.
+    is_replaced = name == "percent" and sys.version_info >= (3, 15)
     for call in (
         lambda: ag.grad(convert)(X),
         lambda: ag.jvp(convert, (X,), (X,)),
         lambda: ag.grad(lambda: convert(w), w)(),
     ):
-        with pytest.raises(TypeError, match="stop_gradient"):
+        with pytest.raises(TypeError, match="real number" if is_replaced else "stop_gradient"):
             call()
     cut = ag.grad(lambda t: (convert(ag.stop_gradient(t)), t.sum())[1])(X)
     assert_array_equal(cut, np.ones(3))

@@ -236,9 +236,13 @@ def test_an_arithmetic_zero_in_a_tangent_is_not_a_constant():
 
 def test_a_discarded_matrix_does_not_make_lapack_give_up():
     stack = np.stack([K, np.where(K > 0.8, np.inf, K)])
-    found = ag.grad(lambda a: np.linalg.svdvals(a)[0, 0])(stack)
-    u, _, vh = np.linalg.svd(K)
-    checks.assert_same(found, np.stack([np.outer(u[:, 0], vh[0]), np.zeros((3, 3))]))
+    gradient = ag.grad(lambda a: np.linalg.svdvals(a)[0, 0])
+    if runs(np.linalg.svdvals, stack):
+        u, _, vh = np.linalg.svd(K)
+        expected = np.stack([np.outer(u[:, 0], vh[0]), np.zeros((3, 3))])
+        checks.assert_same(gradient(stack), expected)
+    else:  # This LAPACK refuses the plain call too, and its error must come through.
+        assert not runs(gradient, stack)
 
 
 @pytest.mark.parametrize("basis", [np.eye(3), K])

@@ -11,6 +11,8 @@ from tests import checks
 X = np.array([[0.7, -1.3, 1.9], [-2.2, 0.4, 1.1]])
 HOLES = np.array([0.0, np.nan, np.inf]), np.array([[0.0], [-np.inf]])
 INDEX = np.array([2, 0, 1])
+# NumPy 2.5 deprecates `fix`, which must work for as long as NumPy has it.
+pytestmark = pytest.mark.filterwarnings("ignore:numpy.fix is deprecated:DeprecationWarning")
 
 
 def cleaned_in_place(x):
@@ -147,7 +149,7 @@ def test_dtype_queries_read_no_values():
         (lambda x: np.select([x], [x]), TypeError),
         (lambda x: np.choose(INDEX, x), ValueError),
         (lambda x: np.choose(x, x), TypeError),
-        (lambda x: np.choose(0, x, mode="round"), ValueError),
+        (lambda x: np.choose(0, x, mode="bounce"), ValueError),
         (lambda x: np.choose(0, x, out=x), TypeError),
         (lambda x: np.piecewise(x, [x > 0], [1, 2, 3]), ValueError),
         (lambda x: np.clip(x, 0), TypeError),

@@ -50,7 +50,9 @@ CALLS = [
     *[(call("matrix_power", n), STACK) for n in (0, 1, 5, -2)],
     (lambda a: la.tensorinv(a.reshape(4, 2, 2), 1), (4, 4)),
     (lambda a: la.tensorsolve(a.reshape(2, 2, 4), a[0] ** 2, (1, 0)), (4, 4)),
-    *[(call("cond", p), STACK) for p in (None, -2, 1, "fro")],
+    *[(call("cond", p), STACK) for p in (None, -2)],
+    # With these norms, older NumPy gives a complex matrix's condition number a complex dtype.
+    *[(lambda a, p=p: la.cond(a, p).real, STACK) for p in (1, "fro")],
     (call("norm", keepdims=True), WIDE),
     *[(call("norm", p, 1), WIDE) for p in (None, 0, 1, 3, 0.5, -1, np.inf, -np.inf)],
     *[(call("norm", p, (2, 0), True), WIDE) for p in ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf)],
@@ -133,3 +135,8 @@ def test_cholesky_of_a_matrix_that_is_multiplied_by_blocks():
 
 def test_a_cutoff_for_an_empty_matrix():
     check_function(call("pinv", 0.5), np.zeros((0, 3)), order=1)
+
+
+@pytest.mark.parametrize("p", [1, "fro"])
+def test_a_condition_number_is_real(p):
+    assert la.cond(ag.Tensor(matrix(STACK, "complex64")), p).dtype == np.float32

@@ -114,7 +114,7 @@ def test_one_of_two_tied_values_splits_evenly_and_graded_ones_are_no_tie(derivat
     assert_same(derivative(lambda a: la.eigvalsh(symmetric(a))[0])(a), q[:, :2] @ q[:, :2].T / 2)
     graded = np.array([1, 1e-20, 3e-20])
     for values in (la.eigvalsh, la.eigvals, la.svdvals):
-        found = derivative(lambda d, f=values: np.sum(np.log(f(np.diag(d)))))(graded)
+        found = derivative(lambda d, f=values: np.sum(np.log(f(np.diag(d)).real)))(graded)
         np.testing.assert_allclose(found, 1 / graded)
 
 
@@ -220,7 +220,7 @@ STACKED = {
     "complete": lambda a: la.qr(a[..., :1], "complete").Q,
     "power": lambda a: la.matrix_power(a, 3),
     "eigh": lambda a: la.eigh(a)[1],
-    "eig": lambda a: la.eig(a)[1],
+    "eig": lambda a: la.eig(a)[1].real,  # From NumPy 2.5 the vectors are always complex.
     "svd": lambda a: la.svd(a).U,
     "pinv": lambda a: la.pinv(a, 1e-3),
     "cond": lambda a: la.cond(a, 1),
@@ -287,9 +287,19 @@ def test_a_discarded_right_hand_side_adds_nothing():
 
 @pytest.mark.parametrize("factor", [la.cholesky, lambda a: la.qr(a).R])
 def test_a_leading_block_of_a_factor_ignores_the_rest(factor):
+    def matrix(corner):
+        return np.array([[2.0, 0.5, 0.1], [0.5, 1.0, 0.2], [0.1, 0.2, corner]])
+
     def gradient(corner):
-        a = np.array([[2.0, 0.5, 0.1], [0.5, 1.0, 0.2], [0.1, 0.2, corner]])
+        a = matrix(corner)
         return ag.grad(lambda w: np.sum(factor(a * w)[:2, :2] ** 3))(np.ones((3, 3)))
 
     with np.errstate(invalid="ignore"):
-        assert_same(gradient(np.nan), gradient(3.0))
+        assert_same(gradient(np.inf), gradient(3.0))
+        try:
+            factor(matrix(np.nan))
+        except la.LinAlgError:  # MKL's Cholesky refuses a NaN, and that error must come through.
+            with pytest.raises(la.LinAlgError):
+                gradient(np.nan)
+        else:
+            assert_same(gradient(np.nan), gradient(3.0))

@@ -31,6 +31,7 @@ CASES = {
     "polyval": lambda x: (np.polyval(x[0], x), np.polyval([1, 2, 3], x[0, 0])),
     "polyval2d": lambda x: polynomial.polyval2d(x[0], x[1], x[:2, :3]),
     "polygrid2d": lambda x: polynomial.polygrid2d(x[0], [1, 2], x[:2, :3]),
+    "polygrid2d_square": lambda x: polynomial.polygrid2d([1, 2], x[0, :2], np.eye(2, 3) + 1),
     "vander": lambda x: (np.vander(x[0]), np.vander(x[1], 2, True), np.vander(x[1], 0)),
     "polyadd": lambda x: (np.polyadd(x[0], x[1, :2]), np.polysub(2.0, x[0])),
     "polymul": lambda x: (np.polymul(x[0], [0, 1, 2]), np.polymul(x[0], x[1, 0])),

@@ -54,7 +54,7 @@ REAL = {
     "quantile": lambda x: (np.quantile(x, 0.3), np.percentile(x, [[0, 40, 100]], 1, keepdims=True)),
     "by_q": lambda x: np.quantile(x[1:], probability(x[0]), method="hazen"),
     "nanquantile": lambda x: np.nanquantile(holed(x)[1:], probability(x[0, :2]), 1),
-    "weighted": lambda x: np.quantile(x, [0, 0.4, 1], 1, method="inverted_cdf", weights=WEIGHTS),
+    "weighted": lambda x: np.quantile(x, [0.1, 0.4, 1], 1, method="inverted_cdf", weights=WEIGHTS),
     "nan_weighted": lambda x: np.nanpercentile(holed(x), 60, method="inverted_cdf", weights=x**2),
     "bincount": lambda x: np.bincount([0, 2, 2, 1], x[0], minlength=4),
     "histogram": lambda x: np.histogram(x, 3, density=True, weights=x + 3),
@@ -195,3 +195,13 @@ def test_keywords_and_errors(fn):
 
 def test_the_deviation_of_one_element_is_flat_at_every_order():
     assert ag.grad(ag.grad(np.std))(3.5) == 0
+
+
+def test_the_lowest_quantile_passes_over_a_weight_of_zero():
+    """NumPy is no oracle here, because version 2.1.0 returns the element that has no weight."""
+
+    def lowest(x):
+        return np.quantile(x, 0, method="inverted_cdf", weights=WEIGHTS)
+
+    value, gradient = ag.value_and_grad(lowest)(np.array([3.0, 1.0, 4.0, 2.0]))
+    assert (value, gradient.tolist()) == (2, [0, 0, 0, 1])

@@ -26,6 +26,16 @@ def test_continuous(name, method):
         checks.check_function(lambda x, m, s: fn(x, *shapes, loc=m, scale=s), *point, order=1)
 
 
+def scipy_value(name, method, *args):
+    """SciPy's result. Older versions lose digits in the logarithm of a probability near 1."""
+    distribution = getattr(scipy.stats, name)
+    value = getattr(distribution, method)(*args)
+    if method not in ("logcdf", "logsf"):
+        return value
+    complement = (distribution.sf if method == "logcdf" else distribution.cdf)(*args)
+    return np.log1p(-complement, out=value, where=complement < 0.5)
+
+
 @pytest.mark.parametrize("name", SHAPES)
 def test_values_at_the_edges_equal_scipy(name):
     x = np.array([-np.inf, -30, -1, 0, 1, 2, 30, np.nan])
@@ -33,7 +43,7 @@ def test_values_at_the_edges_equal_scipy(name):
         for sign, scale in [(1, 1.0), (1, -1.0), (-1, 1.0)]:
             args = [sign * s for s in SHAPES[name]] + [0, scale]
             found = getattr(getattr(stats, name), method)(ag.Tensor(x), *args)
-            expected = getattr(getattr(scipy.stats, name), method)(x, *args)
+            expected = scipy_value(name, method, x, *args)
             np.testing.assert_allclose(found, expected, rtol=1e-12, err_msg=method)
 
 
