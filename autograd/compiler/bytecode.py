@@ -23,7 +23,7 @@ _VARIABLES = {
     **dict.fromkeys(["STORE_ATTR", "DELETE_ATTR"], "attributes"),
 }
 _LOADS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
-_LOADS_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT")
+_LOADS_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT", "RETURN_CONST")
 _PROBES = ("isinstance", "type", "getattr", "hasattr")
 _SILENT = ("EXTENDED_ARG", "PUSH_NULL", "PRECALL")
 
@@ -81,7 +81,7 @@ def summarise(code: types.CodeType) -> Summary:
     instructions = list(_instructions(code))
     matches = any(each.opname == "MATCH_CLASS" for each in instructions)
     identities = any(
-        (b.opname == "IS_OP" and a.opname != "LOAD_CONST")
+        (b.opname == "IS_OP" and a.opname not in _LOADS_CONSTANT)
         or (b.opname == "LOAD_GLOBAL" and b.argval == "id")
         for a, b in itertools.pairwise(instructions)
     )
@@ -106,7 +106,7 @@ def summarise(code: types.CodeType) -> Summary:
             uses.add(DOTTED if k < uncalled else path)
         elif kind == "IMPORT_NAME":
             summary.imports.add("." * instructions[k - 2].argval + name)
-        elif kind == "LOAD_CONST" and isinstance(name, str):
+        elif kind in _LOADS_CONSTANT and isinstance(name, str):
             summary.strings.add(name)
     return summary
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from autograd.compiler.guards import ATOMS, MISSING, Convert, Floats, Guard, key_of
-from autograd.compiler.purity import HEAP_TYPE
+from autograd.compiler.purity import FROZEN_DICT, HEAP_TYPE
 from autograd.compiler.source import Source
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor, current
 from autograd.engine import views
 from autograd.kernels import backend
 
-_MAPPINGS = (collections.OrderedDict, dict, types.MappingProxyType)
+_MAPPINGS = (collections.OrderedDict, dict, types.MappingProxyType, *FROZEN_DICT)
 COLLECTIONS = (*_MAPPINGS, tuple, list, set, frozenset, collections.deque)
 _SMALL = 1 << 16  # bytes; up to here it is quickest to compare an array as `bytes`
 

@@ -1,9 +1,11 @@
 """Which libraries' functions depend on their arguments alone, and which objects hide state."""
 
+import builtins
 import collections
 import datetime
 import decimal
 import enum
+import functools
 import logging
 import re
 import threading
@@ -39,11 +41,19 @@ FILE_METHODS = frozenset(
     """open read_text read_bytes write_text write_bytes exists is_file is_dir stat glob rglob
     iterdir mkdir touch unlink rename""".split()
 )
+
+
+def _if_defined(module: types.ModuleType, name: str) -> tuple[Any, ...]:
+    """The module's member of that name in a tuple, which is empty if this Python lacks it."""
+    return (getattr(module, name),) if hasattr(module, name) else ()
+
+
+FROZEN_DICT = _if_defined(builtins, "frozendict")
 # C types whose whole state is in their items or attributes, or can never change.
 _OPEN = frozenset(
     {object, tuple, list, dict, set, frozenset, int, float, complex, str, bytes, type}
     | {collections.OrderedDict, collections.defaultdict, collections.deque, types.SimpleNamespace}
-    | {types.MappingProxyType, BaseException, Exception}
+    | {types.MappingProxyType, *FROZEN_DICT, BaseException, Exception}
 )
 VALUES = (np.generic, np.dtype, complex, slice, enum.Enum, decimal.Decimal, type, types.ModuleType)
 HARMLESS = (
@@ -71,6 +81,10 @@ HARMLESS = (
     type(threading.RLock()),
     type(vars(Location)["file"]),  # a named tuple's field
     Op,
+    *_if_defined(builtins, "sentinel"),
+    *map(type, _if_defined(functools, "Placeholder")),
+    # The first use of a lazy import replaces it with the real object, and a guard notices that.
+    *_if_defined(types, "LazyImportType"),
 )
 HEAP_TYPE = 1 << 9  # the flag of a class that was made at run time
 

@@ -42,7 +42,7 @@ _NEVER_RUN = frozenset(
     """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__ __hash__
     __dataclass_fields__ __dataclass_params__ __orig_bases__ __parameters__ __abstractmethods__
     __init_subclass__ __annotate_func__ __annotations_cache__ __static_attributes__
-    __firstlineno__ __repr__ _abc_impl""".split()
+    __classdictcell__ __firstlineno__ __repr__ _abc_impl""".split()
 )
 
 
