@@ -1,5 +1,6 @@
 """What each rank does in the tests of `distributed`: `python -m tests.ranks CASE [PATH]`."""
 
+import multiprocessing
 import sys
 import warnings
 
@@ -80,6 +81,27 @@ def everything(path):
     with pytest.warns(match="communicates"):
         assert_same(train(ag.jit).parameters(), train().parameters())
     train().save(f"{path}.{RANK}")
+
+
+def in_a_child(compiled):
+    with pytest.raises(RuntimeError, match=f"started by rank {RANK}"):
+        distributed.all_reduce(1.0)
+    return distributed.rank(), distributed.size(), compiled(0.0)
+
+
+def children(method):
+    """Unless it is forked, a child imports this module, and with it `distributed`, once more."""
+    # MPI has threads, and from Python 3.12 a fork warns of any.
+    warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        found = pool.apply_async(in_a_child, [slope]).get(timeout=30)
+    assert found == (RANK, SIZE, 1)
+    assert distributed.all_reduce(1) == SIZE
+
+
+@ag.jit
+def slope(x):
+    return ag.grad(np.sin)(x)
 
 
 def shapes():

@@ -48,6 +48,11 @@ def test_a_fault_on_one_rank_ends_the_job(case, text):
     assert status != 0 and text in output
 
 
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_a_child_of_a_rank_knows_the_rank_and_stays_out_of_the_job(method):
+    assert launch("-m", "tests.ranks", "children", method) == (0, "")
+
+
 def test_a_rank_that_fails_before_it_joins_ends_the_job(monkeypatch):
     monkeypatch.setenv("AUTOGRAD_MPI_START_SECONDS", "0.5")
     status, output = launch(

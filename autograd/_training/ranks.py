@@ -27,6 +27,8 @@ from autograd.ops.families import linear
 # What Hydra, Open MPI, Slurm, MVAPICH and Cray's launchers tell the processes that they start.
 _COUNTS = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "MV2_COMM_WORLD_SIZE")
 _PLACES = ("PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE")
+# A rank sets this to "RANK SIZE", so that the processes that it starts do not join in its place.
+_PARENT = "_AUTOGRAD_PARENT_RANK"
 _LEAVING = ["the end of its script"]
 _CHUNK = 2**30  # elements; before MPI 4 a count is a C int
 
@@ -110,6 +112,9 @@ def _start_mpi() -> Any:
 
 def _join() -> tuple[int, int, Any]:
     """Alone, a script neither needs MPI nor pays for starting it."""
+    if _PARENT in os.environ:
+        rank, size = map(int, os.environ[_PARENT].split())
+        return rank, size, None
     promised = next((int(os.environ[name]) for name in _COUNTS if name in os.environ), None)
     launched = any(name in os.environ for name in _PLACES) if promised is None else promised > 1
     if not launched and "mpi4py.MPI" not in sys.modules:
@@ -127,15 +132,27 @@ def _join() -> tuple[int, int, Any]:
             f"the launcher started {promised} ranks, but MPI sees one: use the mpiexec that "
             "belongs to the MPI library that mpi4py loads"
         )
-    return rank, size, _Job(mpi) if size > 1 else None
+    if size == 1:
+        return 0, 1, None
+    os.environ[_PARENT] = f"{rank} {size}"
+    return rank, size, _Job(mpi)
 
 
 RANK, SIZE, _job = _join()
 
 
+def _agree(lines: Sequence[str]) -> None:
+    if _job is None or _job.pid != os.getpid():
+        raise RuntimeError(
+            f"this process was started by rank {RANK}, so it is not in the MPI job and cannot "
+            "communicate: return the values to that rank, and make the call there"
+        )
+    _job.agree(lines)
+
+
 def begin(lines: Sequence[str]) -> str:
     """Check that all ranks make the call that `lines` describe. Returns a name for that call."""
-    _job.agree(lines)
+    _agree(lines)
     _job.calls += 1
     return f"call {_job.calls}"
 
@@ -171,7 +188,7 @@ def _chunks(flat: Any) -> list[Any]:
 
 
 def _summed(x: Any, name: str) -> Any:
-    _job.agree([f"{name}, a sum of {describe(x)}"])
+    _agree([f"{name}, a sum of {describe(x)}"])
     flat = _buffer(x, np.float32 if x.dtype == np.float16 else x.dtype)  # MPI has no half
     for chunk in _chunks(flat):
         _job.comm.Allreduce(_job.mpi.IN_PLACE, chunk, _job.mpi.SUM)
@@ -179,7 +196,7 @@ def _summed(x: Any, name: str) -> Any:
 
 
 def _gathered(x: Any, name: str) -> Any:
-    _job.agree([f"{name}, a gathering of {describe(x)}"])
+    _agree([f"{name}, a gathering of {describe(x)}"])
     flat = _buffer(x, x.dtype)
     out = backend.zeros((SIZE, flat.size), x.dtype, flat)
     if backend.on_device(out):
