@@ -97,7 +97,8 @@ test-python-%: $(VERSIONS)/python-%/.has-test
 	$(run-suite)
 
 test-clang test-gcc: test-%: $(VERSIONS)/%/.has-compiler $(VENV)/.has-test
-	OMP_NUM_THREADS=1 CC="$(abspath $(<D))/bin/$*" $(VENV)/$(PYTEST) $(NATIVE_TESTS)
+	OMP_NUM_THREADS=1 PATH="$(abspath $(<D))/bin:$$PATH" CC=$* AUTOGRAD_NATIVE=1 \
+	$(VENV)/$(PYTEST) $(NATIVE_TESTS)
 
 # CuPy and NVRTC install and import without a GPU. CuPy 13 lies beside 14, in a folder of its own.
 $(CUDA)/.has-cuda: setup.cfg

@@ -4,17 +4,18 @@ A kernel does one plane of its loop: `rows` rows of `n` elements. `p` points to 
 element, and `s` has each one's stride along a row, then each one's stride between rows, in bytes.
 """
 
-import ctypes
 import functools
-import platform
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from . import libmvec
 from .plan import SET, Body, Formula
 
 BLOCK = 256  # elements that are reduced together, before their result joins the total
+_EACH_BLOCK = f"""for (i8 start = 0; start < n; start += {BLOCK}) {{
+const i8 end = n - start < {BLOCK} ? n : start + {BLOCK};"""
 _CALL = re.compile(r"\b([a-z][a-z0-9_]*)\(")
 _OURS = frozenset({"exp", "log", "tanh", "sech2"})
 _INSTRUCTIONS = frozenset({"sqrt", "fabs", "copysign", "floor", "ceil", "trunc", "rint"})
@@ -45,39 +46,32 @@ def _spelling(name: str, working: str) -> str:
     return "__builtin_" * (name in _INSTRUCTIONS) + name + "f" * (working == "f4")
 
 
-@functools.cache
-def has_vector_form(name: str) -> bool:
-    """Whether glibc's vector library has this function."""
-    if platform.machine() != "x86_64":
-        return False
-    try:
-        library = ctypes.CDLL("libmvec.so.1")
-    except OSError:
-        return False
-    single = name.endswith("f") and name != "erf"
-    operands = "vv" if name.removesuffix("f") in _TWO_OPERANDS else "v"
-    return hasattr(library, f"_ZGVbN{4 if single else 2}{operands}_{name}")
-
-
-def _library_functions(kernels: Sequence[Kernel]) -> list[tuple[str, str]]:
+def _library_functions(kernels: Sequence[Kernel]) -> list[libmvec.Function]:
     formulas = {formula for kernel in kernels for formula, _ in kernel.body.statements}
     called = {(name, f.working) for f in formulas for name in _CALL.findall(f.text)}
-    return sorted(pair for pair in called if pair[0] not in _OURS | _INSTRUCTIONS)
+    return [
+        libmvec.Function(_spelling(name, working), working, 1 + (name in _TWO_OPERANDS))
+        for name, working in sorted(called)
+        if name not in _OURS | _INSTRUCTIONS
+    ]
 
 
-def libraries(kernels: Sequence[Kernel]) -> list[str]:
-    vector = any(has_vector_form(_spelling(*pair)) for pair in _library_functions(kernels))
-    return ["-lmvec"] * vector + ["-lm"]
+def _vector_functions(kernels: Sequence[Kernel]) -> list[libmvec.Function]:
+    return list(filter(libmvec.has_vector_form, _library_functions(kernels)))
+
+
+def link_choices(kernels: Sequence[Kernel]) -> list[list[str]]:
+    """The compiler's arguments for the C library, with vector functions first and then without."""
+    if not _vector_functions(kernels):
+        return [["-lm"]]
+    return [[*libmvec.compiler_arguments(), "-lm"], ["-lm"]]
 
 
 def source(kernels: Sequence[Kernel]) -> str:
     """A translation unit in which the kernels are called k0, k1 and so on."""
     lines = [resource("vector_math.h")]
-    for name, working in _library_functions(kernels):
-        spelt = _spelling(name, working)
-        operands = ", ".join([working] * (1 + (name in _TWO_OPERANDS)))
-        vector = '_Pragma("omp declare simd notinbranch") ' * has_vector_form(spelt)
-        lines.append(f"{vector}__attribute__((const)) {working} {spelt}({operands});")
+    for function in _library_functions(kernels):
+        lines += libmvec.declarations(function)
     folds = {fold for kernel in kernels for fold in _folds(kernel).values()}
     lines += [f"FOLD({how}_{kind}, {kind}, {how}_of)" for how, kind in sorted(folds)]
     for k, kernel in enumerate(kernels):
@@ -123,16 +117,20 @@ def _definition(kernel: Kernel) -> Iterator[str]:
             else f"*({kind} *)(p{k} + i * s{k})"
         )
     if folds:
-        yield f"for (i8 start = 0; start < n; start += {BLOCK}) {{"
-        yield f"const i8 end = n - start < {BLOCK} ? n : start + {BLOCK};"
+        yield _EACH_BLOCK
         for k, (_, kind) in folds.items():
             yield f"{kind} t{k}[{BLOCK}] __attribute__((aligned(64)));"
     # A strided store that combines may hit one element throughout.
-    if any(stride == 1 for stride in strides) and not _may_collide(kernel):
-        yield "#pragma omp simd"
-    yield "for (i8 i = start; i < end; i++) {" if folds else "for (i8 i = 0; i < n; i++) {"
-    yield from _element(body, places, folds)
-    yield "}"
+    is_vectorised = any(stride == 1 for stride in strides) and not _may_collide(kernel)
+    element = list(_element(body, places, folds))
+    loop = ["#pragma omp simd"] if is_vectorised else []
+    loop.append("for (i8 i = start; i < end; i++) {" if folds else "for (i8 i = 0; i < n; i++) {")
+    loop += [*element, "}"]
+    if is_vectorised and (functions := _vector_functions([kernel])):
+        split = list(libmvec.split_loop(element, functions, BLOCK))
+        split = split if folds else [_EACH_BLOCK, *split, "}"]
+        loop = ["#if SPLITS_LOOPS", *split, "#else", *loop, "#endif"]
+    yield from loop
     for k, (how, kind) in folds.items():
         yield f"const {kinds[k]} block{k} = {how}_{kind}(t{k}, end - start);"
         yield f"a{k} = {how}_of(a{k}, block{k});"

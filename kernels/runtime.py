@@ -103,7 +103,7 @@ def _own_code(name: str) -> int:
 
 
 def _load(kernels: Sequence[Kernel]) -> None:
-    library = toolchain.load(c_source.source(kernels), c_source.libraries(kernels))
+    library = toolchain.load(c_source.source(kernels), *c_source.link_choices(kernels))
     _loaded.update({kernel: address_of(library[f"k{k}"]) for k, kernel in enumerate(kernels)})
 
 

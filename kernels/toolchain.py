@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import hashlib
+import itertools
 import os
 import platform
 import shlex
@@ -54,14 +55,14 @@ def processor() -> str:
     return str([platform.machine(), platform.system(), [x for x in first if x.startswith(wanted)]])
 
 
-def load(source: str, extra: Sequence[str] = ()) -> ctypes.CDLL:
-    """The library made from `source`, with the `extra` arguments to the compiler."""
+def load(source: str, *extras: Sequence[str]) -> ctypes.CDLL:
+    """The library made from `source`, with the first list of extra arguments that works."""
     command = _compiler()
     about = os.stat(command[0])
-    identity = (source, extra, command, about.st_size, about.st_mtime_ns, _FLAGS, processor())
+    identity = (source, extras, command, about.st_size, about.st_mtime_ns, _FLAGS, processor())
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
     try:
-        return disk_cache.fetch(key, lambda: _compile(command, source, extra), ctypes.CDLL)
+        return disk_cache.fetch(key, lambda: _compile(command, source, extras), ctypes.CDLL)
     except OSError as error:
         raise Unavailable(
             f"compiled code cannot be stored or loaded ({error}): set AUTOGRAD_CACHE_DIR to a "
@@ -69,12 +70,12 @@ def load(source: str, extra: Sequence[str] = ()) -> ctypes.CDLL:
         ) from error
 
 
-def _compile(command: Sequence[str], source: str, extra: Sequence[str]) -> bytes:
+def _compile(command: Sequence[str], source: str, extras: Sequence[Sequence[str]]) -> bytes:
     with tempfile.TemporaryDirectory(prefix="autograd-") as directory:
         text, library = Path(directory, "kernels.c"), Path(directory, "kernels.so")
         text.write_text(source, "utf-8")
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-        for target in _TARGETS:
+        for target, extra in itertools.product(_TARGETS, extras or [()]):
             arguments = [*command, *_FLAGS, *target, str(text), "-o", str(library), *extra]
             try:
                 done = subprocess.run(

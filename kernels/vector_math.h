@@ -131,3 +131,39 @@ FUNCTIONS(f8, u8, , 52, 1023, 0x1.62e42feep-1, 0x1.a39ef35793c76p-33, -746, 710)
         for (; done < m; done++) total = combine(total, t[done]);                                  \
         return total;                                                                              \
     }
+
+/* Under Clang, loops call glibc's vector functions by name. libmvec.py explains why and how. */
+#if defined(HAS_LIBMVEC) && defined(__clang__)
+#define SPLITS_LOOPS 1
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#define SYMBOL_START_f4 "_ZGVeN16"
+#define SYMBOL_START_f8 "_ZGVeN8"
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#define SYMBOL_START_f4 "_ZGVdN8"
+#define SYMBOL_START_f8 "_ZGVdN4"
+#else
+#define VECTOR_BYTES 16
+#define SYMBOL_START_f4 "_ZGVbN4"
+#define SYMBOL_START_f8 "_ZGVbN2"
+#endif
+typedef f4 vector_f4 __attribute__((vector_size(VECTOR_BYTES)));
+typedef f8 vector_f8 __attribute__((vector_size(VECTOR_BYTES)));
+#define LANES(T) (i8)(VECTOR_BYTES / sizeof(T))
+
+/* Repeats the last of the m > 0 elements of x to the end of its vector. Whatever else lay there
+ * could send the function down its slow path for special values. */
+#define PAD(T, m, x) for (i8 j = (m); j % LANES(T); j++) x[j] = x[(m) - 1];
+
+/* These replace the first m elements of the aligned buffer x with f(x), or with f(x, y). */
+#define APPLY1(T, f, m, x)                                                                         \
+    PAD(T, m, x)                                                                                   \
+    for (i8 j = 0; j < (m); j += LANES(T)) *(vector_##T *)(x + j) = f(*(vector_##T *)(x + j));
+#define APPLY2(T, f, m, x, y)                                                                      \
+    PAD(T, m, x) PAD(T, m, y)                                                                      \
+    for (i8 j = 0; j < (m); j += LANES(T))                                                         \
+        *(vector_##T *)(x + j) = f(*(vector_##T *)(x + j), *(vector_##T *)(y + j));
+#else
+#define SPLITS_LOOPS 0
+#endif

@@ -189,7 +189,7 @@ def test_a_longer_loop_needs_no_more_kernels():
 def test_no_user_text_reaches_the_source(monkeypatch):
     sources, load = [], toolchain.load
     monkeypatch.setattr(
-        toolchain, "load", lambda text, extra: sources.append(text) or load(text, extra)
+        toolchain, "load", lambda text, *extras: sources.append(text) or load(text, *extras)
     )
     w = ag.Parameter(np.ones(7), name="zebra */ oops")
 
