@@ -96,7 +96,12 @@ def module_of(x: Any) -> str:
         return x.__name__
     if isinstance(x, types.FunctionType):  # `functools.wraps` copies another's `__module__`
         return str(x.__globals__.get("__name__", ""))
-    return str(getattr(x, "__module__", None) or "")
+    module = getattr(x, "__module__", None)
+    if isinstance(x, type) and not isinstance(module, str):
+        # The function type of some versions of Cython holds its instances' descriptor under that
+        # name. The repr, "<class 'module.name'>", still has the module.
+        return type.__repr__(x).split("'")[1].rpartition(".")[0]
+    return str(module or "")
 
 
 def is_trusted(x: Any) -> bool:

@@ -146,7 +146,7 @@ class Reach:
                 raise Unsafe(f"{text} is a record, which changes with the array that it is from")
         elif backend.is_array(x):
             self._array(x, text)
-        elif type(x).__module__.startswith("cupy.random"):  # whose state no guard can read
+        elif purity.module_of(type(x)).startswith("cupy.random"):  # whose state no guard can read
             raise Unsafe(f"{text} draws random numbers on a GPU")
         elif isinstance(x, GENERATORS):
             if isinstance(x, random.SystemRandom):
@@ -184,6 +184,7 @@ class Reach:
     def _callable(self, x: Any, text: str) -> bool:
         """Follow `x` if it is a function or wraps one, and say whether it was."""
         parts: Iterable[Any]
+        type_module = purity.module_of(type(x))
         if isinstance(x, types.FunctionType):
             self._function(x, text)
             return True
@@ -202,7 +203,7 @@ class Reach:
             parts = [x.__wrapped__]
         elif isinstance(x, operator.attrgetter | operator.methodcaller | operator.itemgetter):
             self.any_attribute, parts = True, []
-        elif hasattr(type(x), "__self__") or type(x).__module__.startswith(("numpy", "_cython")):
+        elif hasattr(type(x), "__self__") or type_module.startswith(("numpy", "_cython")):
             if not callable(x) or isinstance(type(x).__call__, types.FunctionType):
                 return False  # an object with state, such as a polynomial
             owner = getattr(x, "__self__", None)

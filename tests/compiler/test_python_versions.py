@@ -61,6 +61,12 @@ PROGRAMS = {
             def apply(self, x): return x * scale
         def f(x): return Scaler().apply(x)
     """),
+    "a descriptor for __module__, as in Cython 3.1": (11, """
+        class Function:
+            __module__ = property(lambda self: "program")
+            def __call__(self, x): return x * scale
+        f = Function()
+    """),
     "type parameters": (12, """
         type Vector = np.ndarray
         class Holder[U]:
