@@ -43,7 +43,7 @@ _NEVER_RUN = frozenset(
     """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__ __hash__
     __dataclass_fields__ __dataclass_params__ __orig_bases__ __parameters__ __abstractmethods__
     __init_subclass__ __annotate_func__ __annotations_cache__ __static_attributes__
-    __firstlineno__ __repr__ _abc_impl""".split()
+    __classdictcell__ __firstlineno__ __repr__ _abc_impl""".split()
 )
 
 
@@ -147,7 +147,7 @@ class Reach:
                 raise Unsafe(f"{text} is a record, which changes with the array that it is from")
         elif backend.is_array(x):
             self._array(x, text)
-        elif type(x).__module__.startswith("cupy.random"):  # whose state no guard can read
+        elif purity.module_of(type(x)).startswith("cupy.random"):  # whose state no guard can read
             raise Unsafe(f"{text} draws random numbers on a GPU")
         elif isinstance(x, GENERATORS):
             if isinstance(x, random.SystemRandom):
@@ -187,6 +187,7 @@ class Reach:
     def _callable(self, x: Any, text: str) -> bool:
         """Follow `x` if it is a function or wraps one, and say whether it was."""
         parts: Iterable[Any]
+        type_module = purity.module_of(type(x))
         if isinstance(x, types.FunctionType):
             self._function(x, text)
             return True
@@ -205,7 +206,7 @@ class Reach:
             parts = [x.__wrapped__]
         elif isinstance(x, operator.attrgetter | operator.methodcaller | operator.itemgetter):
             self.any_attribute, parts = True, []
-        elif hasattr(type(x), "__self__") or type(x).__module__.startswith(("numpy", "_cython")):
+        elif hasattr(type(x), "__self__") or type_module.startswith(("numpy", "_cython")):
             if not callable(x) or isinstance(type(x).__call__, types.FunctionType):
                 return False  # an object with state, such as a polynomial
             owner = getattr(x, "__self__", None)

@@ -8,13 +8,16 @@ directly. Each is meant to be chosen by `where` at `x == 0`, and is 0 at any oth
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special as sp
+import scipy.special
 
 from autograd.core.op import Op
 from autograd.core.tensor import Array
 from autograd.kernels import backend
 from autograd.ops.families import POSITIVE, elementwise, shape_of
 from autograd.ops.selection import where
+from autograd.scipy._bridge import with_bare_ufuncs
+
+sp = with_bare_ufuncs(scipy.special)
 
 # Closer to an edge than this, second derivatives through a logarithm start to lose digits.
 NEAR = 1e-3
