@@ -3,7 +3,8 @@
 import functools
 import importlib
 from collections.abc import Callable, Sequence
-from sys import modules
+from sys import _getframe, modules
+from types import FrameType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}  # array functions, and ufuncs that are not one op
 UFUNC_METHODS: dict[str, Callable[..., Any]] = {}  # `reduce` and the rest; the ufunc comes first
 CONSTANT: set[Any] = set()  # functions whose results have no derivative
+_SERIES = frozenset("polyval chebval legval lagval hermval hermeval".split())
 
 
 def implements(*functions: Any) -> Callable[[F], F]:
@@ -125,10 +127,27 @@ def array_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **kwar
     if len(inputs) == 1:
         out = self._trace.unary(op, self)
     else:
+        if type(inputs[0]) is np.ndarray and (caller := _getframe(1)).f_code.co_name in _SERIES:
+            _refuse_several_series(caller)
         out = self._trace.binary(op, *inputs) if len(inputs) == 2 else op.on_operands(*inputs)
     if self._alias is WEAK and isinstance(out, Tensor):
         out._alias = None  # an operator gives a Python number, but a ufunc gives NumPy's
     return out
+
+
+def _refuse_several_series(caller: FrameType) -> None:
+    """NumPy does not dispatch the series of `numpy.polynomial`.
+
+    They evaluate each of several polynomials at each point only if `x` is an ndarray. With a Tensor
+    they would silently pair the polynomials off with the points.
+    """
+    x = caller.f_locals.get("x")
+    is_numpys = caller.f_globals.get("__package__") == "numpy.polynomial"
+    if is_numpys and caller.f_locals.get("tensor") and isinstance(x, Tensor) and x.ndim:
+        raise TypeError(
+            f"{caller.f_code.co_name} cannot evaluate several polynomials at a Tensor of points: "
+            "pass c.reshape(c.shape + (1,) * x.ndim) as the coefficients, and tensor=False"
+        )
 
 
 def has_rule(ufunc: np.ufunc) -> bool:

@@ -1,14 +1,14 @@
 """Polynomials, as arrays of coefficients."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import polynomial, polyutils
+from numpy.polynomial import polynomial
 
 from autograd.core.operands import as_array, as_operand
-from autograd.core.tensor import Array, Tensor
+from autograd.core.tensor import Array
 from autograd.numpy._dispatch import implements
 from autograd.numpy._reductions import constant_beside, flat
 from autograd.numpy._shapes import converted
@@ -70,27 +70,6 @@ def polyval2d(x: Any, y: Any, c: Any) -> Array:
 def polygrid2d(x: Any, y: Any, c: Any) -> Array:
     x, y = as_operand(x), as_operand(y)
     return _rising(_rising(c, x, True), y, True)
-
-
-def _intercept(helper_name: str, ours: Callable[[Any, Any, Any], Array]) -> None:
-    """Make NumPy's helper for several variables hand a 2-D power series with a Tensor to `ours`."""
-    helper = getattr(polyutils, helper_name)
-
-    def evaluate(evaluate_1d: Any, c: Any, *points: Any) -> Any:
-        is_2d_power_series = evaluate_1d is polynomial.polyval and len(points) == 2
-        if is_2d_power_series and any(isinstance(x, Tensor) for x in (c, *points)):
-            return ours(points[0], points[1], c)
-        return helper(evaluate_1d, c, *points)
-
-    setattr(polyutils, helper_name, evaluate)
-
-
-# Older NumPy does not dispatch these two functions. Its `polygrid2d` then takes a Tensor for a
-# scalar, and silently returns only the diagonal of a square grid. Both functions look up a helper
-# at each call, so replacing the helper works however the user has imported them.
-if not isinstance(polynomial.polygrid2d, type(np.polyval)):
-    _intercept("_valnd", polyval2d)
-    _intercept("_gridnd", polygrid2d)
 
 
 @implements(np.vander)

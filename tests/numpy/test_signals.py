@@ -29,9 +29,8 @@ CASES = {
     "convolve": lambda x: (np.convolve(x[0], x[1, :2], "same"), np.convolve(x[0, 0], x[1])),
     "correlate": lambda x: (np.correlate(x[0, :2], x[1]), np.correlate(x[0], x[1], "full")),
     "polyval": lambda x: (np.polyval(x[0], x), np.polyval([1, 2, 3], x[0, 0])),
-    "polyval2d": lambda x: polynomial.polyval2d(x[0], x[1], x[:2, :3]),
-    "polygrid2d": lambda x: polynomial.polygrid2d(x[0], [1, 2], x[:2, :3]),
-    "polygrid2d_square": lambda x: polynomial.polygrid2d([1, 2], x[0, :2], np.eye(2, 3) + 1),
+    "series": lambda x: np.polynomial.chebyshev.chebval(x[0, :2], [1, 2, 3]),
+    "several_series": lambda x: polynomial.polyval(x[0], np.eye(3, 2)[..., None], tensor=False),
     "vander": lambda x: (np.vander(x[0]), np.vander(x[1], 2, True), np.vander(x[1], 0)),
     "polyadd": lambda x: (np.polyadd(x[0], x[1, :2]), np.polysub(2.0, x[0])),
     "polymul": lambda x: (np.polymul(x[0], [0, 1, 2]), np.polymul(x[0], x[1, 0])),
@@ -43,6 +42,29 @@ CASES = {
     "polyfit_cov": lambda x: np.polyfit(x[0], x[1], 1, w=x[2].real + 3, cov=True),
     "polyfit_full": lambda x: np.polyfit(x[0], x[1], 1, full=True)[:4],
 }
+
+
+# Older NumPy does not dispatch these two.
+TWO_VARIABLES = {
+    "polyval2d": lambda x: polynomial.polyval2d(x[0], x[1], x[:2, :3]),
+    "polygrid2d": lambda x: polynomial.polygrid2d(x[0], [1, 2], x[:2, :3]),
+    "polygrid2d_square": lambda x: polynomial.polygrid2d([1, 2], x[0, :2], np.eye(2, 3) + 1),
+}
+
+
+@pytest.mark.parametrize("name", TWO_VARIABLES)
+def test_series_in_two_variables_are_right_or_refused(name):
+    if isinstance(polynomial.polygrid2d, type(np.polyval)):
+        checks.check_function(TWO_VARIABLES[name], sample())
+    else:
+        with pytest.raises(TypeError, match=r"cut its gradient|several polynomials"):
+            ag.grad(lambda x: TWO_VARIABLES[name](x).sum())(sample())
+
+
+@pytest.mark.parametrize("series", [polynomial.polyval, np.polynomial.legendre.legval])
+def test_several_series_are_not_paired_off_with_the_points(series):
+    with pytest.raises(TypeError, match="tensor=False"):
+        ag.grad(lambda x: series(x, np.eye(3, 2)).sum())(np.ones(2))
 
 
 def sample(dtype="float64"):
