@@ -43,13 +43,14 @@ test-compat: $(COMPAT)/.has-compat
 # The fuzzers of views, writes and native code, for much longer than `test` runs them.
 test-fuzz: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 FUZZ_EXAMPLES=6000 NATIVE_EXAMPLES=300 $(BIN)/python -m pytest -q -n auto \
-		tests/engine/test_odd_arrays.py tests/kernels/test_native_programs.py
+		tests/engine/mutation/test_odd_arrays.py tests/kernels/cpu/test_native_programs.py
 
 # The random programs again, with the executor and each kernel built for AddressSanitizer.
 test-asan: $(VENV)/.has-test
 	CC="gcc -fsanitize=address" LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" \
 	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=40 \
-	$(BIN)/python -m pytest -q -s tests/kernels/test_native_programs.py tests/kernels/test_numerics.py
+	$(BIN)/python -m pytest -q -s tests/kernels/cpu/test_native_programs.py \
+		tests/kernels/cpu/test_numerics.py
 
 # Other Pythons, libraries and C compilers. Each has an environment from conda-forge, in VERSIONS.
 # The environments are kept, so delete that folder to test the releases that have come out since.

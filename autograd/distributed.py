@@ -15,7 +15,8 @@ from autograd._training.state import device_of
 from autograd.core import trees
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
-from autograd.core.tensor import Array, Tensor
+from autograd.core.tensor import Tensor
+from autograd.core.types import Array
 from autograd.nn import Module
 from autograd.ops.shape import cast, clone
 

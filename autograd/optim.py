@@ -15,9 +15,10 @@ from autograd.core import trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
-from autograd.core.tensor import Array, Tensor
+from autograd.core.tensor import Tensor
+from autograd.core.types import Array
 from autograd.kernels import backend
-from autograd.ops.arithmetic import conj
+from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.families import constant
 from autograd.ops.shape import cast
 

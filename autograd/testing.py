@@ -8,7 +8,8 @@ import numpy as np
 from autograd.core import trees
 from autograd.core.devices import gpu_among
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, raw, to_plain
+from autograd.core.tensor import raw, to_plain
+from autograd.core.types import Array
 from autograd.kernels import backend
 from autograd.transforms.grad import vjp
 from autograd.transforms.jvp import jvp

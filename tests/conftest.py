@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from autograd.compiler.passes import rewriting
+
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -12,6 +14,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+rewriting.VERIFY = True
 
 
 @pytest.fixture(scope="session", autouse=True)

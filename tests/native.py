@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from autograd.compiler import executors
-from autograd.kernels import native
+from autograd.compiler.lower import executors
+from autograd.kernels.cpu import native
 
 
 @contextlib.contextmanager

@@ -28,7 +28,7 @@ def imported_files(cwd, *paths):
 
 
 def test_the_bare_checkout():
-    expected = [ROOT / "autograd" / "__init__.py", ROOT / "kernels" / "backend.py"]
+    expected = [ROOT / "autograd" / "__init__.py", ROOT / "kernels" / "backend" / "__init__.py"]
     assert imported_files(ROOT) == [path.resolve() for path in expected]
 
 
@@ -51,6 +51,9 @@ def test_the_wheel(tmp_path):
     with zipfile.ZipFile(tmp_path / "autograd-2.0.0+tape-py3-none-any.whl") as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
         wheel.extractall(site)
-    installed = [site / "autograd" / "__init__.py", site / "autograd" / "kernels" / "backend.py"]
+    installed = [
+        site / "autograd" / "__init__.py",
+        site / "autograd" / "kernels" / "backend" / "__init__.py",
+    ]
     assert imported_files(tmp_path, site) == installed
     assert all(path.is_relative_to(source.resolve()) for path in imported_files(source, site))

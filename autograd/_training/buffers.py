@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from autograd._training.members import Member
-from autograd.core.errors import warn
+from autograd.core.frames import warn
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor, to_plain
 from autograd.engine import randomness

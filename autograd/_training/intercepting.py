@@ -7,19 +7,19 @@ from typing import Any
 from autograd._training.state import has_effect
 from autograd.core import trees
 from autograd.core.hooks import Hooks
-from autograd.core.parameter import Parameter
-from autograd.core.tensor import Array, Tensor, as_tensor, current, wrap
-from autograd.core.trace import ACTIVE, Trace, enclosing
-from autograd.engine.hooks import name_of
-from autograd.engine.tape import Tape
+from autograd.core.naming import name_of
+from autograd.core.parameter import BindsParameters, Parameter
+from autograd.core.tensor import ACTIVE, Tensor, Trace, as_tensor, current, enclosing, wrap
+from autograd.core.types import Array
+from autograd.engine.reverse.tape import Tape
 from autograd.transforms.custom import hook_backward, primitive
 
 
 def _layers(x: Any) -> Iterator[Trace]:
     x = current(x) if isinstance(x, Tensor) else x
     while isinstance(x, Tensor):
-        yield x._trace
-        x = x._value
+        yield x.traced_by
+        x = x.primal
 
 
 def _on_a_tape(tree: Any) -> bool:
@@ -27,15 +27,15 @@ def _on_a_tape(tree: Any) -> bool:
     return any(isinstance(trace, Tape) and not trace.closed for trace in layers)
 
 
-class _Bound(Trace):
+class _Bound(BindsParameters):
     """Makes `weights` stand for `values`, as they do for the rule of one call."""
 
     def __init__(self, weights: Sequence[Parameter], values: Sequence[Array]) -> None:
         super().__init__()
-        self.values = {w._origin: as_tensor(x) for w, x in zip(weights, values, strict=True)}
+        self.values = {w.weight_origin: as_tensor(x) for w, x in zip(weights, values, strict=True)}
 
     def read(self, parameter: Parameter) -> Tensor | None:
-        return self.values.get(parameter._origin)
+        return self.values.get(parameter.weight_origin)
 
 
 def with_bprop(module: Any, *args: Any, **kwargs: Any) -> Any:
@@ -115,8 +115,8 @@ def _through(hook: Callable[..., Any], hooks: Hooks, xs: tuple[Any, ...]) -> tup
 
 def _in_this_batch(x: Any, batches: Sequence[Trace]) -> Any:
     """`x`, which an earlier hook got. Under `vmap`, each hook has a batch trace of its own."""
-    if isinstance(x, Tensor) and x._trace.batched and x._trace.closed:
-        return wrap(_in_this_batch(x._value, batches[1:]), batches[0], x._meta)
+    if isinstance(x, Tensor) and x.traced_by.batched and x.traced_by.closed:
+        return wrap(_in_this_batch(x.primal, batches[1:]), batches[0], x.trace_note)
     return x
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from autograd._training.state import State
 from autograd.core import trees
 from autograd.core.parameter import Parameter
-from autograd.core.tensor import UNTRACKED, Tensor, current, is_inexact
-from autograd.core.trace import doubt
+from autograd.core.plain import is_inexact
+from autograd.core.tensor import UNTRACKED, Tensor, current, doubt
 from autograd.kernels import backend
 
 
@@ -72,7 +72,7 @@ def assigned(module: Any, name: str, value: Any) -> Any:
     if isinstance(old, Parameter) and value is not old:
         value = _replacing(old, value, f"{type(module).__name__}.{name}")
     if isinstance(value, Parameter):
-        value._origin.replaced = None
+        value.weight_origin.replaced = None
     return value
 
 
@@ -84,12 +84,12 @@ def _replacing(old: Parameter, value: Any, attribute: str) -> Any:
     value stays as it is, for a function that swaps weights in, and so does an explicit constant.
     """
     if isinstance(value, Tensor) and not isinstance(value, Parameter):
-        if current(value)._trace is UNTRACKED and not current(value)._meta:
+        if current(value).traced_by is UNTRACKED and not current(value).trace_note:
             return value
         becomes_weight = not _is_transformed(current(value))
     else:
         becomes_weight = backend.is_array(value)
-    old._origin.replaced = attribute
+    old.weight_origin.replaced = attribute
     if becomes_weight and (is_inexact(value) or not old.requires_grad):
         new = object.__new__(type(old))
         Parameter.__init__(new, value, old.name, old.requires_grad)
@@ -100,17 +100,17 @@ def _replacing(old: Parameter, value: Any, attribute: str) -> Any:
 def _is_transformed(x: Any) -> bool:
     """Whether a derivative or a batch passes through `x`."""
     while isinstance(x, Tensor):
-        if x._trace.differentiates or x._trace.batched:
+        if x.traced_by.differentiates or x.traced_by.batched:
             return True
-        x = x._value
+        x = x.primal
     return False
 
 
 def _warn_if_weight_is_lost(path: str, x: Any) -> None:
     """For `weights[0] = weights[0] * 0.1`, which no module can see as it happens."""
-    if type(x) is not Tensor or x._trace is not UNTRACKED or len(x._meta) != 1:
+    if type(x) is not Tensor or x.traced_by is not UNTRACKED or len(x.trace_note) != 1:
         return
-    (origin,) = x._meta
+    (origin,) = x.trace_note
     if origin.parameter is not None and origin.parameter() is None:
         doubt(
             f"{path} was computed from {origin}, which no longer exists, and is no Parameter "

@@ -11,11 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.tracing import Tracer
+from autograd.compiler.capture.tracing import Tracer
+from autograd.core.dispatch import define_op
 from autograd.core.op import Op
 from autograd.core.partial import Partial, keep
-from autograd.core.tensor import Array, Shape, Tensor, current
+from autograd.core.tensor import Tensor, current
+from autograd.core.types import Array, Shape
 from autograd.kernels import backend
+from autograd.ops.array.indexing import SLOT, getitem
+from autograd.ops.elementwise.transcendental import sum_weight
 from autograd.ops.families import (
     batch_by_broadcasting,
     batch_by_shifting,
@@ -25,15 +29,13 @@ from autograd.ops.families import (
     multilinear_jvp,
     with_batch,
 )
-from autograd.ops.indexing import SLOT, getitem
-from autograd.ops.matmul import matmul, product, without_discarded
+from autograd.ops.linalg.matmul import matmul, product, without_discarded
 from autograd.ops.shape import cast, stop_gradient
-from autograd.ops.transcendental import sum_weight
 
 
 def apply(op: Op, *args: Any) -> Array:
     """`op`, or its parts if all that is being done to it is compiling."""
-    traces = [current(x)._trace for x in args if isinstance(x, Tensor)]
+    traces = [current(x).traced_by for x in args if isinstance(x, Tensor)]
     compiling = traces and isinstance(max(traces, key=lambda trace: trace.level), Tracer)
     return op.forward(*args) if compiling else op(*args)
 
@@ -62,7 +64,7 @@ def _softmax_rule(g: Array, out: Array, axis: int) -> Array:
 
 
 def _along_axis(name: str, forward: Any, vjp: Any, jvp: Any) -> Op:
-    return Op(
+    return define_op(
         name,
         forward,
         vjp=[vjp],
@@ -102,7 +104,7 @@ def _batch_rows(op: Op, batched: Any, *args: Array) -> Array:
 
 
 # The negative log-probability of each row's label. It saves the logits and nothing else.
-surprise = Op(
+surprise = define_op(
     "surprise",
     _surprise,
     vjp=[lambda g, x, labels: _surprise_slope(x, labels) * g[:, None]],
@@ -136,7 +138,7 @@ def _batch_project(op: Op, batched: Any, x: Array, w: Array) -> Array:
 
 
 # x @ w.T for matrices. The gradient of `w` has its layout, so an update reads both in order.
-project = Op(
+project = define_op(
     "project",
     lambda x, w: matmul(x, w.T),
     vjp=[_to_rows, _to_weight],

@@ -19,8 +19,8 @@ from typing import Any
 import numpy as np
 
 from autograd._training.state import has_effect
-from autograd.core.op import Op
-from autograd.core.tensor import Array
+from autograd.core.op import Effect, Kind, Op, depends_on_values
+from autograd.core.types import Array
 from autograd.kernels import backend
 from autograd.ops.families import linear
 
@@ -223,14 +223,16 @@ summed: Op = linear(
     _summed,
     _backward,
     batch=lambda op, _, x, name: op(x, name),
-    dynamic=True,
-    internal=True,
+    kind=Kind.INTERNAL,
+    effect=Effect.EXTERNAL,
+    result=depends_on_values,
 )
 gathered = linear(
     "all_gather",
     _gathered,
     lambda g, name, live: _backward(g, name, live)[RANK],
     batch=lambda op, _, x, name: op(x, name).swapaxes(0, 1),
-    dynamic=True,
-    internal=True,
+    kind=Kind.INTERNAL,
+    effect=Effect.EXTERNAL,
+    result=depends_on_values,
 )

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from autograd.core.parameter import Binding, Parameter
-from autograd.core.tensor import Array, Tensor
-from autograd.core.trace import ACTIVE, enclosing
+from autograd.core.tensor import ACTIVE, Tensor, enclosing
+from autograd.core.types import Array
 from autograd.kernels import backend
 from autograd.ops.shape import to_device
 
@@ -23,8 +23,8 @@ class State(Parameter):
 def zeros_for(weight: Parameter, dtype: Any) -> State:
     """Zeros that take no memory until they are first written to. A copy of them would."""
     state = State(0)
-    state._value = backend.zeros(weight.shape, dtype, weight._value)
-    state._alias = Binding(state)
+    state.primal = backend.zeros(weight.shape, dtype, weight.primal)
+    state.aliasing = Binding(state)
     return state
 
 
@@ -51,11 +51,11 @@ def placed(x: Array, like: Array) -> Array:
 
 def move(parameters: list[Parameter], device: str) -> None:
     """Put all of `parameters` on `device`, or none of them. Each stays the same object."""
-    moved = [(p, backend.to_device(p._value, device)) for p in parameters if p.device != device]
+    moved = [(p, backend.to_device(p.primal, device)) for p in parameters if p.device != device]
     for parameter, array in moved:
         has_effect("it moves a Parameter to another device")
-        parameter._value = array
-        parameter._alias.version += 1
+        parameter.primal = array
+        parameter.aliasing.version += 1
 
 
 def generator(seed: Any) -> np.random.Generator:

@@ -4,8 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograd.core import labels, trees
-from autograd.core.op import Op, unknown
-from autograd.core.tensor import Array, Tensor, current
+from autograd.core.dispatch import define_op
+from autograd.core.op import Effect, Kind, depends_on_values
+from autograd.core.partial import Partial
+from autograd.core.rules import unknown
+from autograd.core.tensor import Tensor, current
+from autograd.core.types import Array
 from autograd.kernels import backend
 
 Backward = Callable[[Sequence[Array], Sequence[Array], Sequence[Array], Sequence[bool]], Any]
@@ -27,6 +31,16 @@ class Callback:
 
     def run(self, *arrays: Any) -> tuple[Any, ...]:
         raise NotImplementedError
+
+    def reached(
+        self,
+        inputs: Sequence[Array],
+        outputs: Sequence[Array],
+        gradients: Sequence[Partial | None],
+        wanted: Sequence[bool],
+    ) -> Sequence[Array | None]:
+        """For each input, a mask of the elements that the live `gradients` reach, if it is known."""
+        return [None] * len(inputs)
 
     def over_batch(self, batched: Sequence[bool]) -> "Callback | None":
         """The same on arrays with a batch axis first, if there is a better way than a loop."""
@@ -62,5 +76,14 @@ def _run(callback: Callback, *arrays: Any) -> tuple[Any, ...]:
     return callback.run(*arrays)
 
 
-call = Op("call", _run, vjp=[None, unknown], opaque=True, dynamic=True)
-call_constant = Op("call_constant", _run, opaque=True, dynamic=True)
+call = define_op(
+    "call",
+    _run,
+    vjp=[None, unknown],
+    kind=Kind.CALLBACK,
+    effect=Effect.EXTERNAL,
+    result=depends_on_values,
+)
+call_constant = define_op(
+    "call_constant", _run, kind=Kind.CALLBACK, effect=Effect.EXTERNAL, result=depends_on_values
+)

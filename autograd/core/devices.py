@@ -1,20 +1,17 @@
 """Brings an op's operands together on one GPU, or says why they cannot be."""
 
 from collections.abc import Callable, Sequence
-from sys import modules
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from autograd.core.errors import PlaceError
+from autograd.core.op import Kind, Op
 from autograd.core.tensor import Tensor
 from autograd.kernels import backend
 
-if TYPE_CHECKING:
-    from autograd.core.op import Op
 
-
-def place_of(x: Any) -> str | None:
+def device_or_none(x: Any) -> str | None:
     """The name of the device that `x` is on, or None if it is no array."""
     if isinstance(x, Tensor):
         return x.device
@@ -22,7 +19,7 @@ def place_of(x: Any) -> str | None:
 
 
 def gpu_among(args: Sequence[Any]) -> str | None:
-    return next((place for place in map(place_of, args) if place not in (None, "cpu")), None)
+    return next((place for place in map(device_or_none, args) if place not in (None, "cpu")), None)
 
 
 def beside_operands(fn: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -33,7 +30,7 @@ def beside_operands(fn: Callable[..., Any], args: Sequence[Any], kwargs: dict[st
 
 def elsewhere(args: Sequence[Any]) -> bool:
     """Whether the first GPU among `args` is not the current one."""
-    gpu = _first_gpu(args) if "cupy" in modules else None
+    gpu = _first_gpu(args) if backend.gpu_in_use() else None
     return gpu is not None and gpu != backend.full_name("cuda")
 
 
@@ -52,9 +49,9 @@ def mixed(name: str, one: str, other: str) -> PlaceError:
     )
 
 
-def in_place_of(x: Any, model: Any, name: str) -> Any:
+def on_device_of(x: Any, model: Any, name: str) -> Any:
     """`x`, a derivative that the user gave for `model`. Only a single number is moved there."""
-    here, there = place_of(x) or "cpu", place_of(model) or "cpu"
+    here, there = device_or_none(x) or "cpu", device_or_none(model) or "cpu"
     if here == there:
         return x
     if x.shape:
@@ -62,12 +59,12 @@ def in_place_of(x: Any, model: Any, name: str) -> Any:
     return x.to(there) if isinstance(x, Tensor) else backend.to_device(x, there)
 
 
-def gathered(op: "Op", args: Sequence[Any], gpu: str) -> list[Any]:
+def gathered(op: Op, args: Sequence[Any], gpu: str) -> list[Any]:
     """Numbers, indices and masks follow the others to `gpu`. Data is never moved unasked."""
     found = list(args)
     for k, x in enumerate(args):
-        place = place_of(x)
-        if type(x) is bool and op.name == "where":
+        place = device_or_none(x)
+        if type(x) is bool and Kind.SELECTION in op.kind:
             found[k] = np.bool_(x)  # CuPy's takes no Python bool as its condition
         if place is None or place == gpu:
             continue

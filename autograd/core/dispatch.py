@@ -1,45 +1,87 @@
-"""Sends an op to the innermost trace among its operands."""
-
-from __future__ import annotations
+"""Makes ops callable: a call goes to the innermost trace among its operands."""
 
 import re
-from collections.abc import Sequence
-from sys import modules
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 
-from autograd.core import devices
-from autograd.core.tensor import UNTRACKED, WEAK, Tensor, as_constant, current
-from autograd.core.trace import REMARK, report_remark
+from autograd.core import devices, labels
+from autograd.core.op import Op, Record
+from autograd.core.operands import PYTHON_SCALARS, as_operand
+from autograd.core.origins import REMARK
+from autograd.core.tensor import (
+    UNTRACKED,
+    Tensor,
+    Trace,
+    as_constant,
+    current,
+    origins_of,
+    report_remark,
+)
+from autograd.core.types import Array, OpArgument
 from autograd.kernels import backend
 
-if TYPE_CHECKING:
-    from autograd.core.op import Op
-    from autograd.core.trace import Trace
-
-PYTHON_SCALARS = frozenset({bool, int, float, complex})
 STATIC = frozenset({tuple, bool, int, str, type(None)})  # the usual types that are no array
 _NO_TENSOR = STATIC | {np.ndarray, np.float64, float}
 _NOT_IN_CUPY = re.compile(r"(?:operand type.s. all returned|no implementation found) .*?'([\w.]+)'")
-PYTHON_OPERATORS = frozenset(
-    "add subtract multiply divide power negative positive absolute floor_divide remainder".split()
-)
 
 
-def apply(op: Op, args: Sequence[Any]) -> Any:
-    if "cupy" in modules and (gpu := devices.gpu_among(args)) is not None:
+OPS: dict[str, Op] = {}  # Every op that has been defined, by name.
+_ndarray = np.ndarray
+
+
+def define_op(name: str, forward: Callable[..., object], **record: Unpack[Record]) -> Op:
+    """A new op, which `forward` computes on plain arrays. `Record` describes the other fields."""
+    if name in OPS:
+        raise ValueError(f"there already is an op called {name}")
+    op = OPS[name] = _CallableOp(name, forward, **record)
+    return op
+
+
+class _CallableOp(Op):
+    def __call__(self, *args: OpArgument) -> Array:
+        x = args[0]
+        if type(x) is Tensor:
+            for other in args[1:]:
+                if type(other) not in STATIC:
+                    break
+            else:
+                return x.traced_by.unary(self, *args)
+        elif type(x) is _ndarray and len(args) == 2 and type(args[1]) is _ndarray:
+            return self.forward(x, args[1])  # Most ops inside a rule are like this.
+        return apply(self, args)
+
+    def dispatch(self, *args: OpArgument) -> Array:
+        return apply(self, args)
+
+    def outputs(self, *args: OpArgument) -> tuple[Array, ...]:
+        return apply(self, args)
+
+    def on_operands(self, *args: object) -> Array:
+        if (adapter := labels.adapter_among(args)) is not None:
+            return adapter.combine(self.on_operands, self.name, args)
+        operands: list[OpArgument] = [as_operand(x) for x in args]
+        if type(args[0]) is complex and getattr(operands[-1], "dtype", None) == np.float64:
+            # A float64 is a Python float too, so `complex.__mul__` would not leave it to NumPy.
+            operands[0] = np.complex128(args[0])
+        return apply(self, operands)
+
+
+def apply(op: Op, args: Sequence[OpArgument]) -> Any:
+    """`op(*args)`, which is one array or a tuple of them. Usually all Tensors share one trace."""
+    if backend.gpu_in_use() and (gpu := devices.gpu_among(args)) is not None:
         return _apply_on_gpu(op, args, gpu)
     trace: Trace | None = None
     for x in args:
         if type(x) not in _NO_TENSOR and isinstance(x, Tensor):  # a failing isinstance is slow
             if (
-                (x._alias is not None and not x._alias.is_current())
-                or x._trace.closed
-                or (trace is not None and x._trace is not trace)
+                (x.aliasing is not None and not x.aliasing.is_current())
+                or x.traced_by.closed
+                or (trace is not None and x.traced_by is not trace)
             ):
                 return _apply_mixed(op, args)
-            trace = x._trace
+            trace = x.traced_by
     return op.forward(*args) if trace is None else trace.process(op, args)
 
 
@@ -62,31 +104,31 @@ def _apply_on_gpu(op: Op, args: Sequence[Any], gpu: str) -> Any:
 
 def _apply_mixed(op: Op, given: Sequence[Any]) -> Any:
     """The general case: several traces, Parameters, views that are behind, Python floats."""
-    weak = op.elementwise and any(isinstance(x, Tensor) and x._alias is WEAK for x in given)
-    stays_weak = weak and op.name in PYTHON_OPERATORS and all(map(is_weak, given))
+    weak = op.elementwise and any(isinstance(x, Tensor) and x.is_weak for x in given)
+    stays_weak = weak and op.arithmetic and all(map(is_weak, given))
     if weak and not stays_weak:
         given = _promote(given)
     args = [current(x) if isinstance(x, Tensor) else x for x in given]
     trace: Trace = UNTRACKED
     for x in args:
-        if isinstance(x, Tensor) and x._trace.level > trace.level:
-            trace = x._trace
+        if isinstance(x, Tensor) and x.traced_by.level > trace.level:
+            trace = x.traced_by
     remarked = []
     for k, x in enumerate(args):
-        if isinstance(x, Tensor) and x._trace is not trace:
-            if x._trace is UNTRACKED and REMARK in x._meta and op.differentiable(k):
-                remarked.append(x._meta)
+        if isinstance(x, Tensor) and x.traced_by is not trace:
+            if REMARK in origins_of(x) and op.differentiable(k):
+                remarked.append(origins_of(x))
             args[k] = as_constant(x, trace)
     out = trace.process(op, args)
     for origins in remarked:
         report_remark(origins, out)
     if stays_weak and isinstance(out, Tensor):
-        out._alias = WEAK
+        out.is_weak = True
     return out
 
 
 def is_weak(x: Any) -> bool:
-    return x._alias is WEAK if isinstance(x, Tensor) else type(x) in PYTHON_SCALARS
+    return x.is_weak if isinstance(x, Tensor) else type(x) in PYTHON_SCALARS
 
 
 def _promote(args: Sequence[Any]) -> Sequence[Any]:
@@ -94,7 +136,7 @@ def _promote(args: Sequence[Any]) -> Sequence[Any]:
     strong = [x.dtype for x in args if not is_weak(x)]
     promoted = list(args)
     for k, x in enumerate(args):
-        if strong and isinstance(x, Tensor) and x._alias is WEAK:
+        if strong and isinstance(x, Tensor) and x.is_weak:
             dtype = np.result_type(*strong, 0j if x.dtype.kind == "c" else 0.0)
             if dtype != x.dtype:
                 promoted[k] = x.astype(dtype)

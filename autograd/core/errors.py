@@ -1,21 +1,6 @@
-"""Errors that several layers raise, and finding the user's line for them."""
+"""Errors that several layers raise."""
 
-import linecache
-import os
-import sys
-import warnings
-from types import FrameType
-from typing import NamedTuple
-
-import numpy as np
-
-from autograd.kernels import backend
-
-_LIBRARIES = tuple(
-    os.path.dirname(path) + os.sep
-    for path in (os.path.dirname(__file__), backend.__file__, np.__file__)
-)
-RULE_FILE = "<autograd rule>"
+from autograd.core.frames import Location
 
 
 class GradientWarning(UserWarning):
@@ -28,35 +13,6 @@ class ConversionError(TypeError):
 
 class PlaceError(TypeError, ValueError):
     """Arrays that must be on one device are not. CuPy has either type for that, by the case."""
-
-
-class Location(NamedTuple):
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        text = linecache.getline(self.file, self.line).strip()
-        return f"{self.file}, line {self.line}" + (f": {text}" if text else "")
-
-
-def is_library_file(file: str) -> bool:
-    return file.startswith(_LIBRARIES) or file == RULE_FILE
-
-
-def user_location() -> Location:
-    """The innermost line on the stack that is neither ours nor NumPy's."""
-    frame: FrameType = sys._getframe(1)
-    while frame.f_back is not None and is_library_file(frame.f_code.co_filename):
-        frame = frame.f_back
-    return Location(frame.f_code.co_filename, frame.f_lineno)
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn at the user's line, however many of our own calls lie between."""
-    frame, level = sys._getframe(0), 1
-    while frame.f_back is not None and is_library_file(frame.f_code.co_filename):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
 
 
 def no_rule(name: str, where: Location) -> NotImplementedError:

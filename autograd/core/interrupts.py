@@ -7,22 +7,40 @@ public entry point takes a snapshot of the context, and restores it from outside
 
 import contextvars
 import functools
-from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
-from autograd.core.trace import ACTIVE, DEBUGGER
+from autograd.core.tensor import ACTIVE
 
-P = ParamSpec("P")
 R = TypeVar("R")
+
+
+class Debugger(Protocol):
+    """What `debug_nans` puts around each outermost transform."""
+
+    def run(
+        self,
+        kind: str,
+        fn: Callable[..., R],
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        has_aux: bool = False,
+    ) -> R: ...
+
+
+DEBUGGER: contextvars.ContextVar[Debugger | None] = contextvars.ContextVar(
+    "autograd_debugger", default=None
+)
+P = ParamSpec("P")
 INTERRUPTS = (KeyboardInterrupt, SystemExit)  # what signal handlers raise
 
 
 def restore(before: contextvars.Context) -> None:
     """Close the traces that have been opened since the snapshot, and reset NumPy's `errstate`."""
     outer, trace = before.get(ACTIVE), ACTIVE.get()
-    while trace is not None and trace is not outer and trace.watcher is not trace:
+    while trace is not None and trace is not outer and trace.nan_watch is not trace:
         trace.close()
         trace = trace.outer
     ACTIVE.set(outer)

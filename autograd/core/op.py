@@ -1,205 +1,158 @@
-"""The op record: everything that the library knows about one operation."""
+"""The op record: everything that the library knows about one operation.
 
-import copy
-import inspect
+An op's arguments are positional: operands, and static values such as axes. `core.dispatch` makes a
+record callable, and `ops.families` fills most of one in.
+"""
+
+import enum
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NoReturn, TypeAlias, TypedDict, Unpack
 
-import numpy as np
-
-from autograd.core import dispatch, labels
-from autograd.core.errors import RULE_FILE
-from autograd.core.operands import as_operand
-from autograd.core.tensor import Tensor
-
-Rule = Callable[..., Any]
-Frame = Sequence[Any]  # (out, *args); what no rule names is replaced by its shape and dtype
-
-_ndarray = np.ndarray
-OPS: dict[str, "Op"] = {}
+from autograd.core.rules import BoundRule, Joint, OperandRule, Parameters, Rule, parameter_names
+from autograd.core.types import Array, ArrayType, OpArgument, Outputs
 
 
-class Joint(NamedTuple):
-    """One rule that returns the gradients of several neighbouring `operands`, as a sequence."""
+class Kind(enum.Flag):
+    """What an op does. The engine and the passes go by this, and never by an op's name."""
 
-    rule: Rule
-    operands: str
+    GENERAL = enum.auto()  # It computes new arrays, in a way that no kind below describes.
+    ELEMENTWISE = enum.auto()  # It broadcasts, and a Python number takes the other operands' dtype.
+    REDUCTION = enum.auto()  # Its arguments start with `(x, axes, keepdims)`.
+    VIEW = enum.auto()  # Its result may share memory with the first argument.
+    WRITE = enum.auto()  # It takes `(x, value, inplace, ...)`, and writes to `x` if `inplace`.
+    TRANSFER = enum.auto()  # It moves an array between devices.
+    CALLBACK = enum.auto()  # It runs the Python `Callback` that is its first argument.
+    INTERNAL = enum.auto()  # It is the library's own bookkeeping, and no function of arrays.
+    # An elementwise op may be one of these too.
+    ARITHMETIC = enum.auto()  # It is a Python operator that makes a number of numbers.
+    COMPARISON = enum.auto()
+    LOGICAL = enum.auto()  # It uses only the truth of its operands.
+    SELECTION = enum.auto()  # Its first operand is a condition that chooses between the others.
 
 
-def same(g: Any) -> Any:
-    """The rule of an operand that gets the gradient as it is."""
-    return g
+class Effect(enum.Enum):
+    """What running an op can do besides giving its result. Only a pure op is ever dead code."""
+
+    PURE = enum.auto()
+    MAY_RAISE = enum.auto()  # A caller may run it for the error alone, as with `cholesky`.
+    EXTERNAL = enum.auto()  # It runs unknown Python, or talks to other processes.
 
 
-def unknown(g: Any) -> Any:
-    """In place of a rule: this operand has a derivative, but there is no formula for it."""
-    raise NotImplementedError
+INPLACE = 2  # The position of the `inplace` argument of a `Kind.WRITE`.
+
+ResultRule: TypeAlias = Callable[..., ArrayType | tuple[ArrayType, ...]]
+BatchRule: TypeAlias = Callable[..., Outputs]
+WholeJvp: TypeAlias = Callable[..., object]
+
+
+def depends_on_values(*args: OpArgument) -> NoReturn:
+    """The `result` rule of an op such as `nonzero`, whose shape or dtype only running it tells."""
+    raise TypeError("the shape or dtype of this op's result depends on its operands' values")
+
+
+class Record(TypedDict, total=False):
+    """The fields of an op, besides its name and its `forward`. `core.rules` explains rules."""
+
+    kind: Kind
+    effect: Effect  # The default is `Effect.PURE`.
+    # `result(*args)` gives the `ArrayType` of each output. Of an array among `args`, it reads only
+    # the shape and dtype.
+    result: ResultRule
+    # The arguments' names, if `forward` has no signature to read them from.
+    params: str
+    # A rule for each leading argument, with None for one that has no derivative, or one `Joint`.
+    # Without any, the result is a constant.
+    vjp: Sequence[Rule | None] | Joint
+    # A rule for each leading argument, or `jvp(op, args, tangents, out)`. Without it, forward mode
+    # transposes `vjp`.
+    jvp: Sequence[Rule | None] | WholeJvp
+    # `batch(op, batched, *args)` applies the op to a batch. The batch axis comes first in the
+    # result, and in the arguments that `batched` flags. Without it, `vmap` loops.
+    batch: BatchRule
+    # Maps the mask of the output's live elements to an operand's: one rule for all operands, or
+    # one each. Without it, any live element makes the whole operand live.
+    spread: Sequence[Rule | None] | Rule
+    # Whether the rules turn a zero gradient into zeros, even where the operands are not finite.
+    exact: bool
+    # Whether the `Joint` gets a `Partial`, which it may write to if the backward pass owns it.
+    consumes: bool
+    # `kink(out, *args)` gives a mask of the outputs that lie on a kink. A wider mask will do.
+    kink: Callable[..., Array | bool]
+    # The scalar C expression of an elementwise op, for operands of the dtype kinds in `c_kinds`,
+    # by default "f". They arrive converted to one type `T`. Write a fraction as `T(0.5)`.
+    c: str | None
+    c_kinds: str
+    # Whether `forward` takes Tensors too, as operators and ufuncs do.
+    dispatches: bool
+    samples: Callable[[Any], Iterable[tuple[Any, ...]]]
 
 
 class Op:
-    """One operation. Its arguments are positional: arrays, and immutable values such as axes.
+    """One operation. `forward` computes it on plain arrays, and gives an array or a tuple of them."""
 
-    forward:  computes it on plain arrays. It returns an array or a tuple of them.
-    params:   the arguments' names, where `forward` has no signature to read them from.
-    vjp:      a rule per leading argument (None: no derivative), or one `Joint`. Without any, the
-              result is a constant.
-    jvp:      a rule per leading argument, or `fn(op, args, tangents, out)`. Without it, forward
-              mode transposes `vjp`.
-    spread:   maps the mask of the output's live elements to an operand's: one rule for all of
-              them, or one each. Without it, any live element makes the whole operand live.
-    batch:    `fn(op, batched, *args)`, with the batch axis first in the arguments that `batched`
-              flags and in the result. Without it, `vmap` loops.
-    kink:     `fn(out, *args)` gives a mask of the outputs that lie on a kink, or a wider one.
-    c:        the scalar C expression of an elementwise op, for operands of the dtype kinds in
-              `c_kinds`. They arrive converted to one type `T`; write a fraction as `T(0.5)`.
-    samples:  `fn(array)` lists argument tuples for the generic tests, drawing each operand with
-              `array(*shape, low=-2, high=2, real=False)`.
+    def __init__(self, name: str, forward: Callable[..., Any], **record: Unpack[Record]) -> None:
+        self.name, self.forward = name, forward
+        self.kind = kind = record.get("kind", Kind.GENERAL)
+        self.effect = record.get("effect", Effect.PURE)
+        self.result = record.get("result")
+        self.batch, self.kink = record.get("batch"), record.get("kink")
+        self.exact, self.consumes = record.get("exact", False), record.get("consumes", False)
+        self.c, self.c_kinds = record.get("c"), record.get("c_kinds", "f")
+        self.samples = record.get("samples")
+        # The quickest way to apply it to operands that may be an outer trace's Tensors.
+        self.call: Callable[..., Any] = forward if record.get("dispatches") else self
 
-    A rule's first parameter is the gradient, tangent or mask. Its others are filled by name, and
-    only what is named is saved: any argument, `out`, `<name>_shape`, `<name>_dtype`, `live` (the
-    output's mask or None; the rule then handles it) and, in a `Joint`, `wanted`. A rule never
-    writes to what it gets, and may leave broadcasting and the dtype for the engine to undo. With
-    several outputs, the gradient and the mask are tuples, with None for an unused output.
-    """
+        # Testing a flag is slow, so the kinds that every eager op asks about are attributes too.
+        self.elementwise, self.view = Kind.ELEMENTWISE in kind, Kind.VIEW in kind
+        self.overwrites, self.opaque = Kind.WRITE in kind, Kind.CALLBACK in kind
+        self.arithmetic = Kind.ARITHMETIC in kind
+        self.dynamic = self.result is depends_on_values
 
-    def __init__(
-        self,
-        name: str,
-        forward: Callable[..., Any],
-        *,
-        params: str | None = None,
-        vjp: Sequence[Rule | None] | Joint = (),
-        jvp: Sequence[Rule | None] | Callable[..., Any] | None = None,
-        spread: Sequence[Rule | None] | Rule | None = None,
-        batch: Callable[..., Any] | None = None,
-        kink: Callable[..., Any] | None = None,
-        c: str | None = None,
-        c_kinds: str = "f",
-        samples: Callable[[Any], Iterable[tuple[Any, ...]]] | None = None,
-        elementwise: bool = False,  # broadcasts, and lets a Python scalar take the others' dtype
-        exact: bool = False,  # its rules turn a zero gradient into zeros, whatever the values
-        view: bool = False,  # the result may share memory with the first argument
-        overwrites: bool = False,  # writes to its first argument if its `inplace` argument says so
-        consumes: bool = False,  # its `Joint` gets a `Partial`, and may write to one that is owned
-        dynamic: bool = False,  # the result's shape or dtype depends on the values
-        opaque: bool = False,  # runs the callback that is its first argument
-        internal: bool = False,  # a program's own bookkeeping, which takes no array of numbers
-        dispatches: bool = False,  # `forward` is an operator or ufunc, so it takes Tensors too
-    ) -> None:
-        if name in OPS:
-            raise ValueError(f"there already is an op called {name}")
-        if not internal:
-            OPS[name] = self
-        self.name, self.forward, self.batch, self.c, self.samples = name, forward, batch, c, samples
-        self.elementwise, self.exact, self.view = elementwise, exact, view
-        self.overwrites, self.dynamic, self.opaque = overwrites, dynamic, opaque
-        self.c_kinds, self.consumes = c_kinds, consumes
-        self.call: Callable[..., Any] = forward if dispatches else self
-        self.params = params.split() if params else _parameter_names(forward)
-        self.variadic = self.params[-1].startswith("*")
-        self.params[-1] = self.params[-1].lstrip("*")
-        self._declare_vjp(vjp, spread)
-        # For the tape's short cuts: whether the first operand, or each of two, has a plain rule.
-        self.single = bool(self.rules[0]) and not self.unknown[0] and self.joint is None
-        self.quick = self.single and all(self.rules) and not any(self.unknown)
-        self.needs_both = self.needs[0] | self.needs[-1]
-        self.jvp = jvp if jvp is None or callable(jvp) else [self._bind(r)[0] for r in jvp]
-        self.kink: Callable[..., Any] | None = None
-        self.smooth = copy.copy(self)  # the same op, for a trace that has seen to its kinks
-        self.kink = kink
+        parameters = Parameters(name, record.get("params", "").split() or parameter_names(forward))
+        self.params, self.variadic = parameters.names, parameters.variadic
+        vjp, jvp = record.get("vjp", ()), record.get("jvp")
+        self.rules = parameters.operand_rules(vjp, record.get("spread"))
+        self.constant = not any(self.rules)
+        # For a `Joint`, the position of the first operand that it serves.
+        self.joint_start = (
+            self.params.index(vjp.operands.split()[0]) if isinstance(vjp, Joint) else None
+        )
+        self.whole_jvp = jvp if callable(jvp) else None
+        self.jvp_rules: list[BoundRule | None] | None = None
+        if jvp is not None and not callable(jvp):
+            self.jvp_rules = [None if rule is None else parameters.bind(rule)[0] for rule in jvp]
 
-    def _declare_vjp(
-        self, vjp: Sequence[Rule | None] | Joint, spread: Sequence[Rule | None] | Rule | None
-    ) -> None:
-        count = len(self.params)
-        self.joint: Any = None
-        if isinstance(vjp, Joint):
-            operands = vjp.operands.split()
-            given = [vjp.rule if name in operands else None for name in self.params]
-            self.joint = self._bind(vjp.rule)[0]
-            self.first = self.params.index(operands[0])
-        else:
-            given = [*vjp, *[None] * (count - len(vjp))]
-        spreads = [spread] * count if spread is None or callable(spread) else list(spread)
-        spreads += [None] * (count - len(spreads))
-        self.constant = not any(given)
-        self.unknown = [rule is unknown for rule in given]
-        self.rules: list[Any] = []
-        self.spreads: list[Any] = []
-        self.needs: list[int] = []  # per argument: a bit for each frame entry that its rules read
-        self.handles_live = False
-        for rule, mask_rule in zip(given, spreads, strict=True):
-            bound, needs = self._bind(rule)
-            bound_mask, mask_needs = self._bind(mask_rule if rule else None)
-            self.rules.append(bound)
-            self.spreads.append(bound_mask)
-            self.needs.append(needs | mask_needs)
-            self.handles_live |= rule is not None and "live" in _parameter_names(rule)[1:]
+    def __call__(self, *args: OpArgument) -> Array:
+        """Apply an op with one output to Tensors or plain arrays."""
+        raise NotImplementedError
 
-    def _bind(self, rule: Rule | None) -> tuple[Any, int]:
-        """`rule` as a function of `(g, frame, live, wanted)`, and the frame entries it reads."""
-        if rule is None:
-            return None, 0
-        entries = ["out", *self.params]
-        needs, arguments = 0, ["g"]
-        for name in _parameter_names(rule)[1:]:
-            base, _, attribute = name.rpartition("_")
-            if name in ("live", "wanted"):
-                arguments.append(name)
-                continue
-            if name in entries:
-                base, attribute = name, ""
-            elif base not in entries or attribute not in ("shape", "dtype"):
-                raise TypeError(f"a rule of {self.name} names {name!r}, which is none of {entries}")
-            k = entries.index(base)
-            rest = self.variadic and k == len(self.params)
-            if not attribute or base == "out":
-                needs |= (-1 if rest else 1) << k
-            if not attribute:
-                arguments.append(f"f[{k}:]" if rest else f"f[{k}]")
-            else:
-                one = f"f[{k}].{attribute}"
-                arguments.append(f"[x.{attribute} for x in f[{k}:]]" if rest else one)
-        # Generated, because this is the innermost call of every backward pass.
-        body = "g" if rule is same else f"rule({', '.join(arguments)})"
-        source = f"lambda g, f, live=None, wanted=None: {body}"
-        return eval(compile(source, RULE_FILE, "eval"), {"rule": rule}), needs
+    def dispatch(self, *args: OpArgument) -> Array:
+        """The same, without the short cuts that lead to `Trace.unary`."""
+        raise NotImplementedError
 
-    def __call__(self, *args: Any) -> Any:
-        x = args[0]
-        if type(x) is Tensor:
-            for other in args[1:]:
-                if type(other) not in dispatch.STATIC:
-                    break
-            else:
-                return x._trace.unary(self, *args)
-        elif type(x) is _ndarray and len(args) == 2 and type(args[1]) is _ndarray:
-            return self.forward(x, args[1])  # as in most rules
-        return dispatch.apply(self, args)
+    def outputs(self, *args: OpArgument) -> tuple[Array, ...]:
+        """Apply an op with several outputs."""
+        raise NotImplementedError
 
-    def on_arguments(self, *args: Any) -> Any:
-        return dispatch.apply(self, args)
+    def on_operands(self, *args: object) -> Array:
+        """Apply it to whatever NumPy would take as arrays, such as lists and pandas's columns."""
+        raise NotImplementedError
 
-    def on_operands(self, *args: Any) -> Any:
-        """Apply it to whatever NumPy would take as arrays."""
-        if (adapter := labels.adapter_among(args)) is not None:
-            return adapter.combine(self.on_operands, self.name, args)
-        operands = [as_operand(x) for x in args]
-        if type(args[0]) is complex and getattr(operands[-1], "dtype", None) == np.float64:
-            operands[0] = np.complex128(args[0])  # or its operator would take a float64 for a float
-        return dispatch.apply(self, operands)
+    def rule_for(self, position: int) -> OperandRule | None:
+        rules = self.rules
+        return rules[position] if position < len(rules) else rules[-1]
 
     def differentiable(self, position: int) -> bool:
         return self.rules[min(position, len(self.rules) - 1)] is not None
 
-    def label(self, args: Sequence[Any]) -> str:
-        """What to call it in front of the user."""
+    def lacks_rule(self, position: int) -> bool:
+        """Whether that operand has a derivative for which there is no formula."""
+        rule = self.rule_for(position)
+        return rule is not None and rule.is_unknown
+
+    def label(self, args: Sequence[OpArgument]) -> str:
+        """Its name for messages. A callback goes by the name of the user's function."""
         return str(args[0].name) if self.opaque else self.name
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
-
-
-def _parameter_names(fn: Callable[..., Any]) -> list[str]:
-    parameters = inspect.signature(fn).parameters.values()
-    return ["*" * (p.kind is p.VAR_POSITIONAL) + p.name for p in parameters]

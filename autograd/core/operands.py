@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 
 from autograd.core import labels
-from autograd.core.dispatch import PYTHON_SCALARS
-from autograd.core.tensor import Tensor, clean_array
+from autograd.core.plain import clean_array
+from autograd.core.tensor import Tensor, holds_tensor
 
-
-def holds_tensor(x: Any) -> bool:
-    return isinstance(x, Tensor) or (isinstance(x, list | tuple) and any(map(holds_tensor, x)))
+PYTHON_SCALARS = frozenset({bool, int, float, complex})
 
 
 def as_operand(x: Any) -> Any:

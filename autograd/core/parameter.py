@@ -9,48 +9,51 @@ import numpy as np
 from autograd.core import processes
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.operands import as_operand
+from autograd.core.origins import Origin
+from autograd.core.plain import clean_array
 from autograd.core.storage import Storage
 from autograd.core.tensor import (
+    ACTIVE,
     UNTRACKED,
-    Array,
     Tensor,
+    Trace,
     as_tensor,
-    clean_array,
     current,
+    enclosing,
     raw,
     to_plain,
     wrap,
 )
-from autograd.core.trace import ACTIVE, Origin, Trace, enclosing
+from autograd.core.types import Array
 from autograd.kernels import backend
 
 
 class Parameter(Tensor):
     """A trainable array. It copies `array`, and holds no gradient, so calls can share it."""
 
-    __slots__ = ("_origin", "requires_grad")
+    __slots__ = ("requires_grad", "weight_origin")
     __hash__ = object.__hash__  # type: ignore[assignment]  # it is one weight, whatever its values
-    _alias: "Binding"
+    aliasing: "Binding"
 
     def __init__(self, array: Any, name: str | None = None, requires_grad: bool = True) -> None:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"a Parameter's name is a string or None, not {name!r}")
         value = clean_array(to_plain(array, "Parameter()"))
-        self._value = backend.copy(value) if backend.on_device(value) else np.array(value)
-        self._origin = Origin(name)
-        self._origin.parameter = weakref.ref(self)
-        self._trace, self._meta = UNTRACKED, frozenset({self._origin})
-        self._alias = Binding(self)
-        self._hooks = {}
+        self.primal = backend.copy(value) if backend.on_device(value) else np.array(value)
+        self.weight_origin = Origin(name)
+        self.weight_origin.parameter = weakref.ref(self)
+        self.traced_by, self.trace_note = UNTRACKED, frozenset({self.weight_origin})
+        self.aliasing = Binding(self)
+        self.leaf_hooks = {}
         self.requires_grad = bool(requires_grad)
 
     @property
     def name(self) -> str | None:
-        return self._origin.name
+        return self.weight_origin.name
 
     @name.setter
     def name(self, name: str | None) -> None:
-        self._origin.name = name
+        self.weight_origin.name = name
 
     @property
     def data(self) -> Any:
@@ -66,17 +69,17 @@ class Parameter(Tensor):
         new = as_operand(array)
         if np.shape(new) != self.shape:
             raise ValueError(
-                f"cannot assign shape {np.shape(new)} to {self._origin} of shape {self.shape}: "
+                f"cannot assign shape {np.shape(new)} to {self.weight_origin} of shape {self.shape}: "
                 "reshape it, or write p[...] = value to broadcast"
             )
         if not np.can_cast(np.result_type(new, self.dtype), self.dtype, "same_kind"):
             raise TypeError(
-                f"cannot assign {np.result_type(new)} to {self._origin} of {self.dtype}: "
+                f"cannot assign {np.result_type(new)} to {self.weight_origin} of {self.dtype}: "
                 "convert it first"
             )
         if not isinstance(new, Tensor):
-            new = backend.beside(np.asarray(new) if np.isscalar(new) else new, self._value)
-        self._alias.store(self, current(as_tensor(new).astype(self.dtype)), sole=False)
+            new = backend.beside(np.asarray(new) if np.isscalar(new) else new, self.primal)
+        self.aliasing.store(self, current(as_tensor(new).astype(self.dtype)), sole=False)
 
     def register_hook(self, hook: Hook) -> HookHandle:
         """Call `hook(gradient)` in each backward pass, until the handle is removed."""
@@ -92,7 +95,7 @@ class Parameter(Tensor):
     def __reduce__(self) -> tuple[Any, ...]:
         # Hooks stay behind: they belong to the running program, and seldom pickle.
         arguments = (to_plain(self, "pickling"), self.name, self.requires_grad)
-        processes.pickling([self._origin])
+        processes.pickling([self.weight_origin])
         return _restore, (type(self), *arguments), getattr(self, "__dict__", None) or None
 
     def __setstate__(self, state: Any) -> None:
@@ -134,14 +137,26 @@ class Binding(Storage):
         assert isinstance(t, Parameter)
         if backend.device_of(raw(value)) != t.device:
             raise ValueError(
-                f"{t._origin} is on {t.device} but its new value is on {value.device}: "
+                f"{t.weight_origin} is on {t.device} but its new value is on {value.device}: "
                 "move the value with .to()"
             )
         write(t, value, ACTIVE.get())
         self.sole = sole and ACTIVE.get() is None
 
 
-class Reading(Trace):
+class BindsParameters(Trace):
+    """A trace that decides for itself what Parameters stand for inside it."""
+
+    def read(self, parameter: Parameter) -> Tensor | None:
+        """The Tensor that stands for `parameter` here, or None to ask the next trace out."""
+        raise NotImplementedError
+
+    def write(self, parameter: Parameter, value: Array) -> bool:
+        """Take over an update of `parameter`, or return False to pass it outwards."""
+        return False
+
+
+class Reading(BindsParameters):
     """Notes what each Parameter stood for when a function that will run again first read it."""
 
     def __init__(self) -> None:
@@ -150,11 +165,11 @@ class Reading(Trace):
 
     def read(self, parameter: Parameter) -> Tensor:
         value = read(parameter, self.outer)
-        self.seen.setdefault(parameter._origin, value)
+        self.seen.setdefault(parameter.weight_origin, value)
         return value
 
 
-class Rereading(Trace):
+class Rereading(BindsParameters):
     """Gives the second run the Parameters of the first, and keeps its updates to itself."""
 
     def __init__(self, seen: dict[Origin, Tensor]) -> None:
@@ -162,34 +177,45 @@ class Rereading(Trace):
         self.seen = dict(seen)
 
     def read(self, parameter: Parameter) -> Tensor | None:
-        return self.seen.get(parameter._origin)
+        return self.seen.get(parameter.weight_origin)
 
     def write(self, parameter: Parameter, value: Any) -> bool:
-        self.seen[parameter._origin] = as_tensor(value)
+        self.seen[parameter.weight_origin] = as_tensor(value)
         return True
 
 
 def read(parameter: Parameter, trace: Trace | None) -> Tensor:
     """What `parameter` stands for inside `trace`."""
     while trace is not None:
-        if not trace.closed and (bound := trace.read(parameter)) is not None:
-            return bound
+        if not trace.closed:
+            if (bound := trace.weights.get(parameter.weight_origin)) is not None:
+                return bound
+            if isinstance(trace, BindsParameters) and (bound := trace.read(parameter)) is not None:
+                return bound
         trace = trace.outer
-    parameter._alias.sole = False
-    return wrap(parameter._value, UNTRACKED, parameter._meta)
+    parameter.aliasing.sole = False
+    return wrap(parameter.primal, UNTRACKED, parameter.trace_note)
 
 
 def write(parameter: Parameter, value: Array, trace: Trace | None) -> None:
     """Give `parameter` a new array, so that whatever saved the old one keeps it."""
-    if not any(each.write(parameter, value) for each in enclosing(trace)):
+    for each in enclosing(trace):
+        if parameter.weight_origin in each.weights:
+            raise TypeError(
+                f"cannot update {parameter.weight_origin} while its gradient is being taken: "
+                "update it after the call returns"
+            )
+        if isinstance(each, BindsParameters) and each.write(parameter, value):
+            break
+    else:
         array = to_plain(value, "a Parameter's new value")
-        parameter._value = np.asarray(array) if isinstance(array, np.generic) else array
-        parameter._alias.sole = False
-    parameter._alias.version += 1
+        parameter.primal = np.asarray(array) if isinstance(array, np.generic) else array
+        parameter.aliasing.sole = False
+    parameter.aliasing.version += 1
 
 
 def _references(parameter: Parameter) -> int:
-    return sys.getrefcount(parameter._value)
+    return sys.getrefcount(parameter.primal)
 
 
 _ALONE = _references(Parameter(0.0))
@@ -197,4 +223,4 @@ _ALONE = _references(Parameter(0.0))
 
 def holds_its_array_alone(parameter: Parameter) -> bool:
     """Whether nobody could tell if its array were overwritten. A view of that refers to it too."""
-    return _references(parameter) == _ALONE and backend.owns_memory(parameter._value)
+    return _references(parameter) == _ALONE and backend.owns_memory(parameter.primal)

@@ -6,11 +6,24 @@ comes back as a constant, so the call that requests the weight is told, and warn
 """
 
 import os
-import traceback
+import sys
 from collections.abc import Collection, Iterable
+from typing import Protocol
 
-from autograd.core.trace import REQUESTING, Origin
+from autograd.core.frames import module_name, outwards
+from autograd.core.origins import Origin
 
+
+class Requester(Protocol):
+    """A trace that differentiates by weights."""
+
+    pending: str | None
+
+    @property
+    def weights(self) -> Collection[Origin]: ...
+
+
+REQUESTING: set[Requester] = set()  # Those that are open, in any thread.
 _POOLS = frozenset({"multiprocessing", "loky"})
 Receipt = tuple[int, tuple[int, ...]]  # a process, and the addresses there of the weights' Origins
 
@@ -31,7 +44,7 @@ def unpickling(receipt: Receipt) -> None:
 
 
 def _inside_a_pool() -> bool:
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    modules = map(module_name, outwards(sys._getframe()))
     return any(not _POOLS.isdisjoint(module.split(".")) for module in modules)
 
 

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.tensor import Alias, Array, Shape, Tensor, raw, without_closed, wrap
+from autograd.core.overloading import implements_method
+from autograd.core.tensor import Aliasing, Tensor, raw, twin, without_closed
+from autograd.core.types import Array, Shape
 
 
-class Storage(Alias):
+class Storage(Aliasing):
     """Values are never changed where anyone else can see them: a write makes a new one.
 
     To keep a run of writes from copying the array each time, the Tensor is the `sole` holder of
@@ -39,10 +41,10 @@ class Storage(Alias):
 
     def borrow(self, t: Tensor) -> Tensor:
         """The present value, for an op that keeps no hold on its memory."""
-        return without_closed(t) if t._trace.closed else wrap(t._value, t._trace, t._meta)
+        return without_closed(t) if t.traced_by.closed else twin(t)
 
     def store(self, t: Tensor, value: Tensor, sole: bool) -> None:
-        t._value, t._trace, t._meta = value._value, value._trace, value._meta
+        t.become(value)
         self.version += 1
         self.sole = sole
 
@@ -60,7 +62,7 @@ def strides_of(t: Array) -> tuple[int, ...]:
 def keep_strides(t: Tensor, strides: tuple[int, ...]) -> Tensor:
     """Note on the new Tensor `t` that the array which it stands for has these `strides`."""
     if 0 not in strides and strides != strides_of(t):
-        t._alias = Storage(t, strides)
+        t.aliasing = Storage(t, strides)
     return t
 
 
@@ -88,3 +90,8 @@ def reshaped_in_place(model: Any, shape: Shape) -> Any:
         return model.reshape(shape, copy=False)
     except ValueError:
         return None
+
+
+@implements_method("keep_layout")
+def _keep_layout(t: Tensor, array: Array) -> None:
+    keep_strides(t, strides_of(array))

@@ -1,97 +1,110 @@
-"""The Tensor: a value, the trace that it belongs to, and that trace's note on it.
+"""Tensors, and the traces that give ops on them their meaning. Each is defined by the other.
 
-Its operators and ndarray methods are attached by `autograd.numpy`, which maps them onto ops.
+A *trace* is one running transform, such as a call of `grad`. A Tensor is a *primal* value, the
+trace that it belongs to, and that trace's *note* on it. The primal may itself be a Tensor of an
+outer trace, so transforms nest. Inside `f`, in `vmap(grad(f))(xs)`, the argument is
+
+    Tensor(traced_by=the tape, trace_note=its vertex in the backward graph, primal=
+        Tensor(traced_by=the batch, trace_note=None, primal=xs))
+
+An op goes to the innermost trace among its operands. That trace takes its own layer off, applies
+the op to the primals, and wraps the result. Outside every transform, a Tensor is `UNTRACKED`'s.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
-import operator
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, Generic, Self, TypeGuard, TypeVar, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.core import processes
-from autograd.core.errors import is_library_file
+from autograd.core.array_methods import ArrayMethods, refuse_new_shape
+from autograd.core.conversions import Conversions
+from autograd.core.errors import GradientWarning, unwrapped
+from autograd.core.frames import is_library_file, warn
 from autograd.core.hooks import Hook, HookHandle, Hooks
-from autograd.core.trace import ACTIVE, Origin, Trace, enclosing
+from autograd.core.op import Op
+from autograd.core.operators import Operators
+from autograd.core.origins import NO_ORIGINS, REMARK, Origin, Origins, Remark
+from autograd.core.overloading import METHODS
+from autograd.core.plain import clean_array, is_inexact
+from autograd.core.types import Array, ArrayBase, DType, NDArray, OpArgument, Outputs, Shape
 from autograd.kernels import backend
 
-if TYPE_CHECKING:
-    from autograd.core.op import Op
-
-Array = Any  # a NumPy or CuPy array or scalar, or a Tensor that stands in for one
-Shape = tuple[int, ...]
-NO_ORIGINS: frozenset[Origin] = frozenset()
+NoteT = TypeVar("NoteT")
 
 
-class Alias:
-    """On a Tensor that is more than its three fields: a view, a written array, a Parameter."""
+class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase):  # type: ignore[misc]
+    """Stands in for a NumPy or CuPy array, so that NumPy calls on it can be differentiated.
 
-    __slots__ = ()
+    Args:
+        array: An array, a number, a Tensor, or nested lists of those. An array is not copied.
+    """
 
-    def is_current(self) -> bool:
-        """Whether an op may use the fields as they are."""
-        return False
+    __slots__ = ("__weakref__", "aliasing", "leaf_hooks", "primal", "trace_note", "traced_by")
 
-    def settle(self, t: Tensor) -> Tensor:
-        """A Tensor with the present value of `t`, which an op may keep."""
-        return t
+    # The library reads these fields only on the result of `current(t)`. None is public.
+    primal: Array  # A plain array, or a Tensor of an outer trace that nobody writes to.
+    traced_by: Trace
+    trace_note: object  # Only its trace reads it, by `note_of`, which gives it a type.
+    aliasing: Aliasing | None  # None if the three fields above are always its present value.
+    leaf_hooks: Hooks  # Of an untracked Tensor. It is unset until the first is registered.
 
-    def owner(self, t: Tensor) -> Tensor:
-        """The Tensor whose memory NumPy would keep `t` in."""
-        return t
-
-
-WEAK = Alias()  # marks a Tensor that stands for a Python number
-
-
-class Tensor:
-    """Stands in for a NumPy or CuPy array, so that NumPy calls on it can be differentiated."""
-
-    __slots__ = ("__weakref__", "_alias", "_hooks", "_meta", "_trace", "_value")
-    __array_priority__ = 1000.0
-    __pandas_priority__ = 5000
-    __hash__ = None  # type: ignore[assignment]
-
-    _value: Any  # a plain array, or a Tensor of an outer trace that nobody writes to
-    _trace: Trace
-    _meta: Any
-    _alias: Alias | None
-    _hooks: Hooks  # unset until the first is registered
-
-    def __init__(self, array: Any) -> None:
-        if isinstance(array, Tensor):
-            source = current(array)
-        elif _holds_tensor(array):
-            source = current(_stacked(array))
-        else:
-            source = untracked(clean_array(array))
-        self._value, self._trace, self._meta = source._value, source._trace, source._meta
-        self._alias = None
+    def __init__(self, array: ArrayLike) -> None:
+        source = _stacked(array) if holds_tensor(array) else clean_array(array)
+        self.become(current(as_tensor(source)))
+        self.aliasing = None
         if backend.is_array(array) and not array.flags.forc:
-            from autograd.core import storage
-
-            storage.keep_strides(self, storage.strides_of(array))
+            METHODS["keep_layout"](self, array)
         for trace in enclosing(ACTIVE.get()):
             if not is_library_file(sys._getframe(1).f_code.co_filename):
                 trace.made_by_user(self)
 
-    @property
-    def shape(self) -> Shape:
-        shape: Shape = self._value.shape
-        return shape[1:] if self._trace.batched else shape
+    def become(self, other: Tensor) -> None:
+        """Take the present value of `other`. This is how a write or a view changes a Tensor."""
+        self.primal, self.traced_by = other.primal, other.traced_by
+        self.trace_note = other.trace_note
 
     @property
-    def dtype(self) -> np.dtype[Any]:
-        dtype: np.dtype[Any] = self._value.dtype
-        return dtype
+    def is_weak(self) -> bool:
+        """Whether it stands for a Python number, which takes the dtype of the arrays it meets."""
+        return self.aliasing is _PYTHON_NUMBER
+
+    @is_weak.setter
+    def is_weak(self, weak: bool) -> None:
+        self.aliasing = _PYTHON_NUMBER if weak else None
+
+    def _become_strong(self) -> None:
+        if self.aliasing is _PYTHON_NUMBER:
+            self.aliasing = None
+
+    @property
+    def write_count(self) -> int:
+        """The number of writes that its array had had when its fields were last set."""
+        return 0 if self.aliasing is None else self.aliasing.version
+
+    @property
+    def shape(self) -> Shape:
+        shape = self.primal.shape
+        return shape[1:] if self.traced_by.batched else shape
+
+    @shape.setter
+    def shape(self, shape: Shape) -> None:
+        refuse_new_shape()
+
+    @property
+    def dtype(self) -> DType:
+        return self.primal.dtype
 
     @property
     def ndim(self) -> int:
-        return self._value.ndim - self._trace.batched
+        return self.primal.ndim - self.traced_by.batched
 
     @property
     def size(self) -> int:
@@ -108,30 +121,39 @@ class Tensor:
     @property
     def device(self) -> str:
         """Where it is: "cpu", or "cuda:N"."""
-        return backend.device_of(raw(self if self._alias is None else self._alias.owner(self)))
-
-    @property
-    def data(self) -> Any:
-        """The NumPy or CuPy array. A tracked Tensor refuses, since that would cut the gradient."""
-        value = to_plain(self, ".data")
-        return np.asarray(value) if isinstance(value, np.generic) else value
+        return backend.device_of(
+            raw(self if self.aliasing is None else self.aliasing.root_of(self))
+        )
 
     def register_hook(self, hook: Hook) -> HookHandle:
-        """Call `hook(gradient)` in backward. An array that it returns replaces the gradient."""
+        """Call `hook(gradient)` in the backward pass.
+
+        Args:
+            hook: Gets this Tensor's gradient. An array that it returns replaces the gradient.
+
+        Returns:
+            A handle whose `remove()` takes the hook off. It also works in a `with` statement.
+        """
         if not callable(hook):
             raise TypeError(f"register_hook needs a function of the gradient, not {hook!r}")
         t = self._hook_target()
-        return t._trace.register_hook(self if t._trace is UNTRACKED else t, hook)
+        return t.traced_by.register_hook(self if t.traced_by is UNTRACKED else t, hook)
 
     def _hook_target(self) -> Tensor:
         return current(self)
+
+    def _to_plain(self, how: str) -> NDArray:
+        return to_plain(self, how)
+
+    def _decided(self) -> NDArray:
+        return decided(self)
 
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Tensor]:
         if not self.shape:
             raise TypeError("iteration over a 0-d array")
         return (self[k] for k in range(self.shape[0]))
@@ -141,61 +163,26 @@ class Tensor:
             return bool(np.empty(min(self.size, 2)))  # NumPy's own answer, or its own error
         return bool(decided(self if self.dtype == bool else np.not_equal(self, 0)))
 
-    def __int__(self) -> int:
-        return int(decided(self))
+    @overload
+    def __round__(self, ndigits: None = None) -> int: ...
+    @overload
+    def __round__(self, ndigits: int) -> Tensor: ...
+    def __round__(self, ndigits: int | None = None) -> int | Tensor:
+        return METHODS["round"](self, ndigits)
 
-    def __index__(self) -> int:
-        if self.dtype.kind not in "iu" or self.shape:
-            raise TypeError("only integer scalar arrays can be converted to a scalar index")
-        return operator.index(decided(self))
-
-    def __float__(self) -> float:
-        return float(to_plain(self, "float()"))
-
-    def __complex__(self) -> complex:
-        return complex(to_plain(self, "complex()"))
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
-        value = to_plain(self, "an array")
-        if backend.on_device(value):
-            raise TypeError(
-                f"a Tensor on {self.device} is not copied to the host unasked: use t.to('cpu'), "
-                "or t.data for its CuPy array"
-            )
-        return np.array(value, dtype, copy=None if isinstance(value, np.generic) else copy)
-
-    def __dlpack__(self, **options: Any) -> Any:
-        to_plain(self, "DLPack")
-        return self.data.__dlpack__(**options)
-
-    def __dlpack_device__(self) -> Any:
-        to_plain(self, "DLPack")
-        return self.data.__dlpack_device__()
-
-    def item(self, *index: Any) -> Any:
-        return to_plain(self, ".item()").item(*index)
-
-    def tolist(self) -> Any:
-        return to_plain(self, ".tolist()").tolist()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        array, now = to_plain(self, "pickling"), current(self)
-        origins = now._meta if now._trace is UNTRACKED else NO_ORIGINS
+    def __reduce__(self) -> tuple[object, ...]:
+        array, origins = to_plain(self, "pickling"), origins_of(current(self))
         return Tensor, (array,), processes.pickling(origins) if origins else None
 
     def __setstate__(self, state: Any) -> None:
         processes.unpickling(state)
 
-    def __copy__(self) -> Tensor:
-        return self.clone()
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
-        return self.__copy__()
-
     def __repr__(self) -> str:
         t = current(self)
-        body = np.array2string(np.asarray(_shown(t, host=True)), separator=", ", prefix="Tensor(")
-        note = "" if t._trace is UNTRACKED else ", batched" if t._trace.batched else ", tracked"
+        value, trace = _shown(t), t.traced_by
+        on_host = backend.to_device(value, "cpu") if backend.on_device(value) else value
+        body = np.array2string(np.asarray(on_host), separator=", ", prefix="Tensor(")
+        note = "" if trace is UNTRACKED else ", batched" if trace.batched else ", tracked"
         return f"Tensor({body}, dtype={self.dtype}{note})"
 
     def __str__(self) -> str:
@@ -205,54 +192,191 @@ class Tensor:
         value = _shown(current(self))
         return format(value, spec) if value.shape == self.shape else str(value)
 
-    if TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> Any: ...
-        def __getitem__(self, key: Any) -> Any: ...
-        def __setitem__(self, key: Any, value: Any) -> None: ...
+class Aliasing:
+    """Says how a Tensor's present value is found, and what a write to it does.
 
-        __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __getitem__
-        __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __getitem__
-        __pow__ = __rpow__ = __matmul__ = __rmatmul__ = __and__ = __or__ = __xor__ = __getitem__
-        __lt__ = __le__ = __gt__ = __ge__ = __getitem__
-        __neg__ = __pos__ = __abs__ = __invert__ = __copy__
+    The subclasses are `Storage` for an array that has been written to, `View`, and `Binding` for
+    a Parameter. The one instance of this class itself is for Python numbers, which never change.
+    """
 
+    __slots__ = ()
+    version = 0  # See `Tensor.write_count`.
 
-def _holds_tensor(x: Any) -> bool:
-    return isinstance(x, Tensor) or (isinstance(x, list | tuple) and any(map(_holds_tensor, x)))
+    def is_current(self) -> bool:
+        """Whether an op may use the Tensor's fields as they are, with no further thought."""
+        return False
 
+    def settle(self, t: Tensor) -> Tensor:
+        """A Tensor with the present value of `t`, which an op may keep."""
+        return t
 
-def _stacked(x: Any) -> Any:
-    return np.stack(list(map(_stacked, x))) if isinstance(x, list | tuple) and x else x
-
-
-_new: Callable[[type[Tensor]], Tensor] = object.__new__
-
-
-def wrap(value: Any, trace: Trace, meta: Any) -> Tensor:
-    t = _new(Tensor)
-    t._value = value
-    t._trace = trace
-    t._meta = meta
-    t._alias = None
-    return t
+    def root_of(self, t: Tensor) -> Tensor:
+        """The Tensor whose memory NumPy would keep `t` in."""
+        return t
 
 
-class Untracked(Trace):
-    """The outermost trace. Its note on a Tensor is the set of Parameters that it came from."""
+_PYTHON_NUMBER = Aliasing()
+
+# The innermost trace of this thread or task. Ops go by their operands, and do not consult it.
+ACTIVE: ContextVar[Trace | None] = ContextVar("autograd_trace", default=None)
+_levels = itertools.count(1)
+
+
+class Trace:
+    """One running transform. It is active within a `with` statement, and closed afterwards."""
+
+    batched = False  # Whether each primal has a leading axis that its Tensor hides.
+    differentiates = False
+    inspects = False  # Whether it must see each op as the user wrote it, so that `jit` steps aside.
+    nan_watch: Trace | None = None  # The trace of `debug_nans`, on itself and on those inside it.
+    pending: str | None = None  # A warning from another thread, to be given when the trace closes.
+
+    def __init__(self) -> None:
+        self.level = next(_levels)  # A trace that starts later is further in.
+        self.closed = False
+        self.outer: Trace | None = None
+        self.inner: Trace | None = None
+        self.weights: dict[Origin, Tensor] = {}  # The Tensor that stands for each requested weight.
+        self.handles: list[HookHandle] = []  # Of the hooks that last as long as this trace runs.
+        self.doubts: dict[Origin, str] = {}  # The warning for a use of a value with that Origin.
+
+    def __enter__(self) -> Self:
+        self.outer = ACTIVE.get()
+        if self.outer is not None:
+            self.outer.inner = self
+            if self.outer.nan_watch is not None:
+                self.outer.nan_watch.observe(self)
+        ACTIVE.set(self)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close()
+        ACTIVE.set(self.outer)
+        if error is not None and unwrapped(error) is not None:
+            raise unwrapped(error) from None  # type: ignore[misc]
+        if error is None and self.pending is not None:
+            doubt(self.pending)
+
+    def close(self) -> None:
+        """Stop tracing. After an interrupt it is called again, to finish what it had begun."""
+        self.closed = True
+        if self.outer is not None:
+            self.outer.inner = None
+        if self.handles:
+            for handle in self.handles:
+                handle.remove()
+            self.handles = []
+        if self.weights:
+            processes.REQUESTING.discard(self)
+            self.weights = {}  # The leaves point back here, which would be a reference cycle.
+
+    def owns(self, x: object) -> TypeGuard[Tensor]:
+        """Whether `x` is a Tensor whose outermost layer is this trace's."""
+        return isinstance(x, Tensor) and x.traced_by is self
+
+    # The meaning of its own Tensors.
+
+    def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+        """Apply `op`. Each Tensor among `args` is current, and this trace's or an outer one's."""
+        raise NotImplementedError
+
+    def unary(self, op: Op, x: Tensor, /, *statics: OpArgument) -> Array:
+        """Apply an op whose only array is this trace's Tensor `x`. Overridden only for speed."""
+        return op.dispatch(x, *statics)
+
+    def binary(self, op: Op, x: object, y: object, /) -> Array:
+        """Apply an operator or ufunc to what the user gave it. Overridden only for speed."""
+        return op.on_operands(x, y)
+
+    def convert(self, t: Tensor, how: str) -> Array:
+        """The primal of `t`, which is leaving the library by way of `how`. It may refuse."""
+        raise NotImplementedError
+
+    def decide(self, t: Tensor) -> Array:
+        """The primal of `t`, on which Python is about to branch, count or index."""
+        return t.primal
+
+    def show(self, t: Tensor) -> None:
+        """Called when `t` is turned into text."""
+
+    def held(self, t: Tensor, inner: Trace | None) -> object:
+        """The note that `t` has while the trace `inner` holds it as a constant."""
+        return t.trace_note
+
+    def outlive(self, t: Tensor) -> Array:
+        """What `t` stands for now that this trace has closed."""
+        return t.primal
+
+    def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
+        raise NotImplementedError
+
+    # Events in the running function, of which every enclosing trace is told.
+
+    def side_effect(self, what: str) -> None:
+        """The function has done something that replaying its ops would not do."""
+
+    def passed_by(self, values: Sequence[OpArgument], out: Outputs) -> None:
+        """An op has run on untracked Tensors alone, which no trace records."""
+        if self.outer is not None:
+            self.outer.passed_by(values, out)
+
+    def remarked(self, remark: Remark, result: object) -> None:
+        """A constant with `remark` has been a differentiable operand of `result`."""
+
+    def differentiated_kink(self, checked: bool) -> None:
+        """A trace inside has differentiated an op with kinks; see `engine.kinks`."""
+
+    def made_by_user(self, t: Tensor) -> None:
+        """The function has called `Tensor(...)` itself."""
+
+    def observe(self, inner: Trace) -> None:
+        """A trace has started inside this one. Only a `nan_watch` is told."""
+
+    def accept(self, origins: Origins) -> None:
+        """A value that was computed from weights has arrived as a constant; see `core.origins`."""
+        innermost = self
+        while innermost.inner is not None:  # a worker thread cannot see the inner ones otherwise
+            innermost = innermost.inner
+        for trace in enclosing(innermost):
+            for origin in origins.intersection(trace.weights):
+                raise ValueError(
+                    f"this Tensor was computed from {origin} outside the function being "
+                    "differentiated, or in another thread, so part of that weight's gradient "
+                    "would be lost. Compute it inside the function, on the calling thread, or "
+                    "pass it through stop_gradient."
+                )
+            for origin in origins.intersection(trace.doubts):
+                doubt(trace.doubts.pop(origin))
+
+
+class NotingTrace(Trace, Generic[NoteT]):
+    """A trace that has Tensors of its own, each with a note of the type `NoteT`."""
+
+    def note_of(self, t: Tensor) -> NoteT:
+        """The note on one of its own Tensors."""
+        return t.trace_note  # type: ignore[return-value]
+
+    def wrap(self, primal: Array, note: NoteT) -> Tensor:
+        """A new Tensor of its own."""
+        return wrap(primal, self, note)
+
+
+class Untracked(NotingTrace[Origins]):
+    """The outermost trace. Each of its Tensors carries the weights that it was computed from."""
 
     def __init__(self) -> None:
         super().__init__()
         self.level = 0
 
-    def process(self, op: Op, args: Sequence[Any]) -> Any:
+    def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         origins = NO_ORIGINS
         values = list(args)
         for k, x in enumerate(args):
             if isinstance(x, Tensor):
-                values[k] = x._value
-                if x._meta and op.differentiable(k) and not x._meta <= origins:
-                    origins = origins | x._meta if origins else x._meta
+                values[k] = x.primal
+                if x.trace_note and op.differentiable(k) and not self.note_of(x) <= origins:
+                    origins = origins | self.note_of(x) if origins else self.note_of(x)
         out = op.forward(*values)
         if (active := ACTIVE.get()) is not None:
             active.passed_by(values, out)
@@ -260,97 +384,153 @@ class Untracked(Trace):
             return tuple(wrap(y, self, origins if is_inexact(y) else NO_ORIGINS) for y in out)
         return wrap(out, self, origins if is_inexact(out) else NO_ORIGINS)
 
-    def convert(self, t: Tensor, how: str) -> Any:
+    def convert(self, t: Tensor, how: str) -> Array:
         return as_constant(t, ACTIVE.get())
 
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
-        if not hasattr(t, "_hooks"):
-            t._hooks = {}
-        handle, active = HookHandle(t._hooks, hook), ACTIVE.get()
+        if not hasattr(t, "leaf_hooks"):
+            t.leaf_hooks = {}
+        handle, active = HookHandle(t.leaf_hooks, hook), ACTIVE.get()
         if type(t) is Tensor and active is not None and active.differentiates:
             active.handles.append(handle)
         return handle
 
 
 UNTRACKED = Untracked()
+_new = object.__new__
 
 
-def untracked(value: Any) -> Tensor:
-    return wrap(value, UNTRACKED, NO_ORIGINS)
+def wrap(primal: Array, trace: Trace, note: object) -> Tensor:
+    t = _new(Tensor)
+    t.primal = primal
+    t.traced_by = trace
+    t.trace_note = note
+    t.aliasing = None
+    return t
+
+
+def untracked(primal: Array) -> Tensor:
+    return wrap(primal, UNTRACKED, NO_ORIGINS)
 
 
 def as_tensor(x: Array) -> Tensor:
     return x if isinstance(x, Tensor) else untracked(x)
 
 
-def is_inexact(x: Array) -> bool:
-    return x.dtype.kind in "fc"
+def twin(t: Tensor) -> Tensor:
+    """A new Tensor with the fields of `t`. Later writes to either do not reach the other."""
+    return wrap(t.primal, t.traced_by, t.trace_note)
 
 
 def current(t: Tensor) -> Tensor:
     """What `t` stands for now: a Tensor of an open trace, whose fields an op may use and keep."""
-    if t._alias is not None:
-        t = t._alias.settle(t)
-    return without_closed(t) if t._trace.closed else t
+    if t.aliasing is not None:
+        t = t.aliasing.settle(t)
+    return without_closed(t) if t.traced_by.closed else t
 
 
 def without_closed(t: Tensor) -> Tensor:
-    while t._trace.closed:
-        t = as_tensor(t._trace.outlive(t))
+    """`t` without the layers of traces that have ended."""
+    while t.traced_by.closed:
+        t = as_tensor(t.traced_by.outlive(t))
     return t
 
 
+def layers(x: object) -> Iterator[Tensor]:
+    """`x`, its primal, and so on for as long as they are Tensors."""
+    while isinstance(x, Tensor):
+        yield x
+        x = x.primal
+
+
+def origins_of(t: Tensor) -> Origins:
+    """The weights that the current Tensor `t` was computed from, if no transform tracks it."""
+    return UNTRACKED.note_of(t) if t.traced_by is UNTRACKED else NO_ORIGINS
+
+
 def as_constant(t: Tensor, trace: Trace | None) -> Array:
-    """A current Tensor as the inner `trace` should hold it: safe from writes to `t`."""
-    if t._trace is not UNTRACKED:
-        return wrap(t._value, t._trace, t._trace.held(t._meta, trace))
-    if t._meta and trace is not None:
-        trace.accept(t._meta)
-    return t._value
+    """The current Tensor `t` as the inner `trace` should hold it, safe from writes to `t`."""
+    if t.traced_by is not UNTRACKED:
+        return wrap(t.primal, t.traced_by, t.traced_by.held(t, trace))
+    if t.trace_note and trace is not None:
+        trace.accept(UNTRACKED.note_of(t))
+    return t.primal
 
 
-def to_plain(x: Array, how: str) -> Any:
-    """The plain array under `x`, if every trace on the way lets it go."""
+def to_plain(x: Array, how: str) -> NDArray:
+    """The plain array under `x`, if every trace on the way lets it go. `how` is for the refusal."""
     while isinstance(x, Tensor):
         x = current(x)
-        x = x._trace.convert(x, how)
+        x = x.traced_by.convert(x, how)
     return x
 
 
-def decided(x: Array) -> Any:
+def decided(x: Array) -> NDArray:
     """The plain array under `x`, for a use that has no derivative, such as a branch."""
     while isinstance(x, Tensor):
         x = current(x)
-        x = x._trace.decide(x)
+        x = x.traced_by.decide(x)
     return x
 
 
-def raw(x: Array) -> Any:
-    """The plain array at the bottom, batch axes included, with no questions asked."""
+def raw(x: Array) -> NDArray:
+    """The plain array under `x`, with its batch axes. No trace is asked."""
     while isinstance(x, Tensor):
-        x = x._value
+        x = x.primal
     return x
 
 
-def _shown(t: Tensor, host: bool = False) -> Any:
-    layer: Any = t
-    while isinstance(layer, Tensor):
-        layer._trace.show(layer)
-        layer = layer._value
-    return backend.to_device(layer, "cpu") if host and backend.on_device(layer) else layer
+def _shown(t: Tensor) -> NDArray:
+    for layer in layers(t):
+        layer.traced_by.show(layer)
+    return raw(t)
 
 
-def clean_array(x: Any) -> Any:
-    """`x` as a NumPy or CuPy array or scalar of numbers, in this machine's byte order."""
-    if type(x) is not np.ndarray and not isinstance(x, np.generic):
-        if backend.on_device(x):
-            return x
-        if isinstance(x, np.ma.MaskedArray):
-            raise TypeError("masked arrays are not supported: use np.where with .filled()")
-        if isinstance(x, np.matrix):
-            raise TypeError("np.matrix is not supported: convert it with np.asarray and use @")
-        x = np.asarray(x)
-    if x.dtype.kind not in "biufc":
-        kind = "an object array" if x.dtype.hasobject else f"an array of {x.dtype}"
-        raise TypeError(f"expected numbers, but got {kind}: convert it with .astype(float)")
-    return x if x.dtype.isnative else x.astype(x.dtype.newbyteorder("="))
+_NO_TENSORS = frozenset({bool, int, float, complex, str, np.float64, np.ndarray, type(None)})
+_SEQUENCES = (list, tuple)
+
+
+def holds_tensor(x: object) -> bool:
+    """Whether `x` is a Tensor, or has one anywhere in nested lists and tuples."""
+    if not isinstance(x, _SEQUENCES):
+        return isinstance(x, Tensor)
+    if len(x) <= 8:  # For a shape or a few arrays, a loop is quickest.
+        for item in x:
+            if type(item) not in _NO_TENSORS and holds_tensor(item):
+                return True
+        return False
+    items: Sequence[Any] = x
+    while not (kinds := set(map(type, items))) <= _NO_TENSORS:  # This scans each level in C.
+        if any(issubclass(kind, Tensor) for kind in kinds):
+            return True
+        if not kinds.issubset(_SEQUENCES):
+            items = [item for item in items if isinstance(item, _SEQUENCES)]
+        items = list(itertools.chain.from_iterable(items))
+    return False
+
+
+def _stacked(x: Any) -> Array:
+    return np.stack(list(map(_stacked, x))) if isinstance(x, _SEQUENCES) and x else x
+
+
+def doubt(message: str) -> None:
+    """Give a `GradientWarning`. A program would not repeat it, so `jit` will run eagerly."""
+    for trace in enclosing(ACTIVE.get()):
+        trace.side_effect("it gives a GradientWarning")
+    warn(message, GradientWarning)
+
+
+def report_remark(origins: Origins, result: object) -> None:
+    """Tell the running traces of a Remark among the `origins` of an operand of `result`."""
+    if REMARK in origins:
+        remark = next(each for each in origins if isinstance(each, Remark))
+        for trace in enclosing(ACTIVE.get()):
+            trace.remarked(remark, result)
+
+
+def enclosing(trace: Trace | None) -> Iterator[Trace]:
+    """`trace` and the open traces around it, innermost first."""
+    while trace is not None:
+        if not trace.closed:
+            yield trace
+        trace = trace.outer

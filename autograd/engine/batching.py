@@ -7,14 +7,14 @@ import numpy as np
 
 from autograd.core.errors import ConversionError
 from autograd.core.hooks import Hook, HookHandle
+from autograd.core.naming import name_of
 from autograd.core.op import Op
-from autograd.core.tensor import Array, Tensor, as_constant, current, wrap
-from autograd.core.trace import Trace
-from autograd.engine.hooks import checked, name_of
-from autograd.engine.variables import Spec
+from autograd.core.tensor import Tensor, Trace, as_constant, current, wrap
+from autograd.core.types import Array, ArrayType
+from autograd.engine.returned import checked
+from autograd.ops.elementwise.tilts import any_in_batch
 from autograd.ops.families import zeros
 from autograd.ops.shape import broadcast_to
-from autograd.ops.tilts import any_in_batch
 
 
 class Batch(Trace):
@@ -32,14 +32,14 @@ class Batch(Trace):
         """`x` with its batch axis first. One that does not vary is repeated."""
         if isinstance(x, Tensor):
             x = current(x)
-            if x._trace is self:
-                return x._value
+            if x.traced_by is self:
+                return x.primal
             x = as_constant(x, self)
         return broadcast_to(x, (self.size, *x.shape))
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
-        batched = [isinstance(x, Tensor) and x._trace is self for x in args]
-        values = [x._value if flag else x for x, flag in zip(args, batched, strict=True)]
+        batched = [isinstance(x, Tensor) and x.traced_by is self for x in args]
+        values = [x.primal if flag else x for x, flag in zip(args, batched, strict=True)]
         if op is any_in_batch:
             return op(*values)
         if op.opaque and (whole := values[0].over_batch(batched[1:])) is not None:
@@ -75,7 +75,7 @@ class Batch(Trace):
             where = f"under vmap over {self.source()}"
         return ConversionError(
             f"cannot {what} {where}: this Tensor of shape {t.shape} stands for a whole batch, "
-            f"of shape {t._value.shape}. {remedy}"
+            f"of shape {t.primal.shape}. {remedy}"
         )
 
     def convert(self, t: Tensor, how: str) -> Any:
@@ -92,23 +92,23 @@ class Batch(Trace):
         )
 
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
-        if not isinstance(t._value, Tensor):
+        if not isinstance(t.primal, Tensor):
             return HookHandle({}, hook)
-        spec = Spec(t.shape, t.dtype)
+        spec = ArrayType(t.shape, t.dtype)
 
         def per_example(g: Array) -> list[Array]:
             new = hook(g)
             return [None if new is None else checked(new, spec, f"the hook {name_of(hook)}")]
 
-        return t._value.register_hook(lambda g: over_examples(per_example, [g])[0])
+        return t.primal.register_hook(lambda g: over_examples(per_example, [g])[0])
 
 
 def is_batched(x: Array) -> bool:
     """Whether any layer of `x` hides a batch axis."""
     while isinstance(x, Tensor):
-        if x._trace.batched:
+        if x.traced_by.batched:
             return True
-        x = x._value
+        x = x.primal
     return False
 
 

@@ -4,19 +4,27 @@ import functools
 from collections.abc import Collection, Sequence
 from typing import Any, Self
 
-from autograd.core.errors import ConversionError, user_location
+from autograd.core.errors import ConversionError
+from autograd.core.frames import user_location
+from autograd.core.op import Op
+from autograd.core.origins import Remark
+from autograd.core.plain import is_inexact
 from autograd.core.tensor import (
+    ACTIVE,
     UNTRACKED,
-    Array,
+    NoteT,
+    NotingTrace,
     Tensor,
+    Trace,
     as_constant,
     as_tensor,
-    is_inexact,
+    enclosing,
+    report_remark,
     untracked,
     without_closed,
     wrap,
 )
-from autograd.core.trace import ACTIVE, Remark, Trace, enclosing, report_remark
+from autograd.core.types import Array, OpArgument, Outputs
 from autograd.engine import kinks, survivors
 
 _STAY_IN_NUMPY = (
@@ -39,7 +47,9 @@ _REMEDIES = {
 }
 
 
-class Differentiating(Trace):
+class Differentiating(NotingTrace[NoteT]):
+    """A trace that takes a derivative: the tape, or forward mode."""
+
     differentiates = True
     # What `survivors` needs. It is filled in only for a call that has survivors, or uses any.
     inputs: Sequence[survivors.Input] = ()
@@ -53,26 +63,33 @@ class Differentiating(Trace):
 
     @functools.cached_property
     def lanes(self) -> kinks.Lanes:
-        return kinks.Lanes(self)
+        return kinks.Lanes(self.is_nested)
 
-    def inputs_of(self, note: Any) -> Collection[survivors.Input]:
+    def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+        return self.process_smooth(op, args) if op.kink is None else kinks.process(self, op, args)
+
+    def process_smooth(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+        """Apply `op` and take its derivative, with the conventional slope at any kink."""
+        raise NotImplementedError
+
+    def inputs_of(self, note: NoteT) -> Collection[survivors.Input]:
         """The inputs that a Tensor with this note may depend on."""
         return self.inputs
 
     def outlive(self, t: Tensor) -> Any:
         if not self.inputs or ACTIVE.get() is None:
-            return t._value
-        survivor = frozenset({survivors.Survivor(t, self.inputs_of(t._meta))})
-        value = without_closed(as_tensor(t._value))
-        if value._trace is UNTRACKED:
-            return wrap(value._value, UNTRACKED, survivor | value._meta)
+            return t.primal
+        survivor = frozenset({survivors.Survivor(t, self.inputs_of(self.note_of(t)))})
+        value = without_closed(as_tensor(t.primal))
+        if value.traced_by is UNTRACKED:
+            return wrap(value.primal, UNTRACKED, survivor | value.trace_note)
         report_remark(survivor, None)  # a Tensor of an outer trace has no room for it
         return value
 
     def remarked(self, remark: Remark, result: Any) -> None:
         if isinstance(remark, survivors.Survivor) and remark.level < self.level:
-            own = isinstance(result, Tensor) and result._trace is self
-            use = survivors.Use(remark, result._meta if own else None, user_location())
+            own = isinstance(result, Tensor) and result.traced_by is self
+            use = survivors.Use(remark, result.trace_note if own else None, user_location())
             self.uses = self.uses or []
             self.uses.append(use)
 
@@ -93,6 +110,6 @@ def without_derivative(out: Any) -> Array:
 
 def constant_output(t: Tensor, trace: Trace) -> Array:
     """An output that `trace` does not track. One that a worker made from a weight is refused."""
-    if t._trace is UNTRACKED:
-        report_remark(t._meta, None)
+    if t.traced_by is UNTRACKED:
+        report_remark(t.trace_note, None)
     return as_constant(t, trace)

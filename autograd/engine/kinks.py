@@ -25,12 +25,14 @@ import numpy as np
 
 from autograd.core.op import Op
 from autograd.core.partial import Partial, value_of
-from autograd.core.tensor import Array, Tensor, current, is_inexact
-from autograd.core.trace import ACTIVE, Trace, doubt, enclosing
+from autograd.core.plain import is_inexact
+from autograd.core.tensor import ACTIVE, Tensor, Trace, current, doubt, enclosing
+from autograd.core.types import Array
+from autograd.engine.batching import Batch
+from autograd.ops.elementwise.selection import where
+from autograd.ops.elementwise.tilts import anywhere, inner_tilt, outer_tilt
 from autograd.ops.families import constant, zeros
-from autograd.ops.selection import where
 from autograd.ops.shape import stop_gradient
-from autograd.ops.tilts import anywhere, inner_tilt, outer_tilt
 
 _SLOPES = np.array([0, 1, -1], np.int8)
 _MESSAGE = (
@@ -43,8 +45,8 @@ _MESSAGE = (
 class Lanes:
     """The batch of three in which one trace works out its derivative, once that crosses a kink."""
 
-    def __init__(self, trace: Any) -> None:
-        self.is_nested: bool = trace.is_nested
+    def __init__(self, is_nested: bool) -> None:
+        self.is_nested = is_nested
         self.weights: dict[Hashable, tuple[float, Any]] = {}  # see `_weight`
         self._batch: Any = None
         self._kink = ""
@@ -55,8 +57,6 @@ class Lanes:
 
     def tilted(self, d: Array, kink: str, may_open: bool) -> Array:
         """The derivative `d`, times each lane's slope. It is zero while the lanes are closed."""
-        from autograd.engine.batching import Batch  # which needs the hooks, and so the tape
-
         if self._batch is None:
             if not may_open or not anywhere(d != 0):
                 return zeros(d.shape, d.dtype, d)
@@ -77,7 +77,7 @@ class Lanes:
         found, triples, batch = list(derivatives), [], self._batch
         for k, d in enumerate(derivatives):
             value = value_of(d)
-            if isinstance(value, Tensor) and current(value)._trace == batch:
+            if isinstance(value, Tensor) and current(value).traced_by == batch:
                 triples.append(lanes := batch.reveal(value))
                 first = lanes[0]
                 if self.is_nested:  # the outer derivative has yet to square the slope
@@ -104,37 +104,37 @@ def _lanes_differ(triples: Sequence[Array]) -> bool:
 def process(trace: Any, op: Op, args: Sequence[Any]) -> Any:
     """Apply, for the differentiating `trace`, an op that has kinks or is an `outer_tilt`."""
     if op is outer_tilt:
-        return trace.process(op.smooth, (args[0], trace.lanes, *args[2:]))
-    out = trace.process(op.smooth, args)
+        return trace.process_smooth(op, (args[0], trace.lanes, *args[2:]))
+    out = trace.process_smooth(op, args)
     for outer in enclosing(ACTIVE.get()):
         outer.differentiated_kink(trace.is_nested)
     if not (trace.is_nested and _is_own(out, trace)):
         return out
     assert op.kink is not None
     with np.errstate(all="ignore"):
-        at_kink = op.kink(out._value, *[x._value if _is_own(x, trace) else x for x in args])
-        if not anywhere(at_kink := at_kink & np.isfinite(out._value)):
+        at_kink = op.kink(out.primal, *[x.primal if _is_own(x, trace) else x for x in args])
+        if not anywhere(at_kink := at_kink & np.isfinite(out.primal)):
             return out
         beside = [_nudged(x, k) if _is_own(x, trace) else x for k, x in enumerate(args)]
-        difference = where(at_kink, trace.process(op.smooth, beside) - out, 0)
+        difference = where(at_kink, trace.process_smooth(op, beside) - out, 0)
         return out + inner_tilt(difference * _weight(trace, op, args), trace.lanes, op.name, False)
 
 
 def _is_own(x: Any, trace: Trace) -> bool:
-    return isinstance(x, Tensor) and x._trace is trace and is_inexact(x)
+    return isinstance(x, Tensor) and x.traced_by is trace and is_inexact(x)
 
 
 def _nudged(x: Tensor, position: int) -> Tensor:
     """`x`, with each element moved by a small amount of its own, which breaks any tie."""
     limits, rng = np.finfo(x.dtype), np.random.default_rng(position)
     steps = rng.uniform(1, 2, x.shape) * rng.choice([-1, 1], x.shape) * float(limits.eps) ** 0.5
-    size = abs(stop_gradient(x._value)) + float(limits.tiny) ** 0.5
+    size = abs(stop_gradient(x.primal)) + float(limits.tiny) ** 0.5
     return x + size * constant(np.asarray(steps, limits.dtype), x)
 
 
 def _weight(trace: Any, op: Op, args: Sequence[Any]) -> float:
     """A factor that keeps two kinks from cancelling by chance. A repeated op gets the same one."""
-    notes = [x._meta for x in args if _is_own(x, trace)]
+    notes = [x.trace_note for x in args if _is_own(x, trace)]
     weights = trace.lanes.weights
     fresh = 1 + len(weights) * 0.618 % 1
     return float(weights.setdefault((op, *map(id, notes)), (fresh, notes))[0])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.errors import is_library_file
+from autograd.core.frames import is_library_file
 from autograd.core.tensor import Tensor
 
 GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)

@@ -20,9 +20,10 @@ import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, NamedTuple
 
-from autograd.core.errors import Location
-from autograd.core.tensor import Array, Tensor, raw
-from autograd.core.trace import Origin, Remark, doubt
+from autograd.core.frames import Location
+from autograd.core.origins import Origin, Remark
+from autograd.core.tensor import Tensor, doubt, raw
+from autograd.core.types import Array
 from autograd.kernels import backend
 
 Input = Hashable  # the Origin of a weight, or the Fingerprint of an argument
@@ -53,13 +54,13 @@ class Survivor(Remark):
 
     def __init__(self, t: Tensor, inputs: Collection[Input]) -> None:
         super().__init__(None)
-        self._tensor, self._note = weakref.ref(t), t._meta
-        self.inputs, self.level = inputs, t._trace.level
+        self._tensor, self._note = weakref.ref(t), t.trace_note
+        self.inputs, self.level = inputs, t.traced_by.level
 
     def holder(self) -> Tensor | None:
         """The Tensor, unless it has been dropped or overwritten."""
         t = self._tensor()
-        return t if t is not None and t._meta is self._note else None
+        return t if t is not None and t.trace_note is self._note else None
 
 
 class Use(NamedTuple):

@@ -11,19 +11,20 @@ import numpy as np
 from autograd.core import trees
 from autograd.core.callback import Packed, call
 from autograd.core.errors import ConversionError
-from autograd.core.tensor import Array, Tensor, as_constant
-from autograd.core.trace import ACTIVE, Trace
-from autograd.engine import callbacks
-from autograd.engine.accumulation import Pass, fit
+from autograd.core.naming import name_of, named_after
+from autograd.core.tensor import ACTIVE, Tensor, Trace, as_constant
+from autograd.core.types import Array, ArrayType
 from autograd.engine.batching import is_batched
-from autograd.engine.hooks import name_of, received
-from autograd.engine.nodes import HookBackwardNode
-from autograd.engine.tape import Tape
-from autograd.engine.variables import Spec
+from autograd.engine.returned import received
+from autograd.engine.reverse import callbacks
+from autograd.engine.reverse.accumulation import fit
+from autograd.engine.reverse.nodes import HookBackwardNode
+from autograd.engine.reverse.tape import Tape
+from autograd.engine.reverse.variables import GradientSums
 from autograd.kernels import backend
 from autograd.ops.shape import expand
 from autograd.transforms.custom import Primitive, _Use
-from autograd.transforms.grad import Function, like
+from autograd.transforms.grad import Function
 
 _STATIC = frozenset({bool, int, float, complex, str, type(None), types.FunctionType})
 _ARRAYS = frozenset({np.ndarray, np.float64})
@@ -65,14 +66,16 @@ class Staged(Primitive):
         given, kept, argnums = list(args), list(args), []
         for k, x in enumerate(args):
             if type(x) is Tensor:
-                given[k], kept[k] = x._value.copy("K"), x._value
+                given[k], kept[k] = x.primal.copy("K"), x.primal
                 argnums.append(k)
             elif type(x) is np.ndarray:
                 kept[k] = tape.protect(x)
         ans = self._run(given, kwargs)
         if type(ans) not in _ARRAYS or ans.dtype.kind != "f":
             self._single = False
-            done = Staged(like(self._body, lambda *args, **kwargs: ans))  # so that it runs once
+            done = Staged(
+                named_after(self._body, lambda *args, **kwargs: ans)
+            )  # so that it runs once
             done._vjps, done._jvps = self._vjps, self._jvps
             return done._general(args, kwargs)
         out = ans.copy("K")
@@ -85,11 +88,11 @@ class Staged(Primitive):
         finally:
             ACTIVE.reset(token)
         back = functools.partial(self._back, argnums, kwargs)
-        inputs = [(k, args[k]._meta) for k in argnums]
+        inputs = [(k, args[k].trace_note) for k in argnums]
         node = HookBackwardNode(name_of(self._body), back, (out, *kept, pull), inputs)
         return tape.record(node, out)
 
-    def _back(self, argnums: list[int], kwargs: Any, saved: Any, g: Any, sums: Pass) -> Any:
+    def _back(self, argnums: list[int], kwargs: Any, saved: Any, g: Any, sums: GradientSums) -> Any:
         out, *args, pull = saved
         if pull is not None and type(g) in _ARRAYS:
             who, found = f"the VJP of {name_of(self._body)}", list(pull(g.copy()))
@@ -112,10 +115,10 @@ def _only_tape(args: Sequence[Any], kwargs: dict[str, Any]) -> Tape | None:
     tape: Any = None
     for x in args:
         if type(x) is Tensor:
-            unsettled = x._alias is not None and not x._alias.is_current()
-            if unsettled or type(x._value) not in _ARRAYS or tape not in (None, x._trace):
+            unsettled = x.aliasing is not None and not x.aliasing.is_current()
+            if unsettled or type(x.primal) not in _ARRAYS or tape not in (None, x.traced_by):
                 return None
-            tape = x._trace
+            tape = x.traced_by
         elif type(x) not in _STATIC and (type(x) not in _ARRAYS or x.dtype.kind not in "biufc"):
             return None
     simple = (
@@ -141,16 +144,16 @@ class _Call(_Use):
 
     def stage(self, arrays: Sequence[Array], out: Sequence[Array]) -> None:
         """Make each tape's VJP now, as HIPS does: a maker may read what the body just left."""
-        while tracked := [y for y in out if isinstance(y, Tensor) and y._trace.differentiates]:
-            trace = tracked[0]._trace
-            wanted = [isinstance(x, Tensor) and x._trace is trace for x in arrays]
+        while tracked := [y for y in out if isinstance(y, Tensor) and y.traced_by.differentiates]:
+            trace = tracked[0].traced_by
+            wanted = [isinstance(x, Tensor) and x.traced_by is trace for x in arrays]
             arrays, out = [_below(x, trace) for x in arrays], [_below(y, trace) for y in out]
             if not isinstance(trace, Tape) or any(map(is_batched, arrays)):
                 continue
             safe = [x if want else trace.protect(x) for x, want in zip(arrays, wanted, strict=True)]
             token = ACTIVE.set(trace.outer)
             try:
-                self.staged.append((tracked[0]._value, self._vjp(safe, out, wanted)))
+                self.staged.append((tracked[0].primal, self._vjp(safe, out, wanted)))
             except (ConversionError, NotImplementedError):
                 pass  # it is raised again if a gradient does come this way
             finally:
@@ -209,7 +212,7 @@ def _below(x: Array, trace: Trace) -> Array:
     """`x` as the rules of `trace` get it."""
     if not isinstance(x, Tensor):
         return x
-    return x._value if x._trace is trace else as_constant(x, trace)
+    return x.primal if x.traced_by is trace else as_constant(x, trace)
 
 
 def leaves_of(structure: trees.Structure, d: Any, who: str, what: str) -> list[Any]:
@@ -230,5 +233,5 @@ def _fitting(d: Any, model: Array, who: str, narrows: bool = True) -> Array:
     if d.ndim <= model.ndim and all(m in (1, n) for m, n in sizes):
         return expand(d, model.shape)
     if narrows and d.ndim >= model.ndim and all(n in (1, m) for m, n in sizes):
-        return fit(d, Spec(model.shape, d.dtype))
+        return fit(d, ArrayType(model.shape, d.dtype))
     raise ValueError(f"{who} returned shape {d.shape} for {model.shape}: make them match")

@@ -3,7 +3,7 @@
 import builtins
 from typing import Any
 
-from autograd.core.tensor import WEAK, Tensor, current, raw
+from autograd.core.tensor import Tensor, current, raw
 
 __all__ = ["DictBox", "dict", "isinstance", "list", "tuple", "type"]
 
@@ -15,7 +15,7 @@ def type(x: Any) -> Any:
     """The type of `x`, or of the value that a Tensor stands for."""
     if not builtins.isinstance(x, Tensor):
         return builtins.type(x)
-    if x._alias is WEAK:
+    if x.is_weak:
         return complex if x.dtype.kind == "c" else float
     value = raw(current(x))
     return builtins.type(value) if value.ndim == x.ndim or x.ndim else x.dtype.type

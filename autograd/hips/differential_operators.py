@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.naming import named_after
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array
+from autograd.core.types import Array
 from autograd.ops.families import filled
 from autograd.ops.shape import cast, expand
 from autograd.transforms.custom import recompute as checkpoint
-from autograd.transforms.grad import Function, grad, like, value_and_grad, vjp
+from autograd.transforms.grad import Function, grad, value_and_grad, vjp
 from autograd.transforms.jacobians import hessian
 from autograd.transforms.jacobians import jacrev as jacobian
 from autograd.transforms.jvp import jvp
@@ -65,7 +66,7 @@ def at_argnum(fun: Function, argnum: Any, then: Callable[[Function, Any], Any]) 
         chosen = tuple(args[k] for k in places) if several else args[places[0]]
         return then(unary, trees.replace(_promoted, chosen))
 
-    return like(fun, applied)
+    return named_after(fun, applied)
 
 
 def _promoted(x: Any) -> Any:
@@ -182,7 +183,7 @@ def grad_and_aux(fun: Function, argnum: Any = 0) -> Function:
         found, (aux,) = both(*args, **kwargs)
         return found, aux
 
-    return like(fun, gradient)
+    return named_after(fun, gradient)
 
 
 def grad_named(fun: Function, argname: str) -> Function:
@@ -206,7 +207,7 @@ def multigrad_dict(fun: Function) -> Function:
         bound.apply_defaults()
         return grad(by_name)(dict(bound.arguments))
 
-    return like(fun, gradients)
+    return named_after(fun, gradients)
 
 
 def make_hvp(fun: Function, argnum: Any = 0) -> Function:
@@ -221,7 +222,7 @@ def hessian_tensor_product(fun: Function, argnum: Any = 0) -> Function:
     def product(*args: Any, **kwargs: Any) -> Any:
         return at(*args[:-1], **kwargs)[0](args[-1])
 
-    return like(fun, product)
+    return named_after(fun, product)
 
 
 def tensor_jacobian_product(fun: Function, argnum: Any = 0) -> Function:
@@ -233,7 +234,7 @@ def tensor_jacobian_product(fun: Function, argnum: Any = 0) -> Function:
 
         return jacobian(contracted, argnum)(*args[:-1])
 
-    return like(fun, product)
+    return named_after(fun, product)
 
 
 hessian_vector_product = hessian_tensor_product

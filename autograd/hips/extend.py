@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.naming import name_of, named_after
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, to_plain
-from autograd.engine.accumulation import fit
-from autograd.engine.hooks import name_of
-from autograd.engine.variables import Spec
+from autograd.core.tensor import to_plain
+from autograd.core.types import Array, ArrayType
+from autograd.engine.reverse.accumulation import fit
 from autograd.hips._staging import Staged, leaves_of
 from autograd.ops.shape import expand
 from autograd.transforms.custom import Primitive, stop_gradient
-from autograd.transforms.grad import Function, like
+from autograd.transforms.grad import Function
 
 __all__ = [
     "def_linear",
@@ -48,7 +48,7 @@ def notrace_primitive(body: Function) -> Function:
     def constant(*args: Any, **kwargs: Any) -> Any:
         return body(*plain(args), **plain(kwargs))
 
-    return like(body, constant)
+    return named_after(body, constant)
 
 
 def _staged(fun: Any) -> Staged:
@@ -154,7 +154,7 @@ def def_linear(fun: Function) -> None:
 def unbroadcast(x: Any, target_meta: Any) -> Array:
     """`x` summed to the shape in `(shape, ndim, dtype, iscomplex)`, and real if that is."""
     x, (shape, _, _, is_complex) = as_array(x), target_meta
-    x = fit(expand(x, np.broadcast_shapes(x.shape, shape)), Spec(tuple(shape), x.dtype))
+    x = fit(expand(x, np.broadcast_shapes(x.shape, shape)), ArrayType(tuple(shape), x.dtype))
     return x if is_complex else x.real
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array
+from autograd.core.types import Array
 from autograd.hips.differential_operators import pullback
 from autograd.hips.extend import defvjp, primitive
 from autograd.ops.shape import stop_gradient

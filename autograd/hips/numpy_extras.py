@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd import numpy as namespace
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array
+from autograd.core.types import Array
 from autograd.ops.families import constant
 from autograd.transforms.grad import Function
 

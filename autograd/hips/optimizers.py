@@ -6,7 +6,7 @@
 import functools
 from typing import Any
 
-from autograd.core.tensor import Array
+from autograd.core.types import Array
 from autograd.hips.misc import flatten
 from autograd.transforms.grad import Function
 

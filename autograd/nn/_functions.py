@@ -11,9 +11,9 @@ from autograd._training import ops
 from autograd._training.state import placed
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array
+from autograd.core.types import Array
+from autograd.ops.elementwise.identities import complain
 from autograd.ops.families import constant
-from autograd.ops.identities import complain
 from autograd.ops.shape import cast
 
 

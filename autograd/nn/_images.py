@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.tensor import Array
+from autograd.core.types import Array
 from autograd.nn._functions import real
 from autograd.nn._layers import affine, sizes
 from autograd.nn._module import Module

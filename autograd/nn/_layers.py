@@ -11,11 +11,11 @@ from autograd._training import ops
 from autograd._training.state import State, fresh_key, generator
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
-from autograd.core.tensor import Array, Shape
+from autograd.core.types import Array, Shape
 from autograd.nn._functions import indices, linear, real, widened
 from autograd.nn._module import Module
+from autograd.ops.elementwise.identities import complain
 from autograd.ops.families import constant
-from autograd.ops.identities import complain
 from autograd.ops.shape import cast
 
 

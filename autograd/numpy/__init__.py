@@ -6,11 +6,7 @@ transform `zeros`, `ones`, `empty`, `full`, `eye` and `identity` accept tracked 
 
 from typing import TYPE_CHECKING, Any
 
-from autograd.numpy import _loading
-
-_loading.load()
-
-from autograd.numpy import _namespace  # noqa: E402
+from autograd.numpy import _namespace
 
 __all__: list[str]
 _namespace.mirror("numpy", globals())

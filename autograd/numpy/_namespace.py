@@ -13,21 +13,21 @@ from typing import Any
 import numpy as np
 
 from autograd.core.operands import as_array, as_operand
-from autograd.core.tensor import Array, Tensor
-from autograd.core.trace import ACTIVE, enclosing
-from autograd.engine import views
-from autograd.numpy import _creation, _grids
-from autograd.numpy._axes import atleast_1d, broadcast_arrays
-from autograd.numpy._creation import holds_tensor
-from autograd.numpy._cupy import by_tensors
-from autograd.numpy._dispatch import array_function
-from autograd.numpy._gathering import gather, known
-from autograd.numpy._shapes import concatenate, converted, flat, stack
+from autograd.core.tensor import ACTIVE, Tensor, enclosing, holds_tensor
+from autograd.core.types import Array
+from autograd.engine.mutation import views
+from autograd.overloads import registered as registered  # fills the tables that these calls use
+from autograd.overloads.array import creation as _creation
+from autograd.overloads.array import grids as _grids
+from autograd.overloads.array.axes import atleast_1d, broadcast_arrays
+from autograd.overloads.array.gathering import gather, known
+from autograd.overloads.array.shapes import concatenate, converted, flat, stack
+from autograd.overloads.interop.cupy import by_tensors
+from autograd.overloads.protocols import array_function
 
 Function = Callable[..., Any]
 
 _PLAIN = frozenset({np.ndarray, np.float64, np.int64, float, int, bool, str, type, type(None)})
-_SEQUENCES = (list, tuple)
 _BUFFERS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 _BUFFERS_LIKE = (np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 
@@ -35,13 +35,13 @@ _BUFFERS_LIKE = (np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 def _either(function: Function, ours: Callable[[Any, Any], Any]) -> Function:
     def call(*args: Any, **kwargs: Any) -> Any:
         for x in args:
-            if type(x) not in _PLAIN and (type(x) is Tensor or _hides_tensor(x)):
+            if type(x) not in _PLAIN and (type(x) is Tensor or holds_tensor(x)):
                 return ours(args, kwargs)
         try:
             if not kwargs:
                 return function(*args)
             for x in kwargs.values():
-                if type(x) not in _PLAIN and _hides_tensor(x):
+                if type(x) not in _PLAIN and holds_tensor(x):
                     break
             else:
                 return function(*args, **kwargs)
@@ -52,20 +52,8 @@ def _either(function: Function, ours: Callable[[Any, Any], Any]) -> Function:
     return call
 
 
-def _hides_tensor(x: Any) -> bool:
-    if not isinstance(x, _SEQUENCES):
-        return isinstance(x, Tensor)
-    if len(x) > 8:
-        return holds_tensor(x)
-    for item in x:  # for a shape or a few arrays, this is the quicker way
-        if type(item) not in _PLAIN and _hides_tensor(item):
-            return True
-    return False
-
-
 def _dispatched(function: Function) -> Function:
-    none: Any = None
-    return _either(function, functools.partial(array_function, none, function, ()))
+    return _either(function, functools.partial(array_function, function))
 
 
 def _creator(function: Function) -> Function:
@@ -150,7 +138,7 @@ class _Ufunc:
 
 
 def _stacked(args: Any) -> list[Any]:
-    return [as_operand(x) if _hides_tensor(x) else x for x in args]
+    return [as_operand(x) if holds_tensor(x) else x for x in args]
 
 
 class _Concatenator:

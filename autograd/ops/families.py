@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.op import Joint, Op, Rule
-from autograd.core.tensor import Array, Shape, Tensor, raw
+from autograd.core.dispatch import define_op
+from autograd.core.op import INPLACE, Kind, Op
+from autograd.core.overloading import UFUNCS
+from autograd.core.rules import Joint, Rule
+from autograd.core.tensor import Tensor, raw
+from autograd.core.types import Array, Shape
 from autograd.kernels import backend
 
 Samples = Callable[[Any], Iterable[tuple[Any, ...]]]
 Interval = tuple[float, float]
 
-UFUNCS: dict[Any, Op] = {}  # the op behind each ufunc that is one
 POSITIVE = (0.3, 2.5)
 UNIT = (-0.8, 0.8)
 
@@ -103,7 +106,8 @@ def elementwise(
     record.setdefault("jvp", rules)
     record.setdefault("batch", batch_by_broadcasting())
     name = name or fn.__name__.lstrip("_")
-    op = Op(name, fast or fn, vjp=rules, elementwise=True, dispatches=is_ufunc, **record)
+    record["kind"] = Kind.ELEMENTWISE | record.get("kind", Kind(0))
+    op = define_op(name, fast or fn, vjp=rules, dispatches=is_ufunc, **record)
     op.samples = op.samples or functools.partial(_elementwise_samples, len(op.params), domain, real)
     if is_ufunc:
         UFUNCS[fn] = op
@@ -136,7 +140,7 @@ def linear(
     if moves:
         record.setdefault("spread", transpose)
         record.setdefault("exact", True)
-    return Op(name, forward, vjp=[transpose], jvp=_linear_jvp, **record)
+    return define_op(name, forward, vjp=[transpose], jvp=_linear_jvp, **record)
 
 
 def _linear_jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], out: Array) -> Array:
@@ -156,7 +160,7 @@ def jointly_linear_jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], o
         if op.differentiable(k):
             given[k] = zeros(shape_of(args[k]), out.dtype, out) if t is None else t
     if op.overwrites and tangents[0] is None:
-        given[op.params.index("inplace")] = False  # those zeros are not ours to write to
+        given[INPLACE] = False  # those zeros are not ours to write to
     return op(*given)
 
 
@@ -184,4 +188,4 @@ def stacked(
         return spread
 
     record.setdefault("spread", [spread_to(axes) for axes in core])
-    return Op(name, forward, vjp=vjp, batch=batch_by_broadcasting(core), **record)
+    return define_op(name, forward, vjp=vjp, batch=batch_by_broadcasting(core), **record)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from autograd.core.op import Joint, Op
+from autograd.core.dispatch import define_op
+from autograd.core.op import Kind, Op
 from autograd.core.partial import Partial
-from autograd.core.tensor import Array, Shape
-from autograd.kernels import backend, dense
+from autograd.core.rules import Joint
+from autograd.core.types import Array, Shape
+from autograd.kernels import backend, linalg
 from autograd.ops.families import (
     batch_by_shifting,
     jointly_linear_jvp,
@@ -30,7 +32,7 @@ reshape: Op = linear(
     lambda x, shape: x.reshape(shape),
     lambda g, x_shape: reshape(g, x_shape),
     moves=True,
-    view=True,
+    kind=Kind.VIEW,
     batch=lambda op, _, x, shape: op(x, (x.shape[0], *shape)),
     samples=lambda array: [(array(2, 3), (3, 1, 2)), (array(), (1,)), (array(0, 2), (0,))],
 )
@@ -40,17 +42,17 @@ transpose: Op = linear(
     lambda x, axes: x.transpose(axes),
     lambda g, axes: transpose(g, inverse(axes)),
     moves=True,
-    view=True,
+    kind=Kind.VIEW,
     batch=lambda op, _, x, axes: op(x, (0, *[k + 1 for k in axes])),
     samples=lambda array: [(array(2, 3, 2), (1, 2, 0)), (array(), ()), (array(0, 2), (1, 0))],
 )
 
 broadcast_to: Op = linear(
     "broadcast_to",
-    dense.broadcast,
+    linalg.dense.broadcast,
     lambda g, x_shape: unbroadcast(g, x_shape),
     moves=True,
-    view=True,
+    kind=Kind.VIEW,
     batch=lambda op, _, x, shape: op(with_rank(x, len(shape)), (x.shape[0], *shape)),
     samples=lambda array: [(array(3, 1), (2, 3, 2)), (array(), (2,)), (array(1, 2), (0, 2))],
 )
@@ -63,7 +65,7 @@ def _batch_unbroadcast(op: Op, batched: Sequence[bool], x: Array, shape: Shape) 
 
 unbroadcast: Op = linear(
     "unbroadcast",
-    dense.sum_to_shape,
+    linalg.dense.sum_to_shape,
     lambda g, x_shape: broadcast_to(g, x_shape),
     moves=True,
     batch=_batch_unbroadcast,
@@ -80,7 +82,7 @@ clone = linear(
 )
 
 # It copies, because the result may be handed out as a plain array while a tape holds the operand.
-stop_gradient = Op(
+stop_gradient = define_op(
     "stop_gradient", backend.copy, batch=_same_for_a_batch, samples=lambda array: [(array(2),)]
 )
 
@@ -97,11 +99,11 @@ to_device: Op = linear(
     "to_device",
     lambda x, device, source: backend.to_device(x, device),
     lambda g, device, source: to_device(g, source, device),
+    kind=Kind.TRANSFER,
     moves=True,
     batch=_same_for_a_batch,
     samples=lambda array: [(array(3), "cpu", "cpu")],
 )
-to_device.single = False  # the tape's short cut would not notice that it now has GPU values
 
 
 def _split(
@@ -116,7 +118,7 @@ def _split(
     return parts
 
 
-concatenate = Op(
+concatenate = define_op(
     "concatenate",
     lambda axis, *xs: np.concatenate(xs, axis),
     vjp=Joint(_split, "xs"),

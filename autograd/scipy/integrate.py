@@ -14,15 +14,18 @@ from typing import Any
 import numpy as np
 import scipy.integrate
 
-from autograd.core.callback import Callback, Packed, call
+from autograd.core.callback import Packed, call
 from autograd.core.errors import ConversionError
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, Tensor, is_inexact, to_plain
+from autograd.core.plain import is_inexact
+from autograd.core.tensor import Tensor, to_plain
+from autograd.core.types import Array
+from autograd.engine.custom_rules import CustomRule
 from autograd.kernels import backend
 from autograd.ops.families import zeros
 from autograd.ops.shape import cast, stop_gradient
-from autograd.scipy._bridge import rest_of
-from autograd.scipy._jumps import warn_of_moving_jumps
+from autograd.overloads.scipy.bridge import rest_of
+from autograd.overloads.scipy.jumps import warn_of_moving_jumps
 from autograd.transforms.grad import vjp
 from autograd.transforms.jvp import jvp
 
@@ -42,7 +45,7 @@ def _replaced(arrays: Sequence[Array], places: Sequence[int], new: Sequence[Arra
     return [given.get(k, x) for k, x in enumerate(arrays)]
 
 
-class _Solution(Callback):
+class _Solution(CustomRule):
     """Its inputs are `(y0, t, *arrays)`, of which those at `moving` may have tangents."""
 
     name = "odeint"
@@ -257,7 +260,7 @@ def _evenly_spaced_runs(t: Any) -> Iterator[tuple[slice, float]]:
         yield slice(start, len(t)), least
 
 
-class _Adjoint(Callback):
+class _Adjoint(CustomRule):
     """From a solution's inputs, its result and that one's gradient, the gradients at `places`."""
 
     name = "the gradient of odeint"

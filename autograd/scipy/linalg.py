@@ -8,14 +8,14 @@ import numpy as np
 import scipy.linalg
 
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array
-from autograd.numpy import _linalg  # `np.linalg` would hand plain CuPy arrays to CuPy's functions
-from autograd.ops.arithmetic import conj
+from autograd.core.types import Array
+from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.families import constant, zeros
+from autograd.ops.linalg.solvers import adjoint
 from autograd.ops.shape import swap
-from autograd.ops.solvers import adjoint
-from autograd.scipy import _linalg_ops as ops
-from autograd.scipy._bridge import floating, instead_of, refusing, rest_of
+from autograd.overloads.linalg import solvers as _linalg
+from autograd.overloads.scipy import linalg_ops as ops
+from autograd.overloads.scipy.bridge import floating, instead_of, refusing, rest_of
 
 __all__ = [
     "block_diag",

@@ -8,16 +8,17 @@ import numpy as np
 import scipy.signal
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from autograd.core.dispatch import define_op
 from autograd.core.op import Op
 from autograd.core.operands import as_array
 from autograd.core.partial import is_clean, keep
-from autograd.core.tensor import Array
+from autograd.core.types import Array
 from autograd.kernels import backend
-from autograd.ops.arithmetic import conj
+from autograd.ops.array.indexing import ALL, setitem
+from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.families import filled, multilinear_jvp, zeros
-from autograd.ops.indexing import ALL, setitem
 from autograd.ops.shape import cast
-from autograd.scipy._bridge import instead_of, rest_of
+from autograd.overloads.scipy.bridge import instead_of, rest_of
 
 __all__ = ["convolve", "correlate"]
 
@@ -94,7 +95,7 @@ def _batch(op: Op, batched: Sequence[bool], x: Array, w: Array) -> Array:
     return out.reshape((len(x), size, count, *out.shape[2:])).swapaxes(0, 1)
 
 
-slide: Op = Op(
+slide: Op = define_op(
     "scipy_slide",
     _slide,
     vjp=[_to_x, _to_w],

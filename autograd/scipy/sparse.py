@@ -9,13 +9,13 @@ import scipy.sparse
 
 from autograd.core.op import Op
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array
-from autograd.engine.tape import COPY_LIMIT
+from autograd.core.types import Array
+from autograd.engine.reverse.tape import COPY_LIMIT
 from autograd.kernels import backend
-from autograd.numpy._foreign import is_sparse
 from autograd.ops.families import filled, linear
 from autograd.ops.shape import cast, swap
-from autograd.scipy._bridge import rest_of, routine
+from autograd.overloads.interop.foreign import is_sparse
+from autograd.overloads.scipy.bridge import rest_of, routine
 
 __all__ = ["dot"]
 

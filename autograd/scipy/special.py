@@ -7,16 +7,16 @@ import numpy as np
 import scipy.special
 
 from autograd.core.operands import as_operand
-from autograd.core.tensor import Array
+from autograd.core.types import Array, Axes
 from autograd.kernels import backend
-from autograd.numpy._arguments import axes_of
-from autograd.ops.arithmetic import sign
+from autograd.ops.elementwise.arithmetic import sign
+from autograd.ops.elementwise.selection import where
 from autograd.ops.families import constant
-from autograd.ops.reductions import Axes, kept, largest, reduction, total
-from autograd.ops.selection import where
+from autograd.ops.reduce.reductions import kept, largest, reduction, total
 from autograd.ops.shape import cast, stop_gradient
-from autograd.scipy import _special_ops as ops
-from autograd.scipy._bridge import floating, instead_of, refusing, rest_of
+from autograd.overloads.arguments import axes_of
+from autograd.overloads.scipy import special_ops as ops
+from autograd.overloads.scipy.bridge import floating, instead_of, refusing, rest_of
 
 __all__ = ["log_softmax", "logsumexp", "multigammaln", "polygamma", "softmax", "softplus", "zeta"]
 __all__ += ["digamma", "jn", *sorted(ufunc.__name__ for ufunc in ops.WITH_RULES)]  # noqa: F822

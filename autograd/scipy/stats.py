@@ -13,15 +13,17 @@ import numpy as np
 import scipy.stats
 
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, raw
+from autograd.core.tensor import raw
+from autograd.core.types import Array
 from autograd.kernels import backend
-from autograd.numpy import _decompositions, _linalg  # `np.linalg` would give CuPy's for its arrays
 from autograd.ops.families import constant
 from autograd.ops.shape import cast, stop_gradient
-from autograd.scipy._bridge import instead_of, is_plain, refusing, rest_of
-from autograd.scipy._edges import log_limit, power_limit, power_times_exp, vanishing
-from autograd.scipy._linalg_ops import triangular
-from autograd.scipy._special_ops import (
+from autograd.overloads.linalg import decompositions as _decompositions
+from autograd.overloads.linalg import solvers as _linalg
+from autograd.overloads.scipy.bridge import instead_of, is_plain, refusing, rest_of
+from autograd.overloads.scipy.edges import log_limit, power_limit, power_times_exp, vanishing
+from autograd.overloads.scipy.linalg_ops import triangular
+from autograd.overloads.scipy.special_ops import (
     beta_density,
     gamma_density,
     log_beta_density,

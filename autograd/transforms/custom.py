@@ -12,17 +12,19 @@ from autograd.core import labels, trees
 from autograd.core.callback import Callback, Packed, call
 from autograd.core.dispatch import is_weak
 from autograd.core.errors import ConversionError, unwrapped
+from autograd.core.naming import name_of, named_after
 from autograd.core.operands import as_array
-from autograd.core.tensor import WEAK, Array, Tensor, is_inexact, to_plain
-from autograd.core.trace import ACTIVE, enclosing
-from autograd.engine import recompute as recomputing
+from autograd.core.plain import is_inexact
+from autograd.core.tensor import ACTIVE, Tensor, enclosing, holds_tensor, to_plain
+from autograd.core.types import Array, ArrayType
 from autograd.engine.batching import is_batched, over_examples
-from autograd.engine.hooks import checked, name_of, received
-from autograd.engine.variables import Spec
+from autograd.engine.custom_rules import CustomRule
+from autograd.engine.returned import checked, received
+from autograd.engine.reverse import recompute as recomputing
 from autograd.kernels import backend
 from autograd.ops import shape as ops
 from autograd.ops.families import zeros
-from autograd.transforms.grad import Function, like
+from autograd.transforms.grad import Function
 
 
 class Primitive:
@@ -31,7 +33,7 @@ class Primitive:
     __qualname__: str
 
     def __init__(self, body: Function) -> None:
-        like(body, self)
+        named_after(body, self)
         self._body = body
         self._bprop: Function | None = None
         self._tangent: Function | None = None
@@ -80,7 +82,9 @@ class Primitive:
     def _by_position(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """`args`, followed by the keywords and defaults that are inputs to the rules."""
         rest = _positional(self._body)[len(args) :]
-        tensors = [k + 1 for k, p in enumerate(rest) if _holds_tensor(kwargs.get(p.name))]
+        tensors = [
+            k + 1 for k, p in enumerate(rest) if holds_tensor(trees.flatten(kwargs.get(p.name))[0])
+        ]
         for p in rest[: max(0, self._arity - len(args), *tensors)]:
             if p.name not in kwargs and p.default is p.empty:
                 break  # the call itself will say what is missing
@@ -96,11 +100,7 @@ def _positional(fn: Function) -> list[inspect.Parameter]:
     return [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
 
 
-def _holds_tensor(tree: Any) -> bool:
-    return any(isinstance(x, Tensor) for x in trees.flatten(tree)[0])
-
-
-class _Use(Callback):
+class _Use(CustomRule):
     """One call of a primitive."""
 
     outputs: Packed
@@ -125,7 +125,7 @@ class _Use(Callback):
         self.tensors = [isinstance(x, Tensor) for x in arrays]
         # Beside single precision it shows whether a number is Python's or NumPy's.
         narrow = any(x.dtype.char in "efF" for x in arrays)
-        self.weak = [narrow and isinstance(x, Tensor) and x._alias is WEAK for x in arrays]
+        self.weak = [narrow and isinstance(x, Tensor) and x.is_weak for x in arrays]
         # Whatever differs between the examples of a batch must come out as an array.
         looped = any(map(is_batched, arrays))
         self.numbers = (float, complex, int, bool) if looped else (float, complex)
@@ -212,7 +212,7 @@ class _Use(Callback):
         ]
 
 
-class _PlainRule(Callback):
+class _PlainRule(CustomRule):
     """A primitive's rule as an opaque call, which `vmap` loops over."""
 
     def __init__(self, name: str, rule: Function, inputs: int, outputs: int, wanted: Any) -> None:
@@ -310,19 +310,19 @@ def hook_backward(fn: Callable[[tuple[Any, ...]], Any]) -> Function:
             entries = tuple(_one_per_input(new, given, who))
             found = trees.flatten_like(structure, entries, f"the result of {who}", "its argument")
             return [
-                g if found[k] is None else checked(found[k], Spec(g.shape, g.dtype), who)
+                g if found[k] is None else checked(found[k], ArrayType(g.shape, g.dtype), who)
                 for k, g in zip(packed.places, douts, strict=True)
             ]
 
         out = call(_Hooked(hook), *packed.take())
         for k, y in zip(packed.places, out, strict=True):
             if isinstance(y, Tensor) and is_inexact(y):
-                y._alias = WEAK if is_weak(leaves[k]) else None
+                y.is_weak = is_weak(leaves[k])
                 leaves[k] = labels.labelled_like(y, leaves[k])
         same = trees.unflatten(structure, leaves)
         return same[0] if len(xs) == 1 else same
 
-    return like(fn, identity)
+    return named_after(fn, identity)
 
 
 def recompute(fn: Function) -> Function:
@@ -331,7 +331,7 @@ def recompute(fn: Function) -> Function:
     def recomputed(*args: Any, **kwargs: Any) -> Any:
         return recomputing.run(fn, args, kwargs)
 
-    return like(fn, recomputed)
+    return named_after(fn, recomputed)
 
 
 def stop_gradient(tree: Any) -> Any:
@@ -345,6 +345,6 @@ def _stopped(x: Any) -> Any:
     if not isinstance(x, Tensor):
         return x
     out = ops.stop_gradient(x)
-    if x._alias is WEAK:
-        out._alias = WEAK
+    if x.is_weak:
+        out.is_weak = True
     return out

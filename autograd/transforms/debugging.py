@@ -3,17 +3,17 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import copy_context
-from sys import modules
 from typing import Any
 
 import numpy as np
 
 from autograd.core import interrupts, trees
 from autograd.core.devices import beside_operands, elsewhere
-from autograd.core.tensor import UNTRACKED, Tensor, current, is_inexact, raw, wrap
-from autograd.core.trace import ACTIVE, DEBUGGER, enclosing
-from autograd.engine import blame
-from autograd.engine.watching import Note, Watch, is_bad, on_host
+from autograd.core.interrupts import DEBUGGER
+from autograd.core.plain import is_inexact
+from autograd.core.tensor import ACTIVE, UNTRACKED, Tensor, current, enclosing, raw, wrap
+from autograd.engine.nans import blame
+from autograd.engine.nans.watching import Note, Watch, is_bad, on_host
 from autograd.kernels import backend
 
 Parts = dict[str, Any]  # what must be finite, by what to call it
@@ -77,11 +77,13 @@ class Debugger:
 
     def _adopt(self, x: Any, adopted: dict[int, tuple[Any, Tensor]]) -> Any:
         """An argument of a compiled function, as a Tensor whose ops can be watched."""
-        tensor = type(x) is Tensor and current(x)._trace is UNTRACKED and not hasattr(x, "_hooks")
+        tensor = (
+            type(x) is Tensor and current(x).traced_by is UNTRACKED and not hasattr(x, "leaf_hooks")
+        )
         if not (tensor or backend.is_array(x)) or not is_inexact(x):
             return x
         if id(x) not in adopted:
-            value, origins = (current(x)._value, current(x)._meta) if tensor else (x, None)
+            value, origins = (current(x).primal, current(x).trace_note) if tensor else (x, None)
             adopted[id(x)] = x, wrap(value, self.watch, Note(origins))
         return adopted[id(x)][1]
 
@@ -89,7 +91,7 @@ class Debugger:
         note = self.watch.note_on(y)
         if note is None:
             return y
-        value = backend.copy(current(y)._value)
+        value = backend.copy(current(y).primal)
         value = value if value.shape or kind == "jit" or backend.on_device(value) else value[()]
         return value if note.origins is None else wrap(value, UNTRACKED, note.origins)
 
@@ -134,7 +136,7 @@ def debugged(kind: str, has_aux: bool = False) -> Callable[[Function], Function]
 
     def decorate(fn: Function) -> Function:
         def checked(*args: Any, **kwargs: Any) -> Any:
-            if "cupy" in modules and elsewhere(args):
+            if backend.gpu_in_use() and elsewhere(args):
                 return beside_operands(debugged(kind, has_aux)(fn), args, kwargs)
             before = copy_context()  # `interruptible`, without the cost of another call
             try:
@@ -158,7 +160,7 @@ def debug_nans() -> Iterator[None]:
     were discarded on the way are ignored. `jit` runs its function eagerly meanwhile.
     """
     running = list(enclosing(ACTIVE.get()))
-    if DEBUGGER.get() is not None or any(trace.watcher for trace in running):
+    if DEBUGGER.get() is not None or any(trace.nan_watch for trace in running):
         yield
         return
     if running:

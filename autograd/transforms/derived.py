@@ -22,8 +22,8 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
-from autograd.core.tensor import UNTRACKED, WEAK, Tensor, current, raw, wrap
-from autograd.core.trace import Origin, Trace, doubt
+from autograd.core.origins import Origin
+from autograd.core.tensor import UNTRACKED, Tensor, Trace, current, doubt, raw, wrap
 from autograd.engine.randomness import Draws
 from autograd.kernels import backend
 
@@ -135,15 +135,15 @@ def _mark(tree: Any, name: str, trace: Trace, is_field: bool) -> None:
                 x.register_hook(lambda g: doubt(message))
             return x
         if isinstance(x, Tensor):
-            if (now := current(x))._trace is UNTRACKED:
-                return wrap(now._value, UNTRACKED, now._meta | {origin})
+            if (now := current(x)).traced_by is UNTRACKED:
+                return wrap(now.primal, UNTRACKED, now.trace_note | {origin})
             doubt(message)  # a Tensor of an outer trace cannot be marked
             return x
         if not _is_floating(x):
             return _Tripwire(x, message) if any(True for _ in _floats(x)) else x
         is_number = not backend.is_array(x)
         t = wrap(np.asarray(x)[()] if is_number else x, UNTRACKED, frozenset({origin}))
-        t._alias = WEAK if is_number else None
+        t.is_weak = is_number
         return t
 
     object.__setattr__(tree, name, trees.replace(marked, getattr(tree, name)))

@@ -10,11 +10,12 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.devices import beside_operands, elsewhere
-from autograd.core.errors import warn
-from autograd.core.interrupts import interruptible
+from autograd.core.frames import warn
+from autograd.core.interrupts import DEBUGGER, interruptible
+from autograd.core.naming import named_after
 from autograd.core.parameter import Parameter
-from autograd.core.tensor import Array, Tensor, raw
-from autograd.core.trace import DEBUGGER
+from autograd.core.tensor import Tensor, raw
+from autograd.core.types import Array
 from autograd.kernels import backend
 from autograd.ops.families import filled
 from autograd.ops.shape import clone
@@ -24,13 +25,6 @@ from autograd.transforms.results import kind_of, matching
 from autograd.transforms.selection import DEFAULT, Identified, Selection
 
 Function = Callable[..., Any]
-
-
-def like(fn: Function, wrapper: Function) -> Function:
-    """Give `wrapper` the name and docstring of `fn`, which may be any callable."""
-    if not callable(fn):
-        raise TypeError(f"expected a function, but got {type(fn).__name__}: pass f, not f(x)")
-    return functools.update_wrapper(wrapper, fn, updated=())
 
 
 def position_of(grad_position: Any, argnum: Any) -> Any:
@@ -73,7 +67,7 @@ def value_and_grad(
             run.tape.release()
         return ((run.value, *run.aux) if has_aux else run.value), gradients
 
-    return like(fn, value_and_gradient)
+    return named_after(fn, value_and_gradient)
 
 
 def grad(
@@ -102,7 +96,7 @@ def grad(
         value, gradients = both(*args, **kwargs)
         return (gradients, value[1:]) if has_aux else gradients
 
-    return like(fn, gradient)
+    return named_after(fn, gradient)
 
 
 def _require_floating(run: Recording) -> None:

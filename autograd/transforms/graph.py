@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from autograd.compiler.graph import GraphBackwardNode
+from autograd.compiler.autodiff.graph import GraphBackwardNode
 from autograd.core import trees
 from autograd.core.hooks import Hook, HookHandle
+from autograd.core.naming import name_of
 from autograd.core.op import Op
-from autograd.core.parameter import Parameter, read
-from autograd.core.tensor import Tensor, is_inexact, raw, wrap
-from autograd.core.trace import Origin, Trace
+from autograd.core.origins import Origin
+from autograd.core.parameter import BindsParameters, Parameter, read
+from autograd.core.plain import is_inexact
+from autograd.core.tensor import Tensor, Trace, raw, wrap
 from autograd.engine.differentiating import without_derivative
-from autograd.engine.hooks import name_of
-from autograd.engine.nodes import FakeBackwardNode, HookBackwardNode
-from autograd.engine.tape import Tape
-from autograd.engine.variables import LEAF, FuncVariable, GradMeta
+from autograd.engine.reverse.nodes import FakeBackwardNode, HookBackwardNode
+from autograd.engine.reverse.tape import Tape
+from autograd.engine.reverse.variables import LEAF, NO_DTYPE, FuncVariable, GradMeta
 from autograd.kernels import backend
 from autograd.transforms.drawing import Graph, Vertex
 from autograd.transforms.recording import Recording
@@ -32,7 +33,7 @@ def _weight(w: Parameter, pruned: str | None = None) -> Vertex:
     return Vertex("leaf", f"weight {w.name or '(unnamed)'}", [_type(w)], pruned=pruned)
 
 
-class _Unrequested(Trace):
+class _Unrequested(BindsParameters):
     """Follows the other weights, whose ops never reach the tape, so that they can be shown.
 
     Its note on a Tensor is the Vertex, and whether a transform holds that Tensor as a constant.
@@ -40,24 +41,26 @@ class _Unrequested(Trace):
 
     def __init__(self, requested: Sequence[Parameter]) -> None:
         super().__init__()
-        self.requested = {w._origin for w in requested}
+        self.requested = {w.weight_origin for w in requested}
         self.found: dict[Origin, Vertex] = {}
         self.vertices: list[Vertex] = []
         self.uses: list[tuple[int, str, Vertex]] = []  # each with the tape's place and op
 
     def read(self, parameter: Parameter) -> Tensor | None:
-        if parameter._origin in self.requested or self.outer is not None:
+        if parameter.weight_origin in self.requested or self.outer is not None:
             return None
-        if parameter._origin not in self.found:
-            self.found[parameter._origin] = _weight(parameter, "not requested")
-            self.vertices.append(self.found[parameter._origin])
-        return wrap(read(parameter, None)._value, self, (self.found[parameter._origin], False))
+        if parameter.weight_origin not in self.found:
+            self.found[parameter.weight_origin] = _weight(parameter, "not requested")
+            self.vertices.append(self.found[parameter.weight_origin])
+        return wrap(
+            read(parameter, None).primal, self, (self.found[parameter.weight_origin], False)
+        )
 
-    def held(self, meta: Any, inner: Trace | None) -> Any:
-        return meta[0], True
+    def held(self, t: Tensor, inner: Trace | None) -> Any:
+        return t.trace_note[0], True
 
     def process(self, op: Op, args: Sequence[Any]) -> Any:
-        notes = [x._meta for x in args if isinstance(x, Tensor)]
+        notes = [x.trace_note for x in args if isinstance(x, Tensor)]
         out, inputs = op.forward(*map(raw, args)), [vertex for vertex, _ in notes]
         if any(held for _, held in notes):
             if isinstance(self.inner, Tape):
@@ -74,10 +77,10 @@ class _Unrequested(Trace):
         return results if type(out) is tuple else results[0]
 
     def convert(self, t: Tensor, how: str) -> Any:
-        return t._value
+        return t.primal
 
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
-        t._meta[0].hooks.append(name_of(hook))
+        t.trace_note[0].hooks.append(name_of(hook))
         return HookHandle({}, hook)
 
 
@@ -119,7 +122,7 @@ def _describe(run: Recording, leaves: list[tuple[Any, Vertex]], others: _Unreque
                 kept |= sizes
     for meta in tape.variables:
         if (v := vertex.get(meta.variable)) is not None:
-            v.types += [] if meta.dtype is None else [_type(meta)]
+            v.types += [] if meta.dtype is NO_DTYPE else [_type(meta)]
             v.hooks += [name_of(h) for group in tape.hooks.get(meta, ()) for h in group.values()]
             if meta.variable not in needed and meta not in tape.checkpoints:
                 v.pruned = _NO_PATH

@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.naming import named_after
 from autograd.core.operands import as_array
 from autograd.core.parameter import Reading, Rereading
 from autograd.core.partial import Partial, value_of
-from autograd.core.tensor import Array, Tensor, raw, wrap
-from autograd.engine.backward import back_propagate
+from autograd.core.tensor import Tensor, raw, wrap
+from autograd.core.types import Array
 from autograd.engine.batching import Batch
-from autograd.engine.forward import Forward, split
-from autograd.engine.hooks import received
+from autograd.engine.forward.tangents import Forward, split
 from autograd.engine.randomness import Draws
+from autograd.engine.returned import received
+from autograd.engine.reverse.backward import back_propagate
 from autograd.kernels import backend
 from autograd.ops.families import constant, zeros
 from autograd.transforms.debugging import debugged
-from autograd.transforms.grad import Function, like, position_of
+from autograd.transforms.grad import Function, position_of
 from autograd.transforms.jvp import end_forward
 from autograd.transforms.recording import Recording
 from autograd.transforms.results import flatten_output, kind_of, released, split_aux, steady
@@ -105,7 +107,7 @@ def _reverse(fn: Function, selection: Selection, has_aux: bool) -> Function:
         result = trees.unflatten(run.structure, map(run.inputs.arrange, rows))
         return (result, run.aux) if has_aux else result
 
-    return like(fn, jacobian)
+    return named_after(fn, jacobian)
 
 
 def jacrev(
@@ -139,7 +141,7 @@ def hessian(
         result, aux = first(*args, **kwargs)
         return result, *aux
 
-    return _reverse(like(fn, with_aux) if has_aux else first, selection, has_aux)
+    return _reverse(named_after(fn, with_aux) if has_aux else first, selection, has_aux)
 
 
 class _Columns:
@@ -213,7 +215,7 @@ def jacfwd(
         result = trees.unflatten(first.structure, rows)
         return (result, first.aux) if has_aux else result
 
-    return like(fn, jacobian)
+    return named_after(fn, jacobian)
 
 
 def _survey(selection: Selection, args: Sequence[Any]) -> tuple[Inputs, list[Any], int]:

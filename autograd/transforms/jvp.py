@@ -7,11 +7,11 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.devices import beside_operands, elsewhere
-from autograd.core.interrupts import interruptible
+from autograd.core.interrupts import DEBUGGER, interruptible
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, Tensor, wrap
-from autograd.core.trace import DEBUGGER
-from autograd.engine.forward import Forward, split
+from autograd.core.tensor import Tensor, wrap
+from autograd.core.types import Array
+from autograd.engine.forward.tangents import Forward, split
 from autograd.transforms.results import (
     flatten_output,
     kind_of,

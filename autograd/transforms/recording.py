@@ -8,12 +8,12 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.partial import Partial
-from autograd.core.tensor import Array, Tensor, current
-from autograd.core.trace import doubt
-from autograd.engine.backward import back_propagate
+from autograd.core.tensor import Tensor, current, doubt
+from autograd.core.types import Array
 from autograd.engine.differentiating import constant_output
-from autograd.engine.nodes import GraphRoot
-from autograd.engine.tape import Tape
+from autograd.engine.reverse.backward import back_propagate
+from autograd.engine.reverse.fast_paths import FastTape
+from autograd.engine.reverse.nodes import GraphRoot
 from autograd.kernels import backend
 from autograd.transforms.results import flatten_output, like_source, released, split_aux
 from autograd.transforms.selection import Inputs, Selection
@@ -28,7 +28,7 @@ class Recording:
         kwargs: dict[str, Any],
         has_aux: bool,
     ) -> None:
-        self.tape = tape = Tape()
+        self.tape = tape = FastTape()
         references = sys.getrefcount(tape)
         try:
             with tape:
@@ -63,8 +63,8 @@ class Recording:
         for k, x in enumerate(leaves):
             if isinstance(x, Tensor):
                 x = current(x)
-                if x._trace is tape:
-                    tracked.append((k, x._meta))
+                if x.traced_by is tape:
+                    tracked.append((k, x.trace_note))
                 else:
                     constant_output(x, tape)
                 leaves[k] = self._handed_out(x)
@@ -77,7 +77,9 @@ class Recording:
         if not isinstance(x, Tensor) or isinstance(value, np.generic | Tensor):
             return value
         t = current(x)
-        fresh = t._trace is self.tape and not t._meta.variable.is_leaf and value.base is None
+        fresh = (
+            t.traced_by is self.tape and not t.trace_note.variable.is_leaf and value.base is None
+        )
         return value if fresh else backend.copy(value)
 
     @property

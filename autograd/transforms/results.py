@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from autograd.core import labels, trees
-from autograd.core.devices import in_place_of
+from autograd.core.devices import on_device_of
 from autograd.core.operands import as_array
-from autograd.core.tensor import Array, Tensor, as_constant, current, raw
-from autograd.core.trace import Trace
-from autograd.engine.hooks import received
-from autograd.engine.tape import is_small
+from autograd.core.tensor import Tensor, Trace, as_constant, current, raw
+from autograd.core.types import Array
+from autograd.engine.returned import received
+from autograd.engine.reverse.tape import is_small
 from autograd.kernels import backend
+from autograd.ops.array.indexing import getitem
 from autograd.ops.families import constant
-from autograd.ops.indexing import getitem
 from autograd.ops.shape import clone
 
 
@@ -24,7 +24,7 @@ def released(x: Any, trace: Trace) -> Any:
         held = labels.bare(x)
         return x if held is x else labels.labelled_like(released(held, trace), x)
     t = current(x)
-    value = t._value if t._trace is trace else t
+    value = t.primal if t.traced_by is trace else t
     return as_constant(current(value), trace.outer) if isinstance(value, Tensor) else value
 
 
@@ -90,7 +90,7 @@ def _matching_leaf(x: Any, model: Any, name: str, of: str) -> Array:
         )
     if x.dtype != model.dtype:
         raise TypeError(f"{name} is {x.dtype}, but {of} is {model.dtype}: convert it with .astype")
-    return in_place_of(x, model, f"matching {name} to {of}")
+    return on_device_of(x, model, f"matching {name} to {of}")
 
 
 def like_source(d: Array | None, source: Array, owned: bool = False) -> Array:

@@ -8,19 +8,15 @@ import numpy as np
 
 from autograd.core import labels, trees
 from autograd.core.hooks import Hooks
+from autograd.core.origins import Origin
 from autograd.core.parameter import Parameter, read
-from autograd.core.tensor import (
-    UNTRACKED,
-    WEAK,
-    Array,
-    Tensor,
-    as_constant,
-    clean_array,
-    current,
-)
-from autograd.core.trace import REQUESTING, Origin, Trace
-from autograd.engine import survivors, views
+from autograd.core.plain import clean_array
+from autograd.core.processes import REQUESTING
+from autograd.core.tensor import UNTRACKED, Tensor, Trace, as_constant, current
+from autograd.core.types import Array
+from autograd.engine import survivors
 from autograd.engine.differentiating import Differentiating
+from autograd.engine.mutation import views
 from autograd.kernels import backend
 from autograd.ops.families import filled
 from autograd.transforms.derived import mark_derived
@@ -169,15 +165,15 @@ def _tracked(x: Any, trace: Trace, track: Track) -> tuple[Tensor, Array]:
         x = np.asarray(x)[()] if weak else clean_array(x)
         t = track(x, None)
     else:
-        weak, now = x._alias is WEAK, current(x)
-        if now._trace is trace:
+        weak, now = x.is_weak, current(x)
+        if now.traced_by is trace:
             # Also a weight. Adding a tracked -0.0 changes no value, and catches the partial.
             own = track(filled(now.shape, -0.0, now.dtype, now), None)
             return own, now + own
-        if x._trace is UNTRACKED and not hasattr(x, "_hooks"):
-            x._hooks = {}
-        t = track(as_constant(now, trace), getattr(x, "_hooks", None))
-    t._alias = WEAK if weak else None
+        if x.traced_by is UNTRACKED and not hasattr(x, "leaf_hooks"):
+            x.leaf_hooks = {}
+        t = track(as_constant(now, trace), getattr(x, "leaf_hooks", None))
+    t.is_weak = weak
     return t, views.laid_out_as(t, x)
 
 
@@ -203,16 +199,18 @@ class Inputs:
     def _bind(self, w: Parameter, trace: Trace, track: Track) -> None:
         if w.requires_grad and w.dtype.kind not in "fc":
             raise TypeError(
-                f"cannot differentiate by {w._origin}, which holds {w.dtype}: make it from "
+                f"cannot differentiate by {w.weight_origin}, which holds {w.dtype}: make it from "
                 "floats, or give it requires_grad=False"
             )
         outer = read(w, trace.outer)
-        value = outer._value if outer._trace is UNTRACKED else as_constant(outer, None)
-        if w.requires_grad and w._origin not in trace.weights:
-            trace.weights[w._origin] = track(value, w._hooks)
+        value = outer.primal if outer.traced_by is UNTRACKED else as_constant(outer, None)
+        if w.requires_grad and w.weight_origin not in trace.weights:
+            trace.weights[w.weight_origin] = track(value, w.leaf_hooks)
             REQUESTING.add(trace)
-        bound = trace.weights.get(w._origin)
-        self.sources.append(Source(value, None if bound is None else bound._meta, w._origin))
+        bound = trace.weights.get(w.weight_origin)
+        self.sources.append(
+            Source(value, None if bound is None else bound.trace_note, w.weight_origin)
+        )
 
     def _replace(
         self, position: int, trace: Trace, track: Track
@@ -231,7 +229,7 @@ class Inputs:
             else:
                 raise _refusal(x, trees.paths(structure, f"argument {position}")[k])
             slots[k] = len(sources)
-            sources.append(Source(own._value, own._meta))
+            sources.append(Source(own.primal, own.trace_note))
         if len(sources) == start and isinstance(self.selection.position, str):
             return None
         given, self.args[position] = self.args[position], trees.unflatten(structure, leaves)

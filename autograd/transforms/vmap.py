@@ -9,17 +9,18 @@ from typing import Any
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.naming import named_after
 from autograd.core.operands import as_array
 from autograd.core.storage import keep_strides
-from autograd.core.tensor import Array, Tensor, as_constant, current, raw
-from autograd.engine import views
+from autograd.core.tensor import Tensor, as_constant, current, raw
+from autograd.core.types import Array
 from autograd.engine.batching import Batch
-from autograd.engine.hooks import received
+from autograd.engine.mutation import views
+from autograd.engine.returned import received
 from autograd.kernels import backend
 from autograd.ops.shape import clone
 from autograd.transforms.debugging import debugged
 from autograd.transforms.derived import mark_derived
-from autograd.transforms.grad import like
 from autograd.transforms.results import flatten_output, kind_of, released, steady
 from autograd.transforms.selection import Identified
 
@@ -74,7 +75,7 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
             ]
         return trees.unflatten(tree, _unshared(results, list(mapped.values())))
 
-    return like(fn, over_batch)
+    return named_after(fn, over_batch)
 
 
 @contextlib.contextmanager
@@ -89,7 +90,7 @@ def _kept_unbatched(shared: Sequence[Any], trace: Batch) -> Iterator[None]:
         yield
     finally:
         for root, value in before:
-            if root._trace is trace:
+            if root.traced_by is trace:
                 views.assign(root, value)
 
 
@@ -143,7 +144,7 @@ def _labels(structure: trees.Structure) -> list[bool]:
 
 def _placed(y: Any, axis: Any, trace: Batch) -> Any:
     if axis is None or kind_of(y) == "O":
-        if isinstance(y, Tensor) and current(y)._trace is trace:
+        if isinstance(y, Tensor) and current(y).traced_by is trace:
             raise ValueError(
                 f"out_axes is None for an output of shape {y.shape} that varies over the batch of "
                 f"{trace.size}: give it an axis"

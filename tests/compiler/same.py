@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 
 import autograd as ag
-from autograd.compiler.program import Program
-from autograd.compiler.tracing import Tracer
+from autograd.compiler.capture.tracing import Tracer
+from autograd.compiler.ir.program import Program
 
 X = np.array([0.5, -1.0, 2.0])
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 
 import autograd as ag
-from autograd.compiler import passes
-from autograd.compiler.executors import replayed
-from autograd.compiler.program import Value
+from autograd.compiler.ir.program import Value
+from autograd.compiler.lower.executors import replayed
+from autograd.compiler.passes import pipeline as passes
 from tests.compiler.same import traced
 from tests.programs import LARGE, programs
 
@@ -14,7 +14,7 @@ def interpreted(program, arrays):
     """What the program means. It fails if a value is used before it is made, or is mistyped."""
     env = dict(zip(program.inputs, arrays, strict=True))
     for node in program.nodes:
-        args = [env[x] if type(x) is Value else x for x in passes.without_writes(node)]
+        args = [env[x] if type(x) is Value else x for x in node.args_without_write()]
         env[node] = y = node.op.forward(*args)
         assert (y.shape, y.dtype) == (node.shape, node.dtype)
     return [env[x] if type(x) is Value else x for x in program.outputs]

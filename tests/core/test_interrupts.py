@@ -11,7 +11,8 @@ import pytest
 
 import autograd as ag
 from autograd import optim
-from autograd.core.trace import ACTIVE, REQUESTING
+from autograd.core.processes import REQUESTING
+from autograd.core.tensor import ACTIVE
 
 X = np.array([0.5, 2.0])
 W = ag.Parameter(X)

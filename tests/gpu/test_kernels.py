@@ -10,12 +10,13 @@ import pytest
 from hypothesis import Phase, given, settings
 
 import autograd as ag
-from autograd.core.op import OPS
-from autograd.kernels import cuda, cuda_source, plan
-from autograd.ops.indexing import getitem, index_add
+from autograd.core.dispatch import OPS
+from autograd.kernels import cuda, plan
+from autograd.kernels.cuda import cuda_source
+from autograd.ops.array.indexing import getitem, index_add
 from tests import programs
 from tests.gpu.checks import GPU, assert_same, at_most, gpu, host, standin_only
-from tests.kernels.test_native_programs import with_gradients
+from tests.kernels.cpu.test_native_programs import with_gradients
 from tests.native import in_native_code
 from tests.ops.test_records import SAMPLED
 

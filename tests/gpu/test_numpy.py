@@ -8,7 +8,7 @@ import pytest
 import autograd as ag
 import autograd.numpy as anp
 from tests.gpu.checks import assert_same, check_on_gpu, gpu
-from tests.numpy import test_coverage as coverage
+from tests.overloads import test_coverage as coverage
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 PAGE = coverage.PAGE.with_name("gpu.md")

@@ -7,7 +7,7 @@ import pytest
 
 import autograd as ag
 from autograd.core.devices import gpu_among
-from autograd.core.op import OPS
+from autograd.core.dispatch import OPS
 from tests.gpu.checks import assert_same, check_on_gpu, gpu
 from tests.ops.test_records import SAMPLED, samples
 

@@ -9,15 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import autograd as ag
-from autograd.core.op import OPS
-from autograd.ops.families import UFUNCS
+from autograd.core.dispatch import OPS
+from autograd.core.op import Kind
+from autograd.core.overloading import UFUNCS
 from tests import checks
 
 for module in pkgutil.walk_packages(ag.__path__, "autograd."):
     if module.name.startswith(("autograd.ops.", "autograd.scipy", "autograd.nn")):
         importlib.import_module(module.name)
 
-SAMPLED = sorted(name for name, op in OPS.items() if not op.opaque)
+SAMPLED = sorted(name for name, op in OPS.items() if not op.kind & (Kind.CALLBACK | Kind.INTERNAL))
 ORACLES = {op: ufunc for ufunc, op in UFUNCS.items()}
 
 

@@ -1,0 +1,1 @@
+"""Differentiates a program, for a compiled call under `grad`."""

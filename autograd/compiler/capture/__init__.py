@@ -1,0 +1,1 @@
+"""Turns one run of a function into a program."""

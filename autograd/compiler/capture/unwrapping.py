@@ -1,0 +1,118 @@
+"""Takes the tracer's Tensors out of all that a traced call leaves behind, when `jit` gives up.
+
+The call has happened and is not repeated. So its result, and whatever it stored, must become what
+the function would have made without `jit`: the same types, sharing memory in the same way.
+"""
+
+import collections
+import functools
+import types
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.capture.results import Results, is_value, viewed
+from autograd.compiler.guards import purity
+from autograd.compiler.guards.signature import Signature
+from autograd.compiler.guards.state import Items, Slot, attributes_of
+from autograd.core.parameter import Parameter
+from autograd.core.storage import slowest_first
+from autograd.core.tensor import UNTRACKED, Tensor, current, decided, twin
+from autograd.core.types import Array
+from autograd.engine.mutation import views
+from autograd.kernels import backend
+
+
+class Unwrapper:
+    """Call it with any object. It returns the plain counterpart, made in place where it can be."""
+
+    def __init__(self, results: Results, call: Signature) -> None:
+        self._results, self._call = results, call
+        # By id: each object, kept alive so that the id stays its own, and its counterpart.
+        self._done: dict[int, tuple[Any, Any]] = {}
+
+    def __call__(self, x: Any) -> Any:
+        key, results = id(x), self._results
+        if key in self._done:
+            return self._done[key][1]
+        if key in results.arguments:
+            return self._call.arrays[results.arguments[key]]
+        if key in results.containers:
+            return self._call.mutable[results.containers[key]]
+        if key in results.known or is_value(x) or isinstance(x, Parameter):
+            return x
+        self._done[key] = x, x  # for an object that contains itself
+        new = self._tensor(x) if isinstance(x, Tensor) else self._object(x)
+        self._done[key] = x, new
+        return new
+
+    def _tensor(self, t: Tensor) -> Any:
+        root, tracer = views.root_of(t), self._results.tracer
+        if root is not t and not isinstance(root, Parameter):
+            steps = [
+                (step.op, tuple(map(_as_index, step.args)), step.writable)
+                for step in views.lineage(t)
+            ]
+            return viewed(self(root), steps)
+        if t.traced_by.level > tracer.level:
+            # It has outlived a transform inside the function, and would do so without `jit` too.
+            if isinstance(t.primal, Tensor):
+                inner = self(t.primal)
+                t.primal = inner.primal if _is_untracked(inner) else inner
+            return t
+        form, now = self._results.form(t), current(t)
+        if now.traced_by is not tracer:
+            return now.primal if now.traced_by is UNTRACKED and form.origins is None else t
+        return form.of(_own_copy(now.primal, t))
+
+    def _object(self, x: Any) -> Any:
+        if isinstance(x, tuple):
+            new = list(map(self, x))
+            if any(a is not b for a, b in zip(x, new, strict=True)):
+                old, x = x, tuple.__new__(type(x), new)
+                getattr(x, "__dict__", {}).update(getattr(old, "__dict__", {}))
+        elif isinstance(x, list | dict | collections.deque):
+            Items(x).repair(self)
+        elif isinstance(x, set | frozenset):
+            for item in x:
+                self(item)
+        elif isinstance(x, np.ndarray) and x.dtype == object:
+            for index in np.ndindex(x.shape):
+                if (item := self(x[index])) is not x[index]:
+                    x[index] = item
+        elif isinstance(x, types.MethodType):
+            owner = self(x.__self__)
+            return x if owner is x.__self__ else getattr(owner, x.__name__)
+        elif isinstance(x, functools.partial):
+            return type(x)(self(x.func), *self(x.args), **self(x.keywords))
+        elif isinstance(x, types.FunctionType):
+            x.__defaults__, x.__kwdefaults__ = self(x.__defaults__), self(x.__kwdefaults__)
+            for cell in x.__closure__ or ():
+                Slot(cell, "cell_contents").repair(self)
+        elif isinstance(x, BaseException):
+            x.args = self(x.args)
+        if not purity.is_ours(type(x)):
+            for each in attributes_of(x):
+                each.repair(self)
+        return x
+
+
+def _is_untracked(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.traced_by is UNTRACKED
+
+
+def _as_index(x: Any) -> Any:
+    """An argument of a view's op, with the value in place of an index that was traced."""
+    return decided(x.primal) if isinstance(x, Tensor) else x
+
+
+def _own_copy(value: Array, root: Tensor) -> Array:
+    """The value of `root` in memory of its own, laid out as NumPy would have it.
+
+    The tracer lets values share memory, as it never changes one. The caller may write to them.
+    """
+    if isinstance(value, Tensor):
+        return twin(value)
+    order = slowest_first(views.strides(root))
+    laid_out = views.in_order(value, order)
+    return backend.copy(laid_out)

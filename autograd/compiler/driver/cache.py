@@ -1,0 +1,80 @@
+"""The programs of one function, found by signature, then by guards, then by branch outcomes."""
+
+import itertools
+import threading
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from autograd.compiler.driver.calls import Path
+from autograd.compiler.guards.tree import Floats, Guard, GuardTree
+from autograd.compiler.ir.program import Diverged
+
+LIMIT = 128  # entries
+MAX_PATHS = 64  # in one entry
+BYTES = 256 << 20  # of captured arrays and constants
+_ALWAYS_KEPT = 4  # entries, however large
+
+
+class Entry:
+    """What to do while `guards` hold: run one of `paths`, or if none fits, trace another.
+
+    With a `reason`, the call runs eagerly in place of that.
+    """
+
+    def __init__(self, key: Hashable, guards: Sequence[Guard], summary: dict[str, str]) -> None:
+        self.key, self.guards, self.summary = key, guards, summary
+        self.paths: list[Path] = []
+        self.latest: Path | None = None  # the one to try first
+        self.reason: str | None = None
+        self.floats: Sequence[int] = ()  # the float arguments that are inputs
+        self.alive: Any = None  # whatever the key and the guards know by its id
+        self.nbytes = sum(guard.nbytes for guard in guards)
+        self.used = 0
+
+    def add(self, path: Path) -> None:
+        self.paths, self.latest = [path, *self.paths], path
+        self.nbytes += path.nbytes
+
+    def path_after(self, failed: Path, divergence: Diverged) -> Path | None:
+        """A path that agrees with `failed` up to `branch`, and goes the other way there."""
+        start = (*failed.outcomes[: divergence.branch], divergence.outcome)
+        return next((path for path in self.paths if path.outcomes[: len(start)] == start), None)
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self._trees: dict[Hashable, GuardTree[Entry]] = {}
+        self._lock = threading.Lock()
+        self._clock = itertools.count(1)
+
+    def find(self, key: Hashable, floats: Floats) -> Entry | None:
+        tree = self._trees.get(key)
+        node = None if tree is None else tree.find(floats)
+        if node is None or (entry := node.entry) is None:
+            return None
+        entry.used = next(self._clock)
+        return entry
+
+    def add(self, entry: Entry) -> None:
+        with self._lock:
+            entry.used = next(self._clock)
+            entries = [*self.entries, entry]
+            if len(entries) <= LIMIT and sum(each.nbytes for each in entries) <= BYTES:
+                self.entries = entries
+                _insert(self._trees, entry, len(entries))
+                return
+            # A quarter goes at once, since the trees are then built anew.
+            recent = sorted(entries, key=lambda each: -each.used)[: LIMIT * 3 // 4]
+            totals = itertools.accumulate(each.nbytes for each in recent)
+            kept = set(recent[: max(_ALWAYS_KEPT, sum(total <= BYTES for total in totals))])
+            self.entries = [each for each in entries if each in kept]
+            trees: dict[Hashable, GuardTree[Entry]] = {}
+            for order, each in enumerate(self.entries):
+                _insert(trees, each, order)
+            self._trees = trees
+
+
+def _insert(trees: dict[Hashable, GuardTree[Entry]], entry: Entry, order: int) -> None:
+    tree = trees.get(entry.key) or GuardTree(entry.guards, None, 0)
+    trees[entry.key] = tree.with_entry(entry.guards, entry, order)

@@ -1,0 +1,90 @@
+"""Why a function was compiled again or ran eagerly, in words."""
+
+import textwrap
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from autograd.compiler.driver.cache import LIMIT, Entry
+from autograd.compiler.driver.calls import Path
+from autograd.compiler.driver.traced_call import Capture
+from autograd.compiler.guards.reach import Reach, Unsafe
+from autograd.compiler.guards.signature import Signature
+from autograd.compiler.guards.tree import Floats, Guard
+from autograd.core.naming import name_of
+from autograd.core.tensor import raw
+
+
+class History:
+    """What the calls so far have shown."""
+
+    def __init__(self) -> None:
+        self.recompiled: str | None = None
+        self.eager: str | None = None
+        self._floats: dict[Hashable, tuple[Floats, set[int]]] = {}
+
+    def varying(self, call: Signature, reach: Reach) -> list[int]:
+        """The float arguments that have had more than one value, and so should be inputs."""
+        if not call.floats or reach.tests_for_numbers:  # a Tensor is no float
+            return []
+        if len(self._floats) > LIMIT:
+            self._floats.clear()
+        first, changed = self._floats.setdefault(call.key, (call.floats, set()))
+        changed.update([k for k, x in enumerate(call.floats) if x.hex() != first[k].hex()])
+        return sorted(changed)
+
+    def cause(self, entries: Sequence[Entry], entry: Entry | None, call: Signature) -> str:
+        """Why no program served `call`."""
+        if entry is not None:
+            return "a branch on a value went a new way"
+        if not entries:
+            return "it was the first call"
+        alike = [each for each in entries if each.key == call.key]
+        latest = max(alike or entries, key=lambda each: each.used)
+        for guard in latest.guards if alike else ():
+            if not guard.holds(call.floats):
+                return f"{guard.text} changed"
+        for name, now in call.summary().items():
+            if latest.summary.get(name, now) != now:
+                return f"{name} changed from {latest.summary[name]} to {now}"
+        return "the structure of the arguments changed"
+
+
+def _rehearse(
+    fn: Callable[..., Any], call: Signature
+) -> tuple[str | None, Sequence[Guard], Path | None]:
+    """Trace a call, and leave no mark."""
+    if reason := call.refusal():
+        return reason, [], None
+    try:
+        run = Capture(Reach(fn, call), call, ())
+    except Unsafe as unsafe:
+        return str(unsafe), [], None
+    run.tracer.copies_inputs = True
+    try:
+        run.run(fn)
+    except Exception as error:
+        run.reason = f"it raised {error!r:.200} on Tensors"
+    finally:
+        run.undo()
+    return run.reason, run.reach.guards, run.path
+
+
+def report(fn: Callable[..., Any], call: Signature, entry: Entry | None, history: History) -> str:
+    if entry is None:
+        reason, guards, path = _rehearse(fn, call)
+    else:
+        reason, guards, path = entry.reason, entry.guards, entry.latest
+    reason = reason if path is None else path.obstacle(call)
+    state = f"runs eagerly, because {reason}" if reason else "is compiled"
+    lines = [f"jit({name_of(fn)}) {state}"]
+    if history.recompiled:
+        lines.append(f"It last compiled because {history.recompiled}.")
+    if history.eager:
+        lines.append(f"It last ran eagerly because {history.eager}.")
+    checks = [f"{argument} is {text}" for argument, text in call.summary().items()]
+    sections = {"Guards": "\n".join([*checks, *map(str, guards)])}
+    if path is not None:
+        sections["Program"] = str(path.runnable.optimised)
+        sections["Kernels"] = path.runnable.describe(list(map(raw, path.inputs(call))))
+    lines += [f"\n{title}:\n{textwrap.indent(text, '  ')}" for title, text in sections.items()]
+    return "\n".join(lines)

@@ -1,0 +1,247 @@
+"""Decides how each call of a compiled function runs: by a cached program, by a new trace, or eagerly.
+
+    call -> Signature -> Cache.find -> hit:  run the entry's program for the branches taken
+                                    -> miss: find the guards, trace, store the program, and run it
+
+Wherever a program cannot be proved to give what the function gives, the function itself runs.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from numpy.linalg import LinAlgError
+
+from autograd.compiler.driver import explaining
+from autograd.compiler.driver.cache import LIMIT, MAX_PATHS, Cache, Entry
+from autograd.compiler.driver.calls import Path
+from autograd.compiler.driver.traced_call import Capture
+from autograd.compiler.guards.reach import Reach, Unsafe
+from autograd.compiler.guards.signature import Signature
+from autograd.compiler.guards.state import Contents
+from autograd.compiler.guards.tree import FloatArgument, Guard
+from autograd.compiler.ir.program import Diverged
+from autograd.core.devices import beside_operands, elsewhere
+from autograd.core.frames import warn
+from autograd.core.interrupts import DEBUGGER, interruptible
+from autograd.core.naming import name_of, named_after
+from autograd.core.tensor import ACTIVE, enclosing
+from autograd.core.types import Tree
+from autograd.engine.reverse.tape import Tape
+
+_MANY_RECOMPILES = 8
+_HOPELESS = 2 * LIMIT  # misses in a row, after which only one call in `_NOW_AND_THEN` is traced
+_NOW_AND_THEN = 32
+_MAX_PINNED = 8  # values of a float argument that Python needs as a number
+_RETRIES = 2  # an effect may be the filling of a cache, which happens only once
+_TIE = "a branch on a value is a tie that rounding decides"
+
+
+class CacheInfo(NamedTuple):
+    hits: int  # calls that found a program
+    misses: int  # calls that made one
+    eager: int  # calls that did neither
+    size: int  # programs held
+
+
+class Driver:
+    """One function, its cache of programs, and the history of its calls."""
+
+    _reachable = ("_fn",)  # what a `jit` around this one must guard
+
+    def __init__(self, fn: Callable[..., Tree]) -> None:
+        named_after(fn, self)
+        self._fn, self._cache = fn, Cache()
+        self._hits = self._misses = self._eager = self._misses_in_a_row = self._effects = 0
+        self._history = explaining.History()
+        self._warned: set[str] = set()
+        self._has_unchecked_kinks = False
+
+    def cache_info(self) -> CacheInfo:
+        """How many calls were `hits`, `misses` and `eager`, and the cache's `size`."""
+        size = sum(len(entry.paths) for entry in self._cache.entries)
+        return CacheInfo(self._hits, self._misses, self._eager, size)
+
+    @interruptible
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if (debugger := DEBUGGER.get()) is not None:
+            return debugger.run("jit", self._fn, args, kwargs)
+        if (active := ACTIVE.get()) is not None and any(t.inspects for t in enclosing(active)):
+            return self._fn(*args, **kwargs)
+        call = Signature(args, kwargs)
+        if active is not None and self._has_unchecked_kinks:
+            # A program for a second derivative has checks that one for a first derivative lacks.
+            call.key += ("differentiated",) * any(t.differentiates for t in enclosing(active))
+        entry = self._cache.find(call.key, call.floats)
+        if entry is None:
+            return self._miss(call, None)
+        path, settled = entry.latest, -1
+        while path is not None:
+            if path.may_refuse and (reason := path.obstacle(call)):
+                return self._eagerly(reason, call)
+            try:
+                outputs = path.compute(call)
+            except Diverged as divergence:
+                if divergence.branch <= settled:  # two programs round it differently
+                    return self._eagerly(_TIE, call)
+                path, settled = entry.path_after(path, divergence), divergence.branch
+                continue
+            except Exception as error:
+                fault = self._note_error(error)
+            else:
+                entry.latest = path
+                self._hits += 1
+                self._misses_in_a_row = 0
+                return path.commit(call, outputs)
+            return self._after_error(fault, call)
+        return self._miss(call, entry)
+
+    def _note_error(self, error: Exception) -> str | None:
+        """A program failed. Returns the error's text, unless it is one that the data can cause."""
+        if isinstance(error, MemoryError | Warning):
+            raise error
+        self._eager += 1
+        self._history.eager = _TIE if type(error) is Diverged else f"it raised {error!r:.200}"
+        return None if isinstance(error, Diverged | LinAlgError | IndexError) else f"{error!r:.200}"
+
+    def _after_error(self, fault: str | None, call: Signature) -> Any:
+        """Run the function, which may catch its program's error, or raise it at the user's line."""
+        result = self._fn(*call.args, **call.kwargs)
+        if fault is not None:
+            cause = f"its program raised {fault}. Unless your code catches that, please report it"
+            self._warn("fault", f"ran uncompiled, with the same result, because {cause}")
+        return result
+
+    def _eagerly(self, reason: str, call: Signature) -> Any:
+        self._note_eager(reason)
+        if elsewhere(call.args):
+            return beside_operands(self._fn, call.args, call.kwargs)
+        return self._fn(*call.args, **call.kwargs)
+
+    def _note_eager(self, reason: str) -> None:
+        self._eager += 1
+        self._history.eager = reason
+        self._warn("eager", f"runs eagerly, because {reason}. The result is the same")
+
+    def _warn(self, kind: str, text: str) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            warn(f"jit({name_of(self._fn)}) {text}; see .explain()")
+
+    def _miss(self, call: Signature, entry: Entry | None) -> Any:
+        if reason := (call.refusal() if entry is None else entry.reason):
+            return self._eagerly(reason, call)
+        if entry is not None and len(entry.paths) >= MAX_PATHS:
+            return self._eagerly(f"it branches on values in over {MAX_PATHS} ways", call)
+        self._misses_in_a_row += 1
+        if self._misses_in_a_row > _HOPELESS and self._misses_in_a_row % _NOW_AND_THEN:
+            return self._eagerly(f"every call needs a new trace: {self._history.recompiled}", call)
+        try:
+            reach = Reach(self._fn, call)
+        except Unsafe as unsafe:
+            reason = str(unsafe)
+        else:
+            return self._trace(reach, call, entry)
+        refused = self._new_entry(call, [], ())
+        refused.reason = reason
+        self._cache.add(refused)
+        return self._eagerly(reason, call)
+
+    def _trace(self, reach: Reach, call: Signature, entry: Entry | None) -> Any:
+        cause = self._history.cause(self._cache.entries, entry, call)
+        floats = self._history.varying(call, reach) if entry is None else entry.floats
+        run = Capture(reach, call, floats)
+        run.tracer.may_pin = entry is None or len(entry.paths) < _MAX_PINNED
+        tape = next((t for t in enclosing(ACTIVE.get()) if isinstance(t, Tape)), None)
+        recorded = 0 if tape is None else len(tape.variables)
+
+        def forget() -> None:
+            """The call is about to be recorded again, and `recompute` must find it there once."""
+            if tape is not None:
+                tape.forget(recorded)
+
+        again = False
+        try:
+            run.run(self._fn)
+        except Exception as error:
+            if not (run.is_repeatable or run.misled) or isinstance(error, MemoryError | Warning):
+                run.finish(error)
+                raise
+            run.reason, again = f"it raised {error!r:.200} on Tensors", True
+        if run.misled:  # nothing is remembered, since the next call's arguments may be apart
+            run.undo()
+            forget()
+            return self._eagerly(run.misled, call)
+        if run.path is None:
+            again |= run.is_lazy and run.is_repeatable
+            if again:
+                forget()
+            # If it raises on plain arrays too, so be it.
+            result = self._fn(*call.args, **call.kwargs) if again else run.finish()
+            self._remember_failure(run, entry)
+            return result
+        self._has_unchecked_kinks |= run.tracer.has_unchecked_kinks
+        self._remember(run, run.path, entry)
+        self._history.recompiled = cause
+        reason = run.path.obstacle(call)
+        if reason and run.tracer.leaked:  # the run's hooks are in place
+            self._note_eager(reason)
+            return run.finish()
+        forget()
+        run.release()
+        return self._eagerly(reason, call) if reason else self._first_run(run.path, call, cause)
+
+    def _first_run(self, path: Path, call: Signature, cause: str) -> Any:
+        try:
+            outputs = path.compute(call)
+        except Exception as error:
+            fault = self._note_error(error)
+        else:
+            self._misses += 1
+            if self._misses > _MANY_RECOMPILES and not path.outcomes:
+                self._warn("recompile", f"has compiled {self._misses} times, this time as {cause}")
+            return path.commit(call, outputs)
+        return self._after_error(fault, call)
+
+    def _remember(self, run: Capture, path: Path, entry: Entry | None) -> None:
+        if entry is not None:
+            entry.add(path)
+            return
+        entry = self._new_entry(run.call, run.reach.guards, run.floats, run.reach.alive)
+        entry.add(path)
+        self._cache.add(entry)
+
+    def _remember_failure(self, run: Capture, entry: Entry | None) -> None:
+        assert run.reason is not None
+        self._effects += bool(run.changed)
+        if not run.changed or run.drawn or self._effects > _RETRIES:
+            if entry is None:
+                # Running eagerly is always right, so these guards only say when to try again.
+                changed = set(run.changed)
+                kept = [g for g in run.reach.guards if g not in changed and type(g) is not Contents]
+                entry = self._new_entry(run.call, kept, run.floats, run.reach.alive)
+                entry.reason = run.reason
+                self._cache.add(entry)
+            entry.reason = run.reason
+        self._note_eager(run.reason)
+
+    @staticmethod
+    def _new_entry(
+        call: Signature, guards: Sequence[Guard], floats: Sequence[int], alive: Any = None
+    ) -> Entry:
+        names = [name for name, x in call.leaves() if type(x) is float] if alive else []
+        fixed = [
+            FloatArgument(k, call.floats[k], x) for k, x in enumerate(names) if k not in floats
+        ]
+        entry = Entry(call.key, [*guards, *fixed], call.summary())
+        entry.floats, entry.alive = floats, (call.objects, alive)
+        return entry
+
+    @interruptible
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """The guards, program and kernels for these arguments, and why it last compiled or did not.
+
+        It may trace the function, and then undoes what that did: no argument or Parameter changes.
+        """
+        call = Signature(args, kwargs)
+        entry = self._cache.find(call.key, call.floats)
+        return explaining.report(self._fn, call, entry, self._history)

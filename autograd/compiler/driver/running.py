@@ -1,0 +1,65 @@
+"""Runs a program on whatever it is given: plain arrays, or Tensors of running transforms."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from autograd.compiler.autodiff import graph
+from autograd.compiler.ir.inlining import inline
+from autograd.compiler.ir.program import Program
+from autograd.compiler.lower.executors import Executor, executor_for
+from autograd.compiler.passes.pipeline import optimise
+from autograd.compiler.passes.redundancy import remove_dead_code
+from autograd.core.tensor import ACTIVE, UNTRACKED, Tensor, as_constant, current, report_remark
+from autograd.core.types import Array
+from autograd.engine.reverse.tape import Tape
+from autograd.ops.elementwise.tilts import outer_tilt
+
+
+class Runnable:
+    """A program as it was traced, and the forms of it that have been needed so far."""
+
+    def __init__(self, program: Program) -> None:
+        self.traced = remove_dead_code(program)
+        self._kinks = {node.op for node in self.traced.nodes if node.op.kink is not None}
+        self._executor: Executor | None = None
+        self._splits: dict[Any, graph.Split | None] = {}
+
+    @functools.cached_property
+    def optimised(self) -> Program:
+        return optimise(self.traced)
+
+    def executor(self, arrays: Sequence[Any]) -> Executor:
+        if self._executor is None:
+            self._executor = executor_for(self.optimised, arrays)
+        return self._executor
+
+    def describe(self, arrays: Sequence[Any]) -> str:
+        """The kernels. It keeps no executor, since no real call need have such `arrays`."""
+        return (self._executor or executor_for(self.optimised, arrays)).describe()
+
+    def _must_show_kinks(self, tape: Tape) -> bool:
+        """Whether this is part of a second derivative, which must see each kink for itself."""
+        return outer_tilt in self._kinks or (tape.is_nested and bool(self._kinks))
+
+    def __call__(self, inputs: Sequence[Array]) -> list[Array]:
+        given = [current(x) if isinstance(x, Tensor) else x for x in inputs]
+        traces = [x.traced_by for x in given if isinstance(x, Tensor)]
+        trace = max(traces, key=lambda each: each.level, default=UNTRACKED)
+        if trace is UNTRACKED:
+            given = [as_constant(x, ACTIVE.get()) if isinstance(x, Tensor) else x for x in given]
+            return self.executor(given)(given)
+        for x in given:
+            if isinstance(x, Tensor) and x.traced_by is UNTRACKED:
+                report_remark(x.trace_note, None)
+        given = [
+            as_constant(x, trace) if isinstance(x, Tensor) and x.traced_by is not trace else x
+            for x in given
+        ]
+        if isinstance(trace, Tape) and not self._must_show_kinks(trace):
+            key = graph.pattern(trace, given)
+            if key not in self._splits:
+                self._splits[key] = graph.split(self.optimised, key, given, Runnable)
+            if (found := self._splits[key]) is not None:
+                return found.record(trace, given)
+        return inline(self.traced, given)

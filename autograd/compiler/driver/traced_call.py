@@ -1,0 +1,245 @@
+"""Runs a function once under the tracer, and makes a `Path` of that run if it is safe to replay."""
+
+import collections
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.capture.results import Results
+from autograd.compiler.capture.tracing import Tracer
+from autograd.compiler.capture.unwrapping import Unwrapper
+from autograd.compiler.driver.calls import ALIASED_IDENTITY, ALIASED_WRITE, Path, shares_memory
+from autograd.compiler.driver.running import Runnable
+from autograd.compiler.guards.reach import Reach
+from autograd.compiler.guards.signature import Signature, is_input
+from autograd.compiler.guards.state import Attribute, Contents, Items, Names, Slot, slots_of
+from autograd.compiler.guards.tree import Guard
+from autograd.compiler.ir.program import Program
+from autograd.core import trees
+from autograd.core.origins import NO_ORIGINS
+from autograd.core.parameter import write
+from autograd.core.tensor import ACTIVE, UNTRACKED, Tensor, as_constant, current
+from autograd.engine.mutation import views
+from autograd.engine.randomness import restore, same_state, state_of
+from autograd.kernels import backend
+
+
+class Capture:
+    """One run. Until `finish`, it has changed no argument and no Parameter, short of a conversion.
+
+    path:    the compiled form, or None.
+    reason:  why there is none.
+    changed: the guards that the function itself broke.
+    misled:  why the run does not show what the function does, if it does not. The function gets a
+             Tensor for each array among its arguments, and a copy of each container. So it cannot
+             see that two of them are one, or that one is also a global. Such a run must be undone.
+    """
+
+    def __init__(self, reach: Reach, call: Signature, floats: Sequence[int]) -> None:
+        self.reach, self.call, self.floats = reach, call, floats
+        self.tracer = Tracer()
+        self.tracer.captured = dict(reach.tensors)
+        self.path: Path | None = None
+        self.reason: str | None = None
+        self.misled: str | None = None
+        self.changed: list[Guard] = []
+        self.drawn: list[tuple[Any, Any]] = []  # generators, with their states before
+        self._result: Any = None
+        self._arguments: list[Tensor] = []
+        self._containers: list[_Container] = []
+        self._edited: list[_Container] = []
+
+    def run(self, fn: Callable[..., Any]) -> None:
+        call = self.call
+        states = [(each, state_of(each)) for each in self.reach.generators]
+        everything = range(len(call.arrays))
+        overlaps = shares_memory(call.arrays, everything, self._captured())
+        self.tracer.copies_inputs |= overlaps  # so that the run can be undone, whatever it does
+        with self.tracer:
+            self._arguments = [self._input(x) for x in call.arrays]
+            numbers: list[Any] = list(call.floats)
+            for k in self.floats:
+                numbers[k] = self.tracer.number(np.float64(numbers[k]))
+            given = call.args, tuple(call.kwargs.values())
+            args, values = self._substituted(given, iter(self._arguments), iter(numbers))
+            kwargs = dict(zip(call.kwargs, values, strict=True))
+            try:
+                self._result = fn(*args, **kwargs)
+            finally:
+                self.drawn = [(g, old) for g, old in states if not same_state(old, state_of(g))]
+                self.changed = [guard for guard in self.reach.guards if not guard.holds(())]
+                self._edited = [each for each in self._containers if each.was_edited()]
+                self.misled = self._misled(overlaps)
+            self.reason = self.misled or self._effect() or self.tracer.failure
+            if self.reason is None:
+                self.path = self._path()
+                self.reason = self.tracer.failure
+
+    def _captured(self) -> list[Any]:
+        return [*self.reach.arrays, *self.reach.tensors.values()]
+
+    def _misled(self, overlaps: bool) -> str | None:
+        call, reach = self.call, self.reach
+        if overlaps:
+            written = [k for k, _ in self._written()]
+            if shares_memory(call.arrays, written, self._captured()):
+                return ALIASED_WRITE
+            if self.tracer.leaked or any(type(guard) is Contents for guard in self.changed):
+                return "it may write to an array that shares memory with an argument"
+        reachable = set(map(id, reach.alive))
+        if not call.repeats(reachable):
+            return None
+        if reach.compares_identities:
+            return ALIASED_IDENTITY
+        counts = collections.Counter(map(id, call.mutable))
+        shared = {key for key, count in counts.items() if count > 1 or key in reachable}
+        edited = [each.original for each in self._edited]
+        edited += [getattr(guard, "owner", None) for guard in self.changed]
+        if not shared.isdisjoint(map(id, edited)):
+            return "it changes a container among its arguments"
+        return None
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether the run left no mark, so that running the function again does no harm."""
+        return not (self.drawn or self.changed or self._edited or self.tracer.leaked)
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether the result is yet to be computed, and would then be from Tensors."""
+        return isinstance(self._result, Iterator)
+
+    def _input(self, x: Any) -> Tensor:
+        if not isinstance(x, Tensor):
+            return views.laid_out_as(self.tracer.input(x), x)
+        now = current(x)
+        origins = now.trace_note if now.traced_by is UNTRACKED else NO_ORIGINS
+        t = self.tracer.input(as_constant(now, None), origins)
+        t.is_weak = x.is_weak
+        return views.laid_out_as(t, x)
+
+    def _substituted(self, tree: Any, arrays: Iterator[Tensor], numbers: Iterator[Any]) -> Any:
+        kind: type = type(tree)
+        if not trees.is_container(kind):
+            return next(numbers) if kind is float else next(arrays) if is_input(tree) else tree
+        keys, extra, children = trees.open_container(tree)
+        old, place = list(children), len(self._containers)  # in the order of `Signature.mutable`
+        new = [self._substituted(child, arrays, numbers) for child in old]
+        same = all(a is b for a, b in zip(old, new, strict=True))
+        copy = tree if same else trees.close_container(kind, keys, extra, new)
+        if tree is not None and not isinstance(tree, tuple):
+            self._containers.insert(place, _Container(tree, copy))
+        return copy
+
+    def _effect(self) -> str | None:
+        if self.drawn:
+            return "it draws random numbers"
+        if self.changed:
+            return f"it changes {self.changed[0].text}"
+        if self._edited:
+            return "it changes a container among its arguments"
+        written = [parameter for parameter, _ in self.tracer.written.values()]
+        for parameter in (*self.tracer.read_parameters, *written):
+            if id(parameter) not in self.reach.parameters:
+                return f"it makes {parameter.weight_origin}, or gets it from where no guard can see"
+        return None
+
+    def _written(self) -> list[tuple[int, Tensor]]:
+        return [(k, t) for k, t in enumerate(self._arguments) if t.write_count]
+
+    def _results(self) -> Results:
+        copies = [each.copy for each in self._containers]
+        return Results(self.tracer, self._arguments, copies, self.reach.alive)
+
+    def _path(self) -> Path | None:
+        tracer = self.tracer
+        results = self._results()
+        build = results.builder(self._result)
+        arguments = [(k, results.output(t)) for k, t in self._written()]
+        parameters = [(each, results.output(new)) for each, new in tracer.written.values()]
+        if tracer.failure is not None:
+            return None
+        return Path(
+            Runnable(Program(tracer.inputs, tracer.nodes, results.outputs)),
+            tuple(tracer.outcomes),
+            build,
+            self.floats,
+            tracer.read_parameters,
+            arguments,
+            parameters,
+            self._captured(),
+            frozenset(map(id, self.reach.alive)),
+            tracer.has_hooks,
+            self.reach.compares_identities,
+            tracer.nbytes,
+        )
+
+    def finish(self, error: BaseException | None = None) -> Any:
+        """Do from this run's own values what a program would have done, and return the result.
+
+        If the function raised `error`, the values that this holds are made plain too.
+        """
+        tracer, plain = self.tracer, Unwrapper(self._results(), self.call)
+        tracer.closed = False  # so that the views that are behind can catch up
+        try:
+            result = plain(self._result)
+            plain(error)
+            for guard in self.changed:
+                guard.repair(plain)
+            for container in self._edited:
+                container.copy_back(plain)
+        finally:
+            tracer.closed = True
+        for k, t in self._written():
+            views.assign(self.call.arrays[k], current(t))
+        for parameter, new in tracer.written.values():
+            value = as_constant(current(new), None)
+            own = value if isinstance(value, Tensor) else backend.copy(value)
+            write(parameter, own, ACTIVE.get())
+        self.release()
+        return result
+
+    def release(self) -> None:
+        """Let go of the traced values, which can be as large as all that the function updates."""
+        self.tracer.written = {}  # its Tensors point back at the tracer
+        self._result, self._arguments, self._containers = None, [], []
+
+    def undo(self) -> None:
+        """In place of `finish`: put back whatever the run changed."""
+        for guard in (*self.changed, *[g for each in self._edited for g in each.guards]):
+            guard.restore()
+        for generator, state in self.drawn:
+            restore(generator, state)
+        self.release()
+
+
+class _Container:
+    """A list, dict or dataclass among the arguments, and the copy that the function gets."""
+
+    def __init__(self, original: Any, copy: Any) -> None:
+        self.original, self.copy = original, copy
+        self.guards: list[Guard] = [Slot(copy, name) for name in slots_of(type(copy))]
+        if isinstance(copy, list | dict):
+            self.guards.append(Items(copy))
+        if hasattr(copy, "__dict__") and vars(copy) is not copy:
+            self.guards += [Names(copy, None, ""), *[Attribute(copy, name) for name in vars(copy)]]
+        for guard in self.guards:
+            guard.remember()
+
+    def was_edited(self) -> bool:
+        return not all(guard.holds(()) for guard in self.guards)
+
+    def copy_back(self, plain: Callable[[Any], Any]) -> None:
+        for guard in self.guards:
+            guard.repair(plain)
+        if self.copy is self.original:
+            return
+        if isinstance(self.copy, list):
+            self.original[:] = self.copy
+        elif isinstance(self.copy, dict):
+            self.original.clear()
+            self.original.update(self.copy)
+        for name in slots_of(type(self.copy)):
+            Slot(self.original, name).set(Slot(self.copy, name).value)
+        getattr(self.original, "__dict__", {}).update(getattr(self.copy, "__dict__", {}))

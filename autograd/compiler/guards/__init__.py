@@ -1,0 +1,1 @@
+"""Finds what a function depends on besides its arrays, and checks that at each call."""

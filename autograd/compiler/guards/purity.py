@@ -1,0 +1,149 @@
+"""Which libraries' functions depend on their arguments alone, and which objects hide state."""
+
+import builtins
+import collections
+import datetime
+import decimal
+import enum
+import functools
+import logging
+import re
+import threading
+import types
+from typing import Any
+
+import numpy as np
+
+from autograd.core.frames import Location
+from autograd.core.op import Op
+
+# Their code is not looked into, and is taken never to be patched.
+_TRUSTED = frozenset(
+    """numpy scipy cupy cupyx cupy_backends builtins math cmath operator _operator itertools
+    functools _functools collections _collections dataclasses typing abc _abc enum copy contextlib
+    warnings _warnings logging numbers string re types heapq _heapq bisect _bisect statistics
+    fractions decimal pathlib autograd""".split()
+)
+_CLIENTS = ("autograd.nn", "autograd.optim", "autograd.distributed")  # ours, but with state
+_OUTSIDE_WORLD = frozenset(
+    """open input eval exec globals breakpoint __import__ load loadtxt genfromtxt fromfile fromregex
+    memmap save savez savez_compressed savetxt loadmat savemat seterr Path""".split()
+)
+# `cupy.cuda` and `cupy_backends` switch devices and streams, which a program would not repeat.
+_OUTSIDE_MODULES = ("cupy.random", "cupy.cuda", "cupy_backends", "scipy.io")
+_READS_ANY_ATTRIBUTE = frozenset(
+    "getattr setattr delattr hasattr vars dir attrgetter methodcaller asdict astuple".split()
+)
+_RUNS_NO_HOOKS = tuple(f"autograd.transforms.{name}" for name in ("jit", "vmap", "jvp", "custom"))
+_DIFFERENTIATES = ("autograd.transforms", "autograd.hips", "autograd.testing")
+# Names that, in code that tests types, may tell a Tensor from what it stands for.
+ARRAY_TYPES = frozenset({"ndarray", "Tensor", "generic"})
+NUMBER_TYPES = frozenset("float floating integer number inexact Number Real Integral".split())
+FILE_METHODS = frozenset(
+    """open read_text read_bytes write_text write_bytes exists is_file is_dir stat glob rglob
+    iterdir mkdir touch unlink rename""".split()
+)
+
+
+def _if_defined(module: types.ModuleType, name: str) -> tuple[Any, ...]:
+    """The module's member of that name in a tuple, which is empty if this Python lacks it."""
+    return (getattr(module, name),) if hasattr(module, name) else ()
+
+
+FROZEN_DICT = _if_defined(builtins, "frozendict")
+# C types whose whole state is in their items or attributes, or can never change.
+_OPEN = frozenset(
+    {object, tuple, list, dict, set, frozenset, int, float, complex, str, bytes, type}
+    | {collections.OrderedDict, collections.defaultdict, collections.deque, types.SimpleNamespace}
+    | {types.MappingProxyType, *FROZEN_DICT, BaseException, Exception}
+)
+VALUES = (np.generic, np.dtype, complex, slice, enum.Enum, decimal.Decimal, type, types.ModuleType)
+HARMLESS = (
+    np.dtype,
+    np.ufunc,
+    np.generic,
+    np.finfo,
+    np.iinfo,
+    slice,
+    complex,
+    re.Pattern,
+    decimal.Decimal,
+    datetime.date,
+    datetime.timedelta,
+    logging.Logger,  # like `print`, it speaks only while tracing
+    types.GenericAlias,
+    types.UnionType,
+    types.GetSetDescriptorType,
+    types.MemberDescriptorType,
+    types.WrapperDescriptorType,
+    types.MethodDescriptorType,
+    types.ClassMethodDescriptorType,
+    type(NotImplemented),
+    type(threading.Lock()),
+    type(threading.RLock()),
+    type(vars(Location)["file"]),  # a named tuple's field
+    Op,
+    *_if_defined(builtins, "sentinel"),
+    *map(type, _if_defined(functools, "Placeholder")),
+    # The first use of a lazy import replaces it with the real object, and a guard notices that.
+    *_if_defined(types, "LazyImportType"),
+)
+HEAP_TYPE = 1 << 9  # the flag of a class that was made at run time
+
+
+def module_of(x: Any) -> str:
+    if isinstance(x, types.ModuleType):
+        return x.__name__
+    if isinstance(x, types.FunctionType):  # `functools.wraps` copies another's `__module__`
+        return str(x.__globals__.get("__name__", ""))
+    module = getattr(x, "__module__", None)
+    if isinstance(x, type) and not isinstance(module, str):
+        # The function type of some versions of Cython holds its instances' descriptor under that
+        # name. The repr, "<class 'module.name'>", still has the module.
+        return type.__repr__(x).split("'")[1].rpartition(".")[0]
+    return str(module or "")
+
+
+def is_trusted(x: Any) -> bool:
+    """For a module, function or class."""
+    module = module_of(x)
+    return module.partition(".")[0] in _TRUSTED and not module.startswith(_CLIENTS)
+
+
+def is_ours(x: Any) -> bool:
+    return is_trusted(x) and module_of(x).partition(".")[0] == "autograd"
+
+
+def touches_the_world(x: Any) -> bool:
+    """For a trusted function or class."""
+    name, module = getattr(x, "__name__", ""), module_of(x)
+    if module.startswith("numpy.random"):  # draws from existing generators show in their states
+        return isinstance(x, type) or name in ("default_rng", "seed", "set_state")
+    return name in _OUTSIDE_WORLD or module.startswith(_OUTSIDE_MODULES)
+
+
+def tests_for_an_array(x: Any) -> bool:
+    """For a trusted function: whether it answers differently for an array and for its Tensor."""
+    return getattr(x, "__name__", "") == "get_array_module"
+
+
+def runs_hooks(x: Any) -> bool:
+    """For a trusted function or class: whether it may start a backward pass."""
+    return module_of(x).startswith(_DIFFERENTIATES) and module_of(x) not in _RUNS_NO_HOOKS
+
+
+def reads_any_attribute(x: Any) -> bool:
+    return getattr(x, "__name__", "") in _READS_ANY_ATTRIBUTE or module_of(x) == "copy"
+
+
+def hides_state(kind: type) -> bool:
+    """Whether instances have state in C, such as an iterator's place or a file's."""
+    return any(
+        base not in _OPEN
+        and (
+            not base.__flags__ & HEAP_TYPE
+            or isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)
+        )
+        and base.__module__ != "typing"
+        for base in kind.__mro__
+    )

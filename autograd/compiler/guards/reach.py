@@ -1,0 +1,379 @@
+"""Finds all that a call can read or change outside its arguments, and makes a guard of each.
+
+It starts from the function, and follows closure cells, the globals that the bytecode names, items,
+and those attributes that any function on the way names. That is more than one call reads, but never
+less. It happens before the call, so a guard that fails right after it shows an effect.
+"""
+
+import builtins
+import collections
+import enum
+import functools
+import importlib.util
+import operator
+import pathlib
+import random
+import re
+import sys
+import types
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.guards import purity
+from autograd.compiler.guards import state as places
+from autograd.compiler.guards.bytecode import DOTTED, Path, Uses, summarise
+from autograd.compiler.guards.signature import Signature
+from autograd.compiler.guards.state import Attribute, Item, Slot
+from autograd.compiler.guards.tree import MISSING, Guard
+from autograd.compiler.ir.constants import ATOMS
+from autograd.core import labels
+from autograd.core.naming import name_of
+from autograd.core.parameter import Parameter
+from autograd.core.tensor import UNTRACKED, Tensor, current
+from autograd.engine.randomness import GENERATORS
+from autograd.kernels import backend
+
+_BUDGET = 200_000  # objects and items
+_WHOLE: set[Path] = {()}
+_DOTTED: set[Path] = {DOTTED}
+_TYPE_TESTS = frozenset({"isinstance", "isscalar"})
+_FIELD_WITH_ATTRIBUTE = re.compile(r"\{\w*\.\w")  # as in "{0.rate}"
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+_NEVER_RUN = frozenset(
+    """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__ __hash__
+    __dataclass_fields__ __dataclass_params__ __orig_bases__ __parameters__ __abstractmethods__
+    __init_subclass__ __annotate_func__ __annotations_cache__ __static_attributes__
+    __classdictcell__ __firstlineno__ __repr__ _abc_impl""".split()
+)
+
+
+class Unsafe(Exception):
+    """The function can reach something whose changes no guard would notice."""
+
+
+class Reach:
+    """guards:     hold for as long as replaying a trace of the call is the same as the call.
+    generators: the random generators, which the call must not draw from.
+    """
+
+    def __init__(self, fn: Callable[..., Any], call: Signature) -> None:
+        self.attributes: Uses = {}
+        self.names: set[str] = set()  # globals and strings in the code
+        self.type_tests: set[str] = set()  # the names in the functions that test types
+        self.any_attribute = self.runs_hooks = self.compares_identities = False
+        names = {id(x): name for name, x in call.leaves()} if call.objects else {}
+        known = None
+        while known != self._learnt():  # a name found late can matter to an object met early
+            known = self._learnt()
+            self._start()
+            self._push(fn, name_of(fn))
+            for x in call.objects:
+                self._push(x, names.get(id(x), "an argument"))
+            for kind in call.container_classes():
+                self._class(kind, constructs=False)
+            for x, text, paths in self._queue:
+                self._visit(x, text, paths)
+        self.tests_for_numbers = bool(self.type_tests & purity.NUMBER_TYPES)
+        self._refuse_what_tracing_changes(call)
+        self.guards = list(self._found.values())
+        for guard in self.guards:
+            guard.remember()
+
+    def _learnt(self) -> tuple[int, ...]:
+        uses = sum(map(len, self.attributes.values()))
+        return uses, len(self.names), self.any_attribute, self.runs_hooks
+
+    def _start(self) -> None:
+        self._queue: list[tuple[Any, str, set[Path]]] = []
+        self._seen: set[Hashable] = set()
+        self._found: dict[Hashable, Guard] = {}
+        self._named = frozenset(self.attributes)
+        self._cost = 0
+        self.alive: list[Any] = []  # whatever a key knows by its id
+        self.generators: list[Any] = [np.random, random]
+        self.arrays: list[Any] = []
+        self.tensors: dict[int, Any] = {}  # their arrays, by id
+        self.parameters: set[int] = set()
+
+    def _watch(self, guard: Guard) -> None:
+        self._found.setdefault(guard.identity, guard)
+
+    def _push(self, x: Any, text: str, paths: set[Path] = _WHOLE) -> None:
+        if type(x) in ATOMS or type(x) is float or x is MISSING:
+            return
+        if isinstance(x, type):
+            paths = _DOTTED if paths == _DOTTED else _WHOLE
+        elif () in paths or DOTTED in paths or type(x) not in (dict, list, tuple):
+            paths = _WHOLE
+        mark = id(x) if paths is _WHOLE else (id(x), frozenset(paths))
+        if mark not in self._seen:
+            self._seen.add(mark)
+            self.alive.append(x)
+            self._queue.append((x, text, paths))
+            self._spend(1, text)
+
+    def _spend(self, amount: int, text: str) -> None:
+        self._cost += amount
+        if self._cost > _BUDGET:
+            raise Unsafe(f"it can reach too many objects to guard, among them {text:.80}")
+
+    def _follow(self, place: Item, paths: set[Path]) -> None:
+        self._watch(place)
+        if place.value is np.ndarray or place.value is Tensor:
+            self._note_array_type(place.name)
+        self._push(place.value, place.text, paths)
+
+    def _note_array_type(self, name: Any) -> None:
+        """An array type that is not under its own name may be tested for anywhere."""
+        if name not in purity.ARRAY_TYPES and "isinstance" in self.names:
+            self.type_tests.add("ndarray")
+
+    def _visit(self, x: Any, text: str, paths: set[Path]) -> None:
+        if isinstance(x, type):
+            self._class(x, constructs=paths is _WHOLE, text=text)
+        elif paths is not _WHOLE:
+            for key in sorted({path[0] for path in paths}, key=repr):
+                rest = {path[1:] for path in paths if path[0] == key}
+                self._follow(Item(x, key, f"{text}[{key!r}]"), rest)
+        elif isinstance(x, enum.Enum):
+            self._class(type(x), constructs=False)
+            self._attributes_of(x, text, vars(x), ["_value_"])
+        elif isinstance(x, Tensor):
+            self._tensor(x, text)
+        elif isinstance(x, purity.HARMLESS) or backend.is_device_ufunc(x):
+            if isinstance(x, np.ufunc) and "vectorized" in x.__name__:
+                raise Unsafe(f"{text} hides a Python function")
+            if isinstance(x, np.void):
+                raise Unsafe(f"{text} is a record, which changes with the array that it is from")
+        elif backend.is_array(x):
+            self._array(x, text)
+        elif purity.module_of(type(x)).startswith("cupy.random"):  # whose state no guard can read
+            raise Unsafe(f"{text} draws random numbers on a GPU")
+        elif isinstance(x, GENERATORS):
+            if isinstance(x, random.SystemRandom):
+                raise Unsafe(f"{text} draws random numbers from the system")
+            self.generators.append(x)
+        elif isinstance(x, types.ModuleType):
+            self._module(x, text)
+        elif isinstance(x, pathlib.PurePath):
+            if not purity.FILE_METHODS.isdisjoint(self.attributes):
+                raise Unsafe(f"it can use the file {text}, which may change between calls")
+        elif not self._callable(x, text):
+            self._instance(x, text)
+
+    def _array(self, x: Any, text: str) -> None:
+        if x.dtype.hasobject or isinstance(x, np.ma.MaskedArray):
+            raise Unsafe(f"{text} is a masked or an object array")
+        self.arrays.append(x)
+        self._watch(places.Contents(x, text))
+
+    def _tensor(self, x: Tensor, text: str) -> None:
+        if isinstance(x, Parameter):
+            self.parameters.add(id(x))
+            self._watch(places.Weight(x, self.runs_hooks, text))
+            for hook in list(x.leaf_hooks.values()) if self.runs_hooks else ():
+                self._push(hook, f"a hook of {text}")
+            self._class(type(x), constructs=False)
+            self._attributes_of(x, text, getattr(x, "__dict__", None))
+            return
+        if labels.bare(x) is not x:
+            raise Unsafe(f"{text} stands for a pandas object: call .to_numpy() on it beforehand")
+        now = current(x)
+        if now.traced_by is not UNTRACKED or now.trace_note:
+            raise Unsafe(f"{text} is tracked or came from a Parameter: pass it as an argument")
+        self.tensors[id(now.primal)] = now.primal
+        self._watch(places.Contents(x, text))
+
+    def _callable(self, x: Any, text: str) -> bool:
+        """Follow `x` if it is a function or wraps one, and say whether it was."""
+        parts: Iterable[Any]
+        type_module = purity.module_of(type(x))
+        if isinstance(x, types.FunctionType):
+            self._function(x, text)
+            return True
+        if isinstance(x, functools.partial):
+            parts = x.func, x.args, x.keywords
+        elif isinstance(x, types.MethodType):
+            self._push(x.__self__, "self" if x.__self__ is not None else text)
+            parts = [x.__func__]
+        elif isinstance(x, staticmethod | classmethod):
+            parts = [x.__func__]
+        elif isinstance(x, property):
+            parts = x.fget, x.fset, x.fdel
+        elif isinstance(x, functools.cached_property):
+            parts = [x.func]
+        elif isinstance(x, functools._lru_cache_wrapper):
+            parts = [x.__wrapped__]
+        elif isinstance(x, operator.attrgetter | operator.methodcaller | operator.itemgetter):
+            self.any_attribute, parts = True, []
+        elif hasattr(type(x), "__self__") or type_module.startswith(("numpy", "_cython")):
+            if not callable(x) or isinstance(type(x).__call__, types.FunctionType):
+                return False  # an object with state, such as a polynomial
+            owner = getattr(x, "__self__", None)
+            if owner is None or isinstance(owner, types.ModuleType):
+                self._library_function(x, text)
+            elif isinstance(owner, type) and not purity.is_trusted(owner):
+                raise Unsafe(f"it can call {text}, whose result may change between calls")
+            parts = [] if isinstance(owner, types.ModuleType) else [owner]
+        else:
+            return False
+        for part in parts:
+            self._push(part, text)
+        return True
+
+    def _library_function(self, x: Any, text: str) -> None:
+        if not purity.is_trusted(x) or purity.touches_the_world(x):
+            raise Unsafe(f"it can call {text}, whose result may change between calls")
+        if purity.tests_for_an_array(x):
+            self.type_tests.add("ndarray")
+        self.any_attribute |= purity.reads_any_attribute(x)
+        self.runs_hooks |= purity.runs_hooks(x)
+
+    def _function(self, fn: types.FunctionType, text: str) -> None:
+        cells = dict(zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True))
+        if purity.is_trusted(fn):  # it may wrap the user's function, as `grad(f)` does
+            self._library_function(fn, text)
+            for name, cell in cells.items():
+                self._push(Slot(cell, "cell_contents").get(), name)
+            return
+        name, summary = fn.__qualname__, summarise(fn.__code__)
+        self._watch(places.Definition(fn))
+        self._push(fn.__defaults__, f"the defaults of {name}")
+        self._push(fn.__kwdefaults__, f"the defaults of {name}")
+        for attribute, paths in summary.attributes.items():
+            self.attributes.setdefault(attribute, set()).update(paths)
+        self.names.update(summary.globals, summary.strings)
+        self.any_attribute |= summary.matches_classes or "__dict__" in summary.attributes
+        if "format" in summary.attributes:
+            self.any_attribute |= any(map(_FIELD_WITH_ATTRIBUTE.search, summary.strings))
+        used = {*summary.globals, *summary.cells, *summary.attributes}
+        tests = summary.matches_classes or "type" in summary.globals or used & _TYPE_TESTS
+        if not purity.module_of(fn).startswith("autograd."):  # ours allow for Tensors
+            self.type_tests.update(used if tests else (), map(_type_told_by, summary.asked))
+            self.compares_identities |= summary.compares_identities
+        for variable, cell in cells.items():
+            by_super = variable == "__class__" and "super" in used
+            paths = _DOTTED if by_super else summary.cells.get(variable, _WHOLE)
+            self._follow(Slot(cell, "cell_contents", variable), paths)
+        for variable, paths in summary.globals.items():
+            self._follow(Item(fn.__globals__, variable, variable), paths)
+            if variable not in fn.__globals__:
+                self._push(vars(builtins).get(variable), variable)
+        for module in sorted(summary.imports):
+            module = importlib.util.resolve_name(module, fn.__globals__.get("__package__"))
+            for each in (module, module.partition(".")[0]):
+                self._follow(Item(sys.modules, each, f"the module {each}"), _WHOLE)
+        self._attributes_of(fn, name, vars(fn))
+
+    def _module(self, module: types.ModuleType, text: str) -> None:
+        if not purity.is_trusted(module):
+            self._attributes_of(module, text, vars(module), vars(module).keys() & {"__getattr__"})
+            return
+        # `autograd.numpy` looks some of its names up in NumPy's namespace only when asked.
+        mirrored = sys.modules.get(module.__name__.removeprefix("autograd."), module)
+        for name in sorted({*self.attributes, *(self.names if self.any_attribute else ())}):
+            for found in {id(m): vars(m).get(name) for m in (module, mirrored)}.values():
+                if callable(found) or isinstance(found, types.ModuleType):
+                    self._push(found, f"{text}.{name}")
+
+    def _class(self, kind: type, constructs: bool, text: str = "") -> None:
+        if purity.is_trusted(kind):
+            self.runs_hooks |= purity.runs_hooks(kind)
+            if text:  # the code names it, where otherwise it only has an instance
+                self._library_function(kind, text)
+            return
+        if purity.hides_state(kind) and not issubclass(kind, Tensor | BaseException):
+            raise Unsafe(f"it can use the class {kind.__name__}, whose state no guard can see")
+        if (id(kind), constructs) in self._seen:
+            return
+        self._seen.add((id(kind), constructs))
+        self.alive.append(kind)
+        self._class(type(kind), constructs=False)
+        bases = [base for base in kind.__mro__ if not purity.is_trusted(base)]
+        constructs |= bool(
+            self.names & {"type", "replace"}
+            or self._named & {"__class__", "replace", "_replace"}
+            or any(
+                type(vars(base).get(name)) is classmethod for base in bases for name in self._named
+            )
+        )
+        for base in bases:
+            own = [name for name in vars(base) if name.startswith("__") and name.endswith("__")]
+            implicit = [name for name in own if constructs or name not in _CONSTRUCTORS]
+            skipped = set(own).difference(implicit).difference(self.attributes)
+            self._attributes_of(base, base.__name__, vars(base), implicit, skipped)
+
+    def _instance(self, x: Any, text: str) -> None:
+        kind = type(x)
+        if (package := purity.module_of(kind).partition(".")[0]) in ("pandas", "xarray"):
+            raise Unsafe(
+                f"{text} is a {package} {kind.__name__}: call .to_numpy() on it beforehand"
+            )
+        if purity.hides_state(kind):
+            raise Unsafe(f"{text} is a {kind.__name__}, whose state no guard can see")
+        if isinstance(x, places.COLLECTIONS):
+            self._collection(x, text)
+        self._class(kind, constructs=False)
+        # A library's code is not read, so it may use any attribute, or any field of a dataclass.
+        unread = purity.is_trusted(kind) or hasattr(kind, "__dataclass_fields__")
+        for name in places.slots_of(kind):
+            if unread or self.any_attribute or name in self.attributes:
+                self._follow(Slot(x, name, f"{text}.{name}"), _WHOLE)
+        namespace = getattr(x, "__dict__", None)
+        if namespace is not None and purity.is_ours(kind):  # we do not change these
+            for name in getattr(kind, "_reachable", namespace):
+                self._push(namespace[name], name.strip("_"))
+        elif namespace is not None:
+            unread &= kind is not types.SimpleNamespace
+            self._attributes_of(x, text, namespace, list(namespace) if unread else ())
+
+    def _collection(self, x: Any, text: str) -> None:
+        items = places.Items(x, text)
+        pairs = items.pairs()
+        self._spend(len(pairs), text)
+        if not isinstance(x, tuple | frozenset):
+            self._watch(items)
+        for key, item in pairs:
+            self._push(key, text)
+            if item is np.ndarray or item is Tensor:
+                self._note_array_type(None)
+            if type(item) not in ATOMS and type(item) is not float:
+                self._push(item, f"{text}[{key!r}]")
+        if isinstance(x, collections.defaultdict):
+            self._push(x.default_factory, text)
+
+    def _attributes_of(
+        self, x: Any, text: str, namespace: Any, always: Iterable[str] = (), skipped: Any = ()
+    ) -> None:
+        if namespace is None:
+            return
+        named, every = self._named, self.any_attribute
+        chosen = {name for name in namespace if not name.startswith("__")} if every else set()
+        chosen.update(named.intersection(namespace), always)
+        chosen -= _NEVER_RUN.union(skipped)
+        self._watch(places.Names(x, None if every else named, text))
+        for name in sorted(chosen):
+            paths = _WHOLE if every or name in always else self.attributes[name]
+            self._follow(Attribute(x, name, f"{text}.{name}"), paths)
+
+    def _refuse_what_tracing_changes(self, call: Signature) -> None:
+        used = self.names.union(self.attributes)
+        scalars = any(isinstance(x, np.generic) for x in call.arrays)
+        if self.type_tests & {*purity.ARRAY_TYPES, "isscalar"} or (
+            scalars and self.tests_for_numbers
+        ):
+            raise Unsafe("it tests whether a value is an array or a scalar, which tracing changes")
+        setters = {"seed", "set_state", "setstate", "bit_generator", "spawn"}
+        if len(self.generators) > 2 and used & setters:
+            raise Unsafe("it can set the state of a random generator")
+        if {"errstate", "raise"} <= used or "catch_warnings" in used:
+            raise Unsafe("it listens for floating-point faults, which a program does not report")
+
+
+def _type_told_by(attribute: str) -> str:
+    """What a Tensor can be told from by asking for `attribute`."""
+    if hasattr(Tensor, attribute) != hasattr(np.ndarray, attribute):
+        return "ndarray"
+    return "float" if hasattr(Tensor, attribute) != hasattr(0.0, attribute) else ""

@@ -1,0 +1,298 @@
+"""A kind of guard for each place where Python keeps state."""
+
+import collections
+import operator
+import types
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.guards.codegen import Source
+from autograd.compiler.guards.purity import FROZEN_DICT, HEAP_TYPE
+from autograd.compiler.guards.tree import MISSING, Convert, Floats, Guard
+from autograd.compiler.ir.constants import ATOMS, key_of
+from autograd.core.parameter import Parameter
+from autograd.core.tensor import Tensor, current
+from autograd.engine.mutation import views
+from autograd.kernels import backend
+
+_MAPPINGS = (collections.OrderedDict, dict, types.MappingProxyType, *FROZEN_DICT)
+COLLECTIONS = (*_MAPPINGS, tuple, list, set, frozenset, collections.deque)
+_SMALL = 1 << 16  # bytes; up to here it is quickest to compare an array as `bytes`
+
+
+class Item(Guard):
+    """`owner[name]`, in a plain dict, list or tuple."""
+
+    def __init__(self, owner: Any, name: Any, text: str = "") -> None:
+        self.identity, self.text = (id(owner), name), text
+        self.owner, self.name = owner, name
+        self.value = self.get()
+
+    def get(self) -> Any:
+        try:
+            return self.owner[self.name]
+        except (LookupError, TypeError):
+            return MISSING
+
+    def set(self, value: Any) -> None:
+        if value is MISSING:
+            del self.owner[self.name]
+        else:
+            self.owner[self.name] = value
+
+    def remember(self) -> None:
+        self.key = key_of(self.value)
+
+    def probe(self, floats: Floats) -> Hashable:
+        return key_of(self.get())
+
+    def shortcut(self, source: Source) -> str:
+        if self.value is MISSING:
+            return source.fill("{} not in {}.keys()", self.name, self.owner)
+        return source.fill("{}[{}] is {}", self.owner, self.name, self.value)
+
+    def repair(self, plain: Convert) -> None:
+        old = self.get()
+        if (new := plain(old)) is not old:
+            self.set(new)
+
+    def restore(self) -> None:
+        if self.get() is not self.value:
+            self.set(self.value)
+
+    def __str__(self) -> str:
+        simple = type(self.value) in ATOMS or isinstance(self.value, float | np.generic)
+        return f"{self.text} == {self.value!r:.60}" if simple else super().__str__()
+
+
+class Attribute(Item):
+    """An entry in the owner's own `__dict__`."""
+
+    def get(self) -> Any:
+        return self.owner.__dict__.get(self.name, MISSING)
+
+    def set(self, value: Any) -> None:
+        base: Any = type if isinstance(self.owner, type) else object
+        if base is object and type(self) is Attribute:  # past any descriptor of that name
+            Item(vars(self.owner), self.name).set(value)
+        elif value is MISSING:
+            base.__delattr__(self.owner, self.name)
+        else:
+            base.__setattr__(self.owner, self.name, value)
+
+    def shortcut(self, source: Source) -> str:
+        return source.fill("{}.__dict__[{}] is {}", self.owner, self.name, self.value)
+
+
+class Slot(Attribute):
+    """A slot, or a cell's contents."""
+
+    def get(self) -> Any:
+        try:
+            return object.__getattribute__(self.owner, self.name)
+        except (AttributeError, ValueError):
+            return MISSING
+
+    def shortcut(self, source: Source) -> str:
+        if type(self.owner) is types.CellType:
+            return source.fill("{}.cell_contents is {}", self.owner, self.value)
+        return source.fill("{}() is {}", self.get, self.value)
+
+
+def slots_of(kind: type) -> list[str]:
+    return [
+        name
+        for base in kind.__mro__
+        for name, member in vars(base).items()
+        if isinstance(member, types.MemberDescriptorType) and base.__flags__ & HEAP_TYPE
+    ]
+
+
+def attributes_of(x: Any) -> list[Item]:
+    found: list[Item] = [Attribute(x, name) for name in getattr(x, "__dict__", ())]
+    found += [Slot(x, name) for name in slots_of(type(x))]
+    return [each for each in found if each.value is not MISSING]
+
+
+class Names(Guard):
+    """An object's class, and that it gains none of the attributes `named` (None: any at all)."""
+
+    def __init__(self, owner: Any, named: frozenset[str] | None, text: str) -> None:
+        self.identity, self.text = (id(owner), Names, named), f"the set of attributes of {text}"
+        self.owner, self.named = owner, named
+
+    def remember(self) -> None:
+        self.kind, self.before = type(self.owner), tuple(vars(self.owner))
+        super().remember()
+
+    def probe(self, floats: Floats) -> Hashable:
+        names = vars(self.owner)
+        present = tuple(names) if self.named is None else self.named.intersection(names)
+        return id(type(self.owner)), present
+
+    def shortcut(self, source: Source) -> str:
+        test = "type({0}) is {1} and "
+        if not self.before:
+            return source.fill(test + "not {0}.__dict__", self.owner, self.kind)
+        if self.named is None:
+            return source.fill(test + "(*{0}.__dict__,) == {2}", self.owner, self.kind, self.before)
+        absent = self.named.difference(self.before)  # the others have guards of their own
+        test += "{0}.__dict__.keys().isdisjoint({2})"
+        return source.fill(test, self.owner, self.kind, absent)
+
+    def _gained(self) -> list[Attribute]:
+        return [Attribute(self.owner, name) for name in vars(self.owner).keys() - self.before]
+
+    def repair(self, plain: Convert) -> None:
+        for each in self._gained():
+            each.repair(plain)
+
+    def restore(self) -> None:
+        for each in self._gained():
+            each.set(MISSING)
+
+
+class Items(Guard):
+    """All that a collection holds. A subclass's own methods are not asked."""
+
+    def __init__(self, owner: Any, text: str = "") -> None:
+        self.identity, self.text, self.owner = (id(owner), Items), text, owner
+        self.base: Any = next(base for base in COLLECTIONS if isinstance(owner, base))
+        self.is_mapping = self.base in _MAPPINGS
+
+    def pairs(self) -> list[tuple[Any, Any]]:
+        if self.is_mapping:
+            return list(self.base.items(self.owner))
+        return list(enumerate(self._flat()))
+
+    def _flat(self) -> list[Any]:
+        values: Iterable[Any] = self.base.values(self.owner) if self.is_mapping else ()
+        return [*self.base.__iter__(self.owner), *values]
+
+    def remember(self) -> None:
+        self.before = self._flat()
+        self.key = tuple(map(key_of, self.before))
+
+    def probe(self, floats: Floats) -> Hashable:
+        return tuple(map(key_of, self._flat()))
+
+    def _identical(self) -> bool:
+        now = self._flat()
+        return len(now) == len(self.before) and all(map(operator.is_, now, self.before))
+
+    def shortcut(self, source: Source) -> str:
+        if type(self.owner) in (list, dict) and not self.before:
+            return source.fill("not {}", self.owner)
+        if type(self.owner) is list and len(self.before) <= 16:
+            tests = [source.fill("{}[{}] is {}", self.owner, *p) for p in enumerate(self.before)]
+            return " and ".join([source.fill("len({}) == {}", self.owner, len(tests)), *tests])
+        return source.fill("{}()", self._identical)
+
+    def repair(self, plain: Convert) -> None:
+        if isinstance(self.owner, dict | list | collections.deque):
+            for name, old in self.pairs():
+                if (new := plain(old)) is not old:
+                    self.base.__setitem__(self.owner, name, new)
+
+    def restore(self) -> None:
+        if hasattr(self.base, "clear"):
+            self.base.clear(self.owner)
+            half = len(self.before) // 2
+            pairs = zip(self.before[:half], self.before[half:], strict=False)
+            fill = getattr(self.base, "update", None) or self.base.extend
+            fill(self.owner, pairs if self.is_mapping else self.before)
+
+
+class _Bytes:
+    """An array's key: equal while it has the same bytes."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+    def __hash__(self) -> int:
+        x = self.array
+        if backend.on_device(x):  # comparing is one wait, and this would be another
+            return hash(x.shape)
+        return hash(x.tobytes() if x.nbytes <= 4096 else backend.sample(x))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Bytes) and backend.same_bytes(self.array, other.array)
+
+
+class Contents(Guard):
+    """The values in an array, or in an untracked Tensor."""
+
+    def __init__(self, owner: Any, text: str) -> None:
+        self.identity, self.text, self.owner = (id(owner), Contents), text, owner
+
+    def array(self) -> Any:
+        return current(self.owner).primal if isinstance(self.owner, Tensor) else self.owner
+
+    def remember(self) -> None:
+        self.before = backend.copy(self.array())
+        self.key, self.nbytes = _Bytes(self.before), self.before.nbytes
+
+    def probe(self, floats: Floats) -> Hashable:
+        return _Bytes(self.array())
+
+    def shortcut(self, source: Source) -> str:
+        x = self.before
+        if type(self.owner) is not np.ndarray or x.nbytes > _SMALL:
+            return "False"
+        test = "{0}.tobytes() == {1} and {0}.shape == {2} and {0}.dtype is {3}"
+        return source.fill(test, self.owner, x.tobytes(), x.shape, x.dtype)
+
+    def restore(self) -> None:
+        views.assign(self.owner, backend.copy(self.before))
+
+    def __str__(self) -> str:
+        return f"{self.text} has the same contents"
+
+
+class Weight(Guard):
+    """All of a Parameter but its values. Its hooks count only if the call can run them."""
+
+    def __init__(self, owner: Parameter, with_hooks: bool, text: str) -> None:
+        self.identity = id(owner), Weight, with_hooks
+        self.text = f"{text}, but for its values,"
+        self.owner, self.hooks = owner, owner.leaf_hooks if with_hooks else {}
+
+    def remember(self) -> None:
+        p = self.owner
+        self.before = p.requires_grad, p.name, p.shape, p.dtype, dict(self.hooks)
+        self.on_host = backend.on_host(p.primal)
+        super().remember()
+
+    def probe(self, floats: Floats) -> Hashable:
+        p = self.owner
+        return p.requires_grad, p.name, p.shape, p.dtype, p.device, *self.hooks
+
+    def shortcut(self, source: Source) -> str:
+        test = (
+            "{0}.requires_grad is {3} and {0}.weight_origin.name is {4} and type(x := {0}.primal) is {1}"
+            " and x.shape == {5} and x.dtype is {6} and {2} == {7}"
+        )
+        values = self.owner, np.ndarray, self.hooks, *self.before
+        return source.fill(test, *values) if self.on_host else "False"
+
+    def restore(self) -> None:
+        self.owner.requires_grad, self.owner.name, *_, hooks = self.before
+        self.hooks.clear()
+        self.hooks.update(hooks)
+
+
+class Definition(Guard):
+    """A function's code and defaults, which a reloader may replace."""
+
+    def __init__(self, owner: types.FunctionType) -> None:
+        self.identity, self.text = (id(owner), Definition), f"the code of {owner.__qualname__}"
+        self.owner, self.parts = owner, (owner.__code__, owner.__defaults__, owner.__kwdefaults__)
+
+    def probe(self, floats: Floats) -> Hashable:
+        return id(self.owner.__code__), id(self.owner.__defaults__), id(self.owner.__kwdefaults__)
+
+    def shortcut(self, source: Source) -> str:
+        test = "{0}.__code__ is {1} and {0}.__defaults__ is {2} and {0}.__kwdefaults__ is {3}"
+        return source.fill(test, self.owner, *self.parts)

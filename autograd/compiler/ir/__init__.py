@@ -1,0 +1,1 @@
+"""The intermediate representation: programs, and how to check, analyse and run them."""

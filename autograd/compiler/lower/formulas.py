@@ -1,0 +1,98 @@
+"""The scalar formula of an elementwise node, where generated code can give what NumPy gives."""
+
+import functools
+import re
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.ir.program import Value
+from autograd.core.op import Kind, Op
+from autograd.kernels import plan
+from autograd.ops import shape
+from autograd.ops.elementwise import arithmetic
+
+TYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))
+_CHEAP = ("fabs", "copysign", "floor", "ceil", "trunc", "rint")
+_LARGEST_POWER = 8  # that is multiplied out; each multiplication can add half an ulp
+# For a scalar exponent of 1/2 NumPy takes the root, which differs from pow at -inf and at -0.
+_POWER_OR_ROOT = (
+    "pow((y == T(0.5)) & (x == -INFINITY) ? T(-1) : x, y)"
+    " * ((y == T(0.5)) & (x == 0) ? copysign(T(1), x) : T(1))"
+)
+
+
+def formula_of(node: Value) -> tuple[plan.Formula, Any] | None:
+    """The formula, and the arguments that it takes."""
+    op, args = node.op, node.args
+    if op is shape.astype:
+        found = conversion(args[0].dtype, node.dtype)
+        return None if found is None else (found, args[:1])
+    if op.c is None:
+        return None
+    text = op.c
+    if op is arithmetic.power:
+        if type(args[1]) in (int, float):
+            if short := _power(args[1]):
+                text, args = short, args[:1]
+        elif not getattr(args[1], "shape", ()):
+            text = _POWER_OR_ROOT
+    kinds: Any = tuple(
+        [x.dtype if type(x) is Value else getattr(x, "dtype", type(x)) for x in args]
+    )
+    found = _formula(op, text, kinds, node.dtype, tuple(map(type, kinds)))
+    if found is None:
+        return None
+    for x, code in zip(args, found.operands, strict=True):
+        if type(x) is int and code[0] in "iub" and not _holds(np.dtype(code), x):
+            return None
+    return found, args
+
+
+def _holds(dtype: Any, x: int) -> bool:
+    return dtype.kind != "b" and bool(np.iinfo(dtype).min <= x <= np.iinfo(dtype).max)
+
+
+def _power(exponent: float) -> str | None:
+    if exponent == 0.5:
+        return "sqrt(x)"
+    if not 0 < abs(exponent) <= _LARGEST_POWER or exponent % 1:
+        return None
+    return " * ".join(["x" if exponent > 0 else "(1 / x)"] * int(abs(exponent)))
+
+
+@functools.cache
+def conversion(source: Any, target: Any) -> plan.Formula | None:
+    # C leaves a float that is out of an integer type's range undefined.
+    if source not in TYPES or target not in TYPES or (source.kind == "f" and target.kind in "iu"):
+        return None
+    code = plan.code_of(target)
+    return plan.Formula("{0}", (code,), code, code, 0)
+
+
+@functools.cache
+def _formula(op: Op, text: str, kinds: Any, result: Any, _types: Any) -> plan.Formula | None:
+    """`kinds` are dtypes and Python's types. `_types` tells them apart, as `==` does not."""
+    weak = [isinstance(kind, type) for kind in kinds]
+    pairs = list(zip(kinds, weak, strict=True))
+    if result not in TYPES or not all(
+        k in (bool, int, float) if w else k in TYPES for k, w in pairs
+    ):
+        return None
+    working = result
+    if result.kind == "b" and Kind.SELECTION not in op.kind:
+        working = np.result_type(*[kind() if flag else kind for kind, flag in pairs])
+        if working.kind == "f" and all(np.dtype(kind).kind != "f" for kind in kinds):
+            return None  # NumPy compares int64 with uint64 exactly
+    if working.kind not in op.c_kinds:
+        return None
+    codes = [plan.code_of(working)] * len(kinds)
+    if Kind.SELECTION in op.kind:
+        codes[0] = "b1"
+    elif Kind.LOGICAL in op.kind:  # A Python float that float32 cannot hold is still true.
+        codes = ["b1"] * len(kinds)
+    names = {name: f"{{{k}}}" for k, name in enumerate(op.params)}
+    template = re.sub(r"\b[a-z_]\w*\b(?!\()", lambda found: names.get(found[0], found[0]), text)
+    calls = [name for name in re.findall(r"\b([a-z]\w*)\(", text) if name not in _CHEAP]
+    cost = 1 + 3 * text.count("/") + sum(4 if name == "sqrt" else 20 for name in calls)
+    return plan.Formula(template, tuple(codes), plan.code_of(working), plan.code_of(result), cost)

@@ -1,0 +1,25 @@
+"""The passes that every program goes through, in order."""
+
+from autograd.compiler.ir.program import Program
+from autograd.compiler.passes.algebra import simplify
+from autograd.compiler.passes.redundancy import (
+    fold_constants,
+    merge_common_subexpressions,
+    remove_dead_code,
+)
+from autograd.compiler.passes.slices import fuse_slice_scatter
+
+PASSES = (
+    remove_dead_code,
+    simplify,
+    fold_constants,
+    merge_common_subexpressions,
+    remove_dead_code,
+    fuse_slice_scatter,
+)
+
+
+def optimise(program: Program) -> Program:
+    for each in PASSES:
+        program = each(program)
+    return program

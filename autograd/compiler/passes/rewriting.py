@@ -1,0 +1,59 @@
+"""What passes are made of. A pass is a function from a program to one with the same results."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeGuard
+
+from autograd.compiler.ir.program import Program, Term, Value
+from autograd.compiler.ir.verifier import verify
+from autograd.core.op import Op
+
+Pass: TypeAlias = Callable[[Program], Program]
+Rewrite: TypeAlias = Callable[[Value], Term]  # Returns the node, or what is to stand in for it.
+
+VERIFY = False  # Whether each pass has its input and its output verified. The tests set it.
+
+
+def compiler_pass(run: Pass) -> Pass:
+    """Declare a pass."""
+
+    @functools.wraps(run)
+    def verified(program: Program) -> Program:
+        if not VERIFY:
+            return run(program)
+        verify(program, f"the stage before {run.__name__}")
+        result = run(program)
+        verify(result, run.__name__)
+        return result
+
+    return verified
+
+
+def rewrite(program: Program, rule: Rewrite, inputs: Sequence[Value] | None = None) -> Program:
+    """Offer each node to `rule`, with its operands already rewritten, and `inputs` if given."""
+    new: dict[Value, Term] = (
+        {} if inputs is None else dict(zip(program.inputs, inputs, strict=True))
+    )
+    inputs = program.inputs if inputs is None else inputs
+    nodes: list[Value] = []
+    seen = set(inputs)
+    for old in program.nodes:
+        node = old
+        if new:
+            for x in old.args:
+                if type(x) is Value and x in new:
+                    args = [new.get(x, x) if type(x) is Value else x for x in old.args]
+                    node = old.replace(old.op, *args)
+                    break
+        result = rule(node)
+        if type(result) is Value and result not in seen:
+            seen.add(result)
+            nodes.append(result)
+        if result is not old:
+            new[old] = result
+    outputs = [new.get(x, x) if type(x) is Value else x for x in program.outputs]
+    return Program(inputs, nodes, outputs)
+
+
+def made_by(x: object, op: Op) -> TypeGuard[Value]:
+    return type(x) is Value and x.op is op

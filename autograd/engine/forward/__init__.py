@@ -1,0 +1,1 @@
+"""Forward mode: Tensors that carry their tangents."""

@@ -1,0 +1,35 @@
+"""Turns an index into a view into an index into what it is a view of."""
+
+import itertools
+
+from autograd.core.types import Array, Shape
+from autograd.ops.array.indexing import ALL, Key
+
+_BASIC = frozenset({int, slice})
+
+
+def joined_key(shape: Shape, outer: Key, inner: Key) -> Key | None:
+    """One key for `x[outer][inner]`, if both hold only slices and integers, and fit."""
+    if not _BASIC.issuperset(map(type, outer + inner)):
+        return None
+    rest, joined = iter(inner), []
+    for n, item in itertools.zip_longest(shape, outer, fillvalue=ALL):
+        if type(item) is slice:
+            try:
+                item = range(n)[item][next(rest, ALL)]  # type: ignore[arg-type]
+            except IndexError:
+                return None
+            if type(item) is range:
+                stop = None if item.stop < 0 else item.stop
+                item = slice(item.start, stop, item.step) if item else slice(0, 0)
+        joined.append(item)
+    return tuple(joined) if next(rest, None) is None else None
+
+
+def unraveled(flat: Array, shape: Shape) -> tuple[Array, ...]:
+    """An index per axis, from one into the flattened array. One out of range stays so."""
+    found = []
+    for n in reversed(shape[1:]):
+        found.append(flat % max(n, 1))
+        flat = flat // max(n, 1)
+    return (flat, *reversed(found))

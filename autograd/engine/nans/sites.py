@@ -1,0 +1,94 @@
+"""Reads from the call stack on whose behalf an op is running."""
+
+import os
+import sys
+from types import FrameType
+from typing import Any, NamedTuple
+
+from autograd.core.frames import PACKAGE_FOLDER, Location, is_library_file
+from autograd.core.op import Op
+from autograd.core.operators import Operators
+from autograd.engine.forward import tangents as forward
+from autograd.engine.reverse.nodes import FuncBackwardNode
+from autograd.engine.reverse.variables import GradientSums
+
+_TRANSFORMS = os.path.join(PACKAGE_FOLDER, "transforms", "")
+_MACHINERY = tuple(
+    os.path.join(PACKAGE_FOLDER, name, "") for name in ("core", "ops", "engine", "compiler")
+)
+_OVERLOADS = ("autograd.overloads", "autograd.numpy")
+_PROTOCOL = Operators.__array_function__.__code__
+
+
+class Site(NamedTuple):
+    """One op of the user's function."""
+
+    op: str
+    function: str | None  # what the user called, if that is made of other ops
+    where: Location
+    operands: list[tuple[str, Any]]  # by name
+    elementwise: bool = False
+    rules: tuple[str, ...] = ()  # "backward" or "tangent" for each derivative taken of it
+
+
+class SitedNode(FuncBackwardNode):
+    """A node that remembers its op's site, so that the ops of its rule can find it on the stack."""
+
+    __slots__ = ("lift", "site")
+    lift: Any
+    site: Site
+
+    def backward(self, g: Any, sums: GradientSums) -> None:
+        super().backward(self.lift(g), sums)
+
+
+def named(op: Op, args: Any) -> list[tuple[str, Any]]:
+    """The operands of `op` that are floating, with their names."""
+    last = len(op.params) - 1
+    names = [*op.params[:last], *[op.params[last]] * (len(args) - last)]
+    if op.variadic:
+        names[last:] = [f"input {k}" for k in range(len(args) - last)]
+    return [(name, x) for name, x in zip(names, args, strict=True) if is_floating(x)]
+
+
+def is_floating(x: Any) -> bool:
+    kind = getattr(getattr(x, "dtype", None), "kind", None)
+    return kind in ("f", "c") or type(x) in (float, complex)
+
+
+def site_of(op: Op, args: Any) -> Site:
+    """Where `op`, which is being applied to `args` now, comes from."""
+    frame: FrameType = sys._getframe(1)
+    rules: tuple[str, ...] = ()
+    function, inside = None, True
+    while frame.f_back is not None and is_library_file(frame.f_code.co_filename):
+        code = frame.f_code
+        if code is SitedNode.backward.__code__:
+            site: Site = frame.f_locals["self"].site
+            return site._replace(rules=(*site.rules, "backward", *rules))
+        if code is forward._tangent.__code__:
+            op, args = frame.f_locals["op"], frame.f_locals["values"]
+            rules = ("tangent", *rules)
+        inside = inside and not code.co_filename.startswith(_TRANSFORMS)
+        if inside and (code is _PROTOCOL or not code.co_filename.startswith(_MACHINERY)):
+            function = _function_of(frame) or function
+        frame = frame.f_back
+    name = op.label(args)
+    if function is not None and function.endswith("." + name):
+        name, function = name if function.count(".") == 1 else function, None
+    where = Location(frame.f_code.co_filename, frame.f_lineno)
+    return Site(name, function, where, named(op, args), op.elementwise, rules)
+
+
+def _function_of(frame: FrameType) -> str | None:
+    """The public name of the library's or NumPy's function that runs in `frame`, if it has one."""
+    name = frame.f_code.co_qualname
+    if name in ("Operators.__array_function__", "array_function", "array_ufunc"):
+        called = frame.f_locals["ufunc" if name == "array_ufunc" else "function"]
+        method = frame.f_locals.get("method", "__call__")
+        module = getattr(called, "__module__", None) or "ufunc"
+        return f"{module}.{called.__name__}" + ("" if method == "__call__" else f".{method}")
+    module = frame.f_globals.get("__name__", "")
+    if "<" in name or "._" in name or name.startswith("_") or module.startswith(_OVERLOADS):
+        return None
+    return ".".join([*[part for part in module.split(".") if not part.startswith("_")], name])

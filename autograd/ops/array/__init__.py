@@ -1,0 +1,1 @@
+"""Ops that read, write or view parts of an array."""

@@ -1,0 +1,64 @@
+"""`np.maximum.at` and `np.minimum.at`, on a copy. Keys and indices are as in `ops.indexing`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.core.dispatch import define_op
+from autograd.core.op import Op
+from autograd.core.partial import Partial, select
+from autograd.core.rules import Joint
+from autograd.core.types import Array
+from autograd.kernels import backend
+from autograd.ops.array.indexing import Key, fill, getitem, index_add
+from autograd.ops.shape import cast
+
+
+def _index_extreme(name: str, beaten: Callable[[Array, Array], Array]) -> Op:
+    def forward(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> Any:
+        out = backend.copy(x)  # `inplace` is only there so that it batches as `index_add` does
+        backend.gaps.extreme_at(name, out, fill(key, indices), value)
+        return out
+
+    def winners(x: Array, value: Array, out: Array, key: Key, indices: Sequence[Array]) -> Any:
+        """Which old and new elements attain the result, and how many share each place."""
+        old = np.logical_not(beaten(x, out))
+        new = np.logical_not(beaten(value, getitem(out, key, *indices)))
+        count = index_add(cast(old, out.dtype), cast(new, out.dtype), False, key, *indices)
+        return old, new, np.where(np.isnan(out), np.nan, count)
+
+    def vjp(
+        g: Array, x: Array, value: Array, out: Array, key: Key, indices: Any, live: Array
+    ) -> tuple[Partial, Partial]:
+        old, new, count = winners(x, value, out, key, indices)
+        if live is not None:
+            old, new = old & live, new & getitem(live, key, *indices)
+        part = g / count
+        return select(part, old), select(getitem(part, key, *indices), new)
+
+    def jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], out: Array) -> Array:
+        x, value, _, key, *indices = args
+        old, new, count = winners(x, value, out, key, indices)
+        kept, added = (
+            np.where(chosen, out.dtype.type(0) if t is None else t, 0)
+            for chosen, t in zip((old, new), tangents, strict=False)
+        )
+        return index_add(kept, added, False, key, *indices) / count
+
+    def tied(out: Array, x: Array, value: Array, inplace: bool, key: Key, *indices: Array) -> Array:
+        return winners(x, value, out, key, indices)[2] > 1
+
+    return define_op(
+        f"index_{name}",
+        forward,
+        vjp=Joint(vjp, "x value"),
+        jvp=jvp,
+        kink=tied,
+        batch=index_add.batch,
+        samples=index_add.samples,
+    )
+
+
+index_maximum = _index_extreme("maximum", lambda x, best: x < best)
+index_minimum = _index_extreme("minimum", lambda x, best: x > best)

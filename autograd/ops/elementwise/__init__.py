@@ -1,0 +1,1 @@
+"""Ops that broadcast their operands, and work on each element by itself."""

@@ -1,0 +1,1 @@
+"""Ops along axes: reductions, scans, norms and sorting."""

@@ -1,0 +1,1 @@
+"""Convolution, interpolation, Fourier transforms and polynomials."""

@@ -1,0 +1,1 @@
+"""NumPy's and SciPy's signatures, written in ops. `registered.py` lists the modules. Internal."""

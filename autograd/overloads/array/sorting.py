@@ -1,0 +1,158 @@
+"""Sorting, and finding elements."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from autograd.core.devices import device_or_none
+from autograd.core.op import Op
+from autograd.core.operands import as_array
+from autograd.core.overloading import implements
+from autograd.core.types import Array
+from autograd.ops.array import indexing
+from autograd.ops.array.indexing import SLOT, getitem
+from autograd.ops.reduce import sorting as ops
+from autograd.overloads.arguments import NO_VALUE, flag, one_axis, shape_from
+from autograd.overloads.array.shapes import converted
+from autograd.overloads.reduce.reductions import constant_beside, flat, into, with_axes
+
+
+def _line(a: Any, axis: Any) -> tuple[Array, int]:
+    """The array and the axis to work along, where None means that of the flattened array."""
+    a = as_array(a)
+    return (flat(a), 0) if axis is None else (a, one_axis(axis, a.ndim))
+
+
+def _at_least_1d(a: Any) -> Array:
+    a = as_array(a)
+    return a if a.ndim else flat(a)
+
+
+def _position_by(find: Op) -> Any:
+    def position(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = NO_VALUE) -> Array:
+        a = as_array(a)
+        line, k = _line(_at_least_1d(a), axis)
+        found = find(line, k)
+        if flag(keepdims):
+            found = with_axes(found, a.shape, tuple(range(a.ndim)) if axis is None else (k,))
+        if hasattr(out, "dtype") and not np.can_cast(out.dtype, np.intp):
+            raise TypeError(f"{find.name} gives indices, so out= cannot be of {out.dtype}")
+        return into(found, out)
+
+    return position
+
+
+argmax = implements(np.argmax)(_position_by(ops.argmax))
+argmin = implements(np.argmin)(_position_by(ops.argmin))
+
+
+def _algorithm(kind: Any, order: Any, stable: Any) -> Any:
+    if kind is not None or order is not None:
+        np.sort(np.empty(0), kind=kind, order=order, stable=stable)  # NumPy's own errors
+    return "stable" if stable else kind
+
+
+@implements(np.sort)
+def sort(
+    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+) -> Array:
+    return ops.sort(*_line(a, axis), _algorithm(kind, order, stable))
+
+
+@implements(np.argsort)
+def argsort(
+    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+) -> Array:
+    return ops.argsort(*_line(_at_least_1d(a), axis), _algorithm(kind, order, stable))
+
+
+@implements(np.sort_complex)
+def sort_complex(a: Any) -> Array:
+    result = sort(a)
+    return converted(result, np.sort_complex(np.empty(0, result.dtype)).dtype)
+
+
+def _partition(
+    op: Op, a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None
+) -> Array:
+    np.partition(np.empty(1), 0, kind=kind, order=order)  # NumPy's own errors
+    if as_array(kth).dtype == bool:
+        raise ValueError("Booleans unacceptable as partition index")
+    return op(*_line(a, axis), shape_from(kth))
+
+
+implements(np.partition)(functools.partial(_partition, ops.partition))
+implements(np.argpartition)(functools.partial(_partition, ops.argpartition))
+
+
+@implements(np.lexsort)
+def lexsort(keys: Any, axis: Any = -1) -> Array:
+    columns = [as_array(key) for key in keys]
+    if not columns:
+        raise TypeError("need sequence of keys with len > 0 in lexsort")
+    if len({key.shape for key in columns}) > 1:
+        raise ValueError("all keys need to be the same shape")
+    order = argsort(columns[0], axis, stable=True)
+    axis = one_axis(axis, order.ndim)
+    for key in columns[1:] if columns[0].ndim else ():
+        refined = ops.argsort(ops.permute(key, order, axis, False), axis, "stable")
+        order = ops.permute(order, refined, axis, False)
+    return order if columns[0].ndim else getitem(order, (0,))
+
+
+def _table_and_values(table: Any, x: Any) -> tuple[Array, Array]:
+    table, x = as_array(table), as_array(x)
+    return constant_beside(table, x), constant_beside(x, table)
+
+
+@implements(np.searchsorted)
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
+    if side not in ("left", "right"):
+        np.searchsorted([], 0, side)  # NumPy's own error, where CuPy would take it for "left"
+    a, v = _table_and_values(a, v)
+    if sorter is not None:
+        sorter = as_array(sorter)
+        if sorter.dtype.kind not in "iu":
+            raise TypeError("sorter must only contain integers")
+        if sorter.shape != a.shape:
+            raise ValueError("sorter.size must equal a.size")
+        a = getitem(a, (SLOT,), constant_beside(sorter, a))
+    return ops.searchsorted(a, v, side)
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: Any = False) -> Array:
+    return ops.digitize(*_table_and_values(bins, x), bool(right))
+
+
+@implements(np.isin)
+def isin(
+    element: Any,
+    test_elements: Any,
+    assume_unique: bool = False,
+    invert: bool = False,
+    *,
+    kind: Any = None,
+) -> Array:
+    options = [("assume_unique", assume_unique), ("invert", invert)]
+    table, x = _table_and_values(test_elements, element)
+    if kind is not None and device_or_none(x) == "cpu":  # CuPy has only one algorithm
+        options.append(("kind", kind))
+    return ops.isin(table, x, tuple(options))
+
+
+@implements(np.nonzero)
+def nonzero(a: Any) -> tuple[Array, ...]:
+    return indexing.nonzero(as_array(a))
+
+
+@implements(np.flatnonzero)
+def flatnonzero(a: Any) -> Array:
+    return indexing.nonzero(flat(a))[0]
+
+
+@implements(np.argwhere)
+def argwhere(a: Any) -> Array:
+    found = np.stack(indexing.nonzero(_at_least_1d(a)), axis=1)
+    return found if np.ndim(a) else getitem(found, (..., slice(0)))

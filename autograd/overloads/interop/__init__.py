@@ -1,0 +1,1 @@
+"""Lets Tensors meet the arrays of CuPy, SciPy, pandas and xarray, without importing those."""

@@ -1,0 +1,72 @@
+"""Lets a Tensor meet SciPy's ufuncs and sparse matrices, and pandas's products, without imports.
+
+Nobody can hold one of those before importing its module, so `sys.modules` tells enough.
+"""
+
+import importlib
+import sys
+from types import FrameType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from autograd.core.frames import module_name, outwards
+from autograd.core.overloading import implements_method
+from autograd.core.tensor import Tensor
+from autograd.core.types import Array, NDArray
+from autograd.ops.linalg.matmul import matmul
+from autograd.overloads.interop import pandas_products as _pandas_products
+
+
+def load_rules_for(ufunc: np.ufunc) -> None:
+    if "scipy.special" in sys.modules:
+        importlib.import_module("autograd.scipy.special")
+
+
+def is_sparse(x: Any) -> bool:
+    modules = map(sys.modules.get, ("scipy.sparse", "cupyx.scipy.sparse"))
+    return any(module is not None and module.issparse(x) for module in modules)
+
+
+@implements_method("matmul")
+def _matmul(t: Tensor, x: object, y: object) -> Array:
+    """`x @ y`, where `t` is one of them, and the other may be a sparse matrix."""
+    other = y if x is t else x
+    if isinstance(other, _DENSE) or not is_sparse(other):
+        return t.traced_by.binary(matmul, x, y)
+    return importlib.import_module("autograd.scipy.sparse").dot(x, y)
+
+
+@implements_method("stand_in")
+def _stand_in(t: Tensor, caller: FrameType) -> NDArray | None:
+    """What to give `caller` for `np.asarray(t)`, if it is converting an operand of `@`."""
+    if caller.f_code.co_name == "dot" and module_name(caller).startswith("pandas."):
+        return _pandas_products.stand_in(caller, t)
+    for frame in outwards(caller):
+        if not module_name(frame).startswith("scipy.sparse._"):
+            break
+        if frame.f_code.co_name == "__matmul__":
+            # SciPy hands the product to `t.__rmatmul__` only if it gets a 0-d object array.
+            return np.empty((), object)
+    return None
+
+
+@implements_method("namespace")
+def _array_namespace(caller: FrameType) -> ModuleType:
+    """The array API's namespace for a Tensor: `autograd.numpy`, except for SciPy's ufuncs.
+
+    With SCIPY_ARRAY_API=1, a wrapper around each of those asks for its arguments' namespace. It
+    refuses a mix of namespaces, and converts arrays of an unknown one. Given NumPy's, it calls the
+    ufunc, which then hands the call to the Tensor.
+    """
+    for frame in outwards(caller):
+        if not module_name(frame).startswith(_SCIPY_MODULES):
+            break
+        if module_name(frame) == _UFUNC_WRAPPERS:
+            return frame.f_globals["array_namespace"](np.empty(0))  # SciPy has its own for NumPy.
+    return sys.modules["autograd.numpy"]
+
+
+_SCIPY_MODULES = ("scipy.", "array_api_compat.")  # Some distributions ship the second separately.
+_UFUNC_WRAPPERS = "scipy.special._support_alternative_backends"
+_DENSE = (Tensor, np.ndarray)

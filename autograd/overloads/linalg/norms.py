@@ -1,0 +1,102 @@
+"""Norms of vectors and matrices, and condition numbers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from autograd.core.operands import as_array
+from autograd.core.overloading import implements
+from autograd.core.types import Array, Axes
+from autograd.ops.linalg import solvers
+from autograd.ops.reduce import norms
+from autograd.ops.reduce.reductions import largest, smallest, total
+from autograd.ops.shape import reshape
+from autograd.overloads.array.shapes import converted
+from autograd.overloads.linalg.products import moved
+from autograd.overloads.linalg.solvers import floating, square
+
+
+def _inexact(x: Any) -> Array:
+    x = as_array(x)
+    return x if x.dtype.kind in "fc" else converted(x, float)
+
+
+def _extreme(sizes: Array, axes: Axes, keepdims: bool, ord: Any) -> Array:
+    if ord < 0:
+        return smallest(sizes, axes, keepdims)
+    return (largest if sizes.size else total)(sizes, axes, keepdims)
+
+
+def _of_vectors(x: Array, axes: Axes, keepdims: bool, ord: Any) -> Array:
+    if isinstance(ord, str):
+        raise ValueError(f"Invalid norm order {ord!r} for vectors")
+    p = 2.0 if ord is None else float(ord)
+    if p == 0:
+        return total(converted(x != 0, np.finfo(x.dtype).dtype), axes, keepdims)
+    if p == 1:
+        return total(abs(x), axes, keepdims)
+    if abs(p) == np.inf:
+        return _extreme(abs(x), axes, keepdims, p)
+    return norms.norm(x, axes, keepdims, p)
+
+
+def _of_matrices(x: Array, axes: Axes, ord: Any) -> Array:
+    if ord in (None, "fro", "f"):
+        return norms.norm(x, tuple(sorted(axes)), False, 2.0)
+    if ord not in ("nuc", 1, -1, 2, -2, np.inf, -np.inf):
+        raise ValueError(f"Invalid norm order {ord!r} for matrices.")
+    x = moved(x, axes, (-2, -1))
+    last = (x.ndim - 2,)
+    if ord == "nuc":
+        return total(np.linalg.svdvals(x), last, False)
+    if abs(ord) == 2:
+        return _extreme(np.linalg.svdvals(x), last, False, ord)
+    return _extreme(
+        total(abs(x), last if abs(ord) == 1 else (x.ndim - 1,), False), last, False, ord
+    )
+
+
+@implements(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Array:
+    x, keepdims = _inexact(x), bool(keepdims)
+    if axis is None and ord is None:
+        return norms.norm(x, tuple(range(x.ndim)), keepdims, 2.0)
+    given = range(x.ndim) if axis is None else axis if isinstance(axis, tuple) else [int(axis)]
+    axes = normalize_axis_tuple(given, x.ndim)
+    if len(axes) == 1:
+        return _of_vectors(x, axes, keepdims, ord)
+    if len(axes) != 2:
+        raise ValueError(f"norm takes one axis or two, not {len(axes)}: see linalg.vector_norm")
+    y = _of_matrices(x, axes, ord)
+    return (
+        reshape(y, tuple(1 if k in axes else n for k, n in enumerate(x.shape))) if keepdims else y
+    )
+
+
+@implements(np.linalg.vector_norm)
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Array:
+    x = _inexact(x)
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    return _of_vectors(x, tuple(sorted(axes)), bool(keepdims), ord)
+
+
+@implements(np.linalg.matrix_norm)
+def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Array:
+    return norm(x, ord, (-2, -1), keepdims)
+
+
+@implements(np.linalg.cond)
+def cond(x: Any, p: Any = None) -> Array:
+    x = floating(x)
+    if 0 in x.shape[-2:]:
+        raise np.linalg.LinAlgError("cond is not defined on empty arrays")
+    with np.errstate(all="ignore"):
+        if p in (None, 2, -2):
+            s = np.linalg.svdvals(x)
+            ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
+        else:
+            ratio = matrix_norm(x, ord=p) * matrix_norm(solvers.inv(square(x), False), ord=p)
+        singular = np.isnan(ratio) & ~np.isnan(x).any(axis=(-2, -1))
+        # The product keeps the gradient of a singular matrix from passing for zero.
+        return np.where(singular, np.inf * (1 + abs(x).sum(axis=(-2, -1))), ratio)[()]

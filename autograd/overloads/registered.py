@@ -1,0 +1,48 @@
+"""The one list of the modules that say what NumPy's functions mean for a Tensor.
+
+Importing a module enters its functions in the tables of `core.overloading`, and each op in it that
+is a ufunc. No entry replaces another, so the order does not matter.
+"""
+
+import autograd.ops.elementwise.arithmetic
+import autograd.ops.elementwise.inverses
+import autograd.ops.elementwise.logic
+import autograd.ops.elementwise.rounding
+import autograd.ops.elementwise.selection
+import autograd.ops.elementwise.transcendental
+import autograd.ops.linalg.matmul
+import autograd.overloads.array.axes
+import autograd.overloads.array.choosing
+import autograd.overloads.array.creation
+import autograd.overloads.array.gathering
+import autograd.overloads.array.grids
+import autograd.overloads.array.indexing
+import autograd.overloads.array.joining
+import autograd.overloads.array.matrices
+import autograd.overloads.array.memory
+import autograd.overloads.array.padding
+import autograd.overloads.array.queries
+import autograd.overloads.array.sets
+import autograd.overloads.array.shapes
+import autograd.overloads.array.sorting
+import autograd.overloads.elementwise.functions
+import autograd.overloads.elementwise.ufunc_methods
+import autograd.overloads.interop.cupy
+import autograd.overloads.interop.foreign
+import autograd.overloads.interop.pandas
+import autograd.overloads.interop.xarray
+import autograd.overloads.linalg.decompositions
+import autograd.overloads.linalg.einsum
+import autograd.overloads.linalg.norms
+import autograd.overloads.linalg.products
+import autograd.overloads.linalg.solvers
+import autograd.overloads.methods
+import autograd.overloads.operators
+import autograd.overloads.reduce.histograms
+import autograd.overloads.reduce.moments
+import autograd.overloads.reduce.nan_reductions
+import autograd.overloads.reduce.quantiles
+import autograd.overloads.reduce.reductions
+import autograd.overloads.signal.fft
+import autograd.overloads.signal.polynomials
+import autograd.overloads.signal.sampled

@@ -1,0 +1,1 @@
+"""NumPy's functions on sampled data, Fourier transforms and polynomials."""

@@ -1,0 +1,93 @@
+"""Compiled libraries on disk. An entry is the library's bytes, and then their SHA-256.
+
+Entries can always be built again, so the directory may be deleted at any time.
+"""
+
+import contextlib
+import hashlib
+import os
+import stat
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from .. import notices
+
+T = TypeVar("T")
+LIMIT = 64 * 2**20  # bytes
+_DIGEST = 32
+_PREFIX = "kernels-"  # nothing else in the directory is ours to remove
+
+
+def directory() -> Path:
+    chosen = os.environ.get("AUTOGRAD_CACHE_DIR")
+    bases = [os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")]
+    base = next(filter(os.path.isabs, bases), "")  # never the working directory, unless asked
+    if not chosen and not base:
+        raise FileNotFoundError("this user has no home directory")
+    path = Path(os.path.expanduser(chosen or os.path.join(base, "autograd"))).absolute()
+    path.mkdir(0o700, parents=True, exist_ok=True)
+    about = path.stat()
+    # We run what is in it, so nobody else may be able to put anything there.
+    if about.st_uid != os.geteuid() or about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError(f"other users can write to {path}")
+    return path
+
+
+def fetch(key: str, build: Callable[[], bytes], load: Callable[[str], T]) -> T:
+    """Load the entry for `key`, after building it if it is missing or damaged."""
+    with contextlib.suppress(OSError):
+        path = directory() / f"{_PREFIX}{key}.so"
+        stored = path.read_bytes()
+        if stored[-_DIGEST:] == _digest(key, stored[:-_DIGEST]):
+            with contextlib.suppress(OSError):
+                os.utime(path)
+            return load(str(path))
+    library = build()
+    try:
+        return _store(directory(), key, library, load)
+    except OSError as error:
+        with tempfile.TemporaryDirectory(prefix="autograd-") as private:
+            loaded = _store(Path(private), key, library, load)
+        notices.once(
+            f"autograd cannot use its kernel cache ({error}), so each process compiles anew: "
+            "set AUTOGRAD_CACHE_DIR to a directory that only you can write to"
+        )
+        return loaded
+
+
+def _digest(key: str, library: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + library).digest()
+
+
+def _store(folder: Path, key: str, library: bytes, load: Callable[[str], T]) -> T:
+    handle, name = tempfile.mkstemp(".part", f"{_PREFIX}{key}", folder)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(library + _digest(key, library))
+        loaded = load(name)  # under this name, no other process can take it away first
+        os.replace(name, folder / f"{_PREFIX}{key}.so")
+    finally:
+        Path(name).unlink(missing_ok=True)
+    _trim(folder)
+    return loaded
+
+
+def _trim(folder: Path) -> None:
+    """Remove the entries that were used longest ago, and what killed processes left behind."""
+    entries = []
+    for path in folder.glob(f"{_PREFIX}*"):
+        with contextlib.suppress(OSError):
+            about = path.stat()
+            if path.suffix == ".so":
+                entries.append((about.st_mtime, about.st_size, path))
+            elif path.suffix == ".part" and about.st_mtime < time.time() - 3600:
+                path.unlink()
+    total = 0
+    for _, size, path in sorted(entries, reverse=True):
+        total += size
+        if total > LIMIT:
+            with contextlib.suppress(OSError):
+                path.unlink()

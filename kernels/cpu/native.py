@@ -1,0 +1,164 @@
+"""Runs a plan in native code. Python is entered again only for the plan's calls."""
+
+import collections
+import itertools
+import weakref
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..plan import Access, Buffer, Call, Loop, Plan, Product, Step, memory
+from . import runtime, tables
+from .c_source import Kernel
+from .tables import Task
+
+_FEW_KERNELS = 40  # with more, rows of different lengths share their code
+MAX_KERNELS = 400  # with more, compiling would take longer than it can be expected to save
+_ABSOLUTE, _ARENA = 0, 1
+_BLAS = ("product_float", "product_double")
+_READY = 0x101  # NumPy's flags for a C-contiguous and aligned array
+
+
+class TooManyKernels(Exception):
+    pass
+
+
+class _Arenas(list[Any]):
+    """Idle scratch memory of one size. Programs share it, and each running call has its own."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+_arenas: weakref.WeakValueDictionary[int, _Arenas] = weakref.WeakValueDictionary()
+
+
+def _tasks(steps: Sequence[Step], threads: int, fix_lengths: bool) -> Iterator[tuple[Step, Any]]:
+    for step in steps:
+        if type(step) is Loop:
+            yield from tables.loop_tasks(step, threads, fix_lengths)
+        else:
+            yield step, tables.product_task(step, threads) if type(step) is Product else step
+
+
+class Native:
+    def __init__(self, plan: Plan) -> None:
+        threads = runtime.thread_count()
+        for fix_lengths in (True, False):
+            pairs = list(_tasks(plan.steps, threads, fix_lengths))
+            tasks = [task for _, task in pairs if type(task) is Task]
+            self._uses = collections.Counter(t.kernel for t in tasks if type(t.kernel) is Kernel)
+            if len(self._uses) <= _FEW_KERNELS:
+                break
+        if len(self._uses) > MAX_KERNELS:
+            raise TooManyKernels
+        self._code = runtime.addresses(dict.fromkeys(task.kernel for task in tasks))
+        self._run = runtime.executor().run
+        steps = [step for step, _ in pairs]
+        self._offsets, size = memory.lay_out(steps)
+        self._size = memory.size_class(size + memory.LINE)
+        self._idle = _arenas.setdefault(self._size, _Arenas())
+        self._slots = {x.buffer: k for k, x in enumerate([*plan.inputs, *plan.outputs], _ARENA + 1)}
+        self._constants: dict[Buffer, int] = {}
+        self._flipped = [
+            k for k, x in enumerate(plan.inputs) if x.buffer.size and not x.is_row_major()
+        ]
+        self._results = [(x.shape, x.buffer.dtype) for x in plan.outputs]
+        self._plan = plan._replace(steps=steps)
+        self._donations: memory.Donations | None = None
+        self._allowed: dict[tuple[int, int], bool] = {}
+        self._threaded = sum(task.parts > 1 for task in tasks)
+        self._tables: list[Any] = []
+        self._segments: list[Any] = []  # the address of a table, or a call
+        for is_call, run in itertools.groupby(
+            [task for _, task in pairs], lambda x: type(x) is Call
+        ):
+            listed = list(run)
+            self._segments += listed if is_call else [self._table(listed)]
+
+    def _place(self, buffer: Buffer) -> tuple[int, int]:
+        if buffer.is_scratch:
+            return _ARENA, self._offsets[buffer]
+        if buffer.array is None:
+            return self._slots[buffer], 0
+        if buffer not in self._constants:
+            self._constants[buffer] = buffer.array.ctypes.data
+        return _ABSOLUTE, self._constants[buffer]
+
+    def _table(self, tasks: list[Task]) -> int:
+        numbers = [len(tasks), len(self._slots) + 1, any(t.kernel in _BLAS for t in tasks)]
+        for task in tasks:
+            places = [self._place(x.buffer) for x in task.accesses]
+            numbers += tables.row(task, self._code[task.kernel], places)
+        self._tables.append(np.array(numbers, np.int64))
+        return int(self._tables[-1].ctypes.data)
+
+    def __call__(self, inputs: Sequence[Any], donated: Sequence[tuple[int, int]] = ()) -> list[Any]:
+        if self._flipped:
+            inputs = [x.T if k in self._flipped else x for k, x in enumerate(inputs)]
+        given = [
+            x
+            if type(x) is np.ndarray and x.flags.num & _READY == _READY
+            else np.array(x, order="C")
+            for x in inputs
+        ]
+        if donated:
+            reused = {j: given[k] for j, k in donated if self._may_donate(j, k)}
+            outputs = [
+                reused[j] if j in reused else np.empty(*x) for j, x in enumerate(self._results)
+            ]
+        else:
+            outputs = [np.empty(shape, dtype) for shape, dtype in self._results]
+        try:
+            arena = self._idle.pop()
+        except IndexError:
+            arena = np.empty(self._size, np.uint8)
+            arena = arena[-arena.ctypes.data % memory.LINE :]
+        arrays = (arena, *given, *outputs)
+        try:
+            for segment in self._segments:
+                if type(segment) is int:
+                    self._run(segment, arrays)
+                else:
+                    self._call(segment, arrays)
+        finally:
+            self._idle.append(arena)
+        return outputs
+
+    def _may_donate(self, output: int, input: int) -> bool:
+        if (output, input) not in self._allowed:
+            self._donations = self._donations or memory.Donations(self._plan)
+            self._allowed[output, input] = self._donations.allows(output, input)
+        return self._allowed[output, input]
+
+    def _array(self, x: Access, arrays: Sequence[Any]) -> Any:
+        buffer, size = x.buffer, x.buffer.dtype.itemsize
+        if 0 in x.shape:
+            return np.empty(x.shape, buffer.dtype)
+        slot, start = (_ABSOLUTE, 0) if buffer.array is not None else self._place(buffer)
+        base = buffer.array if slot == _ABSOLUTE else arrays[slot - 1]
+        strides = [step * size for step in x.strides]
+        return np.ndarray(x.shape, buffer.dtype, base, start + x.offset * size, strides)
+
+    @np.errstate(all="ignore")
+    def _call(self, call: Call, arrays: Sequence[Any]) -> None:
+        found = call.fn(*[self._array(x, arrays) if type(x) is Access else x for x in call.args])
+        for target, y in zip(
+            call.results, found if type(found) is tuple else [found], strict=False
+        ):
+            if target is not None:
+                self._array(target, arrays)[...] = y
+
+    def describe(self) -> str:
+        steps = self._plan.steps
+        calls = collections.Counter(step.name for step in steps if type(step) is Call)
+        products = sum(type(step) is Product for step in steps)
+        lines = [
+            f"native: {self._uses.total()} loops from {len(self._uses)} C kernels, {products} "
+            f"products, {calls.total()} calls to NumPy; {self._threaded} steps use threads; "
+            f"{self._size:,} bytes of scratch"
+        ]
+        for (body, _, _), count in self._uses.most_common():
+            work = f"{len(body.loads)} loads, {len(body.statements)} ops"
+            lines.append(f"{count} x kernel: {work}, then {', '.join(s[2] for s in body.stores)}")
+        return "\n".join([*lines, *[f"{count} x NumPy: {name}" for name, count in calls.items()]])

@@ -1,0 +1,116 @@
+"""The native executor and the kernels that this process has loaded."""
+
+import ctypes
+import functools
+import importlib
+import os
+import sys
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import c_source, toolchain
+from .c_source import Kernel
+
+MAX_THREADS = 64
+_KERNELS_PER_COMPILER = 4  # with fewer, starting another compiler costs more than it saves
+_loaded: dict[Kernel, int] = {}  # ctypes never unloads a library, so the addresses stay good
+
+
+class Blas(NamedTuple):
+    functions: list[int]  # as `configure` takes them; the last two may be null
+    integer: str
+
+    @property
+    def can_be_divided(self) -> bool:
+        return bool(self.functions[-1])
+
+
+def address_of(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+@functools.cache
+def blas() -> Blas | None:
+    """The BLAS that NumPy is linked to, if it goes by a name that we know."""
+    try:
+        library = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
+    except (ImportError, OSError):
+        return None
+    names = [f"cblas_{kind}{routine}" for routine in ("gemm", "gemv") for kind in "sd"]
+    names += ["openblas_get_num_threads", "openblas_set_num_threads"]
+    config = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {})
+    spellings = [("scipy_{}64_", True), ("{}64_", True), ("{}$NEWLAPACK$ILP64", True)]
+    spellings += [("{}_64", True), ("scipy_{}", False)]
+    if "64" not in str(config.get("name")) and "USE64BITINT " not in str(config):
+        spellings.append(("{}", False))
+    for spelling, wide in spellings:
+        found = [address_of(getattr(library, spelling.format(name), None)) for name in names]
+        if all(found[:4]):
+            functions = found if all(found) else [*found[:4], 0, 0]
+            return Blas(functions, "long long" if wide else "int")
+    return None
+
+
+def processors() -> int:
+    known = hasattr(os, "sched_getaffinity")
+    return len(os.sched_getaffinity(0)) if known else os.cpu_count() or 1
+
+
+def thread_count() -> int:
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(int(asked) if asked.isdecimal() and int(asked) else processors(), MAX_THREADS)
+
+
+@functools.cache
+def executor() -> Any:
+    found = blas() or Blas([0] * 6, "int")
+    text = f"#define BLAS_INT {found.integer}\n{c_source.resource('executor.c')}"
+    library = toolchain.load(text, ["-pthread"])
+    library.configure.argtypes = ctypes.c_longlong, ctypes.c_longlong, ctypes.c_void_p
+    library.address.argtypes = ctypes.py_object, ctypes.c_longlong
+    library.run.argtypes = ctypes.c_void_p, ctypes.py_object
+    library.address.restype, library.run.restype = ctypes.c_void_p, None
+    functions = (ctypes.c_void_p * 6)(*found.functions)
+    library.configure(tuple.__basicsize__, object.__basicsize__, functions)
+    probe = np.empty(1)
+    if sys.implementation.name != "cpython" or library.address((probe,), 0) != probe.ctypes.data:
+        raise toolchain.Unavailable(
+            "this Python lays its objects out in an unknown way: use CPython"
+        )
+    return library
+
+
+def _load(kernels: Sequence[Kernel]) -> None:
+    library = toolchain.load(c_source.source(kernels), *c_source.link_choices(kernels))
+    _loaded.update({kernel: address_of(library[f"k{k}"]) for k, kernel in enumerate(kernels)})
+
+
+def _side_by_side(jobs: Sequence[Callable[[], Any]]) -> None:
+    with ThreadPoolExecutor(len(jobs)) as pool:
+
+        def start(job: Callable[[], Any]) -> Callable[[], Any]:
+            try:
+                return pool.submit(job).result
+            except RuntimeError:  # no more threads, as after the main one has ended
+                return job
+
+        for finish in [jobs[0], *map(start, jobs[1:])]:
+            finish()
+
+
+def addresses(wanted: Collection[Kernel | str]) -> dict[Kernel | str, int]:
+    """Each kernel's code. What is compiled together depends on `wanted` alone, so that another
+    process finds it in the cache whatever it has loaded before.
+    """
+    kernels = [kernel for kernel in wanted if not isinstance(kernel, str)]
+    count = max(1, min(processors(), 8, len(kernels) // _KERNELS_PER_COMPILER))
+    units = [unit for k in range(count) if not _loaded.keys() >= set(unit := kernels[k::count])]
+    jobs: list[Callable[[], Any]] = [functools.partial(_load, unit) for unit in units]
+    if not executor.cache_info().currsize:
+        jobs.append(executor)
+    if jobs:
+        _side_by_side(jobs)
+    return {k: address_of(executor()[k]) if isinstance(k, str) else _loaded[k] for k in wanted}

@@ -1,0 +1,6 @@
+"""Runs plans as CUDA kernels."""
+
+from . import cuda_source
+from .executor import Cuda, Unavailable
+
+__all__ = ["Cuda", "Unavailable", "cuda_source"]

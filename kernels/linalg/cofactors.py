@@ -1,0 +1,88 @@
+"""The derivatives of the determinant, to any order and at any rank."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import backend
+from ..backend import NDArray
+
+_TRUSTED = 1e4  # the condition number up to which the determinant times the inverse will do
+
+
+def cofactors(a: NDArray, *directions: NDArray) -> NDArray:
+    """The matrix of cofactors, differentiated once along each of `directions`."""
+    dtype = np.result_type(a, *directions)
+    shape = np.broadcast_shapes(*[x.shape for x in (a, *directions)])
+    if not a.size or len(directions) >= a.shape[-1]:
+        return backend.zeros(shape, dtype, a)
+    with np.errstate(all="ignore"):
+        out = None if directions or not backend.on_host(a) else _by_inverse(a)
+        if out is None:
+            wide = [x.astype(np.result_type(x, float)) for x in (a, *directions)]
+            out = _by_rows(*wide) if len(directions) > 1 else _by_svd(*wide)
+        return out.astype(dtype, copy=False)
+
+
+def _by_inverse(a: NDArray) -> NDArray | None:
+    det, limits = np.linalg.det(a)[..., None, None], np.finfo(a.dtype)
+    if not np.all((abs(det) > limits.tiny) & (abs(det) < limits.max)):
+        return None
+    try:
+        inverse = np.linalg.inv(a)
+    except np.linalg.LinAlgError:
+        return None
+    condition = abs(a).max(axis=(-2, -1)) * abs(inverse).max(axis=(-2, -1))
+    return det * inverse.swapaxes(-1, -2) if np.all(condition < _TRUSTED) else None
+
+
+def _by_rows(a: NDArray, last: NDArray, *others: NDArray) -> NDArray:
+    """The determinant is linear in each row, so its derivative replaces each row in turn."""
+    out: Any = 0
+    for row in backend.beside(np.eye(a.shape[-1], dtype=bool), a)[..., None]:
+        rest = [np.where(row, 0, x) for x in others]
+        out = out + np.where(row, 0, cofactors(np.where(row, last, a), *rest))
+    return out
+
+
+def _exponents(a: NDArray, axis: int) -> NDArray:
+    return np.clip(np.frexp(abs(a).max(axis=axis, keepdims=True))[1], -1000, 1000).astype(float)
+
+
+def _by_svd(a: NDArray, direction: NDArray = None) -> NDArray:
+    """For a diagonal matrix, the answer is made of products of all but one or two entries."""
+    finite = np.isfinite(a).all(axis=(-2, -1), keepdims=True)
+    a = np.where(finite, a, 0)
+    # The SVD is accurate only relative to the largest entry, so rows and columns are levelled.
+    rows = _exponents(a, -1)
+    columns = _exponents(a * np.exp2(-rows), -2)
+    u, s, vh = np.linalg.svd(a * np.exp2(-rows) * np.exp2(-columns))
+    u_bar, vh_bar = u.conj(), vh.conj()
+    eye = backend.beside(np.eye(a.shape[-1], dtype=bool), a)
+    logs, zero = np.log2(np.where(s == 0, 1, s))[..., None], (s == 0)[..., None].astype(int)
+    left_out, zeros_left = logs, zero.sum(axis=-2, keepdims=True) - zero
+    if direction is not None:
+        left_out, zeros_left = logs + logs.swapaxes(-1, -2), zeros_left - zero.swapaxes(-1, -2)
+        zeros_left = np.where(eye, 1, zeros_left)
+    shift = np.where(zeros_left == 0, left_out, 4096).min(axis=(-2, -1), keepdims=True)
+    products = np.where(zeros_left == 0, np.exp2(shift - left_out), 0)
+    if direction is None:
+        core = u_bar * products.swapaxes(-1, -2)
+    else:
+        f = vh_bar @ (direction * np.exp2(-rows) * np.exp2(-columns)).swapaxes(-1, -2) @ u_bar
+        core = u_bar @ (eye * (products @ f.diagonal(0, -2, -1)[..., None]) - products * f)
+    out = core @ vh_bar * (np.linalg.det(u) * np.linalg.det(vh))[..., None, None]
+    whole = (logs + rows).sum(axis=-2, keepdims=True) + columns.sum(axis=-1, keepdims=True)
+    half = np.exp2((whole - shift - rows - columns) / 2)
+    return np.where(finite, np.where(out == 0, 0, out * half * half), np.nan)
+
+
+def inverse_or_nan(a: NDArray) -> NDArray:
+    """The inverse of each matrix, where a singular one gets NaN and spares the others."""
+    try:
+        return np.linalg.inv(a)
+    except np.linalg.LinAlgError:
+        with np.errstate(all="ignore"):
+            singular = ~np.isfinite(np.linalg.slogdet(a)[1])[..., None, None]
+        stand_in = np.where(singular, np.eye(a.shape[-1], dtype=a.dtype), a)
+        return np.where(singular, np.nan, np.linalg.inv(stand_in))

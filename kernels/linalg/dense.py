@@ -1,0 +1,131 @@
+"""Dense routines that NumPy lacks, or runs slowly at the shapes that backward passes produce."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from .. import backend
+from ..backend import NDArray, Shape
+
+_SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the work
+_SHORT = 32  # elements in a row
+_BLOCK = 32
+# A running sum of n equal terms can be off by n / 4 in its last place.
+_MOST_TERMS = {"e": 8, "f": 2048, "F": 2048}
+_TERMS_PER_BLOCK = 256
+LONG_DOT = 32768  # the same limit for BLAS, which keeps several running sums, in float32 at least
+_add_up: Any = np.add.reduce  # what `x.sum` calls, by way of Python
+_HOST = (np.ndarray, np.generic)
+
+
+def broadcast(x: NDArray, shape: Shape) -> NDArray:
+    if isinstance(x, _HOST) and x.ndim <= len(shape) and math.prod(shape) < _SMALL:
+        out = np.empty(shape, x.dtype)  # several times faster than making the view
+        out[...] = x
+        return out
+    if type(x) is np.ndarray and x.shape == (*shape[:-1], 1) and shape[-1] <= _SHORT:
+        return x.repeat(shape[-1], -1)  # each op on a view would pay for a call per row
+    return np.broadcast_to(x, shape)
+
+
+def total(x: NDArray, axes: Shape, keepdims: bool) -> NDArray:
+    """NumPy's sum, to the last bit. It adds fewer than eight terms in order, but slowly."""
+    if type(x) is not np.ndarray:
+        return x.sum(axis=axes, keepdims=keepdims)
+    if x.ndim > 1 and 1 < x.shape[-1] < 8 and axes == (x.ndim - 1,) and x.size >= _SMALL:
+        if x.dtype.char in "fd" and x.flags.c_contiguous:
+            out = x[..., 0] + 0.0
+            for k in range(1, x.shape[-1]):
+                out += x[..., k]
+            return out[..., None].copy() if keepdims else out
+    return _add_up(x, axes, None, None, keepdims)
+
+
+def most_terms(dtype: Any) -> float:
+    """How many terms may be added one after another in `dtype`, for an error of a few places."""
+    return _MOST_TERMS.get(dtype.char, math.inf)
+
+
+def is_narrow(dtype: Any) -> bool:
+    return dtype.char in _MOST_TERMS
+
+
+def wider(dtype: Any) -> Any:
+    """The dtype in which longer sums of `dtype` are made."""
+    return np.result_type(dtype, np.float64)
+
+
+@functools.lru_cache(256)
+def _how_to_sum(whole: Shape, shape: Shape, dtype: Any) -> tuple[Shape, Shape | None, NDArray, Any]:
+    """The axes to sum over; the shape and vector of ones with which BLAS does it, if it can; and
+    the dtype to sum in.
+    """
+    padded = (1,) * (len(whole) - len(shape)) + shape
+    axes = tuple(k for k, n in enumerate(padded) if n != whole[k])
+    size, count = math.prod(whole), math.prod(whole[k] for k in axes)
+    working = wider(dtype) if count > most_terms(dtype) else dtype
+    if size < _SMALL or dtype.char not in "fd" or not axes or axes[-1] - axes[0] >= len(axes):
+        return axes, None, None, working
+    # NumPy pays for a call per row, which dominates when rows are short. BLAS does not.
+    before, after = math.prod(whole[: axes[0]]), math.prod(whole[axes[-1] + 1 :])
+    ones = np.ones(count, dtype) if count <= _SMALL else None  # a long one is not worth keeping
+    if after > 1:
+        return axes, (before, count, after), ones, working
+    return axes, (before, count) if count <= 256 else None, ones, working
+
+
+def sum_to_shape(x: NDArray, shape: Shape) -> NDArray:
+    """Undo a broadcast from `shape`. A long sum is made in double precision."""
+    axes, rows, ones, working = _how_to_sum(x.shape, shape, x.dtype)
+    if rows is None or type(x) is not np.ndarray or not x.flags.c_contiguous:
+        out = x.sum(axis=axes, dtype=working)
+    elif working != x.dtype:
+        out = _sum_by_blocks(x.reshape(rows), working)
+    else:
+        ones = np.ones(rows[1], x.dtype) if ones is None else ones
+        out = ones @ x.reshape(rows) if len(rows) == 3 else x.reshape(rows) @ ones
+    out = out if working == x.dtype else out.astype(x.dtype)
+    return out if out.shape == shape else out.reshape(shape)
+
+
+def _sum_by_blocks(x: NDArray, working: Any) -> NDArray:
+    """The sum over the middle one of three axes: short sums by BLAS, then theirs in `working`."""
+    before, count, after = x.shape
+    whole = count - count % _TERMS_PER_BLOCK
+    blocks = x[:, :whole].reshape(before, -1, _TERMS_PER_BLOCK, after)
+    partial = np.ones(_TERMS_PER_BLOCK, x.dtype) @ blocks
+    return partial.sum(axis=1, dtype=working) + x[:, whole:].sum(axis=1, dtype=working)
+
+
+def matmul(x: NDArray, y: NDArray) -> NDArray:
+    if type(x) is np.ndarray and type(y) is np.ndarray:
+        if x.ndim > 2 and y.ndim == 2 and x.size >= _SMALL and x.flags.c_contiguous:
+            flat = matmul(x.reshape(-1, x.shape[-1]), y)  # one large product, not many small ones
+            return flat.reshape(*x.shape[:-1], y.shape[1])
+        # Some NumPy versions pass BLAS by for a broadcast operand, such as the gradient of a sum.
+        if 0 in x.strides and 0 in x.strides[-2:]:
+            x = x.copy()
+        if 0 in y.strides and 0 in y.strides[-2:]:
+            y = y.copy()
+    return np.matmul(x, y)
+
+
+def invert_lower(a: NDArray) -> NDArray:
+    """The inverse of the lower triangle of each matrix, by halves, so that BLAS does the work."""
+    out = backend.zeros(a.shape, a.dtype, a)
+    _invert_into(a, out)
+    return out
+
+
+def _invert_into(a: NDArray, out: NDArray) -> None:
+    n = a.shape[-1]
+    if n <= _BLOCK or backend.on_device(a):
+        # Transposed, the matrix is upper triangular and LU factorisation swaps no rows.
+        out[...] = np.linalg.inv(np.tril(a).swapaxes(-1, -2)).swapaxes(-1, -2)
+        return
+    h = n // 2
+    _invert_into(a[..., :h, :h], out[..., :h, :h])
+    _invert_into(a[..., h:, h:], out[..., h:, h:])
+    out[..., h:, :h] = -(out[..., h:, h:] @ (a[..., h:, :h] @ out[..., :h, :h]))
