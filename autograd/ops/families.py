@@ -3,17 +3,18 @@
 import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from autograd.core.dispatch import define_op
-from autograd.core.op import INPLACE, Kind, Op
+from autograd.core.op import INPLACE, Kind, Op, Record
 from autograd.core.overloading import UFUNCS
 from autograd.core.rules import Joint, Rule
 from autograd.core.tensor import Tensor, raw
 from autograd.core.types import Array, Shape
 from autograd.kernels import backend
+from autograd.ops.results import by_broadcasting
 
 Samples = Callable[[Any], Iterable[tuple[Any, ...]]]
 Interval = tuple[float, float]
@@ -93,7 +94,7 @@ def elementwise(
     fast: Callable[..., Any] | None = None,
     domain: Interval | Sequence[Interval] = (-2.0, 2.0),
     real: bool = False,
-    **record: Any,
+    **record: Unpack[Record],
 ) -> Op:
     """An op on each element, whose one formula per operand serves both modes.
 
@@ -107,7 +108,9 @@ def elementwise(
     record.setdefault("batch", batch_by_broadcasting())
     name = name or fn.__name__.lstrip("_")
     record["kind"] = Kind.ELEMENTWISE | record.get("kind", Kind(0))
-    op = define_op(name, fast or fn, vjp=rules, dispatches=is_ufunc, **record)
+    record.setdefault("result", by_broadcasting(fast or fn))
+    record["vjp"], record["dispatches"] = rules, is_ufunc
+    op = define_op(name, fast or fn, **record)
     op.samples = op.samples or functools.partial(_elementwise_samples, len(op.params), domain, real)
     if is_ufunc:
         UFUNCS[fn] = op
@@ -131,7 +134,12 @@ def _elementwise_samples(count: int, domain: Any, real: bool, array: Any) -> Ite
 
 
 def linear(
-    name: str, forward: Callable[..., Any], transpose: Rule, *, moves: bool = False, **record: Any
+    name: str,
+    forward: Callable[..., Any],
+    transpose: Rule,
+    *,
+    moves: bool = False,
+    **record: Unpack[Record],
 ) -> Op:
     """An op that is linear in its first argument, and has no other with a derivative.
 
@@ -140,7 +148,8 @@ def linear(
     if moves:
         record.setdefault("spread", transpose)
         record.setdefault("exact", True)
-    return define_op(name, forward, vjp=[transpose], jvp=_linear_jvp, **record)
+    record["vjp"], record["jvp"] = [transpose], _linear_jvp
+    return define_op(name, forward, **record)
 
 
 def _linear_jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], out: Array) -> Array:
@@ -167,11 +176,11 @@ def jointly_linear_jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], o
 def stacked(
     name: str,
     forward: Callable[..., Any],
-    vjp: Sequence[Rule | None] | Joint,
+    rules: Sequence[Rule | None] | Joint,
     *,
     core: Sequence[int],
     out_core: int | Sequence[int],
-    **record: Any,
+    **record: Unpack[Record],
 ) -> Op:
     """An op on each matrix or vector of a stack, as in `numpy.linalg`.
 
@@ -188,4 +197,5 @@ def stacked(
         return spread
 
     record.setdefault("spread", [spread_to(axes) for axes in core])
-    return define_op(name, forward, vjp=vjp, batch=batch_by_broadcasting(core), **record)
+    record["vjp"], record["batch"] = rules, batch_by_broadcasting(core)
+    return define_op(name, forward, **record)
