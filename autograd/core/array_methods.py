@@ -270,7 +270,7 @@ class ArrayMethods(Generic[TensorT]):
         METHODS["set_flat"](self, values)
 
     @property
-    def flags(self) -> "np._core.multiarray.flagsobj":
+    def flags(self) -> Any:
         return METHODS["flags"](self)
 
     @property

@@ -1,7 +1,7 @@
 """An op whose body is Python that the library cannot look into."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 from autograd.core import labels, trees
 from autograd.core.dispatch import define_op
@@ -9,27 +9,29 @@ from autograd.core.op import Effect, Kind, depends_on_values
 from autograd.core.partial import Partial
 from autograd.core.rules import unknown
 from autograd.core.tensor import Tensor, current
-from autograd.core.types import Array
+from autograd.core.types import Array, Tree
 from autograd.kernels import backend
 
-Backward = Callable[[Sequence[Array], Sequence[Array], Sequence[Array], Sequence[bool]], Any]
-Tangent = Callable[[Sequence[Array], Sequence[Array], Sequence[Array]], Any]
+# From the inputs, outputs, outputs' gradients and the wanted inputs, to the inputs' gradients.
+Backward: TypeAlias = Callable[
+    [Sequence[Array], Sequence[Array], Sequence[Array], Sequence[bool]], Sequence[Array | None]
+]
+# From the inputs, the outputs and the inputs' tangents, to the outputs' tangents.
+Tangent: TypeAlias = Callable[
+    [Sequence[Array], Sequence[Array], Sequence[Array]], Sequence[Array | None]
+]
 
 
 class Callback:
-    """One call of such a function, flattened: arrays in, a tuple of arrays out.
-
-    backward: `(inputs, outputs, their gradients, wanted)` -> a gradient or None per input.
-    tangent:  `(inputs, outputs, input tangents)` -> a tangent per output.
-    """
+    """One call of such a function, flattened: it takes arrays, and gives a tuple of arrays."""
 
     name: str
     backward: Backward | None = None
     tangent: Tangent | None = None
-    pure = False  # running it again on other arrays is the same as calling the function again
-    identity = False  # it returns its inputs, and its rules read none of them
+    pure = False  # Whether running it on other arrays is the same as calling the function again.
+    identity = False  # Whether it returns its inputs, and its rules read none of them.
 
-    def run(self, *arrays: Any) -> tuple[Any, ...]:
+    def run(self, *arrays: Array) -> tuple[Array, ...]:
         raise NotImplementedError
 
     def reached(
@@ -39,7 +41,7 @@ class Callback:
         gradients: Sequence[Partial | None],
         wanted: Sequence[bool],
     ) -> Sequence[Array | None]:
-        """For each input, a mask of the elements that the live `gradients` reach, if it is known."""
+        """For each input, a mask of the elements that the live `gradients` reach, if known."""
         return [None] * len(inputs)
 
     def over_batch(self, batched: Sequence[bool]) -> "Callback | None":
@@ -50,7 +52,7 @@ class Callback:
 class Packed:
     """A tree with its arrays taken out, so that others can be put in their places."""
 
-    def __init__(self, tree: Any) -> None:
+    def __init__(self, tree: Tree) -> None:
         leaves, self.structure = trees.flatten(tree)
         self.leaves = list(map(labels.bare, leaves))
         self.places = [k for k, x in enumerate(self.leaves) if _is_numeric(x)]
@@ -61,18 +63,19 @@ class Packed:
             self.leaves[k] = None
         return [current(x) if isinstance(x, Tensor) else x for x in arrays]
 
-    def fill(self, arrays: Sequence[Any], others: bool = True) -> Any:
+    def fill(self, arrays: Sequence[object], others: bool = True) -> Tree:
+        """The tree with `arrays` put in. Without `others`, its other leaves become None."""
         leaves = list(self.leaves) if others else [None] * len(self.leaves)
         for k, x in zip(self.places, arrays, strict=True):
             leaves[k] = x
         return trees.unflatten(self.structure, leaves)
 
 
-def _is_numeric(x: Any) -> bool:
+def _is_numeric(x: object) -> bool:
     return isinstance(x, Tensor) or (backend.is_array(x) and x.dtype.kind in "biufc")
 
 
-def _run(callback: Callback, *arrays: Any) -> tuple[Any, ...]:
+def _run(callback: Callback, *arrays: Array) -> tuple[Array, ...]:
     return callback.run(*arrays)
 
 

@@ -15,7 +15,7 @@ from autograd.kernels import backend
 
 
 class Conversions:
-    """A conversion asks each trace for leave, since a plain value has no gradient and no batch.
+    """Each trace may refuse a conversion, since a plain value has no gradient and no batch.
 
     A result such as an `int` has no derivative to lose. It is a *decision*, which `grad` allows.
     """
@@ -61,7 +61,7 @@ class Conversions:
 
     def item(self, *index: int | tuple[int, ...]) -> Number:
         """One element as a Python number. A tracked Tensor refuses."""
-        return self._to_plain(".item()").item(*index)
+        return self._to_plain(".item()").item(*index)  # type: ignore[arg-type]
 
     def tolist(self) -> Any:
         """The values as nested lists. A tracked Tensor refuses."""

@@ -1,40 +1,47 @@
 """Brings an op's operands together on one GPU, or says why they cannot be."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from autograd.core.errors import PlaceError
 from autograd.core.op import Kind, Op
 from autograd.core.tensor import Tensor
+from autograd.core.types import Array, OpArgument
 from autograd.kernels import backend
 
+R = TypeVar("R")
 
-def device_or_none(x: Any) -> str | None:
+
+def device_or_none(x: object) -> str | None:
     """The name of the device that `x` is on, or None if it is no array."""
     if isinstance(x, Tensor):
         return x.device
     return backend.device_of(x) if backend.is_array(x) else None
 
 
-def gpu_among(args: Sequence[Any]) -> str | None:
-    return next((place for place in map(device_or_none, args) if place not in (None, "cpu")), None)
+def gpu_among(args: Sequence[object]) -> str | None:
+    return next(
+        (device for device in map(device_or_none, args) if device not in (None, "cpu")), None
+    )
 
 
-def beside_operands(fn: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def beside_operands(
+    fn: Callable[..., R], args: Sequence[object], kwargs: Mapping[str, object]
+) -> R:
     """Call `fn` on the GPU of its operands, since it may work on plain arrays between its ops."""
     with backend.using(_first_gpu([args, kwargs]) or "cpu"):
         return fn(*args, **kwargs)
 
 
-def elsewhere(args: Sequence[Any]) -> bool:
+def elsewhere(args: Sequence[object]) -> bool:
     """Whether the first GPU among `args` is not the current one."""
     gpu = _first_gpu(args) if backend.gpu_in_use() else None
     return gpu is not None and gpu != backend.full_name("cuda")
 
 
-def _first_gpu(x: Any, depth: int = 5) -> str | None:
+def _first_gpu(x: object, depth: int = 5) -> str | None:
     if not isinstance(x, list | tuple | dict):
         return gpu_among([x])
     items = (x.values() if isinstance(x, dict) else x) if depth else ()
@@ -42,6 +49,7 @@ def _first_gpu(x: Any, depth: int = 5) -> str | None:
 
 
 def mixed(name: str, one: str, other: str) -> PlaceError:
+    """The error for operands of the function `name` that are on the devices `one` and `other`."""
     target = other if one == "cpu" else one
     return PlaceError(
         f"{name} got one array on {one} and another on {other}. Move one of them: "
@@ -49,7 +57,7 @@ def mixed(name: str, one: str, other: str) -> PlaceError:
     )
 
 
-def on_device_of(x: Any, model: Any, name: str) -> Any:
+def on_device_of(x: Array, model: object, name: str) -> Array:
     """`x`, a derivative that the user gave for `model`. Only a single number is moved there."""
     here, there = device_or_none(x) or "cpu", device_or_none(model) or "cpu"
     if here == there:
@@ -59,22 +67,22 @@ def on_device_of(x: Any, model: Any, name: str) -> Any:
     return x.to(there) if isinstance(x, Tensor) else backend.to_device(x, there)
 
 
-def gathered(op: Op, args: Sequence[Any], gpu: str) -> list[Any]:
+def gathered(op: Op, args: Sequence[OpArgument], gpu: str) -> list[OpArgument]:
     """Numbers, indices and masks follow the others to `gpu`. Data is never moved unasked."""
     found = list(args)
     for k, x in enumerate(args):
-        place = device_or_none(x)
+        device = device_or_none(x)
         if type(x) is bool and Kind.SELECTION in op.kind:
-            found[k] = np.bool_(x)  # CuPy's takes no Python bool as its condition
-        if place is None or place == gpu:
+            found[k] = np.bool_(x)  # CuPy's `where` takes no Python bool as its condition.
+        if device is None or device == gpu:
             continue
         is_data = x.dtype.kind in "fc" or op.differentiable(k) or op.call is op.forward
-        if place != "cpu" or (x.size > 1 and is_data):
-            raise mixed(op.label(args), gpu, place)
+        if device != "cpu" or (x.size > 1 and is_data):
+            raise mixed(op.label(args), gpu, device)
         if isinstance(x, Tensor):
             found[k] = x.to(gpu)
         elif op.call is op.forward and op.elementwise and not x.shape:
-            found[k] = np.asarray(x)[()]  # CuPy's ufuncs take a scalar by value
+            found[k] = np.asarray(x)[()]  # CuPy's ufuncs take a scalar by value.
         else:
             found[k] = backend.to_device(x, gpu)
     return found

@@ -19,10 +19,10 @@ from autograd.core.tensor import (
     origins_of,
     report_remark,
 )
-from autograd.core.types import Array, OpArgument
+from autograd.core.types import Array, OpArgument, Outputs
 from autograd.kernels import backend
 
-STATIC = frozenset({tuple, bool, int, str, type(None)})  # the usual types that are no array
+STATIC = frozenset({tuple, bool, int, str, type(None)})  # The usual types that are no array.
 _NO_TENSOR = STATIC | {np.ndarray, np.float64, float}
 _NOT_IN_CUPY = re.compile(r"(?:operand type.s. all returned|no implementation found) .*?'([\w.]+)'")
 
@@ -74,7 +74,7 @@ def apply(op: Op, args: Sequence[OpArgument]) -> Any:
         return _apply_on_gpu(op, args, gpu)
     trace: Trace | None = None
     for x in args:
-        if type(x) not in _NO_TENSOR and isinstance(x, Tensor):  # a failing isinstance is slow
+        if type(x) not in _NO_TENSOR and isinstance(x, Tensor):  # A failing isinstance is slow.
             if (
                 (x.aliasing is not None and not x.aliasing.is_current())
                 or x.traced_by.closed
@@ -85,8 +85,8 @@ def apply(op: Op, args: Sequence[OpArgument]) -> Any:
     return op.forward(*args) if trace is None else trace.process(op, args)
 
 
-def _apply_on_gpu(op: Op, args: Sequence[Any], gpu: str) -> Any:
-    if not op.opaque:  # a callback's body may use several devices
+def _apply_on_gpu(op: Op, args: Sequence[OpArgument], gpu: str) -> Outputs:
+    if not op.opaque:  # A callback's body may use several devices.
         args = devices.gathered(op, _promote(args) if op.elementwise else args, gpu)
     try:
         with backend.using(gpu):
@@ -102,8 +102,8 @@ def _apply_on_gpu(op: Op, args: Sequence[Any], gpu: str) -> Any:
     )
 
 
-def _apply_mixed(op: Op, given: Sequence[Any]) -> Any:
-    """The general case: several traces, Parameters, views that are behind, Python floats."""
+def _apply_mixed(op: Op, given: Sequence[OpArgument]) -> Outputs:
+    """The general case: several traces, Parameters, stale views, Python floats."""
     weak = op.elementwise and any(isinstance(x, Tensor) and x.is_weak for x in given)
     stays_weak = weak and op.arithmetic and all(map(is_weak, given))
     if weak and not stays_weak:
@@ -127,11 +127,12 @@ def _apply_mixed(op: Op, given: Sequence[Any]) -> Any:
     return out
 
 
-def is_weak(x: Any) -> bool:
+def is_weak(x: object) -> bool:
+    """Whether `x` is or stands for a Python number, which takes other operands' dtype."""
     return x.is_weak if isinstance(x, Tensor) else type(x) in PYTHON_SCALARS
 
 
-def _promote(args: Sequence[Any]) -> Sequence[Any]:
+def _promote(args: Sequence[OpArgument]) -> Sequence[OpArgument]:
     """Give each Tensor that stands for a Python number the dtype that NumPy would give it."""
     strong = [x.dtype for x in args if not is_weak(x)]
     promoted = list(args)

@@ -1,10 +1,14 @@
 """The list of hooks on one tensor, and the handle that takes one off again."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self, TypeAlias
 
-Hook = Callable[[Any], Any]
-Hooks = dict[object, Hook]  # ordered, and removal is safe while a copy is being run
+from numpy.typing import ArrayLike
+
+from autograd.core.types import Array
+
+Hook: TypeAlias = Callable[[Array], ArrayLike | None]
+Hooks: TypeAlias = dict[object, Hook]  # In the order of their registration.
 
 
 class HookHandle:
@@ -14,10 +18,11 @@ class HookHandle:
 
     def __init__(self, hooks: Hooks, hook: Hook) -> None:
         self._hooks = hooks
-        self._key = object()  # not the handle itself, which would make a reference cycle
+        self._key = object()  # With the handle itself as the key, there would be a reference cycle.
         hooks[self._key] = hook
 
     def remove(self) -> None:
+        """Take the hook off. Calling it again does nothing."""
         self._hooks.pop(self._key, None)
 
     def __enter__(self) -> Self:

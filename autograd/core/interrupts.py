@@ -13,6 +13,7 @@ from typing import ParamSpec, Protocol, TypeVar
 import numpy as np
 
 from autograd.core.tensor import ACTIVE
+from autograd.kernels import cpu
 
 R = TypeVar("R")
 
@@ -34,7 +35,7 @@ DEBUGGER: contextvars.ContextVar[Debugger | None] = contextvars.ContextVar(
     "autograd_debugger", default=None
 )
 P = ParamSpec("P")
-INTERRUPTS = (KeyboardInterrupt, SystemExit)  # what signal handlers raise
+INTERRUPTS = (KeyboardInterrupt, SystemExit)  # These are what signal handlers raise.
 
 
 def restore(before: contextvars.Context) -> None:
@@ -50,13 +51,20 @@ def restore(before: contextvars.Context) -> None:
 
 
 def interruptible(fn: Callable[P, R]) -> Callable[P, R]:
+    """Declare a public entry point. While it runs, NumPy allocates from `cpu.pool`."""
+
     @functools.wraps(fn)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        before = contextvars.copy_context()
+        before, pool = contextvars.copy_context(), cpu.pool.loaded
         try:
+            if pool is not None:
+                pool.enter()
             return fn(*args, **kwargs)
         except INTERRUPTS:
             restore(before)
             raise
+        finally:
+            if pool is not None:
+                pool.leave(before)
 
     return call

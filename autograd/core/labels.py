@@ -1,7 +1,7 @@
-"""Where arrays with labels, those of pandas and xarray, are told from plain ones.
+"""Tells the labelled arrays of pandas and xarray from plain ones.
 
 Their arithmetic aligns by label, and their reductions skip NaN. So they cannot simply be converted
-to arrays when they meet a Tensor. `autograd.numpy` registers an adapter for each library.
+to arrays when they meet a Tensor. `overloads.interop` registers an adapter for each library.
 """
 
 import functools
@@ -9,12 +9,15 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from autograd.core.tensor import Tensor
+from autograd.core.types import Array, Tree
 
 
 class Adapter(Protocol):
+    """What the engine needs to know about one library's labelled arrays."""
+
     def recognises(self, kind: type) -> bool: ...
 
-    def strip(self, x: Any) -> Any:
+    def strip(self, x: Any) -> Array:
         """The Tensor or array under the labels of `x`."""
 
     def label(self, values: Any, model: Any) -> Any:
@@ -34,7 +37,7 @@ def _find_adapter(kind: type) -> Adapter | None:
 adapter_for: Callable[[type], Adapter | None] = functools.lru_cache(maxsize=256)(_find_adapter)
 
 
-def adapter_among(operands: Sequence[Any]) -> Adapter | None:
+def adapter_among(operands: Sequence[object]) -> Adapter | None:
     for x in operands:
         if (adapter := adapter_for(type(x))) is not None:
             return adapter
@@ -47,13 +50,13 @@ def derives_from(kind: type, package: str, *names: str) -> bool:
     return any(base.__name__ in names for base in ours)
 
 
-def bare(x: Any) -> Any:
+def bare(x: Tree) -> Tree:
     """The Tensor under the labels of `x`, if there is one. Anything else is returned as it is."""
     adapter = adapter_for(type(x))
     return values if adapter and isinstance(values := adapter.strip(x), Tensor) else x
 
 
-def labelled_like(values: Any, model: Any) -> Any:
+def labelled_like(values: Array, model: object) -> Tree:
     """`values` with the labels of `model`, if that has any."""
     adapter = adapter_for(type(model))
     return values if adapter is None else adapter.label(values, model)

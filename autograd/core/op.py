@@ -88,7 +88,7 @@ class Record(TypedDict, total=False):
 
 
 class Op:
-    """One operation. `forward` computes it on plain arrays, and gives an array or a tuple of them."""
+    """One operation. `forward` computes it on plain arrays, and gives one or a tuple of them."""
 
     def __init__(self, name: str, forward: Callable[..., Any], **record: Unpack[Record]) -> None:
         self.name, self.forward = name, forward

@@ -1,17 +1,16 @@
 """Turns whatever NumPy would accept as an array into something that an op accepts."""
 
-from typing import Any
-
 import numpy as np
 
 from autograd.core import labels
 from autograd.core.plain import clean_array
 from autograd.core.tensor import Tensor, holds_tensor
+from autograd.core.types import Array, OpArgument
 
 PYTHON_SCALARS = frozenset({bool, int, float, complex})
 
 
-def as_operand(x: Any) -> Any:
+def as_operand(x: object) -> OpArgument:
     """A Tensor, an array or a Python number, which stays one so that it promotes weakly."""
     if type(x) is Tensor or type(x) in PYTHON_SCALARS:
         return x
@@ -24,7 +23,7 @@ def as_operand(x: Any) -> Any:
     return clean_array(x)
 
 
-def as_array(x: Any) -> Any:
+def as_array(x: object) -> Array:
     """A Tensor or an array: something with a shape and a dtype."""
     if type(x) is Tensor:
         return x

@@ -5,6 +5,7 @@ import weakref
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.core import processes
 from autograd.core.hooks import Hook, HookHandle
@@ -24,21 +25,34 @@ from autograd.core.tensor import (
     to_plain,
     wrap,
 )
-from autograd.core.types import Array
+from autograd.core.types import Array, NDArray
 from autograd.kernels import backend
 
 
 class Parameter(Tensor):
-    """A trainable array. It copies `array`, and holds no gradient, so calls can share it."""
+    """A trainable array. It holds no gradient, so calls and threads can share it.
+
+    Args:
+        array: The initial values, which are copied.
+        name: What messages and graphs call it.
+        requires_grad: If False, it is frozen, and its gradient is zeros.
+
+    Example:
+        >>> w = Parameter(np.ones(2), name="w")
+        >>> grad(lambda: np.sum(w * w), None, weights=w)()
+        array([2., 2.])
+    """
 
     __slots__ = ("requires_grad", "weight_origin")
-    __hash__ = object.__hash__  # type: ignore[assignment]  # it is one weight, whatever its values
+    __hash__ = object.__hash__  # type: ignore[assignment]  # It is one weight, whatever its values.
     aliasing: "Binding"
 
-    def __init__(self, array: Any, name: str | None = None, requires_grad: bool = True) -> None:
+    def __init__(
+        self, array: ArrayLike, name: str | None = None, requires_grad: bool = True
+    ) -> None:
         if name is not None and not isinstance(name, str):
             raise TypeError(f"a Parameter's name is a string or None, not {name!r}")
-        value = clean_array(to_plain(array, "Parameter()"))
+        value = clean_array(to_plain(array, "Parameter()") if isinstance(array, Tensor) else array)
         self.primal = backend.copy(value) if backend.on_device(value) else np.array(value)
         self.weight_origin = Origin(name)
         self.weight_origin.parameter = weakref.ref(self)
@@ -56,21 +70,25 @@ class Parameter(Tensor):
         self.weight_origin.name = name
 
     @property
-    def data(self) -> Any:
+    def data(self) -> NDArray:
         """The NumPy or CuPy array. Setting it is `assign`."""
         return to_plain(self, ".data")
 
     @data.setter
-    def data(self, array: Any) -> None:
+    def data(self, array: ArrayLike) -> None:
         self.assign(array)
 
-    def assign(self, array: Any) -> None:
-        """Take the values of `array`, which must have this shape. The dtype stays."""
+    def assign(self, array: ArrayLike) -> None:
+        """Replace its values. Whatever saved the old array, such as a tape, keeps it.
+
+        Args:
+            array: The new values, in this Parameter's shape. They are converted to its dtype.
+        """
         new = as_operand(array)
         if np.shape(new) != self.shape:
             raise ValueError(
-                f"cannot assign shape {np.shape(new)} to {self.weight_origin} of shape {self.shape}: "
-                "reshape it, or write p[...] = value to broadcast"
+                f"cannot assign shape {np.shape(new)} to {self.weight_origin} of shape "
+                f"{self.shape}: reshape it, or write p[...] = value to broadcast"
             )
         if not np.can_cast(np.result_type(new, self.dtype), self.dtype, "same_kind"):
             raise TypeError(
@@ -82,9 +100,16 @@ class Parameter(Tensor):
         self.aliasing.store(self, current(as_tensor(new).astype(self.dtype)), sole=False)
 
     def register_hook(self, hook: Hook) -> HookHandle:
-        """Call `hook(gradient)` in each backward pass, until the handle is removed."""
+        """Call `hook(gradient)` in each backward pass, until the handle is removed.
+
+        Args:
+            hook: Gets this weight's gradient. An array that it returns replaces the gradient.
+
+        Returns:
+            A handle whose `remove()` takes the hook off.
+        """
         if any(isinstance(trace, Rereading) for trace in enclosing(ACTIVE.get())):
-            return HookHandle({}, hook)  # the first run has registered it
+            return HookHandle({}, hook)  # The first run of `recompute` has registered it.
         return super().register_hook(hook)
 
     def _hook_target(self) -> Tensor:
@@ -92,16 +117,16 @@ class Parameter(Tensor):
             trace.side_effect("it registers a hook on a Parameter")
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # Hooks stay behind: they belong to the running program, and seldom pickle.
         arguments = (to_plain(self, "pickling"), self.name, self.requires_grad)
         processes.pickling([self.weight_origin])
         return _restore, (type(self), *arguments), getattr(self, "__dict__", None) or None
 
     def __setstate__(self, state: Any) -> None:
-        vars(self).update(state)  # the attributes of a subclass
+        vars(self).update(state)  # These are the attributes of a subclass.
 
-    __copy__ = None  # type: ignore[assignment]  # `copy` then goes by `__reduce__`
+    __copy__ = None  # type: ignore[assignment]  # So `copy` goes by `__reduce__`.
     __deepcopy__ = None  # type: ignore[assignment]
 
     def __repr__(self) -> str:
@@ -110,7 +135,9 @@ class Parameter(Tensor):
         return f"Parameter({self}, dtype={self.dtype}{name}{frozen})"
 
 
-def _restore(kind: type[Parameter], array: Any, name: str | None, requires_grad: bool) -> Parameter:
+def _restore(
+    kind: type[Parameter], array: NDArray, name: str | None, requires_grad: bool
+) -> Parameter:
     parameter = object.__new__(kind)
     Parameter.__init__(parameter, array, name, requires_grad)
     return parameter
@@ -179,7 +206,7 @@ class Rereading(BindsParameters):
     def read(self, parameter: Parameter) -> Tensor | None:
         return self.seen.get(parameter.weight_origin)
 
-    def write(self, parameter: Parameter, value: Any) -> bool:
+    def write(self, parameter: Parameter, value: Array) -> bool:
         self.seen[parameter.weight_origin] = as_tensor(value)
         return True
 
@@ -222,5 +249,5 @@ _ALONE = _references(Parameter(0.0))
 
 
 def holds_its_array_alone(parameter: Parameter) -> bool:
-    """Whether nobody could tell if its array were overwritten. A view of that refers to it too."""
+    """Whether its array may be overwritten, because no other object or view refers to it."""
     return _references(parameter) == _ALONE and backend.owns_memory(parameter.primal)

@@ -1,10 +1,21 @@
 """Gradients that know which elements were discarded.
 
+Note [Masks]
 An element that `where` or an index did not select has a gradient of zero, but so may one that was
-selected. Only the first kind may cancel a NaN or an infinity further back, so a gradient can carry
-a mask, `live`, of the elements that some use did select. Its value is zero everywhere else.
+selected. Only the first kind may cancel a NaN or an infinity further back. For `x = [4, -1]`:
+
+    y = np.sqrt(x)                    # [2, nan], with the slopes [0.25, nan]
+    loss = np.where(x > 0, y, 0).sum()
+
+    without a mask    y's gradient is [1, 0]                       x's is [0.25, 0 * nan = nan]
+    with a mask       it is Partial([1, 0], live=[True, False])    x's is [0.25, 0]
+
+So a gradient can carry a mask, `live`, of the elements that some use did select. Its value is zero
+everywhere else. Each rule passes the mask on to its operands, and `keep` restores the zeros. In
+`(0 * y).sum()` nothing is discarded, so the NaN stays, as it does in the value.
 """
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias, final, overload
 
 import numpy as np
@@ -19,11 +30,11 @@ class Partial:
     """A gradient and its mask, which broadcasts to it; None means that all of it is live."""
 
     __slots__ = ("live", "owned", "value")
-    shape = None  # never an operand's shape, which sends it down the engine's general path
+    shape = None  # This never equals an operand's shape, so the fast paths pass it on.
 
     def __init__(self, value: Array, live: Array | None, owned: bool = False) -> None:
         self.value, self.live = value, live
-        self.owned = owned  # whether the backward pass may write to `value` and `live`
+        self.owned = owned  # Whether the backward pass may write to `value` and `live`.
 
 
 @final
@@ -33,7 +44,9 @@ class Scattered:
     __slots__ = ("indices", "key", "live", "value")
     shape = None
 
-    def __init__(self, value: Array, key: Any, indices: Any, live: Array | None) -> None:
+    def __init__(
+        self, value: Array, key: tuple[Any, ...], indices: Sequence[Array], live: Array | None
+    ) -> None:
         self.value, self.key, self.indices, self.live = value, key, indices, live
 
 
@@ -43,12 +56,12 @@ Gradient: TypeAlias = Array | Partial  # Or a tangent.
 def select(g: Array, chosen: Array) -> Partial:
     """`g` where `chosen` is set; the rest is discarded."""
     if type(chosen) is np.ndarray and chosen.size >= 4096 and backend.surely_finite(g):
-        return Partial(g * chosen, chosen)  # NumPy's `where` branches on each element
+        return Partial(g * chosen, chosen)  # This is quicker than `where`, which branches.
     return Partial(np.where(chosen, g, 0), chosen)
 
 
 def keep(d: Gradient, live: Array | None) -> Gradient:
-    """`d` with its discarded elements, which are zero times something, made zero."""
+    """`d` with zeros outside `live`, where a rule may have made NaN of zero times infinity."""
     if live is None:
         return d
     if type(d) is Partial:
@@ -65,14 +78,14 @@ def value_of(d: Gradient | None) -> Array | None:
 
 
 def is_clean(x: Array) -> bool:
-    """Whether `x` is known to be finite, and no derivative or program is being taken of it."""
+    """Whether `x` is known to be finite. It never is while a derivative or `jit` traces it."""
     while isinstance(x, Tensor) and x.traced_by.batched:
         x = x.primal
     return backend.surely_finite(x)
 
 
 def is_at_hand(x: Array) -> bool:
-    """Whether `is_clean` can look at `x`, so that its answer of False is certain too."""
+    """Whether the values of `x` can be read at no cost, so that `is_clean` is exact."""
     while isinstance(x, Tensor) and x.traced_by.batched:
         x = x.primal
     return backend.on_host(x)

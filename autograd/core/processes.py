@@ -25,7 +25,7 @@ class Requester(Protocol):
 
 REQUESTING: set[Requester] = set()  # Those that are open, in any thread.
 _POOLS = frozenset({"multiprocessing", "loky"})
-Receipt = tuple[int, tuple[int, ...]]  # a process, and the addresses there of the weights' Origins
+Receipt = tuple[int, tuple[int, ...]]  # A process id, and the addresses of the Origins there.
 
 
 def pickling(origins: Collection[Origin]) -> Receipt:

@@ -5,14 +5,14 @@ A rule's first parameter is the gradient, tangent or mask. Its others are filled
     an argument's name          that argument of the op
     out                         the op's result
     <name>_shape, <name>_dtype  only the shape or dtype of an argument or of `out`
-    live                        the mask of the output's live elements, or None (see `core.partial`).
-                                A rule that names it must apply it too.
+    live                        the mask of the output's live elements (see `core.partial`), or
+                                None. A rule that names it must apply it too.
     wanted                      in a `Joint`: for each operand, whether it needs a gradient
 
 The tape saves only the arrays that a rule names. So `lambda g, out: g * out`, the rule of `exp`,
 lets the operand be freed. These saved values are the op's *residuals*.
 
-A rule never writes to its arguments. It may leave broadcasting and the dtype for the engine to undo.
+A rule never writes to its arguments. It may leave the engine to undo broadcasting and promotion.
 With several outputs, the gradient and the mask are tuples, with None for an unused output.
 """
 

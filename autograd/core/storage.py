@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from autograd.core.overloading import implements_method
 from autograd.core.tensor import Aliasing, Tensor, raw, twin, without_closed
-from autograd.core.types import Array, Shape
+from autograd.core.types import Array, NDArray, Shape
 
 
 class Storage(Aliasing):
@@ -24,10 +23,10 @@ class Storage(Aliasing):
     __slots__ = ("c_order", "lock", "positions", "sole", "strides", "version")
 
     def __init__(self, t: Tensor, strides: tuple[int, ...] | None = None) -> None:
-        self.version = 0  # views compare theirs with it
+        self.version = 0  # A view compares its own with this, to learn that it is stale.
         self.sole = False
         self.lock = threading.RLock()
-        self.positions: Any = None
+        self.positions: NDArray | None = None  # Each element's flat index, once a view needs it.
         # The strides that NumPy's array would keep, which decide whether reshape gives a view.
         self.strides = strides or strides_of(t)
         self.c_order = self.strides == dense_strides(t.shape, range(t.ndim))
@@ -79,12 +78,12 @@ def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
     return tuple(steps)
 
 
-def strided_model(shape: Shape, steps: Sequence[int]) -> Any:
+def strided_model(shape: Shape, steps: Sequence[int]) -> NDArray:
     """An array on which NumPy can work out strides. It has no memory, and must not be read."""
     return np.lib.stride_tricks.as_strided(np.empty(1, np.int8), shape, steps, writeable=False)
 
 
-def reshaped_in_place(model: Any, shape: Shape) -> Any:
+def reshaped_in_place(model: NDArray, shape: Shape) -> NDArray | None:
     """`model` in another shape, or None if that would take a copy."""
     try:
         return model.reshape(shape, copy=False)

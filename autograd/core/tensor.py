@@ -174,7 +174,7 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
         array, origins = to_plain(self, "pickling"), origins_of(current(self))
         return Tensor, (array,), processes.pickling(origins) if origins else None
 
-    def __setstate__(self, state: Any) -> None:
+    def __setstate__(self, state: processes.Receipt) -> None:
         processes.unpickling(state)
 
     def __repr__(self) -> str:

@@ -8,19 +8,26 @@ import dataclasses
 import functools
 import types
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from autograd.core.types import Tree
+
+Keys: TypeAlias = tuple[Any, ...] | None  # A dict's keys, or field names. A sequence has none.
+Extra: TypeAlias = tuple[tuple[str, object], ...] | None  # Other attributes, by name.
+
 
 class Node(NamedTuple):
+    """One container, without its leaves."""
+
     kind: type
-    keys: tuple[Any, ...] | None  # dict keys or field names; None for a sequence
-    extra: Any  # whatever else rebuilding needs
+    keys: Keys
+    extra: Extra
     children: tuple["Node | None", ...]
 
 
-Structure = Node | None  # None is a leaf
+Structure = Node | None  # None stands for a leaf.
 _NOTHING = Node(type(None), None, None, ())
 _ABSENT, _CHILD = object(), object()
 
@@ -34,7 +41,7 @@ def _is_record(kind: type) -> bool:
     return hasattr(kind, "__dataclass_fields__")
 
 
-def open_container(tree: Any) -> tuple[tuple[Any, ...] | None, Any, Iterable[Any]]:
+def open_container(tree: Tree) -> tuple[Keys, Extra, Iterable[Tree]]:
     """A container's keys, extra and children."""
     if isinstance(tree, tuple | list):
         return None, _attributes(tree, {}), tree
@@ -47,7 +54,7 @@ def open_container(tree: Any) -> tuple[tuple[Any, ...] | None, Any, Iterable[Any
     return tuple(fields), _attributes(tree, fields), fields.values()
 
 
-def _attributes(tree: Any, children: dict[Any, Any]) -> tuple[tuple[str, Any], ...] | None:
+def _attributes(tree: Tree, children: dict[Any, Tree]) -> Extra:
     """What a container holds besides its children. One that mirrors a child is marked so."""
     kind = type(tree)
     if kind is dict or kind is list or kind is tuple:
@@ -63,9 +70,8 @@ def _attributes(tree: Any, children: dict[Any, Any]) -> tuple[tuple[str, Any], .
     return tuple(found)
 
 
-def close_container(
-    kind: Any, keys: tuple[Any, ...] | None, extra: Any, children: list[Any]
-) -> Any:
+def close_container(kind: Any, keys: Keys, extra: Extra, children: list[Tree]) -> Tree:
+    """The inverse of `open_container`."""
     if kind is list:
         return children
     if kind is tuple or kind is type(None):
@@ -73,7 +79,7 @@ def close_container(
     items = {} if keys is None else dict(zip(keys, children, strict=True))
     if kind is dict:
         return items
-    # No constructor runs: it has had its turn, may take anything, and may reject a gradient.
+    # No constructor runs, since its signature is unknown and it may reject a gradient as a value.
     tree: Any
     if issubclass(kind, tuple):
         built_in = isinstance(kind.__new__, types.BuiltinFunctionType)
@@ -86,13 +92,14 @@ def close_container(
         for item in items.items():
             base.__setitem__(tree, *item)
     else:
-        tree, extra = object.__new__(kind), (*extra, *items.items())
+        tree, extra = object.__new__(kind), (*(extra or ()), *items.items())
     for name, value in extra or ():
         object.__setattr__(tree, name, items[name] if value is _CHILD else value)
     return tree
 
 
-def flatten(tree: Any) -> tuple[list[Any], Structure]:
+def flatten(tree: Tree) -> tuple[list[Tree], Structure]:
+    """The leaves of `tree`, in order, and the structure from which `unflatten` rebuilds it."""
     kind: type = type(tree)
     if kind is not list and not is_container(kind):
         return [tree], None
@@ -103,7 +110,7 @@ def flatten(tree: Any) -> tuple[list[Any], Structure]:
                 break
         else:
             return list(tree), _flat(kind, len(tree))
-    leaves: list[Any] = []
+    leaves: list[Tree] = []
     return leaves, _flatten(tree, leaves)
 
 
@@ -112,7 +119,7 @@ def _flat(kind: type, length: int) -> Node:
     return Node(kind, None, None, (None,) * length)
 
 
-def _flatten(tree: Any, leaves: list[Any]) -> Structure:
+def _flatten(tree: Tree, leaves: list[Tree]) -> Structure:
     kind: type = type(tree)
     if not is_container(kind):
         leaves.append(tree)
@@ -123,7 +130,7 @@ def _flatten(tree: Any, leaves: list[Any]) -> Structure:
     return Node(kind, keys, extra, tuple([_flatten(child, leaves) for child in children]))
 
 
-def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
+def unflatten(structure: Structure, leaves: Iterable[Tree]) -> Tree:
     if structure is None:
         return next(iter(leaves))
     if structure.kind is list and not any(structure.children):
@@ -131,19 +138,19 @@ def unflatten(structure: Structure, leaves: Iterable[Any]) -> Any:
     return _unflatten(structure, iter(leaves))
 
 
-def _unflatten(node: Structure, leaves: Iterator[Any]) -> Any:
+def _unflatten(node: Structure, leaves: Iterator[Tree]) -> Tree:
     if node is None:
         return next(leaves)
     children = [next(leaves) if c is None else _unflatten(c, leaves) for c in node.children]
     return close_container(node.kind, node.keys, node.extra, children)
 
 
-def map_leaves(fn: Callable[[Any], Any], tree: Any) -> Any:
+def map_leaves(fn: Callable[[Tree], Tree], tree: Tree) -> Tree:
     leaves, structure = flatten(tree)
     return unflatten(structure, map(fn, leaves))
 
 
-def replace(fn: Callable[[Any], Any], tree: Any, _inside: tuple[int, ...] = ()) -> Any:
+def replace(fn: Callable[[Tree], Tree], tree: Tree, _inside: tuple[int, ...] = ()) -> Tree:
     """Like `map_leaves`, but a container in which nothing changed is returned itself."""
     kind: type = type(tree)
     if not is_container(kind):
@@ -181,7 +188,7 @@ def describe(node: Structure) -> str:
     return f"a {node.kind.__name__} {inside}"
 
 
-def _align(node: Node, tree: Any, name: str, model: str) -> list[Any]:
+def _align(node: Node, tree: Tree, name: str, model: str) -> list[Tree]:
     """The children of `tree`, in the order of `node`'s."""
     kind: type = type(tree)
     if is_container(kind) and (tree is None) == (node.kind is type(None)):
@@ -195,12 +202,12 @@ def _align(node: Node, tree: Any, name: str, model: str) -> list[Any]:
     raise _mismatch(node, tree, name, model)
 
 
-def _mismatch(node: Structure, tree: Any, name: str, model: str) -> ValueError:
+def _mismatch(node: Structure, tree: Tree, name: str, model: str) -> ValueError:
     found = describe(flatten(tree)[1])
     return ValueError(f"{name} is {found}, but {model} is {describe(node)}: make them match")
 
 
-def flatten_like(structure: Structure, tree: Any, name: str, model: str) -> list[Any]:
+def flatten_like(structure: Structure, tree: Tree, name: str, model: str) -> list[Tree]:
     """The leaves of `tree`, called `name`, which must have the structure of `model`.
 
     None may stand for a leaf, or for a whole subtree.
@@ -220,7 +227,7 @@ def flatten_like(structure: Structure, tree: Any, name: str, model: str) -> list
     ]
 
 
-def spread_prefix(structure: Structure, prefix: Any, name: str, model: str) -> list[Any]:
+def spread_prefix(structure: Structure, prefix: Tree, name: str, model: str) -> list[Tree]:
     """One entry per leaf, from a tree whose leaves (`None` included) stand for whole subtrees."""
     kind: type = type(prefix)
     if prefix is None or not is_container(kind):

@@ -14,25 +14,24 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
-import types
 import weakref
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import objects, trees
 from autograd.core.origins import Origin
-from autograd.core.tensor import UNTRACKED, Tensor, Trace, current, doubt, raw, wrap
+from autograd.core.plain import is_inexact
+from autograd.core.tensor import UNTRACKED, Tensor, Trace, current, doubt, origins_of, raw, wrap
+from autograd.core.types import Array, Tree
 from autograd.engine.randomness import Draws
 from autograd.kernels import backend
 
-_NUDGES = (1e-3, 1e-9)  # the second is for a constructor that checks its fields
-_DEPTH = 4  # of objects within an attribute
+_NUDGES = (1e-3, 1e-9)  # The smaller step is for a constructor that checks its fields.
 _derived: weakref.WeakKeyDictionary[type, dict[str, bool]] = weakref.WeakKeyDictionary()
 
 
-def mark_derived(structure: trees.Structure, given: Any, rebuilt: Any, trace: Trace) -> None:
+def mark_derived(structure: trees.Structure, given: Tree, rebuilt: Tree, trace: Trace) -> None:
     """Make each use of a derived attribute in `rebuilt`, the function's copy of `given`, warn."""
     if structure is None or rebuilt is given:
         return
@@ -46,9 +45,9 @@ def mark_derived(structure: trees.Structure, given: Any, rebuilt: Any, trace: Tr
             mark_derived(child, old, new, trace)
 
 
-def _derived_names(tree: Any, node: trees.Node) -> list[str]:
+def _derived_names(tree: Tree, node: trees.Node) -> list[str]:
     kind = type(tree)
-    names = [name for name, value in node.extra or () if any(True for _ in _floats(value))]
+    names = [name for name, value in node.extra or () if _floats(value)]
     if dataclasses.is_dataclass(tree):
         if not hasattr(kind, "__post_init__") and kind.__dataclass_params__.init:
             return []
@@ -59,7 +58,8 @@ def _derived_names(tree: Any, node: trees.Node) -> list[str]:
     return [name for name in names if known[name]]
 
 
-def _probe(tree: Any, names: list[str]) -> dict[str, bool]:
+def _probe(tree: Tree, names: list[str]) -> dict[str, bool]:
+    """For each attribute in `names`, whether it changes when the fields of `tree` do."""
     draws = Draws(tree)
     for nudge in _NUDGES:
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
@@ -72,10 +72,10 @@ def _probe(tree: Any, names: list[str]) -> dict[str, bool]:
     return dict.fromkeys(names, dataclasses.is_dataclass(tree))
 
 
-def _constructed(tree: Any, nudge: float) -> Any:
+def _constructed(tree: Tree, nudge: float) -> Tree:
     """A new `tree` from its own constructor, with each floating leaf moved by `nudge`."""
 
-    def moved(x: Any) -> Any:
+    def moved(x: Tree) -> Tree:
         x = raw(x)
         if not _is_floating(x):
             return x
@@ -92,35 +92,32 @@ def _constructed(tree: Any, nudge: float) -> Any:
     return type(tree)(**{f.name: named[f.name] for f in dataclasses.fields(tree) if f.init})
 
 
-def _is_floating(x: Any) -> bool:
-    is_array = isinstance(x, Tensor) or backend.is_array(x)
-    return x.dtype.kind in "fc" if is_array else isinstance(x, float | complex)
+def _is_floating(x: object) -> TypeGuard[Array]:
+    if isinstance(x, Tensor) or backend.is_array(x):
+        return is_inexact(x)
+    return isinstance(x, float | complex)
 
 
-def _floats(x: Any, depth: int = _DEPTH) -> Iterator[Any]:
+def _floats(x: object) -> list[Array]:
     """The floating values in `x`, also within its attributes and closures."""
-    for leaf in trees.flatten(x)[0]:
-        if _is_floating(leaf):
-            yield raw(leaf)
-        elif depth and not isinstance(leaf, type | types.ModuleType | Tensor):
-            yield from _floats(_parts(leaf), depth - 1)
+    return [raw(each) for each in objects.walk([x], _parts) if _is_floating(each)]
 
 
-def _parts(x: Any) -> list[Any]:
-    if isinstance(x, functools.partial):
-        return [x.args, x.keywords]
-    if isinstance(x, types.FunctionType):
-        return [x.__defaults__, [cell.cell_contents for cell in x.__closure__ or ()]]
-    return [getattr(x, "__self__", None), getattr(x, "__dict__", None)]
+def _parts(x: object) -> list[object]:
+    kind: type = type(x)
+    if trees.is_container(kind):
+        return trees.flatten(x)[0]
+    return [] if backend.is_array(x) else objects.held_by(x)
 
 
-def _differ(a: Any, b: Any) -> bool:
-    xs, ys = list(_floats(a)), list(_floats(b))
+def _differ(a: object, b: object) -> bool:
+    xs, ys = _floats(a), _floats(b)
     equal = functools.partial(np.array_equal, equal_nan=True)
     return len(xs) != len(ys) or not all(map(equal, xs, ys))
 
 
-def _mark(tree: Any, name: str, trace: Trace, is_field: bool) -> None:
+def _mark(tree: Tree, name: str, trace: Trace, is_field: bool) -> None:
+    """Replace the attribute `name` of `tree` by a stand-in that warns when it is used."""
     message = (
         f"{type(tree).__name__}.{name} was computed from other fields when the object was made, so "
         f"it does not follow them here. Make {name} a property or a "
@@ -129,18 +126,18 @@ def _mark(tree: Any, name: str, trace: Trace, is_field: bool) -> None:
     origin = Origin(name)
     trace.doubts[origin] = message
 
-    def marked(x: Any) -> Any:
-        if is_field:  # it has a gradient of its own, or a batch axis
+    def marked(x: Tree) -> Tree:
+        if is_field:  # A field has a gradient of its own, or a batch axis.
             if isinstance(x, Tensor) and trace.differentiates:
                 x.register_hook(lambda g: doubt(message))
             return x
         if isinstance(x, Tensor):
             if (now := current(x)).traced_by is UNTRACKED:
-                return wrap(now.primal, UNTRACKED, now.trace_note | {origin})
-            doubt(message)  # a Tensor of an outer trace cannot be marked
+                return wrap(now.primal, UNTRACKED, origins_of(now) | {origin})
+            doubt(message)  # A Tensor of an outer trace cannot be marked.
             return x
         if not _is_floating(x):
-            return _Tripwire(x, message) if any(True for _ in _floats(x)) else x
+            return _Tripwire(x, message) if _floats(x) else x
         is_number = not backend.is_array(x)
         t = wrap(np.asarray(x)[()] if is_number else x, UNTRACKED, frozenset({origin}))
         t.is_weak = is_number
@@ -155,11 +152,11 @@ class _Tripwire:
     def __init__(self, target: Any, message: str) -> None:
         self._target, self._message = target, message
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if not name.startswith("__"):
             doubt(self._message)
         return getattr(self._target, name)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> object:
         doubt(self._message)
         return self._target(*args, **kwargs)

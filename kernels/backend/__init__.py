@@ -1,46 +1,45 @@
 """The one door to CuPy: whatever differs between arrays on the host and on a GPU."""
 
 from . import gaps
-from .basics import (
-    Glimpse,
+from .arrays import (
     add_at,
-    agree,
-    at,
-    beside,
-    changed,
     compact_copy,
     copy,
-    device_of,
     footprint,
     full,
-    full_name,
-    gpu_in_use,
-    is_array,
-    is_device_ufunc,
     is_writable,
-    mark,
-    namespace,
-    on_device,
-    on_host,
     overlap,
     owns_memory,
     read_only,
     same_bytes,
-    sample,
     snapshot,
     surely_all,
     surely_finite,
-    to_device,
-    using,
     without_repeats,
     zeros,
 )
+from .devices import (
+    at,
+    beside,
+    device_of,
+    full_name,
+    gpu_in_use,
+    is_array,
+    is_device_ufunc,
+    namespace,
+    on_device,
+    on_host,
+    to_device,
+    using,
+)
+from .sampling import Glimpse, Mark, agree, changed, mark, sample
 from .types import Axes, DType, NDArray, Number, Shape
 
 __all__ = [
     "Axes",
     "DType",
     "Glimpse",
+    "Mark",
     "NDArray",
     "Number",
     "Shape",

@@ -4,29 +4,30 @@ import functools
 import operator
 from collections.abc import Callable
 from sys import modules
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from . import basics as backend
-from .basics import NDArray, Shape, on_device
+from .arrays import add_at, zeros
+from .devices import beside, is_array, namespace, on_device, to_device
+from .types import NDArray, Shape
 
-REPLACED: set[Callable[..., Any]] = set()  # NumPy's functions that must not get a GPU's arrays
+Routine: TypeAlias = Callable[..., Any]  # It has the signature of one of NumPy's functions.
+REPLACED: set[Routine] = set()  # NumPy's functions that must not get a GPU's arrays.
 
 
-def _in_place_of(
-    function: Callable[..., Any], fast: Callable[..., Any] | None = None
-) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def _gpu_version_of(function: Routine, fast: Routine | None = None) -> Callable[[Routine], Routine]:
     """Use the decorated function for plain arrays on a GPU, and otherwise NumPy's `function`.
 
+    The docstring of each decorated function says how CuPy's own routine falls short.
     `fast` is the Python operator that does the same as `function`.
     """
     REPLACED.add(function)
     usual = fast or function
 
-    def choose(on_gpu: Callable[..., Any]) -> Callable[..., Any]:
+    def choose(on_gpu: Routine) -> Routine:
         @functools.wraps(function)
-        def either(*args: Any) -> Any:
+        def either(*args: object) -> object:
             if "cupy" in modules and any(map(on_device, args)) and not any(map(_overrides, args)):
                 return on_gpu(*args)
             return usual(*args)
@@ -38,24 +39,24 @@ def _in_place_of(
 
 def _overrides(x: object) -> bool:
     """Whether `x` handles NumPy's functions itself, as a Tensor does."""
-    return hasattr(x, "__array_ufunc__") and not backend.is_array(x)
+    return hasattr(x, "__array_ufunc__") and not is_array(x)
 
 
-def _by_way_of_the_host(function: Callable[..., Any]) -> Callable[..., Any]:
+def _by_way_of_the_host(function: Routine) -> Routine:
     """For results whose dtype or shape depends on the values, so that there is a wait anyway."""
 
-    def fetched(x: Any) -> Any:
+    def fetched(x: object) -> object:
         if isinstance(x, list | tuple):
             return type(x)(map(fetched, x))
-        return x.get()[()] if on_device(x) else x
+        return to_device(x, "cpu")[()] if on_device(x) else x
 
-    def on_gpu(x: NDArray, *rest: Any) -> Any:
+    def on_gpu(x: NDArray, *rest: object) -> NDArray | tuple[NDArray, ...]:
         found = function(*map(fetched, (x, *rest)))
         if isinstance(found, tuple):
-            return tuple(backend.beside(y, x) for y in found)
-        return backend.beside(found, x)
+            return tuple(beside(y, x) for y in found)
+        return beside(found, x)
 
-    return _in_place_of(function)(on_gpu)
+    return _gpu_version_of(function)(on_gpu)
 
 
 eig = _by_way_of_the_host(np.linalg.eig)
@@ -64,25 +65,27 @@ histogram_bin_edges = _by_way_of_the_host(np.histogram_bin_edges)
 roots = _by_way_of_the_host(np.roots)
 
 
-@_in_place_of(np.clip)
+@_gpu_version_of(np.clip)
 def clip(x: NDArray, low: NDArray, high: NDArray) -> NDArray:
-    dtype = np.result_type(getattr(x, "dtype", type(x)), low, high)  # `x` is never weak
+    dtype = np.result_type(
+        getattr(x, "dtype", type(x)), low, high
+    )  # Here `x` is never a weak scalar.
     return np.minimum(np.maximum(x, low, dtype=dtype), high, dtype=dtype)
 
 
-@_in_place_of(np.spacing)
+@_gpu_version_of(np.spacing)
 def spacing(x: NDArray) -> NDArray:
     x = x if x.dtype.kind == "f" else x.astype(np.result_type(x, np.float16))
     return np.nextafter(x, np.where(x < 0, -np.inf, np.inf).astype(x.dtype)) - x
 
 
-@_in_place_of(np.sign)
+@_gpu_version_of(np.sign)
 def sign(x: NDArray) -> NDArray:
     """CuPy's gives NaN for a complex infinity, and before 14.2 NaN for 0j and 0 for NaN."""
     if x.dtype.kind != "c":
         return np.where(np.isnan(x), x, np.sign(x)) if x.dtype.kind == "f" else np.sign(x)
     size, on_an_axis = np.where(x == 0, 1, abs(x)), np.isinf(x.real) != np.isinf(x.imag)
-    out = backend.zeros(x.shape, x.dtype, x)
+    out = zeros(x.shape, x.dtype, x)
     out.real, out.imag = (
         np.where(on_an_axis, np.where(np.isinf(part), np.sign(part), 0), part / size)
         for part in (x.real, x.imag)
@@ -96,7 +99,7 @@ def _truncated_division(x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
     return rest, (rest != 0) & ((rest < 0) != (y < 0))
 
 
-@_in_place_of(np.remainder, operator.mod)
+@_gpu_version_of(np.remainder, operator.mod)
 def remainder(x: NDArray, y: NDArray) -> NDArray:
     """CuPy's is `x - floor(x / y) * y`, which is a whole `y` off if the quotient rounds up."""
     if np.result_type(x, y).kind != "f":
@@ -105,7 +108,7 @@ def remainder(x: NDArray, y: NDArray) -> NDArray:
     return np.copysign(np.where(crossed, rest + y, rest), y)
 
 
-@_in_place_of(np.floor_divide, operator.floordiv)
+@_gpu_version_of(np.floor_divide, operator.floordiv)
 def floor_divide(x: NDArray, y: NDArray) -> NDArray:
     """The quotient that goes with `remainder`. CuPy's gives 10 for `1 // 0.1`, and NumPy's 9."""
     dtype = np.result_type(x, y)
@@ -120,7 +123,7 @@ def floor_divide(x: NDArray, y: NDArray) -> NDArray:
     return np.where(y == 0, plain, whole).astype(dtype, copy=False)
 
 
-@_in_place_of(np.fmod)
+@_gpu_version_of(np.fmod)
 def fmod(x: NDArray, y: NDArray) -> NDArray:
     """CuPy's converts integers to `float64`, which holds only 53 bits."""
     if np.result_type(x, y).kind not in "iu":
@@ -129,8 +132,10 @@ def fmod(x: NDArray, y: NDArray) -> NDArray:
     return np.where((rest != 0) & ((x < 0) != (y < 0)), rest - y, rest)
 
 
-@_in_place_of(np.fft.irfft)
-def irfft(x: NDArray, n: int, axis: int, norm: Any) -> NDArray:
+@_gpu_version_of(np.fft.irfft)
+def irfft(
+    x: NDArray, n: int, axis: int, norm: Literal["backward", "ortho", "forward"] | None
+) -> NDArray:
     """NumPy ignores the imaginary parts that no real signal has. cuFFT requires them to be zero."""
     if x.dtype.kind == "c":
         x = x.copy()
@@ -141,7 +146,7 @@ def irfft(x: NDArray, n: int, axis: int, norm: Any) -> NDArray:
     return np.fft.irfft(x, n, axis, norm)
 
 
-@_in_place_of(np.interp)
+@_gpu_version_of(np.interp)
 def interp(x: NDArray, xp: NDArray, fp: NDArray) -> NDArray:
     """CuPy's takes no strided arrays, and in 14.0 gives NaN on a knot before an infinite value."""
     x, xp, fp = (y if y.flags.c_contiguous else y.copy() for y in (x, xp, fp))
@@ -149,18 +154,18 @@ def interp(x: NDArray, xp: NDArray, fp: NDArray) -> NDArray:
     return np.where(xp[knots] == x, fp[knots], found)
 
 
-@_in_place_of(np.sort)
+@_gpu_version_of(np.sort)
 def sort(x: NDArray, axis: int, kind: str | None) -> NDArray:
     """CuPy has one algorithm, which is stable, and refuses the names of the others."""
     return np.sort(x, axis)
 
 
-@_in_place_of(np.argsort)
+@_gpu_version_of(np.argsort)
 def argsort(x: NDArray, axis: int, kind: str | None) -> NDArray:
     return np.argsort(x, axis)
 
 
-def _by_sorting(function: Callable[..., Any], whole: Callable[..., Any]) -> Callable[..., Any]:
+def _by_sorting(function: Routine, whole: Routine) -> Routine:
     """CuPy's partitions misplace numbers around a NaN, and its `argpartition` waits."""
 
     def on_gpu(x: NDArray, kth: Shape, axis: int) -> NDArray:
@@ -169,7 +174,7 @@ def _by_sorting(function: Callable[..., Any], whole: Callable[..., Any]) -> Call
             raise ValueError(f"kth={kth} is out of bounds for an axis of length {n}")
         return whole(x, axis)
 
-    return _in_place_of(function)(on_gpu)
+    return _gpu_version_of(function)(on_gpu)
 
 
 partition = _by_sorting(np.partition, np.sort)
@@ -179,19 +184,19 @@ argpartition = _by_sorting(np.argpartition, np.argsort)
 def unique(x: NDArray, axis: int | None, **options: Any) -> tuple[NDArray, ...]:
     """`np.unique` with its indices, inverse and counts."""
     if on_device(x):
-        options.pop("sorted", None)  # CuPy has no such keyword, and always sorts
-        if axis is not None:  # CuPy orders slices by their difference, which may overflow
-            return tuple(backend.beside(y, x) for y in unique(x.get(), axis, **options))
+        options.pop("sorted", None)  # CuPy has no such keyword, and always sorts.
+        if axis is not None:  # CuPy orders slices by their difference, which may overflow.
+            return tuple(beside(y, x) for y in unique(to_device(x, "cpu"), axis, **options))
     return tuple(np.unique(x, True, True, True, axis, **options))
 
 
-@_in_place_of(np.bincount)
+@_gpu_version_of(np.bincount)
 def bincount(x: NDArray, weights: None, minlength: int) -> NDArray:
     """CuPy 14.0's refuses an empty array."""
-    return np.bincount(x, None, minlength) if x.size else backend.zeros((minlength,), np.intp, x)
+    return np.bincount(x, None, minlength) if x.size else zeros((minlength,), np.intp, x)
 
 
-@_in_place_of(np.histogram)
+@_gpu_version_of(np.histogram)
 def histogram(x: NDArray, bins: Any, limits: Any, density: None, weights: NDArray) -> Any:
     """CuPy's has no rules for choosing the bins, and widens the dtype of the weights."""
     bins = histogram_bin_edges(x, bins, limits, weights) if isinstance(bins, str) else bins
@@ -199,7 +204,7 @@ def histogram(x: NDArray, bins: Any, limits: Any, density: None, weights: NDArra
     return counts if weights is None else counts.astype(weights.dtype, copy=False), edges
 
 
-def _in_double(function: Callable[..., Any], *args: Any) -> Any:
+def _in_double(function: Routine, *args: Any) -> Any:
     """Factor in double precision and round the factors, as NumPy does and CuPy does not.
 
     The thresholds that tell a zero or a repeated value from rounding depend on that.
@@ -216,9 +221,9 @@ def _in_single(x: NDArray) -> NDArray:
     return x.astype({"d": np.float32, "D": np.complex64}.get(x.dtype.char, x.dtype), copy=False)
 
 
-eigvalsh = _in_place_of(np.linalg.eigvalsh)(functools.partial(_in_double, np.linalg.eigvalsh))
-lstsq = _in_place_of(np.linalg.lstsq)(functools.partial(_in_double, np.linalg.lstsq))
-qr = _in_place_of(np.linalg.qr)(functools.partial(_in_double, np.linalg.qr))
+eigvalsh = _gpu_version_of(np.linalg.eigvalsh)(functools.partial(_in_double, np.linalg.eigvalsh))
+lstsq = _gpu_version_of(np.linalg.lstsq)(functools.partial(_in_double, np.linalg.lstsq))
+qr = _gpu_version_of(np.linalg.qr)(functools.partial(_in_double, np.linalg.qr))
 
 
 def _turn_to_real(pivots: NDArray) -> NDArray:
@@ -226,7 +231,7 @@ def _turn_to_real(pivots: NDArray) -> NDArray:
     return np.where(pivots == 0, 1, sign(np.where(pivots.real < 0, -pivots, pivots)).conj())
 
 
-@_in_place_of(np.linalg.eigh)
+@_gpu_version_of(np.linalg.eigh)
 def eigh(a: NDArray, triangle: str = "L") -> tuple[NDArray, NDArray]:
     """The derivative of a complex vector needs LAPACK's phase, which makes one element real."""
     w, v = _in_double(np.linalg.eigh, a, triangle)
@@ -235,7 +240,7 @@ def eigh(a: NDArray, triangle: str = "L") -> tuple[NDArray, NDArray]:
     return w, v
 
 
-@_in_place_of(np.linalg.svd)
+@_gpu_version_of(np.linalg.svd)
 def svd(a: NDArray, full: bool = True, vectors: bool = True) -> Any:
     """As for `eigh`, the first element of each complex vector on the shorter side is made real."""
     found = _in_double(np.linalg.svd, a, full, vectors)
@@ -249,13 +254,13 @@ def svd(a: NDArray, full: bool = True, vectors: bool = True) -> Any:
     return found
 
 
-@_in_place_of(np.linalg.solve)
+@_gpu_version_of(np.linalg.solve)
 def solve(a: NDArray, b: NDArray) -> NDArray:
     stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return np.linalg.solve(*[np.broadcast_to(x, (*stack, *x.shape[-2:])) for x in (a, b)])
 
 
-@_in_place_of(np.linalg.pinv)
+@_gpu_version_of(np.linalg.pinv)
 def pinv(a: NDArray) -> NDArray:
     """CuPy's waits to count the singular values that it drops."""
     if not a.size:
@@ -265,16 +270,16 @@ def pinv(a: NDArray) -> NDArray:
     return vh.swapaxes(-1, -2) @ (inverse[..., None] * u.swapaxes(-1, -2))
 
 
-@_in_place_of(np.linalg.cholesky)
+@_gpu_version_of(np.linalg.cholesky)
 def cholesky(a: NDArray) -> NDArray:
     """NaN for a matrix that is not positive definite. CuPy would return the unfinished factor."""
     factor = np.linalg.cholesky(a)
-    finished: NDArray = (factor.diagonal(0, -2, -1).real > 0).all(axis=-1)
+    finished: Any = (factor.diagonal(0, -2, -1).real > 0).all(axis=-1)
     return np.where(finished[..., None, None], factor, factor.dtype.type(np.nan))
 
 
-@_in_place_of(lambda x, name, axes, keepdims: getattr(np, name)(x, axis=axes, keepdims=keepdims))
-def extreme_number(x: NDArray, name: str, axes: Any, keepdims: bool) -> NDArray:
+@_gpu_version_of(lambda x, name, axes, keepdims: getattr(np, name)(x, axis=axes, keepdims=keepdims))
+def extreme_number(x: NDArray, name: str, axes: Shape, keepdims: bool) -> NDArray:
     """`nanmax` or `nanmin`, which in CuPy wait to learn whether to warn."""
     if x.dtype.kind not in "fc":
         return getattr(x, name[3:])(axis=axes, keepdims=keepdims)
@@ -286,17 +291,17 @@ def extreme_number(x: NDArray, name: str, axes: Any, keepdims: bool) -> NDArray:
 
 def extreme_at(name: str, x: NDArray, key: Any, value: NDArray) -> None:
     """`maximum.at` or `minimum.at`. CuPy's take few types, and need not keep a NaN."""
-    at = getattr(backend.namespace(x), name).at
+    at = getattr(namespace(x), name).at
     if not on_device(x):
         at(x, key, value)
         return
-    value = (value if on_device(value) else backend.beside(np.asarray(value), x)).astype(x.dtype)
+    value = (value if on_device(value) else beside(np.asarray(value), x)).astype(x.dtype)
     if x.dtype.kind in "fc":
         wide, nans = x.astype(np.result_type(x, np.float32)), np.isnan(x)
         at(wide, key, value)
-        backend.add_at(nans, key, np.isnan(value))
+        add_at(nans, key, np.isnan(value))
         x[...] = np.where(nans, x.dtype.type(np.nan), wide)
-    else:  # with its sign bit flipped, a signed number keeps its order as an unsigned one
+    else:  # With its sign bit flipped, a signed number keeps its order as an unsigned one.
         flip = np.uint64(2**63 * (x.dtype.kind == "i"))
         wide = x.astype(np.uint64) ^ flip
         at(wide, key, value.astype(np.uint64) ^ flip)

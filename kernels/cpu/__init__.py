@@ -1,5 +1,5 @@
 """Runs plans as C code on the host."""
 
-from . import native, runtime, tables, toolchain
+from . import native, pool, runtime, tables, toolchain
 
-__all__ = ["native", "runtime", "tables", "toolchain"]
+__all__ = ["native", "pool", "runtime", "tables", "toolchain"]

@@ -8,7 +8,6 @@ less. It happens before the call, so a guard that fails right after it shows an 
 import builtins
 import collections
 import enum
-import functools
 import importlib.util
 import operator
 import pathlib
@@ -16,30 +15,30 @@ import random
 import re
 import sys
 import types
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from autograd.compiler.guards import purity
-from autograd.compiler.guards import state as places
+from autograd.compiler.guards import purity, state
 from autograd.compiler.guards.bytecode import DOTTED, Path, Uses, summarise
 from autograd.compiler.guards.signature import Signature
 from autograd.compiler.guards.state import Attribute, Item, Slot
 from autograd.compiler.guards.tree import MISSING, Guard
 from autograd.compiler.ir.constants import ATOMS
-from autograd.core import labels
+from autograd.core import labels, objects
 from autograd.core.naming import name_of
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import UNTRACKED, Tensor, current
-from autograd.engine.randomness import GENERATORS
+from autograd.core.types import Array, NDArray
+from autograd.engine.randomness import GENERATORS, Generator
 from autograd.kernels import backend
 
-_BUDGET = 200_000  # objects and items
-_WHOLE: set[Path] = {()}
-_DOTTED: set[Path] = {DOTTED}
+_BUDGET = 200_000  # The most objects and items that are guarded.
+_WHOLE: set[Path] = {()}  # The code may use the object in any way.
+_DOTTED: set[Path] = {DOTTED}  # The code only takes attributes of it.
 _TYPE_TESTS = frozenset({"isinstance", "isscalar"})
-_FIELD_WITH_ATTRIBUTE = re.compile(r"\{\w*\.\w")  # as in "{0.rate}"
+_FIELD_WITH_ATTRIBUTE = re.compile(r"\{\w*\.\w")  # It finds a field such as "{0.rate}".
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _NEVER_RUN = frozenset(
     """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__ __hash__
@@ -54,18 +53,25 @@ class Unsafe(Exception):
 
 
 class Reach:
-    """guards:     hold for as long as replaying a trace of the call is the same as the call.
-    generators: the random generators, which the call must not draw from.
+    """The objects that one call can reach.
+
+    Attributes:
+        guards: They hold for as long as replaying a trace of the call is the same as the call.
+        generators: The random generators, which the call must not draw from.
+        arrays: The plain arrays.
+        tensors: The arrays of the untracked Tensors, by id.
+        parameters: The ids of the Parameters.
+        alive: Every object found. Guards know objects by id, so none may be freed.
     """
 
-    def __init__(self, fn: Callable[..., Any], call: Signature) -> None:
+    def __init__(self, fn: Callable[..., object], call: Signature) -> None:
         self.attributes: Uses = {}
-        self.names: set[str] = set()  # globals and strings in the code
-        self.type_tests: set[str] = set()  # the names in the functions that test types
+        self.names: set[str] = set()  # The globals and strings in the code.
+        self.type_tests: set[str] = set()  # The names in the functions that test types.
         self.any_attribute = self.runs_hooks = self.compares_identities = False
         names = {id(x): name for name, x in call.leaves()} if call.objects else {}
         known = None
-        while known != self._learnt():  # a name found late can matter to an object met early
+        while known != self._learnt():  # A name found late can matter to an earlier object.
             known = self._learnt()
             self._start()
             self._push(fn, name_of(fn))
@@ -82,25 +88,26 @@ class Reach:
             guard.remember()
 
     def _learnt(self) -> tuple[int, ...]:
+        """What is known about the code so far. The search repeats until this stays the same."""
         uses = sum(map(len, self.attributes.values()))
         return uses, len(self.names), self.any_attribute, self.runs_hooks
 
     def _start(self) -> None:
-        self._queue: list[tuple[Any, str, set[Path]]] = []
+        self._queue: list[tuple[object, str, set[Path]]] = []
         self._seen: set[Hashable] = set()
         self._found: dict[Hashable, Guard] = {}
         self._named = frozenset(self.attributes)
         self._cost = 0
-        self.alive: list[Any] = []  # whatever a key knows by its id
-        self.generators: list[Any] = [np.random, random]
-        self.arrays: list[Any] = []
-        self.tensors: dict[int, Any] = {}  # their arrays, by id
+        self.alive: list[object] = []
+        self.generators: list[Generator] = [np.random, random]
+        self.arrays: list[NDArray] = []
+        self.tensors: dict[int, Array] = {}
         self.parameters: set[int] = set()
 
     def _watch(self, guard: Guard) -> None:
         self._found.setdefault(guard.identity, guard)
 
-    def _push(self, x: Any, text: str, paths: set[Path] = _WHOLE) -> None:
+    def _push(self, x: object, text: str, paths: set[Path] = _WHOLE) -> None:
         if type(x) in ATOMS or type(x) is float or x is MISSING:
             return
         if isinstance(x, type):
@@ -119,18 +126,18 @@ class Reach:
         if self._cost > _BUDGET:
             raise Unsafe(f"it can reach too many objects to guard, among them {text:.80}")
 
-    def _follow(self, place: Item, paths: set[Path]) -> None:
-        self._watch(place)
-        if place.value is np.ndarray or place.value is Tensor:
-            self._note_array_type(place.name)
-        self._push(place.value, place.text, paths)
+    def _follow(self, item: Item, paths: set[Path]) -> None:
+        self._watch(item)
+        if item.value is np.ndarray or item.value is Tensor:
+            self._note_array_type(item.name)
+        self._push(item.value, item.text, paths)
 
-    def _note_array_type(self, name: Any) -> None:
+    def _note_array_type(self, name: object) -> None:
         """An array type that is not under its own name may be tested for anywhere."""
         if name not in purity.ARRAY_TYPES and "isinstance" in self.names:
             self.type_tests.add("ndarray")
 
-    def _visit(self, x: Any, text: str, paths: set[Path]) -> None:
+    def _visit(self, x: object, text: str, paths: set[Path]) -> None:
         if isinstance(x, type):
             self._class(x, constructs=paths is _WHOLE, text=text)
         elif paths is not _WHOLE:
@@ -149,7 +156,7 @@ class Reach:
                 raise Unsafe(f"{text} is a record, which changes with the array that it is from")
         elif backend.is_array(x):
             self._array(x, text)
-        elif purity.module_of(type(x)).startswith("cupy.random"):  # whose state no guard can read
+        elif purity.module_of(type(x)).startswith("cupy.random"):  # No guard can read its state.
             raise Unsafe(f"{text} draws random numbers on a GPU")
         elif isinstance(x, GENERATORS):
             if isinstance(x, random.SystemRandom):
@@ -163,16 +170,16 @@ class Reach:
         elif not self._callable(x, text):
             self._instance(x, text)
 
-    def _array(self, x: Any, text: str) -> None:
+    def _array(self, x: NDArray, text: str) -> None:
         if x.dtype.hasobject or isinstance(x, np.ma.MaskedArray):
             raise Unsafe(f"{text} is a masked or an object array")
         self.arrays.append(x)
-        self._watch(places.Contents(x, text))
+        self._watch(state.Contents(x, text))
 
     def _tensor(self, x: Tensor, text: str) -> None:
         if isinstance(x, Parameter):
             self.parameters.add(id(x))
-            self._watch(places.Weight(x, self.runs_hooks, text))
+            self._watch(state.Weight(x, self.runs_hooks, text))
             for hook in list(x.leaf_hooks.values()) if self.runs_hooks else ():
                 self._push(hook, f"a hook of {text}")
             self._class(type(x), constructs=False)
@@ -184,33 +191,25 @@ class Reach:
         if now.traced_by is not UNTRACKED or now.trace_note:
             raise Unsafe(f"{text} is tracked or came from a Parameter: pass it as an argument")
         self.tensors[id(now.primal)] = now.primal
-        self._watch(places.Contents(x, text))
+        self._watch(state.Contents(x, text))
 
-    def _callable(self, x: Any, text: str) -> bool:
+    def _callable(self, x: object, text: str) -> bool:
         """Follow `x` if it is a function or wraps one, and say whether it was."""
-        parts: Iterable[Any]
+        parts: Iterable[object]
         type_module = purity.module_of(type(x))
         if isinstance(x, types.FunctionType):
             self._function(x, text)
             return True
-        if isinstance(x, functools.partial):
-            parts = x.func, x.args, x.keywords
+        if (wrapped := objects.wrapped_by(x)) is not None:
+            parts = wrapped
         elif isinstance(x, types.MethodType):
             self._push(x.__self__, "self" if x.__self__ is not None else text)
             parts = [x.__func__]
-        elif isinstance(x, staticmethod | classmethod):
-            parts = [x.__func__]
-        elif isinstance(x, property):
-            parts = x.fget, x.fset, x.fdel
-        elif isinstance(x, functools.cached_property):
-            parts = [x.func]
-        elif isinstance(x, functools._lru_cache_wrapper):
-            parts = [x.__wrapped__]
         elif isinstance(x, operator.attrgetter | operator.methodcaller | operator.itemgetter):
             self.any_attribute, parts = True, []
         elif hasattr(type(x), "__self__") or type_module.startswith(("numpy", "_cython")):
             if not callable(x) or isinstance(type(x).__call__, types.FunctionType):
-                return False  # an object with state, such as a polynomial
+                return False  # It is an object with state, such as a polynomial.
             owner = getattr(x, "__self__", None)
             if owner is None or isinstance(owner, types.ModuleType):
                 self._library_function(x, text)
@@ -223,7 +222,7 @@ class Reach:
             self._push(part, text)
         return True
 
-    def _library_function(self, x: Any, text: str) -> None:
+    def _library_function(self, x: object, text: str) -> None:
         if not purity.is_trusted(x) or purity.touches_the_world(x):
             raise Unsafe(f"it can call {text}, whose result may change between calls")
         if purity.tests_for_an_array(x):
@@ -233,13 +232,13 @@ class Reach:
 
     def _function(self, fn: types.FunctionType, text: str) -> None:
         cells = dict(zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True))
-        if purity.is_trusted(fn):  # it may wrap the user's function, as `grad(f)` does
+        if purity.is_trusted(fn):  # It may wrap the user's function, as `grad(f)` does.
             self._library_function(fn, text)
             for name, cell in cells.items():
                 self._push(Slot(cell, "cell_contents").get(), name)
             return
         name, summary = fn.__qualname__, summarise(fn.__code__)
-        self._watch(places.Definition(fn))
+        self._watch(state.Definition(fn))
         self._push(fn.__defaults__, f"the defaults of {name}")
         self._push(fn.__kwdefaults__, f"the defaults of {name}")
         for attribute, paths in summary.attributes.items():
@@ -250,7 +249,7 @@ class Reach:
             self.any_attribute |= any(map(_FIELD_WITH_ATTRIBUTE.search, summary.strings))
         used = {*summary.globals, *summary.cells, *summary.attributes}
         tests = summary.matches_classes or "type" in summary.globals or used & _TYPE_TESTS
-        if not purity.module_of(fn).startswith("autograd."):  # ours allow for Tensors
+        if not purity.module_of(fn).startswith("autograd."):  # Our own tests allow for Tensors.
             self.type_tests.update(used if tests else (), map(_type_told_by, summary.asked))
             self.compares_identities |= summary.compares_identities
         for variable, cell in cells.items():
@@ -281,7 +280,7 @@ class Reach:
     def _class(self, kind: type, constructs: bool, text: str = "") -> None:
         if purity.is_trusted(kind):
             self.runs_hooks |= purity.runs_hooks(kind)
-            if text:  # the code names it, where otherwise it only has an instance
+            if text:  # The code names the class, and does not just hold an instance.
                 self._library_function(kind, text)
             return
         if purity.hides_state(kind) and not issubclass(kind, Tensor | BaseException):
@@ -305,7 +304,7 @@ class Reach:
             skipped = set(own).difference(implicit).difference(self.attributes)
             self._attributes_of(base, base.__name__, vars(base), implicit, skipped)
 
-    def _instance(self, x: Any, text: str) -> None:
+    def _instance(self, x: object, text: str) -> None:
         kind = type(x)
         if (package := purity.module_of(kind).partition(".")[0]) in ("pandas", "xarray"):
             raise Unsafe(
@@ -313,16 +312,16 @@ class Reach:
             )
         if purity.hides_state(kind):
             raise Unsafe(f"{text} is a {kind.__name__}, whose state no guard can see")
-        if isinstance(x, places.COLLECTIONS):
+        if isinstance(x, state.COLLECTIONS):
             self._collection(x, text)
         self._class(kind, constructs=False)
         # A library's code is not read, so it may use any attribute, or any field of a dataclass.
         unread = purity.is_trusted(kind) or hasattr(kind, "__dataclass_fields__")
-        for name in places.slots_of(kind):
+        for name in state.slots_of(kind):
             if unread or self.any_attribute or name in self.attributes:
                 self._follow(Slot(x, name, f"{text}.{name}"), _WHOLE)
         namespace = getattr(x, "__dict__", None)
-        if namespace is not None and purity.is_ours(kind):  # we do not change these
+        if namespace is not None and purity.is_ours(kind):  # These attributes never change.
             for name in getattr(kind, "_reachable", namespace):
                 self._push(namespace[name], name.strip("_"))
         elif namespace is not None:
@@ -330,7 +329,7 @@ class Reach:
             self._attributes_of(x, text, namespace, list(namespace) if unread else ())
 
     def _collection(self, x: Any, text: str) -> None:
-        items = places.Items(x, text)
+        items = state.Items(x, text)
         pairs = items.pairs()
         self._spend(len(pairs), text)
         if not isinstance(x, tuple | frozenset):
@@ -345,7 +344,12 @@ class Reach:
             self._push(x.default_factory, text)
 
     def _attributes_of(
-        self, x: Any, text: str, namespace: Any, always: Iterable[str] = (), skipped: Any = ()
+        self,
+        x: object,
+        text: str,
+        namespace: Mapping[str, object] | None,
+        always: Collection[str] = (),
+        skipped: Iterable[str] = (),
     ) -> None:
         if namespace is None:
             return
@@ -353,7 +357,7 @@ class Reach:
         chosen = {name for name in namespace if not name.startswith("__")} if every else set()
         chosen.update(named.intersection(namespace), always)
         chosen -= _NEVER_RUN.union(skipped)
-        self._watch(places.Names(x, None if every else named, text))
+        self._watch(state.Names(x, None if every else named, text))
         for name in sorted(chosen):
             paths = _WHOLE if every or name in always else self.attributes[name]
             self._follow(Attribute(x, name, f"{text}.{name}"), paths)
