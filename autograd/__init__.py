@@ -3,10 +3,18 @@
 The names that docs/reference.md lists are public. The rest is internal.
 """
 
+import typing as _typing
+
+from autograd import builtins as builtins
+from autograd import differential_operators as differential_operators
+from autograd import extend as extend
+from autograd import misc as misc
 from autograd import nn as nn
-from autograd import numpy as numpy  # gives the Tensor its operators
+from autograd import numpy as numpy  # Importing it gives the Tensor its operators.
 from autograd import optim as optim
+from autograd import test_util as test_util
 from autograd import testing as testing
+from autograd import tracer as tracer
 from autograd.core.errors import GradientWarning
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
@@ -24,11 +32,15 @@ __version__ = "2.0.0+tape"
 
 jacobian = jacrev
 
+# Importing `distributed` starts MPI, so it is imported on first use.
+if _typing.TYPE_CHECKING:
+    from autograd import distributed as distributed
+else:
 
-def __getattr__(name: str) -> object:
-    if name != "distributed":  # which is not imported above, because importing it starts MPI
-        raise AttributeError(f"module 'autograd' has no attribute {name!r}")
-    return __import__("autograd.distributed").distributed
+    def __getattr__(name: str) -> object:
+        if name != "distributed":
+            raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+        return __import__("autograd.distributed").distributed
 
 
 __all__ = [

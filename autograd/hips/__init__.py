@@ -1,22 +1,9 @@
-"""The interface of HIPS autograd, which has our import name, as adapters over our own.
+"""The interface of HIPS autograd, whose import name we share, as adapters over our transforms.
 
-Each module here is also entered in `sys.modules` under the name that HIPS gives it.
+Users reach these modules by the paths that HIPS gives them, such as `autograd.extend`.
 """
 
-import sys
-
-import numpy.random
-
-from autograd.hips import (
-    builtins,
-    differential_operators,
-    extend,
-    misc,
-    optimizers,
-    test_util,
-    tracer,
-)
-from autograd.hips import numpy_extras as numpy_extras  # extends autograd.numpy
+from autograd.hips import numpy_extras as numpy_extras  # Importing it extends `autograd.numpy`.
 from autograd.hips.builtins import dict, isinstance, list, tuple, type
 from autograd.hips.differential_operators import (
     checkpoint,
@@ -36,7 +23,7 @@ from autograd.hips.differential_operators import (
     vector_jacobian_product,
 )
 
-# What HIPS has at its top level, beside the names that we share with it.
+# The names at HIPS's top level, apart from those that our own interface has too.
 __all__ = [
     "checkpoint",
     "deriv",
@@ -59,23 +46,3 @@ __all__ = [
     "type",
     "vector_jacobian_product",
 ]
-
-_ALIASES = {
-    "builtins": builtins,
-    "differential_operators": differential_operators,
-    "extend": extend,
-    "misc": misc,
-    "misc.fixed_points": misc,
-    "misc.flatten": misc,
-    "misc.optimizers": optimizers,
-    "numpy.numpy_boxes": tracer,
-    "numpy.numpy_vjps": extend,
-    "numpy.random": numpy.random,
-    "test_util": test_util,
-    "tracer": tracer,
-}
-
-for _name, _module in _ALIASES.items():
-    sys.modules[f"autograd.{_name}"] = _module
-    _parent, _, _child = f"autograd.{_name}".rpartition(".")
-    vars(sys.modules[_parent]).setdefault(_child, _module)  # `misc.flatten` stays the function

@@ -5,16 +5,11 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from autograd.core import trees
 from autograd.core.naming import name_of, named_after
-from autograd.core.operands import as_array
 from autograd.core.tensor import to_plain
-from autograd.core.types import Array, ArrayType
-from autograd.engine.reverse.accumulation import fit
 from autograd.hips._staging import Staged, leaves_of
-from autograd.ops.shape import expand
+from autograd.numpy.numpy_vjps import unbroadcast, unbroadcast_f
 from autograd.transforms.custom import Primitive, stop_gradient
 from autograd.transforms.grad import Function
 
@@ -149,17 +144,3 @@ def defjvp(fun: Function, *jvpfuns: Any, argnums: Iterable[int] | None = None) -
 def def_linear(fun: Function) -> None:
     """Give `fun`, which is linear in each argument, its forward rules."""
     defjvp_argnum(fun, functools.partial(_same, fun))
-
-
-def unbroadcast(x: Any, target_meta: Any) -> Array:
-    """`x` summed to the shape in `(shape, ndim, dtype, iscomplex)`, and real if that is."""
-    x, (shape, _, _, is_complex) = as_array(x), target_meta
-    x = fit(expand(x, np.broadcast_shapes(x.shape, shape)), ArrayType(tuple(shape), x.dtype))
-    return x if is_complex else x.real
-
-
-def unbroadcast_f(target: Any, f: Function) -> Function:
-    """`f`, with its result summed to the shape of `target`."""
-    x = as_array(target)
-    meta = x.shape, x.ndim, x.dtype, x.dtype.kind == "c"
-    return lambda g: unbroadcast(f(g), meta)

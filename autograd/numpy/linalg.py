@@ -1,12 +1,11 @@
-"""`numpy.linalg`, which also takes lists of Tensors."""
+"""`numpy.linalg`, whose functions here also take lists of Tensors."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from autograd.numpy import _namespace
 
-__all__: list[str]
-_namespace.mirror("numpy.linalg", globals())
-
 if TYPE_CHECKING:
+    from numpy.linalg import *  # noqa: F403
 
-    def __getattr__(name: str) -> Any: ...
+# This defines `__all__` and each of NumPy's names.
+_namespace.mirror("numpy.linalg", globals())

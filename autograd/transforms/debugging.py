@@ -13,7 +13,7 @@ from autograd.core.interrupts import DEBUGGER
 from autograd.core.plain import is_inexact
 from autograd.core.tensor import ACTIVE, UNTRACKED, Tensor, current, enclosing, raw, wrap
 from autograd.engine.nans import blame
-from autograd.engine.nans.watching import Note, Watch, is_bad, on_host
+from autograd.engine.nans.provenance import Note, Watch, is_bad, on_host
 from autograd.kernels import backend
 
 Parts = dict[str, Any]  # what must be finite, by what to call it

@@ -1,0 +1,5 @@
+"""HIPS autograd's optimisers. New code can use `autograd.optim`."""
+
+from autograd.hips.optimizers import adam, rmsprop, sgd, unflatten_optimizer
+
+__all__ = ["adam", "rmsprop", "sgd", "unflatten_optimizer"]
