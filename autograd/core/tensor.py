@@ -180,8 +180,7 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
     def __repr__(self) -> str:
         t = current(self)
         value, trace = _shown(t), t.traced_by
-        on_host = backend.to_device(value, "cpu") if backend.on_device(value) else value
-        body = np.array2string(np.asarray(on_host), separator=", ", prefix="Tensor(")
+        body = np.array2string(np.asarray(backend.to_host(value)), separator=", ", prefix="Tensor(")
         note = "" if trace is UNTRACKED else ", batched" if trace.batched else ", tracked"
         return f"Tensor({body}, dtype={self.dtype}{note})"
 

@@ -10,12 +10,13 @@ import importlib
 import sys
 from contextlib import AbstractContextManager
 from types import ModuleType
-from typing import Any, TypeGuard, cast
+from typing import Any, TypeGuard, TypeVar, cast
 
 import numpy as np
 
 from .types import NDArray
 
+T = TypeVar("T")
 _HOST = (np.ndarray, np.generic)
 _OLDEST_CUPY = 14
 _NOWHERE = contextlib.nullcontext()
@@ -38,6 +39,11 @@ def on_device(x: object) -> TypeGuard[NDArray]:
 
 def is_array(x: object) -> TypeGuard[NDArray]:
     return isinstance(x, _HOST) or on_device(x)
+
+
+def is_buffer(x: object) -> TypeGuard[NDArray]:
+    """Whether `x` is an array whose owner could write to it, which a NumPy scalar is not."""
+    return type(x) is np.ndarray or on_device(x)
 
 
 def is_device_ufunc(x: object) -> bool:
@@ -78,6 +84,11 @@ def to_device(x: NDArray, device: str) -> NDArray:
         cupy = sys.modules["cupy"]
         # One number goes as a kernel's argument, which is cheaper than a transfer.
         return cupy.array(x) if x.shape or on_device(x) else cupy.full((), x[()], x.dtype)
+
+
+def to_host(x: T) -> T:
+    """`x` itself, unless it is an array on a GPU. Then it is fetched, for which the host waits."""
+    return cast(Any, x).get() if on_device(x) else x
 
 
 def beside(x: NDArray, like: object) -> NDArray:
