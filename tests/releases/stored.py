@@ -21,6 +21,8 @@ ROOT = HERE.parent.parent
 PUBLIC_MODULES = """testing nn optim distributed extend builtins misc misc.optimizers
 misc.fixed_points test_util tracer differential_operators numpy.numpy_boxes numpy.numpy_vjps
 scipy.special scipy.stats scipy.linalg scipy.sparse scipy.signal scipy.integrate""".split()
+# Every ufunc takes these, but in NumPy 2.1 it has no signature that says so.
+UFUNC_KEYWORDS = ["out", "where", "casting", "order", "dtype", "subok", "signature"]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 IMAGES = np.linspace(-1, 1, 72, dtype=np.float32).reshape(2, 1, 6, 6)
 OPTIMISERS = {
@@ -59,7 +61,7 @@ def keyword_arguments(thing):
     try:
         parameters = inspect.signature(thing).parameters.values()
     except (TypeError, ValueError):
-        return []
+        return UFUNC_KEYWORDS if isinstance(thing, np.ufunc) else []
     return [p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
 
 
@@ -77,7 +79,7 @@ def record(folder):
         "programs": {
             page.name: PYTHON_BLOCK.findall(page.read_text())
             for page in pages
-            if page.stem != "architecture"  # its examples use internals
+            if page.stem != "architecture"  # Its examples use internals.
         },
         "losses": {},
     }

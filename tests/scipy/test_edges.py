@@ -44,11 +44,15 @@ def derivatives(fn, by):
         yield found
 
 
-def check(fn, exact, points, positions, order=2, side=1):
-    """Each partial derivative up to `order`, at each point alone and under `vmap` and `jit`."""
+def check(fn, exact, points, positions, order=2, side=1, trust_scipy=True):
+    """Each partial derivative up to `order`, at each point alone and under `vmap` and `jit`.
+
+    The value is compared with SciPy's own, or with the exact one unless `trust_scipy` is set.
+    """
     columns = list(np.array(points, float).T)
-    for at in np.array(points, float):  # plain numbers go to SciPy itself
-        np.testing.assert_allclose(fn(*map(ag.Tensor, at)), fn(*at), 1e-10)
+    for at in np.array(points, float):  # Plain numbers go to SciPy itself.
+        value = fn(*at) if trust_scipy else float(exact(*map(mp.mpf, at)))
+        np.testing.assert_allclose(fn(*map(ag.Tensor, at)), value, 1e-10)
     for n in range(1, order + 1):
         for by in itertools.product(positions, repeat=n):
             with mp.workdps(130):
@@ -143,7 +147,13 @@ def test_one_sided_derivatives_by_the_point():
     points = [(x, a, 2) for x in (0, 1e-20) for a in (1, 2, 3, 4)]
     check(scaled(stats.gamma.pdf), gamma_pdf, points, [0, 2])
     check(scaled(stats.gamma.cdf), gamma_cdf, points, [0, 2])
-    check(scaled(stats.gamma.logsf), lambda *at: mp.log1p(-gamma_cdf(*at)), points, [0])
+    check(
+        scaled(stats.gamma.logsf),
+        lambda *at: mp.log1p(-gamma_cdf(*at)),
+        points,
+        [0],
+        trust_scipy=scipy.stats.gamma.logsf(1e-20, 1) != 0,  # SciPy 1.14 takes log(sf), or log(1).
+    )
     for x, side in [(0, 1), (2, -1)]:
         points = [(x, a, b, 2) for a, b in [(1, 1), (2, 3), (3, 2)]]
         check(scaled(stats.beta.pdf), beta_pdf, points, [0], side=side)
