@@ -1,4 +1,8 @@
-"""Constructors that fill in most of an op's record from the family that it belongs to."""
+"""Constructors that fill in most of an op's record from the family that it belongs to.
+
+The families are `elementwise`, `linear` and `stacked`. Before them come the pieces that rules
+share: constant arrays, and batch rules.
+"""
 
 import functools
 import operator
@@ -6,76 +10,89 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from autograd.core.dispatch import define_op
-from autograd.core.op import INPLACE, Kind, Op, Record
+from autograd.core.op import INPLACE, BatchRule, Kind, Op, Record
 from autograd.core.overloading import UFUNCS
 from autograd.core.rules import Joint, Rule
 from autograd.core.tensor import Tensor, raw
-from autograd.core.types import Array, Shape
+from autograd.core.types import Array, NDArray, Number, OpArgument, Shape
 from autograd.kernels import backend
 from autograd.ops.results import by_broadcasting
 
-Samples = Callable[[Any], Iterable[tuple[Any, ...]]]
 Interval = tuple[float, float]
 
 POSITIVE = (0.3, 2.5)
 UNIT = (-0.8, 0.8)
 
 
-def shape_of(x: Array) -> Shape:
-    return getattr(x, "shape", ())  # a Python number has none
+def shape_of(x: object) -> Shape:
+    """The shape of an operand, which is `()` for a Python number."""
+    return getattr(x, "shape", ())
 
 
-def zeros(shape: Shape, dtype: Any, like: Array) -> Array:
-    """Read-only zeros that take no memory, in the place where `like` is."""
-    return filled(shape, 0, dtype, like)
+def zeros(shape: Shape, dtype: DTypeLike, reference: Array) -> Array:
+    """Read-only zeros that take no memory, on the device of `reference`."""
+    return filled(shape, 0, dtype, reference)
 
 
-def filled(shape: Shape, fill: Any, dtype: Any, like: Array) -> Array:
-    one = backend.full((), fill, dtype, raw(like))
-    if type(one) is np.ndarray:  # several times faster than broadcast_to
-        one.flags.writeable = False
-        return np.ndarray(shape, dtype, one, 0, (0,) * len(shape))
-    return np.broadcast_to(one, shape)
+def filled(shape: Shape, fill: Number, dtype: DTypeLike, reference: Array) -> Array:
+    """A read-only array of `fill` that takes no memory, on the device of `reference`."""
+    element = backend.full((), fill, dtype, raw(reference))
+    if type(element) is np.ndarray:  # This is several times faster than `np.broadcast_to`.
+        element.flags.writeable = False
+        return np.ndarray(shape, dtype, element, 0, (0,) * len(shape))
+    return np.broadcast_to(element, shape)
 
 
-def constant(array: Any, like: Array) -> Array:
-    """A host array, such as an index or a mask, in the place where `like` is."""
-    return backend.beside(array, raw(like))
+def constant(array: NDArray, reference: Array) -> Array:
+    """A host array, such as an index or a mask, moved to the device of `reference`."""
+    return backend.beside(array, raw(reference))
 
 
-def batch_size(batched: Sequence[bool], args: Sequence[Any]) -> int:
+def batch_size(batched: Sequence[bool], args: Sequence[OpArgument]) -> int:
     return next(int(x.shape[0]) for x, flag in zip(args, batched, strict=True) if flag)
 
 
-def with_batch(x: Array, flag: bool, size: int) -> Array:
-    """`x` with a batch axis, whether or not it had one."""
-    return x if flag else np.broadcast_to(x, (size, *shape_of(x)))
+def with_batch(x: Array, is_batched: bool, size: int) -> Array:
+    """`x` with a batch axis of `size`, which is added by broadcasting unless `is_batched`."""
+    return x if is_batched else np.broadcast_to(x, (size, *shape_of(x)))
 
 
 def with_rank(x: Array, rank: int) -> Array:
-    """The batched `x`, with ones after its batch axis up to `rank` further axes."""
+    """The batched `x`, with axes of length one inserted so that each example has `rank` axes."""
     missing = rank + 1 - x.ndim
     return x.reshape((x.shape[0], *(1,) * missing, *x.shape[1:])) if missing > 0 else x
 
 
-def batch_by_broadcasting(core: Sequence[int] | None = None) -> Callable[..., Any]:
-    """For an op that broadcasts over all but the last `core[k]` axes of its leading arguments."""
+def batch_unchanged(op: Op, batched: Sequence[bool], *args: OpArgument) -> Array:
+    """The batch rule of an op with one operand that works the same with more leading axes."""
+    return op(*args)
 
-    def batch(op: Op, batched: Sequence[bool], *args: Any) -> Any:
+
+def batch_by_broadcasting(core: Sequence[int] | None = None) -> BatchRule:
+    """The batch rule of an op that broadcasts its operands.
+
+    Leading argument `k` keeps its last `core[k]` axes out of the broadcast. Without `core`, all
+    axes of all arguments broadcast.
+    """
+
+    def batch(op: Op, batched: Sequence[bool], *args: OpArgument) -> Array:
         cores = core or [0] * len(args)
-        spare = max(len(shape_of(args[k])) - batched[k] - n for k, n in enumerate(cores))
-        aligned = [with_rank(x, spare + cores[k]) if batched[k] else x for k, x in enumerate(args)]
+        outer_rank = max(len(shape_of(args[k])) - batched[k] - n for k, n in enumerate(cores))
+        aligned = [
+            with_rank(x, outer_rank + cores[k]) if batched[k] else x for k, x in enumerate(args)
+        ]
         return op(*aligned)
 
     return batch
 
 
-def batch_by_shifting(position: int) -> Callable[..., Any]:
-    """For an op whose argument at `position` is an axis or a tuple of them, none negative."""
+def batch_by_shifting(position: int) -> Callable[..., Array]:
+    """The batch rule of an op whose argument at `position` is an axis or axes, none negative."""
 
-    def batch(op: Op, batched: Sequence[bool], *args: Any) -> Any:
+    def batch(op: Op, batched: Sequence[bool], *args: OpArgument) -> Array:
         size, axis = batch_size(batched, args), args[position]
         moved = [
             with_batch(x, flag, size) if isinstance(x, Tensor) or backend.is_array(x) else x
@@ -88,31 +105,39 @@ def batch_by_shifting(position: int) -> Callable[..., Any]:
 
 
 def elementwise(
-    fn: Callable[..., Any],
+    fn: Callable[..., object],
     *rules: Rule | None,
     name: str | None = None,
-    fast: Callable[..., Any] | None = None,
+    fast: Callable[..., object] | None = None,
     domain: Interval | Sequence[Interval] = (-2.0, 2.0),
     real: bool = False,
     **record: Unpack[Record],
 ) -> Op:
-    """An op on each element, whose one formula per operand serves both modes.
+    """Define an op that broadcasts its operands, and applies `fn` to each element.
 
-    A ufunc's operands are called x, y, z and w. `fast` is its Python operator, which costs a tenth
-    as much on scalars. The samples lie in `domain`, and are complex too unless `real` is set.
+    Args:
+        fn: A ufunc, whose operands are called x, y, z and w, or a function of plain arrays. NumPy's
+            calls of a ufunc on Tensors are sent to the op.
+        rules: One for each operand, or None if it has no derivative. A rule multiplies by a partial
+            derivative, so it serves both reverse and forward mode.
+        name: The op's name, if it is not that of `fn`.
+        fast: An equivalent of `fn` to run in its place, such as its Python operator, which costs a
+            tenth as much on scalars.
+        record: Further fields. `kind` is added to `Kind.ELEMENTWISE`. The default `result` rule
+            finds the dtype by running the op on ones.
     """
-    is_ufunc = isinstance(fn, np.ufunc)
+    forward = fast or fn
     if isinstance(fn, np.ufunc):
         record.setdefault("params", " ".join("xyzw"[: fn.nin]))
     record.setdefault("jvp", rules)
     record.setdefault("batch", batch_by_broadcasting())
     name = name or fn.__name__.lstrip("_")
     record["kind"] = Kind.ELEMENTWISE | record.get("kind", Kind(0))
-    record.setdefault("result", by_broadcasting(fast or fn))
-    record["vjp"], record["dispatches"] = rules, is_ufunc
-    op = define_op(name, fast or fn, **record)
+    record.setdefault("result", by_broadcasting(forward))
+    record["vjp"], record["dispatches"] = rules, isinstance(fn, np.ufunc)
+    op = define_op(name, forward, **record)
     op.samples = op.samples or functools.partial(_elementwise_samples, len(op.params), domain, real)
-    if is_ufunc:
+    if isinstance(fn, np.ufunc):
         UFUNCS[fn] = op
     return op
 
@@ -135,15 +160,16 @@ def _elementwise_samples(count: int, domain: Any, real: bool, array: Any) -> Ite
 
 def linear(
     name: str,
-    forward: Callable[..., Any],
+    forward: Callable[..., object],
     transpose: Rule,
     *,
     moves: bool = False,
     **record: Unpack[Record],
 ) -> Op:
-    """An op that is linear in its first argument, and has no other with a derivative.
+    """Define an op that is linear in its first argument, and has no other with a derivative.
 
-    One that only `moves`, copies or adds up elements passes masks on by the same rule.
+    `transpose` is its reverse rule. Set `moves` if the op only moves, copies or adds up elements:
+    `transpose` then carries masks back too, and turns a zero gradient into exact zeros.
     """
     if moves:
         record.setdefault("spread", transpose)
@@ -152,43 +178,49 @@ def linear(
     return define_op(name, forward, **record)
 
 
-def _linear_jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], out: Array) -> Array:
+def _linear_jvp(op: Op, args: Sequence[OpArgument], tangents: Sequence[Array], out: Array) -> Array:
     return op(tangents[0], *args[1:])
 
 
-def multilinear_jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], out: Array) -> Array:
-    """For a product: an op that is linear in each operand while the others are held."""
+def multilinear_jvp(
+    op: Op, args: Sequence[OpArgument], tangents: Sequence[Array | None], out: Array
+) -> Array:
+    """The forward rule of a product, which is linear in each operand while the others are fixed."""
     terms = [op(*args[:k], t, *args[k + 1 :]) for k, t in enumerate(tangents) if t is not None]
     return functools.reduce(operator.add, terms)
 
 
-def jointly_linear_jvp(op: Op, args: Sequence[Any], tangents: Sequence[Array], out: Array) -> Array:
-    """For an op such as concatenation, which is linear in all of its operands together."""
+def jointly_linear_jvp(
+    op: Op, args: Sequence[OpArgument], tangents: Sequence[Array | None], out: Array
+) -> Array:
+    """The forward rule of an op such as concatenation, which is linear in all operands together."""
     given = list(args)
     for k, t in enumerate(tangents):
         if op.differentiable(k):
             given[k] = zeros(shape_of(args[k]), out.dtype, out) if t is None else t
     if op.overwrites and tangents[0] is None:
-        given[INPLACE] = False  # those zeros are not ours to write to
+        given[INPLACE] = False  # The zeros that stand in for this tangent are read-only.
     return op(*given)
 
 
 def stacked(
     name: str,
-    forward: Callable[..., Any],
+    forward: Callable[..., object],
     rules: Sequence[Rule | None] | Joint,
     *,
     core: Sequence[int],
     out_core: int | Sequence[int],
     **record: Unpack[Record],
 ) -> Op:
-    """An op on each matrix or vector of a stack, as in `numpy.linalg`.
+    """Define an op on each matrix or vector of a stack, as in `numpy.linalg`.
 
-    `core` and `out_core` count the last axes that it works on, per operand and per output.
+    `rules` are its reverse rules. `core` counts, for each operand, the last axes that the op works
+    on, and `out_core` does so for each output. The other axes broadcast. By default, a whole matrix
+    of an operand is live if any element of its results is.
     """
 
     def spread_to(axes: int) -> Rule:
-        def spread(live: Any) -> Array:
+        def spread(live: Any) -> Array:  # `live` is one mask, or a tuple with one for each output.
             pairs = [(live, out_core)] if isinstance(out_core, int) else zip(live, out_core)  # noqa: B905
             masks = [m.any(axis=tuple(range(-n, 0))) for m, n in pairs if m is not None]
             mask = functools.reduce(operator.or_, masks)

@@ -34,7 +34,7 @@ def broadcast_shape(*args: object) -> Shape:
 
 def promoted_dtype(*operands: Shaped | Number) -> DType:
     """The common dtype of the operands, among which a Python number promotes weakly."""
-    return np.result_type(*[x.dtype if is_shaped(x) else x for x in operands])  # type: ignore[arg-type]
+    return np.result_type(*[x.dtype if is_shaped(x) else x for x in operands])
 
 
 def same_as_first(x: Shaped | Number, *rest: object) -> ArrayType:

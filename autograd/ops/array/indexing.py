@@ -1,12 +1,14 @@
 """Reading, adding to and overwriting part of an array.
 
-A `key` is a tuple of integers, slices, None and an ellipsis, with SLOT in place of each integer
+A `key` is a tuple of integers, slices, None and an ellipsis, with `SLOT` in place of each integer
 array. Those arrays follow as the `indices`, so that they can be batched or traced. Booleans and
-masks have been turned into integer arrays before they get here.
+masks have been turned into integer arrays before they get here. So `x[1:, rows]` is
+
+    getitem(x, (slice(1, None), SLOT), rows)
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op, depends_on_values
 from autograd.core.partial import Partial, Scattered
 from autograd.core.rules import Joint
-from autograd.core.types import Array, Shape
+from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Shape, Shaped
 from autograd.kernels import backend
 from autograd.ops.families import (
     batch_size,
@@ -26,14 +28,16 @@ from autograd.ops.families import (
     with_batch,
     with_rank,
 )
+from autograd.ops.results import BOOL, broadcast_shape, same_as_first
 from autograd.ops.shape import clone, expand, inverse, reshape, transpose
 
-Key = tuple[Any, ...]
+Key: TypeAlias = tuple[Any, ...]
 SLOT = "index"
 ALL = slice(None)
 
 
-def fill(key: Key, indices: Sequence[Any]) -> Key:
+def fill(key: Key, indices: Sequence[object]) -> Key:
+    """The key that NumPy takes, with the index arrays in their slots."""
     if not indices:
         return key
     arrays = iter(indices)
@@ -41,16 +45,17 @@ def fill(key: Key, indices: Sequence[Any]) -> Key:
 
 
 class Layout(NamedTuple):
-    """Where NumPy puts the axes of `x[key]`. Those of the index arrays form one block."""
+    """Where NumPy puts the axes of `x[key]`. The index arrays broadcast to one *block* of axes."""
 
-    ndim: int
-    start: int  # of the block
-    rank: int  # of the block
-    together: bool  # if the advanced items are apart in the key, the block moves to the front
-    axes: list[int]  # of `x`, for each index array
+    ndim: int  # The rank of the result.
+    start: int  # The result's axis at which the block starts.
+    rank: int  # The number of axes in the block.
+    together: bool  # Whether the arrays and integers are adjacent. If not, the block comes first.
+    axes: list[int]  # For each index array, the axis of `x` that it indexes.
 
 
 def layout(ndim: int, key: Key, ranks: Sequence[int]) -> Layout:
+    """The layout of `x[key]`, for an `x` of rank `ndim` and index arrays of those `ranks`."""
     skipped = ndim - sum(item is not None and item is not ... for item in key)
     advanced = [k for k, item in enumerate(key) if item is SLOT or isinstance(item, int)]
     rank = max(ranks, default=0)
@@ -66,16 +71,38 @@ def layout(ndim: int, key: Key, ranks: Sequence[int]) -> Layout:
     return Layout(count, start, rank, together, axes)
 
 
-def _for_a_batch(
+def indexed_type(x: Shaped, key: Key, *indices: Shaped) -> ArrayType:
+    """The type of `x[key]`."""
+    skipped = len(x.shape) - sum(item is not None and item is not ... for item in key)
+    lengths = iter(x.shape)
+    shape: list[int] = []
+    for item in key:
+        if item is None:
+            shape.append(1)
+        elif item is ...:
+            shape += [next(lengths) for _ in range(skipped)]
+        elif isinstance(item, slice):
+            shape.append(len(range(next(lengths))[item]))
+        else:
+            next(lengths)  # An integer or an index array takes this axis away.
+    shape += lengths
+    start = layout(len(x.shape), key, [len(index.shape) for index in indices]).start
+    return ArrayType((*shape[:start], *broadcast_shape(*indices), *shape[start:]), x.dtype)
+
+
+def _batched_key(
     x: Array, x_batched: bool, key: Key, indices: Sequence[Array], batched: Sequence[bool]
 ) -> tuple[Key, list[Array], tuple[int, ...]]:
-    """The key and indices for a whole batch, and the order that puts the result's axes right."""
+    """The key and indices for a whole batch, and a permutation of the axes that they give.
+
+    The permutation puts the batch axis first, and the other axes in their order for one example.
+    """
     ranks = [index.ndim - flag for index, flag in zip(indices, batched, strict=True)]
     ndim, start, rank, together, _ = layout(x.ndim - x_batched, key, ranks)
     axes = list(range(ndim + 1))
     if not any(batched):
         return (ALL, *key), list(indices), (axes.pop(0 if together else rank), *axes)
-    if not rank:  # a batch of scalars is an array, which makes the integers beside it advanced too
+    if not rank:  # A batch of scalars is an array, so the integers in the key turn advanced too.
         _, start, _, together, _ = layout(x.ndim - x_batched, key, [1])
     aligned = [with_rank(i, rank) if flag else i for i, flag in zip(indices, batched, strict=True)]
     if not x_batched:
@@ -90,41 +117,19 @@ def _permuted(x: Array, axes: tuple[int, ...]) -> Array:
 
 
 def _batch_read(op: Op, batched: Sequence[bool], x: Array, key: Key, *indices: Array) -> Array:
-    key, aligned, axes = _for_a_batch(x, batched[0], key, indices, batched[2:])
+    key, aligned, axes = _batched_key(x, batched[0], key, indices, batched[2:])
     return _permuted(op(x, key, *aligned), axes)
 
 
-def _batch_update(op: Op, batched: Sequence[bool], *args: Any) -> Array:
+def batch_update(op: Op, batched: Sequence[bool], *args: OpArgument) -> Array:
+    """The batch rule of an op that takes `(x, value, inplace, key, *indices)`."""
     x, value, inplace, key, *indices = args
     x = with_batch(x, batched[0], batch_size(batched, args))
-    key, aligned, axes = _for_a_batch(x, True, key, indices, batched[4:])
+    key, aligned, axes = _batched_key(x, True, key, indices, batched[4:])
     if shape_of(value):
         value = with_rank(value if batched[1] else value[None], len(axes) - 1)
         value = _permuted(value, inverse(axes))
     return op(x, value, inplace and batched[0], key, *aligned)
-
-
-_ROWS, _COLUMNS = np.array([[2], [0], [-1]]), np.array([1, 0])
-_KEYS: list[tuple[Any, ...]] = [
-    ((1, slice(None, None, -2)),),
-    ((..., None, 0),),
-    ((2, 1, -1),),
-    ((slice(0, 0),),),
-    ((SLOT,), _ROWS),
-    ((ALL, SLOT, 1), _COLUMNS),
-    ((SLOT, ALL, SLOT), _ROWS, _COLUMNS),
-    ((None, 0, ..., SLOT), _COLUMNS),
-    ((ALL, SLOT), np.array(1)),
-    ((ALL, 0, None, SLOT), np.array(1)),
-]
-
-
-def _update_samples(array: Any) -> Iterable[tuple[Any, ...]]:
-    for key, *indices in _KEYS:
-        shape = np.empty((3, 2, 2))[fill(key, indices)].shape
-        yield array(3, 2, 2), array(*shape), False, key, *indices
-    yield array(3, 2), array(2), False, (SLOT,), _ROWS
-    yield array(3), 0.5, False, (slice(1, None),)
 
 
 getitem: Op = linear(
@@ -132,18 +137,19 @@ getitem: Op = linear(
     lambda x, key, *indices: x[fill(key, indices) if indices else key],
     Scattered,
     kind=Kind.VIEW,
+    result=indexed_type,
     batch=_batch_read,
-    samples=lambda array: [(array(3, 2, 2), *rest) for rest in _KEYS],
 )
 
 
-def _writable(x: Any, inplace: bool) -> Any:
+def _writable(x: NDArray | np.generic, inplace: bool) -> NDArray:
+    """The array that an update writes to: `x` itself if `inplace`, and otherwise a copy."""
     if isinstance(x, np.generic):
         return np.array(x)
     return x if inplace else backend.copy(x)
 
 
-def _index_add(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> Any:
+def _index_add(x: NDArray, value: NDArray, inplace: bool, key: Key, *indices: NDArray) -> NDArray:
     x = _writable(x, inplace)
     if indices:
         backend.add_at(x, fill(key, indices), value)
@@ -152,26 +158,29 @@ def _index_add(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> An
     return x
 
 
-def _setitem(x: Any, value: Any, inplace: bool, key: Key, *indices: Any) -> Any:
+def _setitem(x: NDArray, value: NDArray, inplace: bool, key: Key, *indices: NDArray) -> NDArray:
     x = _writable(x, inplace)
     if indices and shape_of(value) and backend.on_device(x):
-        value = _of_the_last_writes(x, value, key, indices)
+        value = _last_values(x, value, key, indices)
     x[fill(key, indices)] = value
     return x
 
 
-def _positions(shape: Shape, axes: Sequence[int], indices: Sequence[Array]) -> Array:
-    """One number for each place that the indices choose, which is the same where they repeat."""
-    flat: Array = 0
+def _flat_indices(shape: Shape, axes: Sequence[int], indices: Sequence[Array]) -> Array:
+    """The index arrays merged into one, in which equal entries pick the same element."""
+    flat: Any = 0  # The first index array makes it an array.
     for index, axis in zip(indices, axes, strict=True):
         flat = flat * shape[axis] + index.astype(np.intp) % max(shape[axis], 1)
     return flat
 
 
-def _of_the_last_writes(x: Any, value: Any, key: Key, indices: Sequence[Any]) -> Any:
-    """On a GPU any of the writes to one place may win, so all are given the value of the last."""
+def _last_values(x: NDArray, value: NDArray, key: Key, indices: Sequence[NDArray]) -> NDArray:
+    """`value`, changed so that all writes to one element carry the value of the last of them.
+
+    In NumPy the last write wins, but on a GPU any may.
+    """
     ndim, start, rank, _, axes = layout(x.ndim, key, [index.ndim for index in indices])
-    flat = _positions(x.shape, axes, indices)
+    flat = _flat_indices(x.shape, axes, indices)
     value = value.reshape(((1,) * ndim + value.shape)[-ndim:] if ndim else ())
     before, block, after = (
         value.shape[:start],
@@ -180,13 +189,14 @@ def _of_the_last_writes(x: Any, value: Any, key: Key, indices: Sequence[Any]) ->
     )
     if flat.size <= 1 or all(n == 1 for n in block):
         return value
-    order = np.argsort(flat.ravel())  # CuPy's is stable
+    order = np.argsort(flat.ravel())  # CuPy's sort is always stable.
     last = order[np.searchsorted(flat.ravel()[order], flat, "right") - 1]
     each = np.broadcast_to(value, (*before, *flat.shape, *after))
-    return each.reshape((*before, flat.size, *after))[(*[ALL] * start, last)]
+    chosen: Key = (*[ALL] * start, last)
+    return each.reshape((*before, flat.size, *after))[chosen]
 
 
-def _part(g: Partial, key: Key, indices: Sequence[Array]) -> Partial:
+def _copied_part(g: Partial, key: Key, indices: Sequence[Array]) -> Partial:
     """A copy of `g[key]`, since the backward pass may go on to write to `g`."""
     if g.live is None:
         return Partial(clone(getitem(g.value, key, *indices)), None)
@@ -200,18 +210,19 @@ index_add = define_op(
     "index_add",
     _index_add,
     vjp=Joint(
-        lambda g, key, indices, wanted: (g, _part(g, key, indices) if wanted[1] else None),
+        lambda g, key, indices, wanted: (g, _copied_part(g, key, indices) if wanted[1] else None),
         "x value",
     ),
     jvp=jointly_linear_jvp,
-    batch=_batch_update,
-    samples=_update_samples,
+    batch=batch_update,
     kind=Kind.WRITE,
+    result=same_as_first,
     consumes=True,
 )
 
 
-def _last_writes(flat: Any) -> Any:
+def _last_writes(flat: NDArray) -> NDArray:
+    """A mask of the entries of `flat` whose value does not occur again later."""
     order = np.argsort(flat.ravel(), kind="stable")
     ordered = flat.ravel()[order]
     last = backend.full((flat.size,), True, bool, flat)
@@ -220,30 +231,31 @@ def _last_writes(flat: Any) -> Any:
 
 
 last_writes = define_op(
-    "last_writes", _last_writes, samples=lambda array: [(np.array([[1, 0, 1]]),)]
+    "last_writes", _last_writes, kind=Kind.GENERAL, result=lambda flat: ArrayType(flat.shape, BOOL)
 )
 
 
-def _winners(shape: Shape, key: Key, indices: Sequence[Array]) -> Array:
-    """Which elements of `x[key] = value` no later one overwrites; None if that is surely all."""
+def _surviving_writes(shape: Shape, key: Key, indices: Sequence[Array]) -> Array | None:
+    """A mask of the writes in `x[key] = value` that no later one overwrites, or None for all."""
     if all(index.size <= 1 for index in indices):
         return None
     ndim, start, rank, _, axes = layout(len(shape), key, [index.ndim for index in indices])
-    last = last_writes(_positions(shape, axes, indices))
+    last = last_writes(_flat_indices(shape, axes, indices))
     if backend.surely_all(last):
         return None
     return reshape(last, last.shape + (1,) * (ndim - start - rank))
 
 
-def _overwritten(
+def _setitem_vjp(
     g: Partial, key: Key, indices: Sequence[Array], wanted: Sequence[bool]
-) -> tuple[Array, Array]:
+) -> tuple[Partial | None, Partial | None]:
+    """The gradients of `x` and `value`. An element that was overwritten is discarded."""
     shape = g.value.shape
     live = None if g.live is None else expand(g.live, shape)
     to_x = to_value = None
     if wanted[1]:
-        to_value = _part(g, key, indices)
-        last = _winners(shape, key, indices) if indices else None
+        to_value = _copied_part(g, key, indices)
+        last = _surviving_writes(shape, key, indices) if indices else None
         if last is not None:
             mask = last if to_value.live is None else last & to_value.live
             to_value = Partial(np.where(last, to_value.value, 0), mask)
@@ -257,17 +269,17 @@ def _overwritten(
 setitem: Op = define_op(
     "setitem",
     _setitem,
-    vjp=Joint(_overwritten, "x value"),
+    vjp=Joint(_setitem_vjp, "x value"),
     jvp=jointly_linear_jvp,
-    batch=_batch_update,
-    samples=_update_samples,
+    batch=batch_update,
     kind=Kind.WRITE,
+    result=same_as_first,
     consumes=True,
 )
 
 nonzero = define_op(
     "nonzero",
     lambda x: x.nonzero(),
+    kind=Kind.GENERAL,
     result=depends_on_values,
-    samples=lambda array: [(np.array([[True, False], [True, True]]),)],
 )

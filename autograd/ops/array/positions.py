@@ -1,12 +1,17 @@
-"""Converts a flat index into an index per axis."""
+"""The op that converts an index into a flattened array to one index for each axis."""
 
 import numpy as np
 
 from autograd.core.dispatch import define_op
+from autograd.core.op import Kind
+from autograd.core.types import ArrayType
+from autograd.ops.families import batch_unchanged
+from autograd.ops.results import INDEX
 
 unravel_index = define_op(
     "unravel_index",
     lambda flat, shape, order: np.unravel_index(flat, shape, order),
-    batch=lambda op, _, *args: op(*args),
-    samples=lambda array: [(np.array([5, 0, 2]), (2, 3), "F"), (np.array(4), (2, 3), "C")],
+    kind=Kind.GENERAL,
+    result=lambda flat, shape, order: (ArrayType(flat.shape, INDEX),) * len(shape),
+    batch=batch_unchanged,
 )

@@ -1,27 +1,31 @@
-"""`slice_scatter`: a concatenation of slices as one op. The compiler makes it."""
+"""The op `slice_scatter`, into which the compiler merges slices and their concatenation."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from autograd.core.dispatch import define_op
-from autograd.core.op import Op
+from autograd.core.op import Kind, Op
 from autograd.core.partial import Scattered
 from autograd.core.rules import Joint
-from autograd.core.types import Array, Shape
-from autograd.ops.array.indexing import ALL, Key
+from autograd.core.types import Array, ArrayType, NDArray, Shape, Shaped
+from autograd.ops.array.indexing import ALL, Key, indexed_type
 from autograd.ops.families import batch_by_shifting, jointly_linear_jvp
+from autograd.ops.shape import concatenated_type
 
 
-def _forward(axis: int, keys: Sequence[Key], *xs: Any) -> Any:
+def _forward(axis: int, keys: Sequence[Key], *xs: NDArray) -> NDArray:
     return np.concatenate([x[key] for x, key in zip(xs, keys, strict=True)], axis)
 
 
-def _gather(
-    g: Array, axis: int, keys: Sequence[Key], xs_shape: Sequence[Shape], live: Array
+def _result(axis: int, keys: Sequence[Key], *xs: Shaped) -> ArrayType:
+    return concatenated_type(axis, *map(indexed_type, xs, keys))
+
+
+def _vjp(
+    g: Array, axis: int, keys: Sequence[Key], xs_shape: Sequence[Shape], live: Array | None
 ) -> list[Scattered]:
-    """Each region's gradient goes back to its slice. The engine adds up those that overlap."""
+    """Send each region's gradient back to its slice. The engine adds up slices that overlap."""
     parts, start = [], 0
     for key, shape in zip(keys, xs_shape, strict=True):
         length = len(range(shape[axis])[key[axis] if axis < len(key) else ALL])
@@ -38,10 +42,9 @@ def _batch(op: Op, batched: Sequence[bool], axis: int, keys: Sequence[Key], *xs:
 slice_scatter = define_op(
     "slice_scatter",
     _forward,
-    vjp=Joint(_gather, "xs"),
+    kind=Kind.GENERAL,
+    result=_result,
+    vjp=Joint(_vjp, "xs"),
     jvp=jointly_linear_jvp,
     batch=_batch,
-    samples=lambda array: [
-        (1, ((slice(1, None),), (slice(2), slice(None, None, -2))), array(3, 2), array(2, 4))
-    ],
 )

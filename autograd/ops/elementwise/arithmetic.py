@@ -8,14 +8,15 @@ import numpy as np
 from autograd.core.op import Kind, Op
 from autograd.core.overloading import UFUNCS
 from autograd.core.rules import same
-from autograd.core.types import Array, Shape
+from autograd.core.types import Array, NDArray, Operand, Shape
 from autograd.kernels import backend
-from autograd.ops.families import POSITIVE, elementwise, zeros
+from autograd.ops.families import elementwise, zeros
 from autograd.ops.shape import cast, unbroadcast
 
 
-def _subtrahend(g: Array, y_shape: Shape) -> Array:
-    return -g if g.shape == y_shape else -unbroadcast(g, y_shape)  # negates fewer elements
+def _subtrahend_vjp(g: Array, y_shape: Shape) -> Array:
+    """Undo the broadcast before negating, so that fewer elements are negated."""
+    return -g if g.shape == y_shape else -unbroadcast(g, y_shape)
 
 
 add = elementwise(
@@ -31,7 +32,7 @@ add = elementwise(
 subtract = elementwise(
     np.subtract,
     same,
-    _subtrahend,
+    _subtrahend_vjp,
     jvp=[same, lambda g: -g],
     fast=operator.sub,
     kind=Kind.ARITHMETIC,
@@ -63,88 +64,89 @@ multiply = elementwise(
 divide = elementwise(
     np.divide,
     lambda g, y: g / y,
-    lambda g, y, out: g * (out / -y),  # y * y would overflow long before the answer does
+    lambda g, y, out: g * (out / -y),  # `y * y` would overflow long before the derivative.
     fast=operator.truediv,
     kind=Kind.ARITHMETIC,
     c="x / y",
-    domain=[(-2.0, 2.0), POSITIVE],
 )
-reciprocal = elementwise(np.reciprocal, lambda g, out: -g * out * out, c="1 / x", domain=POSITIVE)
+reciprocal = elementwise(np.reciprocal, lambda g, out: -g * out * out, c="1 / x")
 square = elementwise(np.square, lambda g, x: g * (x + x), c="x * x", c_kinds="fiu")
-sqrt = elementwise(np.sqrt, lambda g, out: g / (out + out), c="sqrt(x)", domain=POSITIVE)
-cbrt = elementwise(
-    np.cbrt, lambda g, out: g / out / out / 3, c="cbrt(x)", domain=POSITIVE, real=True
-)
-
+sqrt = elementwise(np.sqrt, lambda g, out: g / (out + out), c="sqrt(x)")
+cbrt = elementwise(np.cbrt, lambda g, out: g / out / out / 3, c="cbrt(x)")
 
 one_or_nan = elementwise(
     lambda x: np.where(np.isnan(x), x, 1), name="one_or_nan", c="x == x ? T(1) : x"
 )
 
 
-def if_defined(d: Array, out: Array) -> Array:
-    """A derivative whose formula goes on outside the function's domain, with NaN where `out` is."""
-    return d if backend.surely_finite(out) else d * one_or_nan(out)
+def if_defined(derivative: Array, out: Array) -> Array:
+    """`derivative`, made NaN wherever `out` is NaN.
+
+    A formula such as `1 / x` for `log` stays finite outside the function's domain.
+    """
+    return derivative if backend.surely_finite(out) else derivative * one_or_nan(out)
 
 
-def _power_base(g: Array, x: Array, y: Array) -> Array:
+def _power_by_base(g: Array, x: Operand, y: Operand) -> Array:
+    """The derivative of `x ** y` with respect to `x`, times `g`."""
     if type(y) in (int, float):
         if y == 2:
             return g * (x + x)
         return g * (y * x ** (y - 1)) if y else zeros(g.shape, g.dtype, g)
     dtype = np.result_type(x, y)
     x, y = cast(x, dtype), cast(y, dtype)
-    # x ** 0 is flat even where 1 / x is not finite. Elsewhere x stays, for the mixed partial.
+    # `x ** 0` has a slope of zero even where `1 / x` is not finite, so `x` is replaced there.
+    # Elsewhere `x` must stay, because the mixed second derivative depends on it.
     flat = (y == 0) & (abs(x) < np.finfo(dtype).tiny)
     return g * (y * np.where(flat, 1, x) ** (y - 1))
 
 
-def _power_log(x: Array, y: Array, n: int) -> Array:
+def _power_log(x: NDArray, y: NDArray, n: int) -> NDArray:
     out = np.power(x, y)
     if not n:
         return out
-    # Where the power reaches 0, it does so faster than log(x) grows.
+    # Where the power tends to zero, it does so faster than `log(x)` grows, so the limit is zero.
     return out * np.log(np.where((out == 0) & ((x == 0) | np.isinf(x)), 1, x)) ** n
 
 
-def _power_log_base(g: Array, x: Array, y: Array, n: int) -> Array:
+def _power_log_by_base(g: Array, x: Array, y: Array, n: int) -> Array:
     if not n:
-        return _power_base(g, x, y)
+        return _power_by_base(g, x, y)
     return g * (y * power_log(x, y - 1, n) + n * power_log(x, y - 1, n - 1))
 
 
-# x ** y, differentiated n times by y.
+# This is `x ** y * log(x) ** n`, the derivative of order `n` of `x ** y` with respect to `y`.
 power_log: Op = elementwise(
     _power_log,
-    _power_log_base,
+    _power_log_by_base,
     lambda g, x, y, n: g * power_log(x, y, n + 1),
-    samples=lambda array: [(array(2, 1, low=0.3), array(3), n) for n in range(3)],
 )
 
 
-def _power_exponent(g: Array, x: Array, y: Array, out: Array) -> Array:
-    if type(x) in (int, float) and 0 < x < math.inf:
+def _power_by_exponent(g: Array, x: Operand, y: Operand, out: Array) -> Array:
+    """The derivative of `x ** y` with respect to `y`, times `g`."""
+    if (type(x) is float or type(x) is int) and 0 < x < math.inf:
         return g * (out * math.log(x))
     return g * power_log(cast(x, out.dtype), cast(y, out.dtype), 1)
 
 
 power = elementwise(
     np.power,
-    _power_base,
-    _power_exponent,
+    _power_by_base,
+    _power_by_exponent,
     fast=operator.pow,
     kind=Kind.ARITHMETIC,
     c="pow(x, y)",
-    domain=POSITIVE,
 )
 
 
-def _from_parts(x: Array, y: Array) -> Array:
-    like = x if backend.is_array(x) else y
+def _from_parts(x: Operand, y: Operand) -> NDArray:
+    """The complex array with real part `x` and imaginary part `y`."""
+    reference = x if backend.is_array(x) else y
     out = backend.zeros(
-        np.broadcast_shapes(np.shape(x), np.shape(y)), np.result_type(x, y, 1j), like
+        np.broadcast_shapes(np.shape(x), np.shape(y)), np.result_type(x, y, 1j), reference
     )
-    out.real, out.imag = x, y  # x + 1j * y would make NaN of an infinity
+    out.real, out.imag = x, y  # `x + 1j * y` would turn an infinite `y` into NaN.
     return out[()]
 
 
@@ -158,23 +160,23 @@ imag: Op = elementwise(
     exact=True,
     kind=Kind.VIEW,
 )
-from_parts = elementwise(_from_parts, same, lambda g: g * 1j, exact=True, real=True)
+from_parts = elementwise(_from_parts, same, lambda g: g * 1j, exact=True)
 conjugate = elementwise(np.conjugate, lambda g: np.conjugate(g), exact=True, c="x")
 
 real_sign = elementwise(
-    np.sign, fast=backend.gaps.sign, c="x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x", real=True
+    np.sign, fast=backend.gaps.sign, c="x > 0 ? T(1) : x < 0 ? T(-1) : x == 0 ? T(0) : x"
 )
-del UFUNCS[np.sign]  # `sign` chooses
+del UFUNCS[np.sign]  # `np.sign` goes to `sign` below, which picks the op by dtype.
 complex_sign: Op = elementwise(
     lambda x: backend.gaps.sign(x),
     lambda g, x, out: (g * out).imag * 1j / x,
     jvp=[lambda g, x, out: (g / x).imag * 1j * out],
     name="complex_sign",
-    samples=lambda array: [(array(3) * (1 + 0.5j),)],
 )
 
 
 def sign(x: Array) -> Array:
+    """`np.sign`, which has a derivative only if `x` is complex."""
     return complex_sign(x) if x.dtype.kind == "c" else real_sign(x)
 
 
@@ -184,6 +186,7 @@ def conj(x: Array) -> Array:
 
 
 def _at_zero(out: Array, *args: object) -> Array:
+    """The `kink` rule of an absolute value."""
     return out == 0
 
 
@@ -195,12 +198,11 @@ absolute = elementwise(
     kink=_at_zero,
     c="fabs(x)",
 )
-fabs = elementwise(np.fabs, lambda g, x: g * real_sign(x), kink=_at_zero, c="fabs(x)", real=True)
+fabs = elementwise(np.fabs, lambda g, x: g * real_sign(x), kink=_at_zero, c="fabs(x)")
 copysign = elementwise(
     np.copysign,
     lambda g, x, out: g * (real_sign(x) * real_sign(out)),
     None,
     kink=_at_zero,
     c="copysign(x, y)",
-    real=True,
 )

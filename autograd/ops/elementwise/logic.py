@@ -2,23 +2,20 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from autograd.core.op import Kind, Op
+from autograd.core.types import NDArray
 from autograd.ops.families import elementwise
 
 
-def _comparison(ufunc: np.ufunc, fast: Callable[[Any, Any], Any], sign: str) -> Op:
-    return elementwise(
-        ufunc, fast=fast, kind=Kind.COMPARISON, c=f"x {sign} y", c_kinds="fiub", real=True
-    )
+def _comparison(ufunc: np.ufunc, fast: Callable[[NDArray, NDArray], NDArray], symbol: str) -> Op:
+    return elementwise(ufunc, fast=fast, kind=Kind.COMPARISON, c=f"x {symbol} y", c_kinds="fiub")
 
 
-def _bits(ufunc: np.ufunc, c: str | None = None, kinds: str = "iub", **record: Any) -> Op:
-    operands = (np.array([[6], [3]]), np.array([1, 2, 4]))[: ufunc.nin]
-    return elementwise(ufunc, c=c, c_kinds=kinds, samples=lambda array: [operands], **record)
+def _on_integers(ufunc: np.ufunc, c: str | None = None, c_kinds: str = "iub") -> Op:
+    return elementwise(ufunc, c=c, c_kinds=c_kinds)
 
 
 less = _comparison(np.less, operator.lt, "<")
@@ -31,11 +28,10 @@ not_equal = _comparison(np.not_equal, operator.ne, "!=")
 isnan = elementwise(np.isnan, c="x != x")
 isinf = elementwise(np.isinf, c="fabs(x) == INFINITY")
 isfinite = elementwise(np.isfinite, c="fabs(x) < INFINITY")
-signbit = elementwise(np.signbit, c="copysign(T(1), x) < 0", real=True)
+signbit = elementwise(np.signbit, c="copysign(T(1), x) < 0")
 isclose = elementwise(
     lambda x, y, rtol, atol, equal_nan: np.isclose(x, y, rtol, atol, equal_nan),
     name="isclose",
-    samples=lambda array: [(array(2, 1), array(3), 0.5, array(low=0, real=True), False)],
 )
 
 logical_and = elementwise(
@@ -47,12 +43,12 @@ logical_xor = elementwise(
 )
 logical_not = elementwise(np.logical_not, kind=Kind.LOGICAL, c="x == 0", c_kinds="fiub")
 
-bitwise_and = _bits(np.bitwise_and, "x & y")
-bitwise_or = _bits(np.bitwise_or, "x | y")
-bitwise_xor = _bits(np.bitwise_xor, "x ^ y")
-invert = _bits(np.invert, "!x", "b")
-left_shift = _bits(np.left_shift)
-right_shift = _bits(np.right_shift)
-bitwise_count = _bits(np.bitwise_count)
-gcd = _bits(np.gcd)
-lcm = _bits(np.lcm)
+bitwise_and = _on_integers(np.bitwise_and, "x & y")
+bitwise_or = _on_integers(np.bitwise_or, "x | y")
+bitwise_xor = _on_integers(np.bitwise_xor, "x ^ y")
+invert = _on_integers(np.invert, "!x", "b")
+left_shift = _on_integers(np.left_shift)
+right_shift = _on_integers(np.right_shift)
+bitwise_count = _on_integers(np.bitwise_count)
+gcd = _on_integers(np.gcd)
+lcm = _on_integers(np.lcm)

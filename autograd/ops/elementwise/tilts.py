@@ -1,53 +1,63 @@
-"""The ops with which `engine.kinks` checks a second derivative. Its docstring explains them."""
+"""The ops with which `engine.kinks` checks a second derivative. Its docstring explains them.
 
-from typing import Any
+A *tilt* is zero, but its derivative is scaled by a different slope in each lane of a batch. Its
+arguments are `(x, lanes, kink, in_rule)`. `lanes` are the `Lanes` of the differentiating trace, and
+`kink` names the op for a warning. `in_rule` says whether `x` belongs to the inner derivative, as
+opposed to the function's value.
+"""
 
 from autograd.core.dispatch import define_op
-from autograd.core.op import Kind, Op
-from autograd.core.types import Array
+from autograd.core.op import Kind
+from autograd.core.types import Array, ArrayType, NDArray
 from autograd.kernels import backend
+from autograd.ops.families import batch_unchanged
+from autograd.ops.results import BOOL, same_as_first
 
 
-def _zero(x: Any, lanes: Any, kink: str, in_rule: bool) -> Any:
-    return backend.full(x.shape, -0.0, x.dtype, x)[()]  # adding -0.0 changes no value
+def _zero(x: NDArray, lanes: object, kink: str, in_rule: bool) -> NDArray:
+    return backend.full(x.shape, -0.0, x.dtype, x)[()]  # Adding -0.0 keeps the sign of any zero.
 
 
-def _tilt(name: str, vjp: Any, jvp: Any, **record: Any) -> Op:
-    """`in_rule` says whether `x` belongs to the inner derivative, or to the function's value."""
-    return define_op(
-        name,
-        _zero,
-        vjp=[vjp],
-        jvp=[jvp],
-        batch=lambda op, _, *args: op(*args),
-        exact=True,
-        spread=lambda live: live,
-        kind=Kind.INTERNAL,
-        **record,
-    )
-
-
-# The tilt as the outer derivative sees it. Reverse mode meets the inner derivative before the
-# function's value, and forward mode after it. Only the first of the two can open the lanes.
-outer_tilt = _tilt(
+# This is the tilt as the outer derivative sees it. Reverse mode meets the inner derivative before
+# the function's value, and forward mode after it. Only the first of the two can open the lanes.
+outer_tilt = define_op(
     "outer_tilt",
-    lambda g, lanes, kink, in_rule: lanes.crossed(g, kink, in_rule),
-    lambda t, lanes, kink, in_rule: lanes.crossed(t, kink, not in_rule),
+    _zero,
+    kind=Kind.INTERNAL,
+    result=same_as_first,
+    vjp=[lambda g, lanes, kink, in_rule: lanes.crossed(g, kink, in_rule)],
+    jvp=[lambda t, lanes, kink, in_rule: lanes.crossed(t, kink, not in_rule)],
+    batch=batch_unchanged,
+    spread=lambda live: live,
+    exact=True,
     kink=lambda out, *args: True,
 )
 
-# The tilt as the inner derivative sees it.
-inner_tilt = _tilt(
+# This is the tilt as the inner derivative sees it.
+inner_tilt = define_op(
     "inner_tilt",
-    lambda g, kink: outer_tilt(g, None, kink, True),
-    lambda t, lanes, kink: lanes.tilted(t, kink, True),
+    _zero,
+    kind=Kind.INTERNAL,
+    result=same_as_first,
+    vjp=[lambda g, kink: outer_tilt(g, None, kink, True)],
+    jvp=[lambda t, lanes, kink: lanes.tilted(t, kink, True)],
+    batch=batch_unchanged,
+    spread=lambda live: live,
+    exact=True,
 )
-inner_tilt.call = lambda x, lanes, *rest: outer_tilt(x, None, *rest)
-outer_tilt.call = inner_tilt.call
 
-# Whether any element of a mask is set, in any example of a batch. Python can branch on that.
-any_in_batch = define_op("any_in_batch", lambda mask: mask.any(), kind=Kind.INTERNAL)
+# When a trace applies either tilt to its primals, the next trace out sees an outer tilt, and fills
+# in its own lanes.
+inner_tilt.call = outer_tilt.call = lambda x, lanes, *rest: outer_tilt(x, None, *rest)
+
+any_in_batch = define_op(
+    "any_in_batch",
+    lambda mask: mask.any(),
+    kind=Kind.INTERNAL,
+    result=lambda mask: ArrayType((), BOOL),
+)
 
 
 def anywhere(mask: Array) -> bool:
+    """Whether any element of `mask` is set, in any example of a batch. This works under `vmap`."""
     return bool(any_in_batch(mask))
