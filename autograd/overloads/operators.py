@@ -1,5 +1,6 @@
-"""The bodies of those of the Tensor's operators that are more than one op."""
+"""The bodies of the Tensor's operators that take more than one op."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,22 +9,21 @@ from autograd.core import labels
 from autograd.core.dispatch import is_weak
 from autograd.core.op import Op
 from autograd.core.operands import as_array
-from autograd.core.overloading import FUNCTIONS, implements_method
+from autograd.core.overloading import FUNCTIONS, Implementation, implements_method
 from autograd.core.tensor import Tensor, decided
-from autograd.core.types import Array
+from autograd.core.types import Array, Tree
 from autograd.engine.mutation import views
 from autograd.ops.elementwise import logic
-from autograd.overloads.array import creation as _creation
-from autograd.overloads.array import indexing as _indexing
+from autograd.overloads.array import creation, indexing
 from autograd.overloads.protocols import array_function, deliver
 
-implements_method("getitem")(_indexing.get)
-implements_method("setitem")(_indexing.put)
+implements_method("getitem")(indexing.get)
+implements_method("setitem")(indexing.put)
 
 
 @implements_method("update")
 def _update(t: Tensor, result: Array) -> Array:
-    """The end of `t += x`, given `t + x`."""
+    """Finish an in-place operator such as `t += x`, given the `result` of `t + x`."""
     if views.is_scalar(t):
         return result
     if type(result) is Tensor:
@@ -33,15 +33,16 @@ def _update(t: Tensor, result: Array) -> Array:
 
 @implements_method("equality")
 def _equality(t: Tensor, other: object, op: Op) -> Array:
+    """`t == other` or `t != other`. An object that is not numeric equals no element."""
     if other is None or isinstance(other, str | bytes | dict) or type(other) is object:
         return np.full(t.shape, op is logic.not_equal)[()]
     return op.on_operands(t, other)
 
 
 @implements_method("round")
-def _round(t: Tensor, ndigits: int | None) -> Any:
+def _round(t: Tensor, ndigits: int | None) -> int | Tensor:
     if ndigits is None:
-        return round(decided(t))
+        return round(decided(t))  # type: ignore[call-overload]  # NumPy checks that it is a scalar.
     out: Any = np.round(t, ndigits)
     if t.is_weak:
         out.is_weak = True
@@ -49,13 +50,16 @@ def _round(t: Tensor, ndigits: int | None) -> Any:
 
 
 @implements_method("divmod")
-def _divmod(x: Any, y: Any) -> Any:
+def _divmod(x: Array, y: Array) -> tuple[Array, Array]:
     return (x // y, x % y) if is_weak(x) and is_weak(y) else np.divmod(x, y)
 
 
 @implements_method("function")
-def _function(t: Tensor, function: Any, args: Any, kwargs: Any) -> Any:
-    if function not in FUNCTIONS and function in _creation.CREATORS:
-        # NumPy found `t` as `like=`, and has taken that out of `kwargs`.
-        return _creation.created_like(t, function, args, kwargs)
+def _function(
+    t: Tensor, function: Implementation, args: Sequence[object], kwargs: dict[str, object]
+) -> Tree:
+    """The body of `__array_function__`, and of the methods that are NumPy functions."""
+    if function not in FUNCTIONS and function in creation.CREATORS:
+        # `t` was the `like=` argument, which NumPy has removed from `kwargs`.
+        return creation.created_like(t, function, args, kwargs)
     return array_function(function, args, kwargs)

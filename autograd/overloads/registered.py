@@ -1,7 +1,7 @@
 """The one list of the modules that say what NumPy's functions mean for a Tensor.
 
-Importing a module enters its functions in the tables of `core.overloading`, and each op in it that
-is a ufunc. No entry replaces another, so the order does not matter.
+Importing a module enters its overloads, and those of its ops that are ufuncs, in the tables of
+`core.overloading`. No entry replaces another, so the order does not matter.
 """
 
 import autograd.ops.elementwise.arithmetic
@@ -14,6 +14,7 @@ import autograd.ops.linalg.matmul
 import autograd.overloads.array.axes
 import autograd.overloads.array.choosing
 import autograd.overloads.array.creation
+import autograd.overloads.array.editing
 import autograd.overloads.array.gathering
 import autograd.overloads.array.grids
 import autograd.overloads.array.indexing
@@ -22,10 +23,16 @@ import autograd.overloads.array.matrices
 import autograd.overloads.array.memory
 import autograd.overloads.array.padding
 import autograd.overloads.array.queries
+import autograd.overloads.array.repeating
+import autograd.overloads.array.saving
 import autograd.overloads.array.sets
 import autograd.overloads.array.shapes
 import autograd.overloads.array.sorting
+import autograd.overloads.array.splitting
+import autograd.overloads.array.writing
+import autograd.overloads.elementwise.complex_numbers
 import autograd.overloads.elementwise.functions
+import autograd.overloads.elementwise.ufunc_calls
 import autograd.overloads.elementwise.ufunc_methods
 import autograd.overloads.interop.cupy
 import autograd.overloads.interop.foreign

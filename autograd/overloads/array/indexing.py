@@ -1,26 +1,30 @@
-"""`t[key]` and `t[key] = value`."""
+"""Reads and writes by subscript: `t[key]` and `t[key] = value`."""
 
 import operator
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.core.devices import device_or_none
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import UNTRACKED, Tensor, as_constant, current, decided
-from autograd.core.types import Array
+from autograd.core.types import Array, Shape
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 from autograd.ops.array.indexing import ALL, SLOT, Key, getitem, layout, nonzero
 from autograd.ops.families import constant
 
-_WHOLE = frozenset({int, type(None)})
+_INT_OR_NONE = frozenset({int, type(None)})
 
 
-def parse(x: Array, key: Any) -> tuple[Array, Key, list[Array]]:
-    """The array, the key and the index arrays that the indexing ops take for `x[key]`."""
+def parse(x: Array, key: object) -> tuple[Array, Key, list[Array]]:
+    """The array, the key and the index arrays that the indexing ops take for `x[key]`.
+
+    Each index array leaves a `SLOT` in the key. A mask becomes one index array per axis.
+    """
     given = key if type(key) is tuple else tuple(key) if isinstance(key, tuple) else (key,)
-    items: list[Any] = []
+    items: list[object] = []
     indices: list[Array] = []
     masks = []
     for item in given:
@@ -29,12 +33,12 @@ def parse(x: Array, key: Any) -> tuple[Array, Key, list[Array]]:
                 bounds = item.start, item.stop, item.step
                 item = slice(*[None if n is None else operator.index(n) for n in bounds])
             items.append(item)
-        elif type(item) in _WHOLE or item is ... or type(item) is bool:
+        elif type(item) in _INT_OR_NONE or item is ... or type(item) is bool:
             items.append(item)
         elif isinstance(item, np.integer):
             items.append(int(item))
         else:
-            index = _index_array(item, x)
+            index = _index_array(item)
             if isinstance(index, np.integer):
                 items.append(int(index))
             elif index.dtype != bool:
@@ -45,23 +49,23 @@ def parse(x: Array, key: Any) -> tuple[Array, Key, list[Array]]:
             else:
                 masks.append((len(items), index.shape))
                 items += [SLOT] * index.ndim
-                indices += nonzero(index)
-    for place, shape in masks:
-        _check_mask(x, items, place, shape)
+                indices += nonzero.outputs(index)
+    for position, shape in masks:
+        _check_mask(x, items, position, shape)
     if bool in map(type, items):
         x, items, indices = _without_booleans(x, items, indices)
     if indices and backend.gpu_in_use() and device_or_none(x) != "cpu":
-        indices = _for_a_gpu(x, tuple(items), indices)
+        indices = _checked_on_gpu(x, tuple(items), indices)
     return x, tuple(items), indices
 
 
 def _without_booleans(
-    x: Array, items: list[Any], indices: list[Array]
-) -> tuple[Array, list[Any], list[Array]]:
-    """A single boolean is a mask for a new axis of length one, so `x[True]` is `x[None][[0]]`.
+    x: Array, items: list[object], indices: list[Array]
+) -> tuple[Array, list[object], list[Array]]:
+    """Replace each single boolean in a key by an index array.
 
-    Spelling it that way leaves the ops with two kinds of key only: basic ones, which give views,
-    and those with integer arrays.
+    A boolean is a mask for a new axis of length one, so `x[True]` is `x[None][[0]]`. That leaves
+    the ops with only two kinds of key: basic ones, which give views, and those with integer arrays.
     """
     kept = [item for item in items if item is not None]
     widening = tuple(None if type(item) is bool else ... if item is ... else ALL for item in kept)
@@ -75,8 +79,11 @@ def _without_booleans(
     return views.view(getitem, x, widening), items, arrays
 
 
-def _for_a_gpu(x: Array, key: Key, indices: list[Array]) -> list[Array]:
-    """There an index out of range wraps around, so those that are still on the host are checked."""
+def _checked_on_gpu(x: Array, key: Key, indices: list[Array]) -> list[Array]:
+    """Move `indices` to the GPU of `x`.
+
+    An index that is out of range wraps around there, so those on the host are checked first.
+    """
     for index, axis in zip(indices, layout(x.ndim, key, [1]).axes, strict=True):
         if backend.on_host(index) and index.size and axis < x.ndim:
             np.broadcast_to(False, x.shape[axis])[np.array([index.min(), index.max()])]
@@ -84,16 +91,19 @@ def _for_a_gpu(x: Array, key: Key, indices: list[Array]) -> list[Array]:
 
 
 def _is_plain(part: slice) -> bool:
-    return type(part.start) in _WHOLE and type(part.stop) in _WHOLE and type(part.step) in _WHOLE
+    """Whether its start, stop and step are Python integers or None."""
+    plain = _INT_OR_NONE
+    return type(part.start) in plain and type(part.stop) in plain and type(part.step) in plain
 
 
-def _index_array(item: Any, x: Array) -> Array:
+def _index_array(item: Any) -> Array | np.intp:
+    """An item of a key as an array of integers or booleans, or as an integer."""
     try:
         index = as_array(item)
     except TypeError:
         if hasattr(item, "__index__"):
             return np.intp(operator.index(item))
-        index = np.empty(1)
+        index = np.empty(1)  # Its dtype leads to the IndexError below.
     if isinstance(item, list | tuple | range) and not index.size:
         index = index.astype(np.intp)
     if index.dtype.kind not in "biu":
@@ -106,11 +116,14 @@ def _index_array(item: Any, x: Array) -> Array:
     return index
 
 
-def _check_mask(x: Array, items: list[Any], place: int, shape: tuple[int, ...]) -> None:
-    def taken(part: list[Any]) -> int:
+def _check_mask(x: Array, items: list[object], position: int, shape: Shape) -> None:
+    """Check that a mask of `shape`, at `position` among a key's `items`, fits its axes of `x`."""
+
+    def axes_consumed(part: list[object]) -> int:
         return sum(item is not None and item is not ... and type(item) is not bool for item in part)
 
-    axis = x.ndim - taken(items[place:]) if ... in items[:place] else taken(items[:place])
+    before, rest = items[:position], items[position:]
+    axis = x.ndim - axes_consumed(rest) if ... in before else axes_consumed(before)
     if x.shape[axis : axis + len(shape)] != shape:
         raise IndexError(
             f"boolean index of shape {shape} did not match indexed array of shape {x.shape} "
@@ -118,7 +131,7 @@ def _check_mask(x: Array, items: list[Any], place: int, shape: tuple[int, ...]) 
         )
 
 
-def _is_mask(key: Any) -> bool:
+def _is_mask(key: object) -> TypeGuard[Array]:
     return hasattr(key, "dtype") and key.dtype == bool
 
 
@@ -128,7 +141,7 @@ def get(x: Array, key: Any) -> Array:
     if kind is slice and _is_plain(key):
         return views.view(getitem, x, (key,))
     if type(x) is Tensor and (kind is int or kind is tuple):
-        # Keys of integers and plain slices are most of what loops use, and need no parsing.
+        # Loops mostly use keys of integers and plain slices, which need no parsing.
         items, integers = (key,) if kind is int else key, 0
         for item in items:
             if type(item) is int:
@@ -146,7 +159,7 @@ def get(x: Array, key: Any) -> Array:
     return views.index(*parse(x, key))
 
 
-def put(x: Array, key: Any, value: Any) -> None:
+def put(x: Array, key: object, value: ArrayLike) -> None:
     """`x[key] = value`, where any of them may hold Tensors."""
     if type(key) is int and (
         type(value) is float or (type(value) is Tensor and not value.aliasing)
@@ -159,7 +172,8 @@ def put(x: Array, key: Any, value: Any) -> None:
     if type(key) is tuple and len(key) == 1:
         key = key[0] if isinstance(key[0], Tensor) else key
     if isinstance(key, Tensor) and _is_mask(key) and key.ndim and not np.ndim(value):
-        # The number of elements that a batched or compiled mask selects is not fixed.
+        # A batched or compiled mask selects a varying number of elements, so it is not turned
+        # into indices.
         _check_mask(x, [SLOT] * key.ndim, 0, key.shape)
         mask = key.reshape(key.shape + (1,) * (x.ndim - key.ndim))
         views.assign_where(x, mask, value)
@@ -168,5 +182,6 @@ def put(x: Array, key: Any, value: Any) -> None:
         raise TypeError("a write through a boolean mask takes a value of at most one dimension")
     views.require_writable(x)
     x, items, indices = parse(x, key)
-    if indices or not views.is_view_at(value, x, items):
+    # `x[key] += y` ends by assigning the view `x[key]` to itself, which needs no write.
+    if indices or not (isinstance(x, Tensor) and views.is_view_at(value, x, items)):
         views.write(x, items, indices, value)

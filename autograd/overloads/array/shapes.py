@@ -1,42 +1,59 @@
 """Functions that change an array's shape, dtype or layout."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.operands import as_array
 from autograd.core.overloading import implements
 from autograd.core.storage import slowest_first
 from autograd.core.tensor import Tensor
-from autograd.core.types import Array
+from autograd.core.types import Array, NDArray
 from autograd.engine.mutation import views
 from autograd.ops import shape as ops
-from autograd.overloads.arguments import one_axis, shape_from
+from autograd.overloads.arguments import (
+    AxisLike,
+    Casting,
+    Order,
+    Out,
+    ShapeLike,
+    one_axis,
+    shape_from,
+)
 from autograd.overloads.protocols import deliver
 
 _BOOL = np.dtype(bool)
+_REVERSED_AXES = [tuple(reversed(range(ndim))) for ndim in range(65)]  # It is indexed by `ndim`.
 
 implements(np.shape)(lambda a: as_array(a).shape)
 implements(np.ndim)(lambda a: as_array(a).ndim)
 
 
 @implements(np.size)
-def size(a: Any, axis: Any = None) -> int:
+def size(a: ArrayLike, axis: AxisLike | None = None) -> int:
     shape = as_array(a).shape
     return math.prod(shape if axis is None else [shape[k] for k in shape_from(axis)])
 
 
-def blank(a: Array) -> Any:
-    """An array of this shape that takes no memory, on which NumPy can check other arguments."""
+def shape_only(a: Array) -> NDArray:
+    """An array with the shape of `a` that takes no memory.
+
+    Calling NumPy's own function on it checks the other arguments, and gives the result's shape.
+    """
     shape = a.shape
     return np.ndarray(shape, _BOOL, b"\0", 0, (0,) * len(shape))
 
 
 def flat(a: Array) -> Array:
-    """The elements in C order, for reading: writes do not go through."""
+    """The elements of `a` in C order, on one axis. It is for reading only, and is not a view."""
     return a if a.ndim == 1 else ops.reshape(a, (a.size,))
+
+
+def with_leading_ones(x: Array, ndim: int) -> Array:
+    """`x` with axes of length one in front, so that it has at least `ndim` axes."""
+    return x if x.ndim >= ndim else ops.reshape(x, (1,) * (ndim - x.ndim) + x.shape)
 
 
 def is_contiguous(a: Array, order: str) -> bool:
@@ -52,31 +69,33 @@ def is_contiguous(a: Array, order: str) -> bool:
     return True
 
 
-def is_fortran(a: Array, order: Any) -> bool:
-    order = (order or "C").upper()
-    if order not in ("C", "F", "A"):
-        raise ValueError(f"order must be one of 'C', 'F' or 'A' here, not {order!r}")
-    return order == "F" or (order == "A" and is_contiguous(a, "F") and not is_contiguous(a, "C"))
+def is_fortran(a: Array, order: Order) -> bool:
+    """Whether an `order` argument of "C", "F" or "A" means Fortran order for `a`."""
+    letter = (order or "C").upper()
+    if letter not in ("C", "F", "A"):
+        raise ValueError(f"order must be one of 'C', 'F' or 'A' here, not {letter!r}")
+    return letter == "F" or (letter == "A" and is_contiguous(a, "F") and not is_contiguous(a, "C"))
 
 
-def has_order(a: Array, order: Any) -> bool:
-    """Whether `a` will do as it is, for an `order` argument."""
+def has_order(a: Array, order: Order) -> bool:
+    """Whether the layout of `a` already satisfies an `order` argument."""
     return order in ("K", "k", None) or is_contiguous(a, "F" if is_fortran(a, order) else "C")
 
 
 @implements(np.reshape)
 def reshape(
-    a: Any,
+    a: ArrayLike,
     /,
-    shape: Any = None,
-    order: Any = "C",
+    shape: int | Sequence[int] | None = None,
+    order: Order = "C",
     *,
-    newshape: Any = None,  # the name before NumPy 2.1
+    newshape: int | Sequence[int] | None = None,  # This is the name of `shape` before NumPy 2.1.
     copy: bool | None = None,
 ) -> Array:
     if type(a) is not Tensor:
         a = as_array(a)
-    new = blank(a).reshape(newshape if shape is None else shape).shape  # or NumPy's own error
+    # NumPy checks the shape, and works out a length of -1.
+    new = shape_only(a).reshape(newshape if shape is None else shape).shape
     if order != "C" and is_fortran(a, order):
         return transpose(reshape(transpose(a), new[::-1], copy=copy))
     if copy:
@@ -87,27 +106,25 @@ def reshape(
     return out
 
 
-_BACKWARDS = [tuple(reversed(range(ndim))) for ndim in range(65)]
-
-
 def reversed_axes(a: Tensor) -> Array:
-    return views.view(ops.transpose, a, _BACKWARDS[a.primal.ndim - a.traced_by.batched])
+    """The view `a.T`."""
+    return views.view(ops.transpose, a, _REVERSED_AXES[a.primal.ndim - a.traced_by.batched])
 
 
 @implements(np.transpose)
-def transpose(a: Any, axes: Any = None) -> Array:
+def transpose(a: ArrayLike, axes: AxisLike | None = None) -> Array:
     a = as_array(a)
     if axes is None:
-        return views.view(ops.transpose, a, _BACKWARDS[a.ndim])
+        return views.view(ops.transpose, a, _REVERSED_AXES[a.ndim])
     order, ndim = shape_from(axes), a.ndim
     if sorted(order) != list(range(ndim)):
-        blank(a).transpose(order)  # NumPy's own errors
+        shape_only(a).transpose(order)  # NumPy checks the arguments.
         order = tuple(k % ndim for k in order)
     return views.view(ops.transpose, a, order)
 
 
 @implements(np.swapaxes)
-def swapaxes(a: Any, axis1: int, axis2: int) -> Array:
+def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
     a = as_array(a)
     order, j, k = list(range(a.ndim)), one_axis(axis1, a.ndim), one_axis(axis2, a.ndim)
     order[j], order[k] = k, j
@@ -115,13 +132,14 @@ def swapaxes(a: Any, axis1: int, axis2: int) -> Array:
 
 
 @implements(np.broadcast_to)
-def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Array:
+def broadcast_to(array: ArrayLike, shape: ShapeLike, subok: bool = False) -> Array:
     array, new = as_array(array), shape_from(shape)
-    np.broadcast_to(blank(array), new)  # NumPy's own error
+    np.broadcast_to(shape_only(array), new)  # NumPy checks the arguments.
     return views.view(ops.broadcast_to, array, new, writable=False)
 
 
 def copy_in_order(a: Array, axes: Sequence[int]) -> Array:
+    """A copy of `a` whose axes lie in memory in the order `axes`, slowest first."""
     out = views.in_order(a, axes)
     return ops.clone(a) if out is a else out
 
@@ -132,23 +150,23 @@ def row_major(a: Array) -> Array:
 
 
 def laid_out_like(out: Array, a: Array) -> Array:
-    """The new array `out` in Fortran order if `a` is, and otherwise in C order."""
+    """The new array `out`, in Fortran order if `a` is, and otherwise in C order."""
     if out.ndim < 2 or (views.is_plainly_contiguous(a) and views.is_plainly_contiguous(out)):
         return out
-    return views.in_order(out, _BACKWARDS[out.ndim] if is_fortran(a, "A") else range(out.ndim))
+    return views.in_order(out, _REVERSED_AXES[out.ndim] if is_fortran(a, "A") else range(out.ndim))
 
 
 @implements(np.copy)
-def copy(a: Any, order: Any = "K", subok: bool = False) -> Array:
+def copy(a: ArrayLike, order: Order = "K", subok: bool = False) -> Array:
     a = as_array(a)
     if order in ("K", "k", None):
         out = ops.clone(a) if a.ndim < 2 else copy_in_order(a, slowest_first(views.strides(a)))
     else:
-        out = copy_in_order(a, _BACKWARDS[a.ndim]) if is_fortran(a, order) else row_major(a)
+        out = copy_in_order(a, _REVERSED_AXES[a.ndim]) if is_fortran(a, order) else row_major(a)
     return out if a.ndim or not isinstance(out, Tensor) else views.as_own_array(out)
 
 
-def converted(a: Array, dtype: Any, casting: Any = "unsafe") -> Array:
+def converted(a: Array, dtype: DTypeLike | None, casting: Casting = "unsafe") -> Array:
     """`a` itself if it has this dtype or `dtype` is None, and otherwise a converted copy."""
     if dtype is None or a.dtype == np.dtype(dtype):
         return a
@@ -164,7 +182,13 @@ def converted(a: Array, dtype: Any, casting: Any = "unsafe") -> Array:
 
 @implements(np.concatenate)
 def concatenate(
-    arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+    arrays: Iterable[ArrayLike],
+    /,
+    axis: int | None = 0,
+    out: Out = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
 ) -> Array:
     if out is not None and dtype is not None:
         raise TypeError("concatenate() only takes `out` or `dtype` as an argument, not both")
@@ -180,7 +204,12 @@ def concatenate(
 
 @implements(np.stack)
 def stack(
-    arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+    arrays: Iterable[ArrayLike],
+    axis: int = 0,
+    out: Out = None,
+    *,
+    dtype: DTypeLike | None = None,
+    casting: Casting = "same_kind",
 ) -> Array:
     parts = [as_array(x) for x in arrays]
     if len({x.shape for x in parts}) != 1:

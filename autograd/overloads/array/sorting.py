@@ -1,9 +1,11 @@
-"""Sorting, and finding elements."""
+"""Functions that sort, partition and search arrays."""
 
 import functools
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.core.devices import device_or_none
 from autograd.core.op import Op
@@ -13,73 +15,96 @@ from autograd.core.types import Array
 from autograd.ops.array import indexing
 from autograd.ops.array.indexing import SLOT, getitem
 from autograd.ops.reduce import sorting as ops
-from autograd.overloads.arguments import NO_VALUE, flag, one_axis, shape_from
+from autograd.overloads.arguments import NO_VALUE, Out, flag, one_axis, shape_from
 from autograd.overloads.array.shapes import converted
 from autograd.overloads.reduce.reductions import constant_beside, flat, into, with_axes
 
+SortKind: TypeAlias = Literal["quicksort", "mergesort", "heapsort", "stable"]
+Fields: TypeAlias = str | Sequence[str]  # The `order` of a sort. NumPy refuses it for numbers.
 
-def _line(a: Any, axis: Any) -> tuple[Array, int]:
-    """The array and the axis to work along, where None means that of the flattened array."""
+
+def _array_and_axis(a: ArrayLike, axis: int | None) -> tuple[Array, int]:
+    """The array and the axis to work along. An `axis` of None means the flattened array."""
     a = as_array(a)
     return (flat(a), 0) if axis is None else (a, one_axis(axis, a.ndim))
 
 
-def _at_least_1d(a: Any) -> Array:
+def _at_least_1d(a: ArrayLike) -> Array:
     a = as_array(a)
     return a if a.ndim else flat(a)
 
 
-def _position_by(find: Op) -> Any:
-    def position(a: Any, axis: Any = None, out: Any = None, *, keepdims: Any = NO_VALUE) -> Array:
+def _arg_reduction(find: Op) -> Callable[..., Array]:
+    """The overload of `np.argmax` or `np.argmin`, given its op."""
+
+    def position(
+        a: ArrayLike, axis: int | None = None, out: Out = None, *, keepdims: bool = NO_VALUE
+    ) -> Array:
         a = as_array(a)
-        line, k = _line(_at_least_1d(a), axis)
+        line, k = _array_and_axis(_at_least_1d(a), axis)
         found = find(line, k)
         if flag(keepdims):
             found = with_axes(found, a.shape, tuple(range(a.ndim)) if axis is None else (k,))
-        if hasattr(out, "dtype") and not np.can_cast(out.dtype, np.intp):
+        if out is not None and hasattr(out, "dtype") and not np.can_cast(out.dtype, np.intp):
             raise TypeError(f"{find.name} gives indices, so out= cannot be of {out.dtype}")
         return into(found, out)
 
     return position
 
 
-argmax = implements(np.argmax)(_position_by(ops.argmax))
-argmin = implements(np.argmin)(_position_by(ops.argmin))
+argmax = implements(np.argmax)(_arg_reduction(ops.argmax))
+argmin = implements(np.argmin)(_arg_reduction(ops.argmin))
 
 
-def _algorithm(kind: Any, order: Any, stable: Any) -> Any:
+def _algorithm(kind: SortKind | None, order: Fields | None, stable: bool | None) -> SortKind | None:
+    """The `kind` of sort that NumPy's three options amount to."""
     if kind is not None or order is not None:
-        np.sort(np.empty(0), kind=kind, order=order, stable=stable)  # NumPy's own errors
+        np.sort(np.empty(0), kind=kind, order=order, stable=stable)  # NumPy checks the arguments.
     return "stable" if stable else kind
 
 
 @implements(np.sort)
 def sort(
-    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    a: ArrayLike,
+    axis: int | None = -1,
+    kind: SortKind | None = None,
+    order: Fields | None = None,
+    *,
+    stable: bool | None = None,
 ) -> Array:
-    return ops.sort(*_line(a, axis), _algorithm(kind, order, stable))
+    return ops.sort(*_array_and_axis(a, axis), _algorithm(kind, order, stable))
 
 
 @implements(np.argsort)
 def argsort(
-    a: Any, axis: Any = -1, kind: Any = None, order: Any = None, *, stable: Any = None
+    a: ArrayLike,
+    axis: int | None = -1,
+    kind: SortKind | None = None,
+    order: Fields | None = None,
+    *,
+    stable: bool | None = None,
 ) -> Array:
-    return ops.argsort(*_line(_at_least_1d(a), axis), _algorithm(kind, order, stable))
+    return ops.argsort(*_array_and_axis(_at_least_1d(a), axis), _algorithm(kind, order, stable))
 
 
 @implements(np.sort_complex)
-def sort_complex(a: Any) -> Array:
+def sort_complex(a: ArrayLike) -> Array:
     result = sort(a)
     return converted(result, np.sort_complex(np.empty(0, result.dtype)).dtype)
 
 
 def _partition(
-    op: Op, a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None
+    op: Op,
+    a: ArrayLike,
+    kth: int | Sequence[int],
+    axis: int | None = -1,
+    kind: Literal["introselect"] = "introselect",
+    order: Fields | None = None,
 ) -> Array:
-    np.partition(np.empty(1), 0, kind=kind, order=order)  # NumPy's own errors
+    np.partition(np.empty(1), 0, kind=kind, order=order)  # NumPy checks the arguments.
     if as_array(kth).dtype == bool:
         raise ValueError("Booleans unacceptable as partition index")
-    return op(*_line(a, axis), shape_from(kth))
+    return op(*_array_and_axis(a, axis), shape_from(kth))
 
 
 implements(np.partition)(functools.partial(_partition, ops.partition))
@@ -87,7 +112,7 @@ implements(np.argpartition)(functools.partial(_partition, ops.argpartition))
 
 
 @implements(np.lexsort)
-def lexsort(keys: Any, axis: Any = -1) -> Array:
+def lexsort(keys: Iterable[ArrayLike], axis: int = -1) -> Array:
     columns = [as_array(key) for key in keys]
     if not columns:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
@@ -101,15 +126,21 @@ def lexsort(keys: Any, axis: Any = -1) -> Array:
     return order if columns[0].ndim else getitem(order, (0,))
 
 
-def _table_and_values(table: Any, x: Any) -> tuple[Array, Array]:
+def _table_and_values(table: ArrayLike, x: ArrayLike) -> tuple[Array, Array]:
+    """The array to search in and the values to search for, on the same device."""
     table, x = as_array(table), as_array(x)
     return constant_beside(table, x), constant_beside(x, table)
 
 
 @implements(np.searchsorted)
-def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
+def searchsorted(
+    a: ArrayLike,
+    v: ArrayLike,
+    side: Literal["left", "right"] = "left",
+    sorter: ArrayLike | None = None,
+) -> Array:
     if side not in ("left", "right"):
-        np.searchsorted([], 0, side)  # NumPy's own error, where CuPy would take it for "left"
+        np.searchsorted([], 0, side)  # NumPy raises here. CuPy would take it for "left".
     a, v = _table_and_values(a, v)
     if sorter is not None:
         sorter = as_array(sorter)
@@ -122,37 +153,37 @@ def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Arra
 
 
 @implements(np.digitize)
-def digitize(x: Any, bins: Any, right: Any = False) -> Array:
+def digitize(x: ArrayLike, bins: ArrayLike, right: bool = False) -> Array:
     return ops.digitize(*_table_and_values(bins, x), bool(right))
 
 
 @implements(np.isin)
 def isin(
-    element: Any,
-    test_elements: Any,
+    element: ArrayLike,
+    test_elements: ArrayLike,
     assume_unique: bool = False,
     invert: bool = False,
     *,
-    kind: Any = None,
+    kind: str | None = None,
 ) -> Array:
-    options = [("assume_unique", assume_unique), ("invert", invert)]
+    options: list[tuple[str, object]] = [("assume_unique", assume_unique), ("invert", invert)]
     table, x = _table_and_values(test_elements, element)
-    if kind is not None and device_or_none(x) == "cpu":  # CuPy has only one algorithm
+    if kind is not None and device_or_none(x) == "cpu":  # CuPy has only one algorithm.
         options.append(("kind", kind))
     return ops.isin(table, x, tuple(options))
 
 
 @implements(np.nonzero)
-def nonzero(a: Any) -> tuple[Array, ...]:
-    return indexing.nonzero(as_array(a))
+def nonzero(a: ArrayLike) -> tuple[Array, ...]:
+    return indexing.nonzero.outputs(as_array(a))
 
 
 @implements(np.flatnonzero)
-def flatnonzero(a: Any) -> Array:
-    return indexing.nonzero(flat(a))[0]
+def flatnonzero(a: ArrayLike) -> Array:
+    return indexing.nonzero.outputs(flat(a))[0]
 
 
 @implements(np.argwhere)
-def argwhere(a: Any) -> Array:
-    found = np.stack(indexing.nonzero(_at_least_1d(a)), axis=1)
+def argwhere(a: ArrayLike) -> Array:
+    found = np.stack(indexing.nonzero.outputs(_at_least_1d(a)), axis=1)
     return found if np.ndim(a) else getitem(found, (..., slice(0)))

@@ -1,32 +1,39 @@
 """`reduce`, `accumulate`, `reduceat`, `outer` and `at`, for any ufunc.
 
-Each first calls NumPy's own method on a stand-in of one element, for its errors and its dtype.
+Each first calls NumPy's own method on a stand-in of one element, which checks the arguments and
+gives the dtype. Common ufuncs then use a dedicated op, and the others a loop of ufunc calls.
 """
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.devices import device_or_none
+from autograd.core.op import Op
 from autograd.core.operands import as_array, as_operand
+from autograd.core.overloading import Implementation
 from autograd.core.plain import is_inexact
 from autograd.core.tensor import Tensor, as_tensor, decided, to_plain
-from autograd.core.types import Array
+from autograd.core.types import Array, Axes, DType, NDArray, Outputs
 from autograd.engine.mutation import views
 from autograd.kernels import backend
-from autograd.ops.array.indexing import SLOT, fill, getitem, index_add
+from autograd.ops.array.indexing import SLOT, Key, fill, getitem, index_add
 from autograd.ops.array.scatter import index_maximum, index_minimum
 from autograd.ops.families import constant, filled
 from autograd.ops.reduce import scans
 from autograd.ops.shape import cast, clone, concatenate, expand, reshape
-from autograd.overloads.arguments import NO_VALUE, axes_of, flag
+from autograd.overloads.arguments import NO_VALUE, AxisLike, axes_of, flag
 from autograd.overloads.array.indexing import parse
 from autograd.overloads.array.shapes import converted
-from autograd.overloads.protocols import UFUNC_METHODS, as_mask, deliver, run_plain
+from autograd.overloads.elementwise.ufunc_calls import UFUNC_METHODS
+from autograd.overloads.protocols import as_mask, deliver, run_plain
 
-_REDUCTIONS: dict[Any, Callable[..., Any]] = {
+OutTuple: TypeAlias = tuple[Array] | None  # NumPy passes the `out` of a method as a tuple.
+
+_REDUCTIONS: dict[np.ufunc, Callable[..., Array]] = {
     np.add: np.sum,
     np.multiply: np.prod,
     np.maximum: np.max,
@@ -34,28 +41,41 @@ _REDUCTIONS: dict[Any, Callable[..., Any]] = {
     np.logical_and: np.all,
     np.logical_or: np.any,
 }
-_SCANS = {
+_SCANS: dict[np.ufunc, Op] = {
     np.add: scans.cumsum,
     np.multiply: scans.cumprod,
     np.maximum: scans.cummax,
     np.minimum: scans.cummin,
     np.logaddexp: scans.cumlogaddexp,
 }
-_SKIPS_NAN: dict[Any, Any] = {np.fmax: (np.maximum, -np.inf), np.fmin: (np.minimum, np.inf)}
-_SCATTERS = {np.maximum: index_maximum, np.minimum: index_minimum}
+# For each ufunc that ignores NaN: the one that does not, and a value that never wins.
+_SKIPS_NAN: dict[np.ufunc, tuple[np.ufunc, float]] = {
+    np.fmax: (np.maximum, -np.inf),
+    np.fmin: (np.minimum, np.inf),
+}
+_SCATTERS: dict[np.ufunc, Op] = {np.maximum: index_maximum, np.minimum: index_minimum}
 
 
-def _method(implementation: Callable[..., Any]) -> Callable[..., Any]:
+def _method(implementation: Implementation) -> Implementation:
+    """Register `implementation` as the ufunc method of the same name."""
     UFUNC_METHODS[implementation.__name__] = implementation
     return implementation
 
 
-def _stand_in(a: Array) -> Any:
+def _stand_in(a: Array) -> NDArray:
+    """An array with the dtype and `ndim` of `a`, and at most one element."""
     return np.ones([min(n, 1) for n in a.shape], a.dtype)
 
 
-def _working_dtype(method: Any, a: Array, *args: Any, dtype: Any, out: Any, **keywords: Any) -> Any:
-    """The dtype that `method` computes in. That of `out` has a say, unless `dtype` is given."""
+def _working_dtype(
+    method: Callable[..., NDArray],
+    a: Array,
+    *args: object,
+    dtype: DTypeLike | None,
+    out: OutTuple,
+    **keywords: object,
+) -> DType:
+    """The dtype that `method` computes in. Unless `dtype` is given, that of `out` affects it."""
     if dtype is None and out is not None:
         dtype = np.result_type(a.dtype, out[0].dtype)
         dtype = None if dtype == a.dtype else dtype
@@ -63,27 +83,28 @@ def _working_dtype(method: Any, a: Array, *args: Any, dtype: Any, out: Any, **ke
         return method(_stand_in(a), *args, dtype=dtype, **keywords).dtype
 
 
-def _store(result: Array, out: Any) -> Array:
+def _store(result: Array, out: OutTuple) -> Array:
+    """Return `result`, or write it to `out`, which must have exactly its shape."""
     if out is not None and np.shape(out[0]) != result.shape:
         raise ValueError(f"the result has shape {result.shape}, but out has {np.shape(out[0])}")
     return deliver(result, out, "unsafe")
 
 
 def _lacks_on_gpu(ufunc: np.ufunc, a: Array) -> bool:
-    """Whether CuPy lacks `accumulate` of this ufunc, and `at` for most integer types."""
+    """Whether `a` is on a GPU, where CuPy lacks this ufunc's `accumulate` and most of its `at`."""
     return ufunc in (np.maximum, np.minimum) and device_or_none(a) != "cpu"
 
 
 def _without_nan(ufunc: np.ufunc, a: Array, method: Callable[[np.ufunc, Array], Array]) -> Array:
-    """A method of `fmax` or `fmin`, by the same one of `maximum` or `minimum`."""
-    plain, worst = _SKIPS_NAN[ufunc]
+    """Compute a `method` of `fmax` or `fmin` from the same method of `maximum` or `minimum`."""
+    plain, loser = _SKIPS_NAN[ufunc]
     missing = np.isnan(a)
-    best = method(plain, np.where(missing, worst, a))
+    best = method(plain, np.where(missing, loser, a))
     return np.where(method(np.add, cast(~missing, np.int_)) == 0, np.nan, best)
 
 
 @_method
-def outer(ufunc: np.ufunc, a: Any, b: Any, /, **keywords: Any) -> Any:
+def outer(ufunc: np.ufunc, a: ArrayLike, b: ArrayLike, /, **keywords: Any) -> Outputs:
     a, b = as_array(a), as_array(b)
     return ufunc(reshape(a, a.shape + (1,) * b.ndim), b, **keywords)
 
@@ -91,16 +112,18 @@ def outer(ufunc: np.ufunc, a: Any, b: Any, /, **keywords: Any) -> Any:
 @_method
 def reduce(
     ufunc: np.ufunc,
-    array: Any,
-    axis: Any = 0,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: Any = False,
-    initial: Any = NO_VALUE,
-    where: Any = True,
+    array: ArrayLike,
+    axis: AxisLike | None = 0,
+    dtype: DTypeLike | None = None,
+    out: OutTuple = None,
+    keepdims: bool = False,
+    initial: ArrayLike | None = NO_VALUE,
+    where: ArrayLike = True,
 ) -> Array:
-    a = as_tensor(as_array(array))  # np.sum would hand a plain array back to this method
-    given, trial = {}, {} if initial is NO_VALUE else {"initial": initial}
+    a: Array = as_tensor(as_array(array))  # `np.sum` would pass a plain array back to this method.
+    # `given` has the keywords for the real reduction, and `trial` those for NumPy's check of it.
+    given: dict[str, Array] = {}
+    trial: dict[str, object] = {} if initial is NO_VALUE else {"initial": initial}
     if initial is not NO_VALUE and initial is not None:
         given["initial"] = initial = as_operand(initial)
         if isinstance(initial, Tensor) or backend.on_device(initial):
@@ -125,11 +148,15 @@ def reduce(
     return _store(result, out)
 
 
-def _fold(ufunc: np.ufunc, a: Array, axes: tuple[int, ...], initial: Any, mask: Array) -> Array:
+def _fold(
+    ufunc: np.ufunc, a: Array, axes: Axes, initial: ArrayLike | None, mask: Array | None
+) -> Array:
+    """Reduce the inexact array `a` with a ufunc that has no reduction op of its own."""
     kept = [k for k in range(a.ndim) if k not in axes]
     rest = tuple(a.shape[k] for k in kept)
 
     def in_rows(x: Array, first: Any) -> Array:
+        """`x` with the reduced axes merged into the first, after a row of `first` for `initial`."""
         rows = reshape(x.transpose([*axes, *kept]), (math.prod(x.shape[k] for k in axes), *rest))
         if initial is None:
             return rows
@@ -144,10 +171,10 @@ def _fold(ufunc: np.ufunc, a: Array, axes: tuple[int, ...], initial: Any, mask: 
     if ufunc is np.subtract:
         later = rows[1:] if mask is None else np.where(in_rows(mask, True)[1:], rows[1:], 0)
         return rows[0] - np.sum(later, axis=0)
-    if ufunc is np.hypot and len(rows) > 1:  # in pairs, two zeros would make a kink
+    if ufunc is np.hypot and len(rows) > 1:  # Taken in pairs, two zeros would make a kink.
         _, exponent = np.frexp(np.max(abs(rows), axis=0))
         return np.ldexp(np.linalg.norm(np.ldexp(rows, -exponent), axis=0), exponent)
-    if ufunc.identity is not None:  # it is associative, so halving takes few calls
+    if ufunc.identity is not None:  # It is associative, so each call can halve the rows.
         while (n := len(rows)) > 1:
             pairs = ufunc(rows[: n // 2], rows[n // 2 : n // 2 * 2])
             rows = concatenate(0, pairs, rows[-1:]) if n % 2 else pairs
@@ -163,12 +190,17 @@ def _fold(ufunc: np.ufunc, a: Array, axes: tuple[int, ...], initial: Any, mask: 
 
 
 def _applied_where(ufunc: np.ufunc, mask: Array, x: Array, *others: Array) -> Array:
+    """`ufunc(x, *others)` where `mask` is true, and `x` elsewhere."""
     return np.where(mask, ufunc(as_tensor(x), *others, out=None, where=mask), x)[()]
 
 
 @_method
 def accumulate(
-    ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
+    ufunc: np.ufunc,
+    array: ArrayLike,
+    axis: int = 0,
+    dtype: DTypeLike | None = None,
+    out: OutTuple = None,
 ) -> Array:
     a = as_array(array)
     dtype = _working_dtype(ufunc.accumulate, a, axis, dtype=dtype, out=out)
@@ -183,7 +215,7 @@ def accumulate(
     elif ufunc is np.subtract:
         first, later = scans.along(a, axis, 0, 1), scans.along(a, axis, 1)
         result = scans.cumsum(concatenate(axis, first, -later), axis)
-    elif ufunc.identity is not None:  # it is associative, so each call doubles the reach
+    elif ufunc.identity is not None:  # It is associative, so each call doubles the span covered.
         result, step = clone(a), 1
         while step < n:
             merged = ufunc(scans.along(result, axis, 0, -step), scans.along(result, axis, step))
@@ -196,17 +228,17 @@ def accumulate(
     return _store(result, out)
 
 
-def _on_host(index: Any) -> Any:
+def _on_host(index: Array) -> NDArray:
     index = decided(index)
     return backend.to_device(index, "cpu") if backend.on_device(index) else index
 
 
-def _taken(a: Array, places: Any, axis: int = 0) -> Array:
-    return getitem(a, (*(slice(None),) * axis, SLOT), constant(places, a))
+def _taken(a: Array, positions: NDArray, axis: int = 0) -> Array:
+    return getitem(a, (*(slice(None),) * axis, SLOT), constant(positions, a))
 
 
-def _by_segment(ufunc: np.ufunc, a: Array, axis: int, starts: Any, lengths: Any) -> Array:
-    """The reduction of each segment. Those of one length are done together."""
+def _by_segment(ufunc: np.ufunc, a: Array, axis: int, starts: NDArray, lengths: NDArray) -> Array:
+    """The reduction of each segment along `axis`. Segments of equal length share one call."""
     order = np.argsort(lengths, kind="stable")
     parts = []
     for group in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
@@ -217,12 +249,17 @@ def _by_segment(ufunc: np.ufunc, a: Array, axis: int, starts: Any, lengths: Any)
 
 @_method
 def reduceat(
-    ufunc: np.ufunc, array: Any, indices: Any, axis: Any = 0, dtype: Any = None, out: Any = None
+    ufunc: np.ufunc,
+    array: ArrayLike,
+    indices: Array,
+    axis: int = 0,
+    dtype: DTypeLike | None = None,
+    out: OutTuple = None,
 ) -> Array:
     a = as_array(array)
     starts = np.asarray(_on_host(indices), None if hasattr(indices, "dtype") else np.intp)
-    none = np.zeros((0,) * starts.ndim, starts.dtype)
-    dtype = _working_dtype(ufunc.reduceat, a, none, axis, dtype=dtype, out=out)
+    no_starts = np.zeros((0,) * starts.ndim, starts.dtype)
+    dtype = _working_dtype(ufunc.reduceat, a, no_starts, axis, dtype=dtype, out=out)
     a, axis, starts = converted(a, dtype), axes_of(axis, a.ndim)[0], starts.astype(np.intp)
     n = a.shape[axis]
     if (outside := starts[(starts < 0) | (starts >= n)]).size:
@@ -232,7 +269,7 @@ def reduceat(
 
 
 @_method
-def at(ufunc: np.ufunc, a: Any, indices: Any, /, *operands: Any) -> None:
+def at(ufunc: np.ufunc, a: Array, indices: object, /, *operands: Array) -> None:
     if not isinstance(a, Tensor):
         if not backend.is_array(a):
             raise TypeError("first operand must be array")
@@ -254,32 +291,32 @@ def at(ufunc: np.ufunc, a: Any, indices: Any, /, *operands: Any) -> None:
         _at_in_order(ufunc, a, fill(key, [_on_host(index) for index in arrays]), others)
 
 
-def _at_on_a_copy(ufunc: np.ufunc, a: Any, *args: Any) -> Any:
+def _at_on_a_copy(ufunc: np.ufunc, a: NDArray, *args: Any) -> NDArray:
     ufunc.at(a := a[...].copy(), *args)
     return a
 
 
-def _at_in_order(ufunc: np.ufunc, a: Array, key: Any, others: list[Array]) -> None:
-    """Apply `ufunc` to each place as often as `key` names it."""
-    places = np.asarray(np.arange(a.size).reshape(a.shape)[key])
-    values = [np.broadcast_to(x, places.shape).reshape(-1) for x in others]
-    targets, counts = np.unique(places, return_counts=True)
+def _at_in_order(ufunc: np.ufunc, a: Array, key: Key, others: list[Array]) -> None:
+    """`ufunc.at` for any ufunc: apply it to each element as often as `key` names that element."""
+    positions = np.asarray(np.arange(a.size).reshape(a.shape)[key])
+    values = [np.broadcast_to(x, positions.shape).reshape(-1) for x in others]
+    targets, counts = np.unique(positions, return_counts=True)
     new = _taken(reshape(a, (a.size,)), targets)
     if not targets.size:
         return
     loop = ufunc.resolve_dtypes((a.dtype, *[x.dtype for x in values], None))
     if values and len(set(loop)) == 1:
-        # Each place's segment is its old value, and then the new ones as they come.
-        order = np.argsort(np.concatenate([targets, places.ravel()]), kind="stable")
+        # The segment of each target is its old value, followed by its operands in the key's order.
+        order = np.argsort(np.concatenate([targets, positions.ravel()]), kind="stable")
         joined, lengths = _taken(cast(concatenate(0, new, values[0]), loop[0]), order), counts + 1
         new = _by_segment(ufunc, joined, 0, np.cumsum(lengths) - lengths, lengths)
     else:
-        order, starts = np.argsort(places, None, kind="stable"), np.cumsum(counts) - counts
+        order, starts = np.argsort(positions, None, kind="stable"), np.cumsum(counts) - counts
         for k in range(counts.max()):
             nth = [_taken(x, order[starts + np.minimum(k, counts - 1)]) for x in values]
             new = _applied_where(ufunc, constant(counts > k, a), new, *nth)
     if a.ndim:
-        where = [constant(index, a) for index in np.unravel_index(targets, a.shape)]
-        views.write(a, (SLOT,) * a.ndim, where, new)
+        indices = [constant(index, a) for index in np.unravel_index(targets, a.shape)]
+        views.write(a, (SLOT,) * a.ndim, indices, new)
     else:
         views.assign(a, new[0])

@@ -1,4 +1,4 @@
-"""Shape manipulation, gathering and padding, held to NumPy and to finite differences."""
+"""Reshaping, gathering and padding, compared with NumPy and with finite differences."""
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from tests import checks
 SHAPES = {"s": (), "v": (4,), "m": (2, 3), "t": (2, 1, 3)}
 ROWS = np.array([[2, 0, 2], [1, 1, -1]])
 
+# Each line is one case: an expression in the arrays that `SHAPES` names.
 CALLS = """
     np.ravel(m), m.ravel("F"), m.T.ravel("K"), m.T.ravel("A"), m.T.flatten(), v[::2].ravel()
     np.squeeze(t), t.squeeze(1), np.expand_dims(s, (0, 1)), np.expand_dims(t, -1)
@@ -54,7 +55,7 @@ CALLS = """
 
 
 def function_of(source):
-    """The arrays that `source` names, and it as a function of them."""
+    """The expression `source` as a function of the arrays that it names, and samples of them."""
     used = compile(source.strip(), "", "eval")
     names = {*used.co_names, *[n for c in used.co_consts for n in getattr(c, "co_names", ())]}
     names = sorted(names & SHAPES.keys())

@@ -1,4 +1,4 @@
-"""Writes, in-place methods and what an array tells of its memory."""
+"""Writes, in-place methods, and what a Tensor reports about its memory."""
 
 import io
 import tracemalloc
@@ -17,6 +17,7 @@ def operands():
     return checks.draw(rng, (2, 3)), checks.draw(rng, (4,))
 
 
+# Each line is one case: the body of a function that changes the matrix `m` and the vector `v`.
 STATEMENTS = """
     np.put(m, [0, 4, 4, -1, 2], v); m.T.put([7], v[0], "wrap"); m.put([-3, 8], v, mode="clip")
     np.put_along_axis(m, np.array([[2], [0]]), v[:2, None], 1)
@@ -51,7 +52,7 @@ def test_statement(source):
     names = {"np": np, "MASK": MASK}
     exec(f"def fn(m, v): {source}; return m, v", names)
     checks.check_function(names["fn"], *operands())
-    ag.jit(names["fn"])(*operands())  # it would warn if it ran eagerly
+    ag.jit(names["fn"])(*operands())  # A fallback to eager mode would warn, and so fail the test.
 
 
 def test_an_overwritten_value_is_discarded():
@@ -95,20 +96,20 @@ def test_a_hook_on_a_view_of_a_written_array_sees_the_views_below_it():
     assert ag.grad(fn)(np.ones(3)).tolist() == [10, 10, 10]
 
 
-def elements(y, k):
+def write_element(y, k):
     y[k, 0] = y[k - 1, 0] * 0.5
 
 
-def rows(y, k):
+def write_row(y, k):
     y[k] += y[k - 1]
 
 
-def chained(y, k):
+def write_through_views(y, k):
     y[k][1] = y[k - 1][0] + y.T[1:][0, k - 1 : k].sum()
 
 
 @pytest.mark.parametrize("mode", [ag.grad, lambda f: lambda x: ag.jvp(f, (x,), (x,))])
-@pytest.mark.parametrize("step", [elements, rows, chained])
+@pytest.mark.parametrize("step", [write_element, write_row, write_through_views])
 def test_a_write_does_not_copy_its_array(step, mode):
     x, peaks = np.ones((50_000, 2)), []
 

@@ -1,22 +1,22 @@
-"""Elementwise functions, choices and queries, against NumPy and finite differences."""
+"""Elementwise functions, choices and queries, compared with NumPy and finite differences."""
 
 import numpy as np
 import pytest
 from numpy.testing.overrides import get_overridable_numpy_ufuncs
 
 import autograd as ag
-from autograd.overloads.protocols import has_rule
+from autograd.overloads.elementwise.ufunc_calls import has_rule
 from tests import checks
 
 X = np.array([[0.7, -1.3, 1.9], [-2.2, 0.4, 1.1]])
-HOLES = np.array([0.0, np.nan, np.inf]), np.array([[0.0], [-np.inf]])
+NON_FINITE = np.array([0.0, np.nan, np.inf]), np.array([[0.0], [-np.inf]])
 INDEX = np.array([2, 0, 1])
 # NumPy 2.5 deprecates `fix`, which must work for as long as NumPy has it.
 pytestmark = pytest.mark.filterwarnings("ignore:numpy.fix is deprecated:DeprecationWarning")
 
 
 def cleaned_in_place(x):
-    y = x + HOLES[0]
+    y = x + NON_FINITE[0]
     assert np.nan_to_num(y, copy=False, posinf=3.0) is y
     return y
 
@@ -30,8 +30,8 @@ FUNCTIONS = {
     "i0": np.i0,
     "angle": lambda x: (np.angle(x), np.angle(x + 1j * x[::-1], deg=True)),
     "unwrap": lambda x: (np.unwrap(3 * x), np.unwrap(x, 2.5, 0, period=x[0, 2])),
-    "nan_to_num": lambda x: np.nan_to_num(x + HOLES[0], nan=2, posinf=5.0),
-    "nan_to_num complex": lambda x: np.nan_to_num(x * (1 + 2j) + HOLES[1], neginf=-4),
+    "nan_to_num": lambda x: np.nan_to_num(x + NON_FINITE[0], nan=2, posinf=5.0),
+    "nan_to_num complex": lambda x: np.nan_to_num(x * (1 + 2j) + NON_FINITE[1], neginf=-4),
     "nan_to_num in place": cleaned_in_place,
     "real_if_close": lambda x: (np.real_if_close(x + 1e-16j), np.real_if_close(x * 1j)),
     "astype": lambda x: np.astype(x, np.result_type(x, 1j)),
@@ -65,7 +65,7 @@ def test_function(name):
 def test_every_elementwise_ufunc_has_a_rule():
     ufuncs = [u for u in get_overridable_numpy_ufuncs() if getattr(np, u.__name__, None) is u]
     missing = {u.__name__ for u in ufuncs if u.signature is None and not has_rule(u)}
-    assert missing == {"isnat"}  # only for dates
+    assert missing == {"isnat"}  # It takes only dates.
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int64"])
@@ -114,8 +114,8 @@ def test_unwrap_at_steps_of_half_a_period(period):
         lambda x: np.nan_to_num(x),
     ],
 )
-def test_tests_of_values(fn):
-    x = X + HOLES[1]
+def test_predicates(fn):
+    x = X + NON_FINITE[1]
     x[0, 1:] = np.nan, np.inf
     checks.check_forward(fn, [x])
     batch = ag.vmap(fn)(np.stack([x, x]))
@@ -173,7 +173,7 @@ def test_piecewise_hands_a_function_only_its_own_elements():
         return np.piecewise(x, [x > 0], [lambda v: v - v.mean()])
 
     checks.check_function(centred, X, batches=False)
-    assert np.isnan(ag.vmap(centred)(X)[X > 0]).all()  # never a plausible number
+    assert np.isnan(ag.vmap(centred)(X)[X > 0]).all()  # It must not be a plausible number.
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The methods of ufuncs."""
+"""`reduce`, `accumulate`, `reduceat`, `outer` and `at`, compared with NumPy's."""
 
 import functools
 
@@ -10,7 +10,7 @@ from tests import checks
 
 SMOOTH = "add multiply maximum minimum fmax fmin logaddexp logaddexp2 hypot".split()
 ORDERED = "subtract divide float_power remainder copysign".split()
-WHOLE = "add multiply maximum fmin subtract bitwise_or bitwise_and gcd floor_divide".split()
+INTEGER = "add multiply maximum fmin subtract bitwise_or bitwise_and gcd floor_divide".split()
 LOGICAL = "logical_and logical_or logical_xor".split()
 MASK = np.array([[True, False, True], [False, False, True]])
 
@@ -20,13 +20,14 @@ def draw(*shape, dtype="float64", seed=0):
 
 
 def at(ufunc, x, key, *values):
+    """A copy of `x` after `ufunc.at`."""
     y = x.copy()
     assert ufunc.at(y, key, *values) is None
     return y
 
 
 def calls(ufunc, start):
-    """Each method in several forms, as functions of an array of shape (2, 3)."""
+    """Yield several calls of each method, as functions of an array of shape (2, 3)."""
     yield lambda x: ufunc.reduce(x)
     yield lambda x: ufunc.reduce(x[0], keepdims=True, initial=start)
     yield lambda x: ufunc.reduce(x, -1, initial=x[0, 0] + x[1, 1], where=MASK)
@@ -69,13 +70,13 @@ def test_derivatives(name):
 
 @pytest.mark.parametrize("ufunc", [np.power, np.arctan2])
 def test_reduce_folds_from_the_left(ufunc):
-    # NumPy is no oracle here: some of its builds skip the middle of a one-dimensional reduction.
+    # NumPy cannot be the reference: some of its builds skip the middle of such a reduction.
     x = draw(4)
     checks.assert_same(ufunc.reduce(ag.Tensor(x)), functools.reduce(ufunc, x))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int64", "bool"])
-@pytest.mark.parametrize("name", WHOLE + LOGICAL)
+@pytest.mark.parametrize("name", INTEGER + LOGICAL)
 def test_integers_and_booleans(name, dtype):
     x = np.array([[6, 3, 2], [4, 1, 9]]).astype(dtype)
     for fn in calls(getattr(np, name), x.dtype.type(3)):
