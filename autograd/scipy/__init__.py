@@ -1,7 +1,7 @@
 """SciPy's functions with derivatives. Each submodule is imported on first use."""
 
 import importlib
-from typing import Any
+from types import ModuleType
 
 try:
     importlib.import_module("scipy")
@@ -14,7 +14,7 @@ except ImportError as error:
 __all__ = ["integrate", "linalg", "signal", "sparse", "special", "stats"]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> ModuleType:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"{__name__}.{name}")

@@ -1,11 +1,15 @@
-"""`scipy.linalg`. The `overwrite_*` options are permissions, and Tensors are never overwritten."""
+"""`scipy.linalg`, with derivatives.
+
+Plain arrays go to SciPy itself. An entry that SciPy does not read, such as the other triangle of a
+symmetric matrix, gets no gradient. A Tensor is never overwritten, whatever `overwrite_*` allows.
+"""
 
 import operator
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.linalg
+from numpy.typing import ArrayLike
 
 from autograd.core.operands import as_array
 from autograd.core.types import Array
@@ -35,7 +39,8 @@ __all__ = [
 
 __getattr__ = rest_of(scipy.linalg)
 
-_BANDS = {  # how many diagonals below and above the main one each structure reads
+# For each value of `assume_a`, the number of diagonals that are read below and above the main one.
+_BANDS = {
     "diagonal": (0, 0),
     "tridiagonal": (1, 1),
     "lower triangular": (np.inf, 0),
@@ -43,22 +48,24 @@ _BANDS = {  # how many diagonals below and above the main one each structure rea
 }
 
 
-def _operand(x: Any, check_finite: bool) -> Array:
+def _operand(x: ArrayLike, check_finite: bool) -> Array:
+    """`x` as a floating array, after SciPy's check for NaN and infinity if that is asked for."""
     x = floating(x)
     if not check_finite:
         return x
     return refusing(x, np.logical_not(np.isfinite(x)), "array must not contain infs or NaNs")
 
 
-def _square(a: Any, check_finite: bool) -> Array:
+def _square(a: ArrayLike, check_finite: bool) -> Array:
+    """The same as `_operand`, for a square matrix or a stack of them."""
     a = _operand(a, check_finite)
     if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
         raise ValueError(f"expected a square matrix, but got shape {a.shape}")
     return a
 
 
-def _solved(solver: Callable[[Array], Array], a: Array, b: Any, check_finite: bool) -> Array:
-    """`solver` on the columns of `b`, which may be one vector."""
+def _solved(solver: Callable[[Array], Array], a: Array, b: ArrayLike, check_finite: bool) -> Array:
+    """Apply `solver` to `b`, a vector or columns, after checking that its shape fits `a`."""
     b = _operand(b, check_finite)
     if not b.ndim or b.shape[-min(b.ndim, 2)] != a.shape[-1]:
         raise ValueError(f"shapes of a {a.shape} and b {b.shape} are incompatible")
@@ -83,8 +90,8 @@ def _as_read(a: Array, structure: str | None, lower: bool) -> Array:
 
 @instead_of(scipy.linalg.solve)
 def solve(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     lower: bool = False,
     overwrite_a: bool = False,
     overwrite_b: bool = False,
@@ -92,6 +99,7 @@ def solve(
     assume_a: str | None = None,
     transposed: bool = False,
 ) -> Array:
+    """SciPy's `solve`, with derivatives."""
     a = _as_read(_square(a, check_finite), assume_a, lower)
     a = swap(a) if transposed else a
     if assume_a in ("pos", "positive definite"):
@@ -101,32 +109,35 @@ def solve(
 
 @instead_of(scipy.linalg.inv)
 def inv(
-    a: Any,
+    a: ArrayLike,
     overwrite_a: bool = False,
     check_finite: bool = True,
     *,
     assume_a: str | None = None,
     lower: bool = False,
 ) -> Array:
+    """SciPy's `inv`, with derivatives."""
     return np.linalg.inv(_as_read(_square(a, check_finite), assume_a, lower))
 
 
 @instead_of(scipy.linalg.det)
-def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Array:
+def det(a: ArrayLike, overwrite_a: bool = False, check_finite: bool = True) -> Array:
+    """SciPy's `det`, with derivatives."""
     a = _square(a, check_finite)
-    return np.linalg.det(a.astype(np.result_type(a.dtype, np.float64)))  # as SciPy does
+    return np.linalg.det(a.astype(np.result_type(a.dtype, np.float64)))  # SciPy widens it too.
 
 
 @instead_of(scipy.linalg.solve_triangular)
 def solve_triangular(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     trans: int | str = 0,
     lower: bool = False,
     unit_diagonal: bool = False,
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Array:
+    """SciPy's `solve_triangular`, with derivatives."""
     a, lower, unit = _square(a, check_finite), bool(lower), bool(unit_diagonal)
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"trans is {trans!r}: give 0, 1, 2, 'N', 'T' or 'C'")
@@ -137,22 +148,28 @@ def solve_triangular(
 
 @instead_of(scipy.linalg.cholesky)
 def cholesky(
-    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+    a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Array:
+    """SciPy's `cholesky`, with derivatives."""
     return _linalg.cholesky(_square(a, check_finite), upper=not lower)
 
 
 @instead_of(scipy.linalg.cho_factor)
 def cho_factor(
-    a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
+    a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[Array, bool]:
+    """SciPy's `cho_factor`, with derivatives. For a Tensor, the unused triangle is zero."""
     return cholesky(a, lower, check_finite=check_finite), lower
 
 
 @instead_of(scipy.linalg.cho_solve)
 def cho_solve(
-    c_and_lower: tuple[Any, bool], b: Any, overwrite_b: bool = False, check_finite: bool = True
+    c_and_lower: tuple[ArrayLike, bool],
+    b: ArrayLike,
+    overwrite_b: bool = False,
+    check_finite: bool = True,
 ) -> Array:
+    """SciPy's `cho_solve`, with derivatives."""
     c, lower = c_and_lower
     c = _square(c, check_finite)
     left, right = (c, adjoint(c)) if lower else (adjoint(c), c)
@@ -166,12 +183,13 @@ def cho_solve(
 @instead_of(scipy.linalg.solve_banded)
 def solve_banded(
     l_and_u: tuple[int, int],
-    ab: Any,
-    b: Any,
+    ab: ArrayLike,
+    b: ArrayLike,
     overwrite_ab: bool = False,
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Array:
+    """SciPy's `solve_banded`, with derivatives."""
     ab, (below, above) = _operand(ab, check_finite), map(operator.index, l_and_u)
     if ab.ndim < 2 or ab.shape[-2] != below + above + 1:
         raise ValueError(f"ab has shape {ab.shape}, but needs l + u + 1 = {below + above + 1} rows")
@@ -179,7 +197,8 @@ def solve_banded(
 
 
 @instead_of(scipy.linalg.solve_sylvester)
-def solve_sylvester(a: Any, b: Any, q: Any) -> Array:
+def solve_sylvester(a: ArrayLike, b: ArrayLike, q: ArrayLike) -> Array:
+    """SciPy's `solve_sylvester`, with derivatives. For Tensors, a singular equation gives NaN."""
     a, b, q = _square(a, True), _square(b, True), floating(q)
     if q.shape[-2:] != (a.shape[-1], b.shape[-1]):
         raise ValueError(f"q has shape {q.shape}, which does not fit a {a.shape} and b {b.shape}")
@@ -187,24 +206,28 @@ def solve_sylvester(a: Any, b: Any, q: Any) -> Array:
 
 
 @instead_of(scipy.linalg.solve_continuous_lyapunov)
-def solve_continuous_lyapunov(a: Any, q: Any) -> Array:
+def solve_continuous_lyapunov(a: ArrayLike, q: ArrayLike) -> Array:
+    """SciPy's `solve_continuous_lyapunov`, with derivatives."""
     a = _square(a, True)
     return solve_sylvester(a, adjoint(a), q)
 
 
 @instead_of(scipy.linalg.sqrtm)
-def sqrtm(A: Any) -> Array:
+def sqrtm(A: ArrayLike) -> Array:
+    """SciPy's `sqrtm`, with derivatives. The root of a real matrix may be complex."""
     return ops.sqrtm(_square(A, False))
 
 
 @instead_of(scipy.linalg.expm)
-def expm(A: Any) -> Array:
+def expm(A: ArrayLike) -> Array:
+    """SciPy's `expm`, with derivatives."""
     a = floating(A)
     return ops.expm(_square(a.reshape(1, 1) if a.size == 1 and a.ndim < 2 else a, False))
 
 
 @instead_of(scipy.linalg.block_diag)
-def block_diag(*arrs: Any) -> Array:
+def block_diag(*arrs: ArrayLike) -> Array:
+    """SciPy's `block_diag`, with derivatives."""
     blocks = [x if x.ndim > 1 else x.reshape(1, x.size) for x in map(as_array, arrs)]
     batch = np.broadcast_shapes(*[x.shape[:-2] for x in blocks])
     rows, before, width = [], 0, sum(x.shape[-1] for x in blocks)

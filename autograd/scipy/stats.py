@@ -1,4 +1,8 @@
-"""Distributions of `scipy.stats`. As there, results are in double precision."""
+"""The distributions of `scipy.stats` that have derivatives.
+
+Plain arguments go to SciPy itself. For Tensors, the densities and distribution functions are the
+formulas in this file. As in SciPy, their results are in double precision.
+"""
 
 import functools
 import importlib
@@ -7,10 +11,11 @@ import math
 import sys
 import types
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.stats
+from numpy.typing import ArrayLike
 
 from autograd.core.operands import as_array
 from autograd.core.tensor import raw
@@ -21,22 +26,22 @@ from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.linalg import decompositions as _decompositions
 from autograd.overloads.linalg import solvers as _linalg
 from autograd.overloads.scipy.bridge import instead_of, is_plain, refusing, rest_of
-from autograd.overloads.scipy.edges import log_limit, power_limit, power_times_exp, vanishing
-from autograd.overloads.scipy.linalg_ops import triangular
-from autograd.overloads.scipy.special_ops import (
+from autograd.overloads.scipy.densities import (
     beta_density,
     gamma_density,
     log_beta_density,
     log_gamma_density,
     log_t_density,
-    sp,
 )
+from autograd.overloads.scipy.edges import log_limit, power_limit, power_times_exp, vanishing
+from autograd.overloads.scipy.linalg_ops import triangular
+from autograd.overloads.scipy.special_ops import sp
 
 __all__ = ["beta", "chi2", "dirichlet", "gamma", "multivariate_normal", "norm", "poisson", "t"]
 
 __getattr__ = rest_of(scipy.stats)
 
-Formula = Callable[..., Array]
+Formula: TypeAlias = Callable[..., Array]
 _LOG_2PI = math.log(2 * math.pi)
 
 
@@ -49,23 +54,30 @@ class _Distribution(types.ModuleType):
         vars(self).update(__getattr__=rest_of(original), __all__=sorted(methods))
         for method, formula in methods.items():
             either = vars(self)[method] = instead_of(getattr(original, method))(_quiet(formula))
-            either.__name__, either.__qualname__ = method, f"{name}.{method}"  # for pickle
+            # Pickle finds a function by its qualified name.
+            either.__name__, either.__qualname__ = method, f"{name}.{method}"
         sys.modules[self.__name__] = self
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return importlib.import_module, (self.__name__,)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> "_Frozen":
         plain = self._original(*args, **kwargs) if is_plain(args, kwargs) else None
         return _Frozen(self, args, kwargs, plain)
 
 
 class _Frozen:
-    """A distribution with its parameters given."""
+    """A distribution with its parameters given. `plain` is SciPy's, or None if any is a Tensor."""
 
-    _reachable = ("_args", "_kwargs")  # what a `jit` around it must guard
+    _reachable = ("_args", "_kwargs")  # The attributes that a `jit` around this must guard.
 
-    def __init__(self, family: _Distribution, args: Any, kwargs: Any, plain: Any) -> None:
+    def __init__(
+        self,
+        family: _Distribution,
+        args: tuple[object, ...],
+        kwargs: dict[str, object],
+        plain: object,
+    ) -> None:
         self._family, self._args, self._kwargs, self._plain = family, args, kwargs, plain
 
     def __getattr__(self, name: str) -> Any:
@@ -76,7 +88,7 @@ class _Frozen:
         method = getattr(self._family, name)
         parameters = {key: value for key, value in self._kwargs.items() if key != "seed"}
 
-        def bound(*args: Any, **kwargs: Any) -> Any:
+        def bound(*args: object, **kwargs: object) -> object:
             if self._plain is not None and is_plain(args, kwargs):
                 return getattr(self._plain, name)(*args, **kwargs)
             return method(*args, *self._args, **parameters, **kwargs)
@@ -85,22 +97,30 @@ class _Frozen:
 
 
 def _quiet(formula: Formula) -> Formula:
+    """`formula` without floating-point warnings, and with a scalar in place of a 0-d result.
+
+    A formula also runs outside its support, where its values are then replaced.
+    """
+
     @functools.wraps(formula)
-    def quiet(*args: Any, **kwargs: Any) -> Array:
-        with np.errstate(all="ignore"):  # formulas also run where their results are not used
+    def quiet(*args: object, **kwargs: object) -> Array:
+        with np.errstate(all="ignore"):
             out = formula(*args, **kwargs)
         return out if out.ndim else out[()]
 
     return quiet
 
 
-def _doubles(*values: Any) -> list[Array]:
-    """The values as float64 arrays, all in one place."""
+def _doubles(*values: ArrayLike) -> list[Array]:
+    """The values as float64 arrays, all on one device."""
     arrays = [as_array(x) for x in values]
     if any(x.dtype.kind == "c" for x in arrays):
         raise TypeError("a distribution takes real arguments: pass the .real part")
-    like = next((x for x in arrays if backend.on_device(raw(x))), None)
-    return [constant(cast(x, np.float64), like) if is_plain(x) else cast(x, float) for x in arrays]
+    on_gpu = next((x for x in map(raw, arrays) if backend.on_device(x)), None)
+    return [
+        backend.beside(cast(x, np.float64), on_gpu) if is_plain(x) else cast(x, float)
+        for x in arrays
+    ]
 
 
 def _valid(x: Array, allowed: Array) -> Array:
@@ -108,12 +128,14 @@ def _valid(x: Array, allowed: Array) -> Array:
     return x if backend.surely_all(allowed) else x * np.where(allowed, 1.0, np.nan)
 
 
-def _unless(outside: Array, fill: Any, x: Array) -> Array:
+def _unless(outside: Array, fill: float, x: Array) -> Array:
+    """`x`, with `fill` wherever `outside` is set."""
     return x if backend.surely_all(np.logical_not(outside)) else np.where(outside, fill, x)
 
 
 @functools.cache
 def _signature(shape_names: str) -> inspect.Signature:
+    """The signature of a method of a continuous distribution that has these shape parameters."""
     kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
     required = [inspect.Parameter(name, kind) for name in ["x", *shape_names.split()]]
     optional = [inspect.Parameter(k, kind, default=v) for k, v in [("loc", 0), ("scale", 1)]]
@@ -129,6 +151,15 @@ def _order(power: Array) -> Array:
     return np.where((power > 0) & (power > np.floor(power)), np.inf, power)
 
 
+class _Point(NamedTuple):
+    """The arguments of a continuous distribution's method. An invalid parameter is NaN."""
+
+    z: Array  # The standardised point, `offset / scale`.
+    offset: Array  # This is `x - loc`.
+    scale: Array
+    shapes: list[Array]
+
+
 def _continuous(
     name: str,
     shape_names: str,
@@ -139,7 +170,9 @@ def _continuous(
     powers: Callable[..., Sequence[Array]] = lambda *shapes: (),
     **exact: Formula,
 ) -> _Distribution:
-    """A family from its standard member. Each formula takes the shapes, and then the point.
+    """A family with `loc` and `scale`, from the formulas of its standard member.
+
+    `log_density`, `below` (the cdf) and `above` (the sf) take the shapes, and then the point.
 
     `powers` takes the shapes too. For each finite edge of the support, lower first, it gives the
     power of the distance with which the probability between a point and that edge vanishes.
@@ -148,16 +181,18 @@ def _continuous(
     """
     low, high = support
 
-    def method(formula: Callable[[Array, Array, Array, list[Array]], Array]) -> Formula:
-        def evaluate(*args: Any, **kwargs: Any) -> Array:
+    def method(formula: Callable[[_Point], Array]) -> Formula:
+        """The public method, which takes SciPy's arguments and applies `formula` to them."""
+
+        def evaluate(*args: object, **kwargs: object) -> Array:
             bound = _signature(shape_names).bind(*args, **kwargs)
             bound.apply_defaults()
             x, *shapes, loc, scale = _doubles(*bound.args)
             scale, *shapes = [_valid(p, p > 0) for p in (scale, *shapes)]
-            for p in shapes:  # so that a bad shape shows outside the support too
+            for p in shapes:  # An invalid shape must give NaN outside the support too.
                 scale = _valid(scale, p > 0)
             offset = x - loc
-            return formula(offset / scale, offset, scale, shapes)
+            return formula(_Point(offset / scale, offset, scale, shapes))
 
         return evaluate
 
@@ -171,10 +206,14 @@ def _continuous(
         return lower, upper
 
     def distance(edge: int, offset: Array, scale: Array) -> Array:
-        # In the units of x, since the distance from the lower edge does not depend on the scale.
+        """The distance from the lower edge (0) or the upper edge (1).
+
+        It is in the units of x, in which the lower distance does not depend on the scale.
+        """
         return high * scale - offset if edge else offset
 
-    def logpdf(z: Array, offset: Array, scale: Array, shapes: list[Array]) -> Array:
+    def logpdf(point: _Point) -> Array:
+        z, offset, scale, shapes = point
         log = log_density(*shapes, z) - np.log(scale)
         if is_inside(z):
             return log
@@ -184,7 +223,8 @@ def _continuous(
             )
         return _unless((z < low) | (z > high) | np.isinf(z), -np.inf, log)
 
-    def pdf(z: Array, offset: Array, scale: Array, shapes: list[Array]) -> Array:
+    def pdf(point: _Point) -> Array:
+        z, offset, scale, shapes = point
         if "pdf" not in exact:
             log = log_density(*shapes, z) - np.log(scale)
             return _unless(log == -np.inf, 0.0, np.exp(log))
@@ -195,7 +235,10 @@ def _continuous(
         return _unless(lower | upper, 0.0, density)
 
     def tail(formula: Formula, at_low: float, at_high: float) -> Formula:
-        def evaluate(z: Array, offset: Array, scale: Array, shapes: list[Array]) -> Array:
+        """The method for a tail's probability or its log, given its values beyond the two edges."""
+
+        def evaluate(point: _Point) -> Array:
+            z, offset, scale, shapes = point
             found = formula(*shapes, z)
             if is_inside(z):
                 return found
@@ -209,6 +252,8 @@ def _continuous(
         return method(evaluate)
 
     def log_of(this: Formula, other: Formula) -> Formula:
+        """The log of the tail `this`. Where that is near 1, the `other` tail has more digits."""
+
         def log(*args: Array) -> Array:
             share = this(*args)
             # A share that underflows gives -inf, as in SciPy, and has no part in a mixture.
@@ -271,28 +316,32 @@ chi2 = _continuous(
 )
 
 
-def _counts(k: Any, mu: Any, loc: Any) -> tuple[Array, Array]:
+def _counts(k: ArrayLike, mu: ArrayLike, loc: ArrayLike) -> tuple[Array, Array]:
+    """The count `k - loc` and the rate, both NaN where the rate is invalid."""
     k, mu, loc = _doubles(k, mu, loc)
     return _valid(k - loc, mu >= 0), _valid(mu, mu >= 0)
 
 
 def _impossible(k: Array) -> Array:
+    """Where the count `k` has a probability of 0."""
     return (k < 0) | (k > np.floor(k)) | (k == np.inf)
 
 
-def _poisson_logpmf(k: Any, mu: Any, loc: Any = 0) -> Array:
+def _poisson_logpmf(k: ArrayLike, mu: ArrayLike, loc: ArrayLike = 0) -> Array:
     k, mu = _counts(k, mu, loc)
     log = vanishing(sp.xlogy(k, mu) - mu - sp.gammaln(k + 1), mu, k, k)
     return _unless(_impossible(k), -np.inf, log)
 
 
-def _poisson_pmf(k: Any, mu: Any, loc: Any = 0) -> Array:
+def _poisson_pmf(k: ArrayLike, mu: ArrayLike, loc: ArrayLike = 0) -> Array:
     k, mu = _counts(k, mu, loc)
     return _unless(_impossible(k), 0.0, power_times_exp(mu, k, -mu - sp.gammaln(k + 1)))
 
 
 def _poisson_tail(formula: Formula, at_low: float) -> Formula:
-    def tail(k: Any, mu: Any, loc: Any = 0) -> Array:
+    """The cdf or the sf, from an incomplete gamma function and the value for a negative count."""
+
+    def tail(k: ArrayLike, mu: ArrayLike, loc: ArrayLike = 0) -> Array:
         k, mu = _counts(k, mu, loc)
         inside = formula(stop_gradient(np.floor(k)) + 1, mu)
         return _unless(k < 0, at_low, _unless(k == np.inf, 1 - at_low, inside))
@@ -309,7 +358,7 @@ poisson = _Distribution(
 )
 
 
-def _dirichlet_terms(x: Any, alpha: Any) -> tuple[Array, Array, Array]:
+def _dirichlet_terms(x: ArrayLike, alpha: ArrayLike) -> tuple[Array, Array, Array]:
     """The points as rows, the power of each coordinate, and the log of the normalising factor."""
     x, alpha = _doubles(x, alpha)
     if alpha.ndim != 1 or x.ndim not in (1, 2) or len(alpha) - len(x) not in (0, 1):
@@ -322,7 +371,7 @@ def _dirichlet_terms(x: Any, alpha: Any) -> tuple[Array, Array, Array]:
     return x.T, alpha - 1, sp.gammaln(alpha.sum()) - sp.gammaln(alpha).sum()
 
 
-def _dirichlet_logpdf(x: Any, alpha: Any) -> Array:
+def _dirichlet_logpdf(x: ArrayLike, alpha: ArrayLike) -> Array:
     x, powers, log_factor = _dirichlet_terms(x, alpha)
     log = sp.xlogy(powers, x).sum(axis=-1) + log_factor
     if not backend.surely_all(x != 0):
@@ -331,7 +380,7 @@ def _dirichlet_logpdf(x: Any, alpha: Any) -> Array:
     return log.squeeze()
 
 
-def _dirichlet_pdf(x: Any, alpha: Any) -> Array:
+def _dirichlet_pdf(x: ArrayLike, alpha: ArrayLike) -> Array:
     x, powers, log_factor = _dirichlet_terms(x, alpha)
     terms, zero = sp.xlogy(powers, x), (x == 0) & (powers > 0)
     density = np.exp(terms.sum(axis=-1) + log_factor)
@@ -347,9 +396,12 @@ def _dirichlet_pdf(x: Any, alpha: Any) -> Array:
 dirichlet = _Distribution("dirichlet", logpdf=_dirichlet_logpdf, pdf=_dirichlet_pdf)
 
 
-def _normal_parameters(x: Any, mean: Any, cov: Any) -> tuple[Array, Array, Array]:
+def _normal_parameters(
+    x: ArrayLike, mean: ArrayLike | None, cov: ArrayLike | None
+) -> tuple[Array, Array, Array]:
+    """The point, the mean and the covariance as a full matrix, with SciPy's defaults."""
     given = mean is not None
-    x, mean, cov = _doubles(x, mean if given else 0, 1 if cov is None else cov)
+    x, mean, cov = _doubles(x, 0 if mean is None else mean, 1 if cov is None else cov)
     n = mean.size if given else len(cov) if cov.ndim == 2 else 1
     if mean.ndim > 1 or cov.shape not in [(), (n,), (n, n)]:
         raise ValueError(f"a mean of shape {mean.shape} does not fit a cov of shape {cov.shape}")
@@ -359,7 +411,7 @@ def _normal_parameters(x: Any, mean: Any, cov: Any) -> tuple[Array, Array, Array
 
 def _singular_terms(rows: Array, cov: Array) -> Array:
     """Twice the negative log density, within the subspace that `cov` spans."""
-    cutoff = 1e6 * float(np.finfo(float).eps)  # SciPy's
+    cutoff = 1e6 * float(np.finfo(float).eps)  # SciPy uses the same.
     spectrum = _decompositions.eigvalsh(cov)
     small = cutoff * abs(spectrum).max()
     cov = refusing(cov, spectrum < -small, "cov must be symmetric positive semidefinite")
@@ -370,10 +422,16 @@ def _singular_terms(rows: Array, cov: Array) -> Array:
 
 
 def _log_volume(factor: Array) -> Array:
+    """The log of the determinant of `2 * pi * cov`, from the Cholesky factor of `cov`."""
     return len(factor) * _LOG_2PI + 2 * np.log(np.diag(factor)).sum()
 
 
-def _normal_logpdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Array:
+def _normal_logpdf(
+    x: ArrayLike,
+    mean: ArrayLike | None = None,
+    cov: ArrayLike | None = 1,
+    allow_singular: bool = False,
+) -> Array:
     x, mean, cov = _normal_parameters(x, mean, cov)
     centred = (x[..., None] if x.ndim < 2 and len(cov) == 1 else x) - mean
     centred = np.broadcast_to(centred, (*centred.shape[:-1], len(cov)))
@@ -386,7 +444,7 @@ def _normal_logpdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool 
     return (terms / -2).reshape(centred.shape[:-1]).squeeze()
 
 
-def _normal_entropy(mean: Any = None, cov: Any = 1) -> Array:
+def _normal_entropy(mean: ArrayLike | None = None, cov: ArrayLike | None = 1) -> Array:
     cov = _normal_parameters(0, mean, cov)[2]
     return (len(cov) + _log_volume(_linalg.cholesky(cov))) / 2
 

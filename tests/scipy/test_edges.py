@@ -206,7 +206,7 @@ def test_infinite_slopes_do_not_turn_into_numbers():
     for fn, at in [(sp.xlogy, (0.0, 0.0)), (stats.gamma.pdf, (0.0, 2.0)), (sp.poch, (-3.0, 2.0))]:
         for by in [(0, 1), (1, 0)]:
             assert not np.isfinite([d(*at) for d in derivatives(fn, by)]).any()
-    for by in [(0, 2), (2, 0)]:  # finite and not 0, which cannot pass through the logarithm
+    for by in [(0, 2), (2, 0)]:  # The true value is finite, but cannot pass through the log.
         fn = mixed(scaled(stats.gamma.logpdf))
         assert np.isnan([d(0.0, 2.0, 1.0) for d in derivatives(fn, by)]).all()
 

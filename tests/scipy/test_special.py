@@ -55,7 +55,7 @@ def test_two_derivatives_equal_mpmath_in_the_tails(name):
             first, second = (float(mp.diff(exact, mp.mpf(x), n, h=mp.mpf(1e-40))) for n in (1, 2))
         assert ag.grad(fn)(x) == pytest.approx(first, rel=1e-11, abs=0)
         assert ag.jvp(fn, (x,), (1.0,))[1] == pytest.approx(first, rel=1e-11, abs=0)
-        if name != "j1":  # whose second derivative cancels to the size of its argument
+        if name != "j1":  # Its second derivative cancels to the size of its argument.
             assert ag.grad(ag.grad(fn))(x) == pytest.approx(second, rel=1e-9, abs=0)
 
 

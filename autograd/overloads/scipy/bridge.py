@@ -1,4 +1,8 @@
-"""Chooses between SciPy's own function, CuPy's, and ours."""
+"""Chooses between SciPy's own function, CuPy's, and ours.
+
+A public function calls SciPy itself unless an argument is a Tensor or is on a GPU. An op's forward
+calls SciPy or CuPy, according to the device of its operands.
+"""
 
 import functools
 import importlib
@@ -19,36 +23,41 @@ from autograd.kernels import backend
 from autograd.ops.elementwise.identities import complain
 from autograd.overloads.protocols import run_plain
 
-F = TypeVar("F", bound=Callable[..., Any])
+F = TypeVar("F", bound=Callable[..., object])
 
-# Kept out of closures, which `jit` would follow into SciPy's own state.
-_ORIGINALS: dict[Any, Callable[..., Any]] = {}
+# SciPy's function for each of ours. It is kept out of the wrapper's closure, because the guards of
+# `jit` follow closures and would reach SciPy's own state.
+_ORIGINALS: dict[object, Callable[..., object]] = {}
 
 
-def is_plain(*args: Any) -> bool:
-    """Whether SciPy itself can take these arguments."""
+def is_plain(*args: object) -> bool:
+    """Whether SciPy itself can take these arguments: none holds a Tensor or a GPU array."""
     leaves = map(labels.bare, trees.flatten(args)[0])
     return not any(isinstance(x, Tensor) or backend.on_device(x) for x in leaves)
 
 
-def instead_of(original: Callable[..., Any]) -> Callable[[F], F]:
-    """Use the decorated function for Tensors and device arrays, and `original` for the rest."""
+def instead_of(original: Callable[..., object]) -> Callable[[F], F]:
+    """Use the decorated function for Tensors and GPU arrays, and `original` for the rest.
+
+    The result has the decorated function's docstring, followed by that of `original`.
+    """
 
     def decorate(ours: F) -> F:
         @functools.wraps(ours)
-        def either(*args: Any, **kwargs: Any) -> Any:
+        def either(*args: object, **kwargs: object) -> object:
             if elsewhere([args, kwargs]):
                 return beside_operands(ours, args, kwargs)
             return (_ORIGINALS[ours] if is_plain(args, kwargs) else ours)(*args, **kwargs)
 
         _ORIGINALS[ours] = original
-        either.__doc__ = ours.__doc__ or original.__doc__
+        if original.__doc__ not in (None, ours.__doc__):
+            either.__doc__ = "\n\n".join(filter(None, [ours.__doc__, original.__doc__]))
         return cast(F, either)
 
     return decorate
 
 
-def _unwrapped(found: Any) -> Any:
+def _unwrapped(found: object) -> object:
     """The ufunc inside `found`, if it wraps one, and otherwise `found`.
 
     With SCIPY_ARRAY_API=1, SciPy wraps its ufuncs in functions that choose an array library.
@@ -57,16 +66,19 @@ def _unwrapped(found: Any) -> Any:
     return inner if isinstance(inner, np.ufunc) else found
 
 
-def with_bare_ufuncs(source: ModuleType) -> Any:
+def with_bare_ufuncs(source: ModuleType) -> SimpleNamespace:
     """The public names of `source`, with each ufunc as the object that NumPy dispatches on."""
     return SimpleNamespace(**{name: _unwrapped(getattr(source, name)) for name in source.__all__})
 
 
-def rest_of(source: Any) -> Callable[[str], Any]:
-    """A `__getattr__` for SciPy's other names. Its functions raise if a gradient must pass."""
+def rest_of(source: object) -> Callable[[str], Any]:
+    """A module's `__getattr__`, for the names of `source` that have no derivative rule.
+
+    A function that it finds takes Tensors, but raises if a gradient must pass through it.
+    """
 
     @functools.cache
-    def find(name: str) -> Any:
+    def find(name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
         found = _unwrapped(getattr(source, name))
@@ -74,7 +86,7 @@ def rest_of(source: Any) -> Callable[[str], Any]:
             return found
 
         @functools.wraps(found)
-        def without_rule(*args: Any, **kwargs: Any) -> Any:
+        def without_rule(*args: object, **kwargs: object) -> object:
             return run_plain(found, args, kwargs, constant=False)
 
         return instead_of(found)(without_rule)
@@ -82,7 +94,7 @@ def rest_of(source: Any) -> Callable[[str], Any]:
     return find
 
 
-def routine(module: str, name: str, *arrays: Any) -> Any:
+def routine(module: str, name: str, *arrays: object) -> Callable[..., Any]:
     """`scipy.<module>.<name>`, or CuPy's if one of the plain `arrays` is on a GPU."""
     if not any(map(backend.on_device, arrays)):
         return getattr(importlib.import_module(f"scipy.{module}"), name)
@@ -92,13 +104,17 @@ def routine(module: str, name: str, *arrays: Any) -> Any:
     return found
 
 
-def floating(x: Any) -> Array:
-    x = as_array(x)
-    return x if is_inexact(x) else x.astype(np.float64)
+def floating(x: object) -> Array:
+    """`x` as an array, with booleans and integers converted to float64."""
+    array = as_array(x)
+    return array if is_inexact(array) else array.astype(np.float64)
 
 
 def refusing(x: Array, bad: Array, message: str) -> Array:
-    """`x`, after one of SciPy's checks on values."""
+    """`x`, after one of SciPy's checks on values: it is a ValueError if any of `bad` is set.
+
+    On a GPU the check gives NaN instead, so that the host need not wait for its outcome.
+    """
     if not isinstance(bad, Tensor) and backend.surely_all(np.logical_not(bad)):
         return x
     return complain(x, bad, ValueError, message)

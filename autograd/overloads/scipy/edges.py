@@ -11,10 +11,10 @@ import numpy as np
 import scipy.special
 
 from autograd.core.op import Op
-from autograd.core.types import Array
+from autograd.core.types import Array, NDArray
 from autograd.kernels import backend
 from autograd.ops.elementwise.selection import where
-from autograd.ops.families import POSITIVE, elementwise, shape_of
+from autograd.ops.families import elementwise, shape_of
 from autograd.overloads.scipy.bridge import with_bare_ufuncs
 
 sp = with_bare_ufuncs(scipy.special)
@@ -23,31 +23,29 @@ sp = with_bare_ufuncs(scipy.special)
 NEAR = 1e-3
 
 
-def _zeros(*operands: Array) -> Array:
-    """Zeros with the shape, type and place of a result, as any operand may be a Python number."""
-    like = next((x for x in operands if backend.on_device(x)), None)
+def _zeros(*operands: NDArray) -> NDArray:
+    """Zeros with the shape, dtype and device of the result. An operand may be a Python number."""
+    on_gpu = next((x for x in operands if backend.on_device(x)), None)
     shape = np.broadcast_shapes(*map(shape_of, operands))
-    return backend.zeros(shape, np.result_type(*operands, 0.0), like)
+    return backend.zeros(shape, np.result_type(*operands, 0.0), on_gpu)
 
 
-def _flat(x: Array, power: Array) -> Array:
+def _flat(x: NDArray, power: NDArray) -> NDArray:
     zeros = _zeros(x, power)
     return np.where((x != zeros) | (power > 0), zeros, np.nan)[()]
 
 
-# The limit of x ** power times any power of log(x): 0 for a positive power, and otherwise NaN.
+# The limit of x ** power times any power of log(x). It is 0 for a positive power, or else NaN.
 flat: Op = elementwise(
     _flat,
     lambda g, x, power: g * flat(x, power - 1),
     lambda g, out: g * out,
     name="scipy_flat",
     c="(x != 0) | (power > 0) ? T(0) : T(NAN)",
-    domain=POSITIVE,
-    real=True,
 )
 
 
-def _power_limit(x: Array, power: Array, rest: Array) -> Array:
+def _power_limit(x: NDArray, power: NDArray, rest: NDArray) -> NDArray:
     zeros = _zeros(x, power, rest)
     rest = zeros + rest
     with np.errstate(over="ignore"):
@@ -57,7 +55,7 @@ def _power_limit(x: Array, power: Array, rest: Array) -> Array:
 
 
 def _power_limit_slope(g: Array, x: Array, power: Array, rest: Array) -> Array:
-    # x ** 0 is constant. A factor of exp(-inf) keeps its slope from being 0 * inf.
+    # The slope of x ** 0 is 0. A factor of exp(-inf) keeps the formula from giving 0 * inf.
     return g * (power * power_limit(x, power - 1, where(power == 0, -np.inf, rest)))
 
 
@@ -70,12 +68,10 @@ power_limit: Op = elementwise(
     name="scipy_power_limit",
     c="x != 0 ? T(0) : rest != rest ? rest : (power > 0) | (rest == -INFINITY) ? T(0)"
     " : power == 0 ? exp(rest) : T(INFINITY)",
-    domain=POSITIVE,
-    real=True,
 )
 
 
-def power_times_exp(x: Array, power: Array, rest: Array, scale: Array = 1.0) -> Array:
+def power_times_exp(x: Array, power: Array, rest: Array, scale: Array | float = 1.0) -> Array:
     """`(x / scale) ** power * exp(rest)`, with true derivatives at and beside `x == 0`."""
     z = x / scale
     near = z < NEAR
@@ -85,19 +81,20 @@ def power_times_exp(x: Array, power: Array, rest: Array, scale: Array = 1.0) -> 
     # 1 / z. That factor therefore stays outside the exponential.
     linear = near & (power == 1)
     found = np.exp(sp.xlogy(np.where(linear, power - 1, power), z) + rest) * np.where(linear, z, 1)
-    # The scale joins `rest`, since through z its slope of 0 could meet an infinite one.
+    # The scale is moved into `rest`. At x == 0 the slope of z by the scale is 0, and the chain rule
+    # could multiply that by an infinite slope.
     limit = power_limit(x, power, rest - sp.xlogy(power, scale))
     return np.where((x == 0) & (power > 0), limit, found)
 
 
-def _log_limit(x: Array, power: Array, parameters: Array) -> Array:
+def _log_limit(x: NDArray, power: NDArray, parameters: NDArray) -> NDArray:
     zeros = _zeros(x, power, parameters)
     return np.where(x == zeros, -np.inf, zeros)[()]
 
 
 def _log_limit_gradient(g: Array, x: Array, power: Array) -> Array:
-    # A mixture gives this term a weight of exactly 0. Any other gradient meets the infinite slope.
-    # Adding 0.0 turns a -0.0 into 0.0.
+    # In a mixture, such as a `logaddexp`, the cotangent of a term of -inf is exactly 0. Any other
+    # cotangent is multiplied by the infinite slope. Adding 0.0 turns a -0.0 into 0.0.
     return g * np.where((x == 0) & (g != 0), 1 / (x + 0.0), flat(x, power - 1))
 
 
@@ -113,12 +110,10 @@ log_limit: Op = elementwise(
     jvp=[lambda t, x, power: t * flat(x, power - 1), None, lambda t: t * 0],
     name="scipy_log_limit",
     c="x == 0 ? T(-INFINITY) : T(0)",
-    domain=POSITIVE,
-    real=True,
 )
 
 
-def vanishing(log: Array, x: Array, power: Array, parameters: Array) -> Array:
+def vanishing(log: Array, x: Array, power: Array | float, parameters: Array | float) -> Array:
     """`log`, the logarithm of a function that is of the order of `x ** power` near `x == 0`.
 
     `parameters` is any value that depends on the other arguments, and is NaN if they are invalid.
@@ -134,6 +129,6 @@ def off_plateau(slope: Array, plateau: Callable[[], Array]) -> Array:
     """`slope`, with 0 on a plateau: where the function is the same infinity at every point nearby.
 
     The formula for the slope is infinite there, and would turn a mixture's weight of 0 into NaN.
-    As in `log_limit`, a reverse rule asks for this only where the gradient that reaches it is 0.
+    As in `log_limit`, a reverse rule counts a point as on a plateau only if its cotangent is 0.
     """
     return slope if backend.surely_finite(slope) else np.where(plateau(), 0, slope)

@@ -1,52 +1,66 @@
-"""The op records of SciPy's solvers and matrix functions."""
+"""The ops behind `autograd.scipy.linalg`: solvers and matrix functions.
+
+Each op works on the last two axes of its operands, and broadcasts over the others.
+"""
 
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
-from autograd.core.op import Op, depends_on_values
-from autograd.core.partial import keep, select, value_of
+from autograd.core.op import Kind, Op, depends_on_values
+from autograd.core.partial import Gradient, keep, select, value_of
 from autograd.core.rules import Joint
-from autograd.core.types import Array
+from autograd.core.types import Array, ArrayType, NDArray, Shaped
 from autograd.kernels import backend
 from autograd.ops.families import constant, stacked, zeros
 from autograd.ops.linalg.matmul import matmul, product, without_discarded
-from autograd.ops.linalg.solvers import well_conditioned
 from autograd.ops.shape import expand, stop_gradient, swap
 from autograd.overloads.scipy.bridge import routine
 
 
-def _each(fn: Callable[..., Any], *arrays: Any) -> Any:
-    """`fn` on each matrix of the broadcast stacks, in one dtype. It returns one like the last."""
-    dtype = np.result_type(np.float32, *arrays)
-    arrays = tuple(x.astype(dtype, copy=False) for x in arrays)
-    batch = np.broadcast_shapes(*[x.shape[:-2] for x in arrays])
-    shape = batch + arrays[-1].shape[-2:]
+def _result(*operands: Shaped) -> ArrayType:
+    """A stack of matrices with the shape of the last operand's, in at least single precision."""
+    stack = np.broadcast_shapes(*[x.shape[:-2] for x in operands])
+    dtype = np.result_type(np.float32, *[x.dtype for x in operands])
+    return ArrayType(stack + operands[-1].shape[-2:], dtype)
+
+
+def _each(fn: Callable[..., NDArray], *arrays: NDArray) -> NDArray:
+    """Apply `fn` to each matrix of the broadcast stacks, converted to the result's dtype."""
+    result = _result(*arrays)
+    shape, stack = result.shape, result.shape[:-2]
+    arrays = tuple(x.astype(result.dtype, copy=False) for x in arrays)
     if 0 in shape:
-        return backend.zeros(shape, dtype, arrays[-1])
-    if not batch:
+        return backend.zeros(shape, result.dtype, arrays[-1])
+    if not stack:
         return fn(*arrays)
-    arrays = tuple(np.broadcast_to(x, batch + x.shape[-2:]) for x in arrays)
-    return np.stack([fn(*[x[k] for x in arrays]) for k in np.ndindex(batch)]).reshape(shape)
+    arrays = tuple(np.broadcast_to(x, stack + x.shape[-2:]) for x in arrays)
+    return np.stack([fn(*[x[k] for x in arrays]) for k in np.ndindex(stack)]).reshape(shape)
 
 
-def _by_columns(to_b: Array, out: Array, live: Array) -> tuple[Array, Array, Array]:
-    """For a solver, whose columns are separate systems: `to_b`, `out`, and the matrix's mask."""
+def _by_columns(
+    to_b: Array, out: Array, live: Array | None
+) -> tuple[Gradient, Array, Array | None]:
+    """Apply the mask `live` of a solver's output, each column of which is a separate system.
+
+    It returns the right-hand side's gradient `to_b` and the solution `out`, both without the
+    discarded columns, and the mask of the matrices that have any live column.
+    """
     if live is None:
         return to_b, out, None
-    to_b = keep(to_b, live.any(axis=-2, keepdims=True))
-    return to_b, without_discarded(out, live, -2), live.any(axis=(-2, -1), keepdims=True)
+    kept = keep(to_b, np.any(live, axis=-2, keepdims=True))
+    return kept, without_discarded(out, live, -2), np.any(live, axis=(-2, -1), keepdims=True)
 
 
 def _triangle(a: Array, lower: bool, unit: bool) -> Array:
+    """The mask of the entries of `a` that a triangular solver reads."""
     read = np.tri(a.shape[-1], k=-unit, dtype=bool)
     return constant(read if lower else read.T, a)
 
 
-def _triangular(a: Any, b: Any, lower: bool, unit: bool) -> Any:
+def _triangular(a: NDArray, b: NDArray, lower: bool, unit: bool) -> NDArray:
     solve = routine("linalg", "solve_triangular", a, b)
     return _each(
         lambda a, b: solve(a, b, lower=lower, unit_diagonal=unit, check_finite=False), a, b
@@ -54,8 +68,14 @@ def _triangular(a: Any, b: Any, lower: bool, unit: bool) -> Any:
 
 
 def _triangular_vjp(
-    g: Array, a: Array, out: Array, lower: bool, unit: bool, live: Array, wanted: Sequence[bool]
-) -> tuple[Array, Array]:
+    g: Array,
+    a: Array,
+    out: Array,
+    lower: bool,
+    unit: bool,
+    live: Array | None,
+    wanted: Sequence[bool],
+) -> tuple[Gradient | None, Gradient]:
     to_b, out, used = _by_columns(triangular(swap(a), g, not lower, unit), out, live)
     if not wanted[0]:
         return None, to_b
@@ -66,6 +86,7 @@ def _triangular_jvp(t: Array, a: Array, out: Array, lower: bool, unit: bool) -> 
     return -triangular(a, matmul(np.where(_triangle(a, lower, unit), t, 0), out), lower, unit)
 
 
+# Solves a @ out == b, reading only one triangle of `a`, and with `unit` not its diagonal.
 triangular: Op = stacked(
     "scipy_solve_triangular",
     _triangular,
@@ -73,14 +94,12 @@ triangular: Op = stacked(
     jvp=[_triangular_jvp, lambda t, a, lower, unit: triangular(a, t, lower, unit)],
     core=[2, 2],
     out_core=2,
-    samples=lambda array: [
-        (well_conditioned(array, 3, 3), array(2, 3, 2), True, False),
-        (well_conditioned(array, 2, 3, 3), array(3, 1), False, True),
-    ],
+    kind=Kind.GENERAL,
+    result=lambda a, b, lower, unit: _result(a, b),
 )
 
 
-def _banded(ab: Any, b: Any, below: int, above: int) -> Any:
+def _banded(ab: NDArray, b: NDArray, below: int, above: int) -> NDArray:
     solve = routine("linalg", "solve_banded", ab, b)
     return _each(lambda ab, b: solve((below, above), ab, b, check_finite=False), ab, b)
 
@@ -93,8 +112,15 @@ def _band_rows(ab: Array, above: int) -> tuple[Array, Array]:
 
 
 def _banded_vjp(
-    g: Array, ab: Array, out: Array, below: int, above: int, live: Array, wanted: Sequence[bool]
-) -> tuple[Array, Array]:
+    g: Array,
+    ab: Array,
+    out: Array,
+    below: int,
+    above: int,
+    live: Array | None,
+    wanted: Sequence[bool],
+) -> tuple[Gradient | None, Gradient]:
+    # The gradient solves the transposed system, whose diagonals are shifted and in reverse order.
     rows, inside = _band_rows(ab, below)
     diagonals = constant(np.arange(below + above, -1, -1)[:, None], ab)
     transposed = np.where(inside, ab[..., diagonals, rows], 0)
@@ -106,22 +132,20 @@ def _banded_vjp(
     return keep(select(to_ab, inside), used), to_b
 
 
-def _banded_samples(array: Any) -> list[tuple[Any, ...]]:
-    ab = array(4, 4, low=-0.5, high=0.5)
-    return [(ab + np.array([[0], [3], [0], [0]], ab.dtype), array(2, 4, 2), 2, 1)]
-
-
+# Solves a system whose matrix is given by its diagonals, which are the rows of `ab`.
 banded: Op = stacked(
     "scipy_solve_banded",
     _banded,
     Joint(_banded_vjp, "ab b"),
     core=[2, 2],
     out_core=2,
-    samples=_banded_samples,
+    kind=Kind.GENERAL,
+    result=lambda ab, b, below, above: _result(ab, b),
 )
 
 
-def _one_sylvester(a: Any, b: Any, q: Any) -> Any:
+def _one_sylvester(a: NDArray, b: NDArray, q: NDArray) -> NDArray:
+    """Solve one equation by the Bartels-Stewart method. A singular equation gives NaN."""
     if not all(map(backend.surely_finite, (a, b))) and backend.on_host(a):
         return np.full_like(q, np.nan)
     schur = routine("linalg", "schur", a)
@@ -132,13 +156,17 @@ def _one_sylvester(a: Any, b: Any, q: Any) -> Any:
     return np.full_like(q, np.nan) if singular else u @ (y / scale) @ v.conj().T
 
 
-def _sylvester_vjp(g: Array, a: Array, b: Array, out: Array, wanted: Sequence[bool]) -> list[Array]:
+def _sylvester_vjp(
+    g: Array, a: Array, b: Array, out: Array, wanted: Sequence[bool]
+) -> list[Array | None]:
     to_q = sylvester(swap(a), swap(b), g)
     to_a = -matmul(to_q, swap(out)) if wanted[0] else None
     return [to_a, -matmul(swap(out), to_q) if wanted[1] else None, to_q]
 
 
-def _sylvester_jvp(op: Op, args: Sequence[Array], tangents: Sequence[Array], out: Array) -> Array:
+def _sylvester_jvp(
+    op: Op, args: Sequence[Array], tangents: Sequence[Array | None], out: Array
+) -> Array:
     da, db, dq = tangents
     terms = [
         None if da is None else -matmul(da, out),
@@ -148,6 +176,7 @@ def _sylvester_jvp(op: Op, args: Sequence[Array], tangents: Sequence[Array], out
     return op(args[0], args[1], functools.reduce(np.add, [t for t in terms if t is not None]))
 
 
+# Solves a @ out + out @ b == q.
 sylvester: Op = stacked(
     "scipy_solve_sylvester",
     lambda a, b, q: _each(_one_sylvester, a, b, q),
@@ -155,9 +184,8 @@ sylvester: Op = stacked(
     jvp=_sylvester_jvp,
     core=[2, 2, 2],
     out_core=2,
-    samples=lambda array: [
-        (well_conditioned(array, 3, 3), well_conditioned(array, 2, 2, 2), array(3, 2))
-    ],
+    kind=Kind.GENERAL,
+    result=_result,
 )
 
 sqrtm = stacked(
@@ -167,8 +195,8 @@ sqrtm = stacked(
     jvp=[lambda t, out: sylvester(out, out, t)],
     core=[2],
     out_core=2,
-    result=depends_on_values,  # the root of a real matrix may be complex
-    samples=lambda array: [(well_conditioned(array, *shape),) for shape in [(3, 3), (2, 2, 2)]],
+    kind=Kind.GENERAL,
+    result=depends_on_values,  # The root of a real matrix may be complex.
 )
 
 
@@ -177,7 +205,7 @@ def _expm_slope(a: Array, e: Array) -> Array:
     n = a.shape[-1]
     if not n:
         return e
-    # A large direction would otherwise force squarings that cost `a` its digits.
+    # The direction is scaled to 1, since a large one forces squarings that lose the digits of `a`.
     size = stop_gradient(abs(e).max(axis=(-2, -1), keepdims=True))
     size = np.where(size > 0, size, 1)
     a = expand(a, e.shape)
@@ -185,12 +213,12 @@ def _expm_slope(a: Array, e: Array) -> Array:
     return size * expm(np.concatenate([np.concatenate(row, -1) for row in rows], -2))[..., :n, n:]
 
 
-def _one_expm(a: Array) -> Array:
+def _one_expm(a: NDArray) -> NDArray:
     exponential = routine("linalg", "expm", a)
     if not backend.on_device(a):
         return exponential(a)
     # CuPy multiplies exp(a - m) by exp(m), for the mean eigenvalue m. For a stiff matrix one factor
-    # overflows and the other underflows, so it gets a small matrix and the result is squared.
+    # overflows and the other underflows. So we scale the matrix down, and square the result.
     size = float(abs(a).sum(axis=0).max())
     if not math.isfinite(size):
         return backend.full(a.shape, np.nan, a.dtype, a)
@@ -208,5 +236,6 @@ expm: Op = stacked(
     jvp=[lambda t, a: _expm_slope(a, t)],
     core=[2],
     out_core=2,
-    samples=lambda array: [(array(*s, low=-1, high=1),) for s in [(3, 3), (2, 2, 2), (0, 0)]],
+    kind=Kind.GENERAL,
+    result=_result,
 )
