@@ -12,6 +12,8 @@ from autograd.ops.shape import clone
 
 
 class CustomRule(Callback):
+    """A callback that can tell which input elements its live output gradients depend on."""
+
     def reached(
         self,
         inputs: Sequence[Array],
@@ -21,7 +23,7 @@ class CustomRule(Callback):
     ) -> Sequence[Array | None]:
         """Run the rule again in forward mode, which carries masks through elementwise calls.
 
-        The tape asks for this only when there is a NaN or an infinity to get rid of.
+        The tape asks for this only when there is a NaN or an infinity to remove.
         """
         assert self.backward is not None
         with Forward() as trace:
@@ -33,7 +35,7 @@ class CustomRule(Callback):
             ]
             try:
                 results = self.backward(inputs, outputs, douts, wanted)
-            except Exception:  # It has worked on plain arrays, so it just does not take Tensors.
+            except Exception:  # The rule has worked on plain arrays, so it cannot take Tensors.
                 return [None] * len(inputs)
             found = [current(d) if isinstance(d, Tensor) else None for d in results]
             tangents = [trace.note_of(d) if trace.owns(d) else None for d in found]

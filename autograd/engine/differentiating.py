@@ -1,8 +1,8 @@
-"""What reverse and forward mode have in common."""
+"""The base class of reverse and forward mode's traces: kinks, survivors and refused conversions."""
 
 import functools
 from collections.abc import Collection, Sequence
-from typing import Any, Self
+from typing import NoReturn, Self, overload
 
 from autograd.core.errors import ConversionError
 from autograd.core.frames import user_location
@@ -19,10 +19,10 @@ from autograd.core.tensor import (
     as_constant,
     as_tensor,
     enclosing,
+    origins_of,
     report_remark,
     untracked,
     without_closed,
-    wrap,
 )
 from autograd.core.types import Array, OpArgument, Outputs
 from autograd.engine import kinks, survivors
@@ -31,7 +31,7 @@ _STAY_IN_NUMPY = (
     "Keep it a Tensor: write np.sin(t) for math.sin(t), and f'{t:.3f}' for '%.3f' % t. To fill an "
     "array, make it with np.zeros_like(t), np.zeros(n, like=t) or autograd.numpy.zeros(n)."
 )
-_REMEDIES = {
+_REMEDIES = {  # By the `how` of `Trace.convert`.
     "float()": _STAY_IN_NUMPY,
     "complex()": _STAY_IN_NUMPY,
     "an array": (
@@ -51,10 +51,10 @@ class Differentiating(NotingTrace[NoteT]):
     """A trace that takes a derivative: the tape, or forward mode."""
 
     differentiates = True
-    # What `survivors` needs. It is filled in only for a call that has survivors, or uses any.
+    # These two are for `engine.survivors`, and are set only if a call has or uses a survivor.
     inputs: Sequence[survivors.Input] = ()
-    uses: Any = ()  # a list of `survivors.Use`
-    is_nested = False  # whether another derivative is being taken of this one
+    uses: Sequence[survivors.Use] = ()
+    is_nested = False  # Whether another derivative is being taken of this one.
 
     def __enter__(self) -> Self:
         if (outer := ACTIVE.get()) is not None:
@@ -76,24 +76,24 @@ class Differentiating(NotingTrace[NoteT]):
         """The inputs that a Tensor with this note may depend on."""
         return self.inputs
 
-    def outlive(self, t: Tensor) -> Any:
+    def outlive(self, t: Tensor) -> Array:
         if not self.inputs or ACTIVE.get() is None:
             return t.primal
         survivor = frozenset({survivors.Survivor(t, self.inputs_of(self.note_of(t)))})
         value = without_closed(as_tensor(t.primal))
         if value.traced_by is UNTRACKED:
-            return wrap(value.primal, UNTRACKED, survivor | value.trace_note)
-        report_remark(survivor, None)  # a Tensor of an outer trace has no room for it
+            return UNTRACKED.wrap(value.primal, survivor | UNTRACKED.note_of(value))
+        report_remark(survivor, None)  # An outer trace's Tensor cannot carry the remark.
         return value
 
-    def remarked(self, remark: Remark, result: Any) -> None:
+    def remarked(self, remark: Remark, result: object) -> None:
         if isinstance(remark, survivors.Survivor) and remark.level < self.level:
-            own = isinstance(result, Tensor) and result.traced_by is self
-            use = survivors.Use(remark, result.trace_note if own else None, user_location())
-            self.uses = self.uses or []
-            self.uses.append(use)
+            note = self.note_of(result) if self.owns(result) else None
+            if not isinstance(self.uses, list):
+                self.uses = []
+            self.uses.append(survivors.Use(remark, note, user_location()))
 
-    def convert(self, t: Tensor, how: str) -> Any:
+    def convert(self, t: Tensor, how: str) -> NoReturn:
         remedy = _REMEDIES.get(how, "Keep it a Tensor, or return it as aux with has_aux=True.")
         raise ConversionError(
             f"converting a tracked Tensor for {how} would cut its gradient. {remedy} "
@@ -101,7 +101,11 @@ class Differentiating(NotingTrace[NoteT]):
         )
 
 
-def without_derivative(out: Any) -> Array:
+@overload
+def without_derivative(out: Array) -> Array: ...
+@overload
+def without_derivative(out: tuple[Array, ...]) -> tuple[Array, ...]: ...
+def without_derivative(out: Outputs) -> Outputs:
     """A result that has no derivative. A floating one stays a Tensor, to accept tracked writes."""
     if isinstance(out, tuple):
         return tuple(map(without_derivative, out))
@@ -109,7 +113,6 @@ def without_derivative(out: Any) -> Array:
 
 
 def constant_output(t: Tensor, trace: Trace) -> Array:
-    """An output that `trace` does not track. One that a worker made from a weight is refused."""
-    if t.traced_by is UNTRACKED:
-        report_remark(t.trace_note, None)
+    """An output that `trace` does not track. It is refused if it came from a requested weight."""
+    report_remark(origins_of(t), None)
     return as_constant(t, trace)

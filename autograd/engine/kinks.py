@@ -19,22 +19,22 @@ when a derivative really crosses a kink, so other programs pay only for the test
 
 import functools
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Protocol, TypeGuard
 
 import numpy as np
 
 from autograd.core.op import Op
-from autograd.core.partial import Partial, value_of
+from autograd.core.partial import Gradient, Partial, value_of
 from autograd.core.plain import is_inexact
-from autograd.core.tensor import ACTIVE, Tensor, Trace, current, doubt, enclosing
-from autograd.core.types import Array
+from autograd.core.tensor import ACTIVE, Tensor, current, doubt, enclosing
+from autograd.core.types import Array, OpArgument, Outputs
 from autograd.engine.batching import Batch
 from autograd.ops.elementwise.selection import where
 from autograd.ops.elementwise.tilts import anywhere, inner_tilt, outer_tilt
 from autograd.ops.families import constant, zeros
 from autograd.ops.shape import stop_gradient
 
-_SLOPES = np.array([0, 1, -1], np.int8)
+_SLOPES = np.array([0, 1, -1], np.int8)  # The slope of `tilt` in each lane.
 _MESSAGE = (
     "a second derivative was taken exactly at a kink of {}, where the conventional slope does not "
     "give the true one. Write the smooth function itself, such as x ** 2 for abs(x) ** 2 or "
@@ -47,9 +47,9 @@ class Lanes:
 
     def __init__(self, is_nested: bool) -> None:
         self.is_nested = is_nested
-        self.weights: dict[Hashable, tuple[float, Any]] = {}  # see `_weight`
-        self._batch: Any = None
-        self._kink = ""
+        self.factors: dict[Hashable, tuple[float, object]] = {}  # See `_factor`.
+        self._batch: Batch | None = None
+        self._kink = ""  # The name of the op that opened the lanes.
 
     @property
     def are_open(self) -> bool:
@@ -72,59 +72,74 @@ class Lanes:
             doubt(_MESSAGE.format(kink))
         return zeros(d.shape, d.dtype, d)
 
-    def merged(self, derivatives: Sequence[Any]) -> list[Any]:
-        """Lane 0 of each derivative, after what the other lanes have to tell."""
+    def merged(self, derivatives: Sequence[Gradient]) -> list[Gradient]:
+        """Lane 0 of each derivative. It warns if the other lanes show that lane 0 is wrong."""
         found, triples, batch = list(derivatives), [], self._batch
         for k, d in enumerate(derivatives):
             value = value_of(d)
-            if isinstance(value, Tensor) and current(value).traced_by == batch:
+            if isinstance(value, Tensor) and current(value).traced_by is batch:
                 triples.append(lanes := batch.reveal(value))
                 first = lanes[0]
-                if self.is_nested:  # the outer derivative has yet to square the slope
+                if self.is_nested:  # The outer derivative has yet to square the slope.
                     first = first + outer_tilt(lanes[1] - first, None, self._kink, True)
-                found[k] = Partial(first, self._first(d.live)) if type(d) is Partial else first
+                found[k] = Partial(first, _lane_0(batch, d.live)) if type(d) is Partial else first
         if triples and not self.is_nested and _lanes_differ(triples):
             doubt(_MESSAGE.format(self._kink))
         return found
-
-    def _first(self, live: Array | None) -> Array | None:
-        return self._batch.reveal(live)[0] if isinstance(live, Tensor) else live
 
     def close(self) -> None:
         self._batch = None
 
 
+def _lane_0(batch: Batch, live: Array | None) -> Array | None:
+    return batch.reveal(live)[0] if isinstance(live, Tensor) else live
+
+
 def _lanes_differ(triples: Sequence[Array]) -> bool:
+    """Whether the mean of lanes 1 and 2 differs from lane 0 by more than rounding."""
     scale = functools.reduce(np.maximum, [np.max(abs(x), initial=0) for x in triples])
     tolerance = scale * max(float(np.finfo(x.dtype).eps) for x in triples) ** 0.5
     gaps = [abs((x[1] + x[2]) / 2 - x[0]) for x in triples]
     return any(anywhere(np.logical_not(gap <= tolerance)) for gap in gaps)
 
 
-def process(trace: Any, op: Op, args: Sequence[Any]) -> Any:
-    """Apply, for the differentiating `trace`, an op that has kinks or is an `outer_tilt`."""
+class _Differentiating(Protocol):
+    """The part of `differentiating.Differentiating` that this module, which it imports, uses."""
+
+    is_nested: bool
+
+    @property
+    def lanes(self) -> Lanes: ...
+    def process_smooth(self, op: Op, args: Sequence[OpArgument]) -> Outputs: ...
+    def owns(self, x: object) -> TypeGuard[Tensor]: ...
+    def note_of(self, t: Tensor) -> object: ...
+
+
+def process(trace: _Differentiating, op: Op, args: Sequence[OpArgument]) -> Outputs:
+    """Apply an op that has kinks, or is `outer_tilt`, and let `trace` differentiate it."""
     if op is outer_tilt:
         return trace.process_smooth(op, (args[0], trace.lanes, *args[2:]))
     out = trace.process_smooth(op, args)
     for outer in enclosing(ACTIVE.get()):
         outer.differentiated_kink(trace.is_nested)
-    if not (trace.is_nested and _is_own(out, trace)):
+    if not trace.is_nested or not _is_own(out, trace):
         return out
     assert op.kink is not None
     with np.errstate(all="ignore"):
-        at_kink = op.kink(out.primal, *[x.primal if _is_own(x, trace) else x for x in args])
-        if not anywhere(at_kink := at_kink & np.isfinite(out.primal)):
+        primals = [x.primal if _is_own(x, trace) else x for x in args]
+        at_kink = op.kink(out.primal, *primals) & np.isfinite(out.primal)
+        if not anywhere(at_kink):
             return out
         beside = [_nudged(x, k) if _is_own(x, trace) else x for k, x in enumerate(args)]
         difference = where(at_kink, trace.process_smooth(op, beside) - out, 0)
-        return out + inner_tilt(difference * _weight(trace, op, args), trace.lanes, op.name, False)
+        return out + inner_tilt(difference * _factor(trace, op, args), trace.lanes, op.name, False)
 
 
-def _is_own(x: Any, trace: Trace) -> bool:
-    return isinstance(x, Tensor) and x.traced_by is trace and is_inexact(x)
+def _is_own(x: object, trace: _Differentiating) -> TypeGuard[Tensor]:
+    return trace.owns(x) and is_inexact(x)
 
 
-def _nudged(x: Tensor, position: int) -> Tensor:
+def _nudged(x: Tensor, position: int) -> Array:
     """`x`, with each element moved by a small amount of its own, which breaks any tie."""
     limits, rng = np.finfo(x.dtype), np.random.default_rng(position)
     steps = rng.uniform(1, 2, x.shape) * rng.choice([-1, 1], x.shape) * float(limits.eps) ** 0.5
@@ -132,9 +147,10 @@ def _nudged(x: Tensor, position: int) -> Tensor:
     return x + size * constant(np.asarray(steps, limits.dtype), x)
 
 
-def _weight(trace: Any, op: Op, args: Sequence[Any]) -> float:
+def _factor(trace: _Differentiating, op: Op, args: Sequence[OpArgument]) -> float:
     """A factor that keeps two kinks from cancelling by chance. A repeated op gets the same one."""
-    notes = [x.trace_note for x in args if _is_own(x, trace)]
-    weights = trace.lanes.weights
-    fresh = 1 + len(weights) * 0.618 % 1
-    return float(weights.setdefault((op, *map(id, notes)), (fresh, notes))[0])
+    notes = [trace.note_of(x) for x in args if _is_own(x, trace)]
+    factors = trace.lanes.factors
+    fresh = 1 + len(factors) * 0.618 % 1  # Steps of the golden ratio stay far apart.
+    # The notes are stored too, so that no other object can take their ids.
+    return factors.setdefault((op, *map(id, notes)), (fresh, notes))[0]

@@ -1,34 +1,32 @@
 """Checks the gradients that hooks and custom rules return."""
 
-from typing import Any
-
 from autograd.core.operands import as_array
 from autograd.core.tensor import ACTIVE, Tensor, as_constant, current
 from autograd.core.types import Array, ArrayType
 
 
-def received(x: Any) -> Array:
-    """What the user's code returned, as an array or as a Tensor of a running transform."""
-    x = as_array(x)
+def received(returned: object) -> Array:
+    """A value from the user's code, as a plain array or as a Tensor of a running transform."""
+    x = as_array(returned)
     return as_constant(current(x), ACTIVE.get()) if isinstance(x, Tensor) else x
 
 
-def checked(new: Any, spec: ArrayType, who: str) -> Array:
-    """`new`, which must be able to replace a gradient like `spec`."""
-    if type(new) in (int, float) or (type(new) is complex and spec.dtype.kind == "c"):
-        new = spec.dtype.type(new)
+def checked(returned: object, expected: ArrayType, who: str) -> Array:
+    """`returned` as a gradient of the `expected` type. An error blames `who`."""
+    if type(returned) in (int, float) or (type(returned) is complex and expected.dtype.kind == "c"):
+        returned = expected.dtype.type(returned)
     try:
-        new = received(new)
+        new = received(returned)
     except TypeError as error:
         raise TypeError(f"{who} must return an array or None: {error}") from None
-    if new.shape != spec.shape:
+    if new.shape != expected.shape:
         raise ValueError(
-            f"{who} returned shape {new.shape} for a gradient of shape {spec.shape}: "
+            f"{who} returned shape {new.shape} for a gradient of shape {expected.shape}: "
             "return that shape, or None to keep the gradient"
         )
-    if new.dtype != spec.dtype:
+    if new.dtype != expected.dtype:
         raise TypeError(
-            f"{who} returned {new.dtype} for a gradient of {spec.dtype}: "
+            f"{who} returned {new.dtype} for a gradient of {expected.dtype}: "
             "convert it with .astype(g.dtype)"
         )
     return new

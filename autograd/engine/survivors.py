@@ -17,7 +17,7 @@ The later call warns if all of these hold:
 """
 
 import weakref
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from autograd.core.frames import Location
@@ -26,7 +26,7 @@ from autograd.core.tensor import Tensor, doubt, raw
 from autograd.core.types import Array
 from autograd.kernels import backend
 
-Input = Hashable  # the Origin of a weight, or the Fingerprint of an argument
+Input = Hashable  # The Origin of a weight, or the Fingerprint of an argument.
 
 
 class Fingerprint:
@@ -34,17 +34,19 @@ class Fingerprint:
 
     def __init__(self, x: Array) -> None:
         x = raw(x)
-        self._kind = x.shape, x.dtype, backend.device_of(x)
+        self._type_and_device = x.shape, x.dtype, backend.device_of(x)
         self._sample = backend.mark(x) if x.size else b""
 
     def __hash__(self) -> int:
-        return hash(self._kind)
+        return hash(self._type_and_device)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Fingerprint) or self._kind != other._kind:
+        if not isinstance(other, Fingerprint) or self._type_and_device != other._type_and_device:
             return False
         ours, theirs = self._sample, other._sample
-        return bool(ours == theirs) if type(ours) is bytes else backend.same_bytes(ours, theirs)
+        if isinstance(ours, bytes) or isinstance(theirs, bytes):
+            return ours == theirs
+        return backend.same_bytes(ours, theirs)  # The samples are on a GPU.
 
 
 class Survivor(Remark):
@@ -58,24 +60,33 @@ class Survivor(Remark):
         self.inputs, self.level = inputs, t.traced_by.level
 
     def holder(self) -> Tensor | None:
-        """The Tensor, unless it has been dropped or overwritten."""
+        """The surviving Tensor, unless it has been freed or overwritten."""
         t = self._tensor()
         return t if t is not None and t.trace_note is self._note else None
 
 
 class Use(NamedTuple):
+    """An op of a later call that had a survivor as a differentiable operand."""
+
     survivor: Survivor
-    result: Any  # the using trace's note on the op's result, or None if there is none
+    result: object  # The later trace's note on the op's result, or None if it has none.
     where: Location
 
 
 def check(
     uses: Iterable[Use],
     inputs: Collection[Input],
-    arguments: Iterable[Any],
+    arguments: Iterable[object],
     matters: Callable[[Any], bool],
 ) -> None:
-    """Warn of the first of a call's `uses` that lost part of the derivative by its `inputs`."""
+    """Warn of the first of a call's `uses` that lost part of a derivative.
+
+    Args:
+        uses: The uses that the call's trace has noticed.
+        inputs: The inputs that the call differentiates with respect to.
+        arguments: All of the call's arguments.
+        matters: Tells from a `Use.result` whether the call's result depends on that op.
+    """
     passed = set(map(id, _through_tuples(arguments)))
     for survivor, result, where in uses:
         t = survivor.holder()
@@ -91,6 +102,6 @@ def check(
             return
 
 
-def _through_tuples(items: Iterable[Any]) -> Iterable[Any]:
+def _through_tuples(items: Iterable[object]) -> Iterator[object]:
     for x in items:
         yield from _through_tuples(x) if isinstance(x, tuple) else [x]

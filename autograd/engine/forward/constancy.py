@@ -1,18 +1,24 @@
-"""Which elements of a tangent are zero because a constant was chosen in their place.
+"""Tracks which elements of a tangent are zero because a constant was chosen in their place.
 
-It is forward mode's counterpart of a discarded element. In `sqrt(maximum(x, 0))` a negative `x`
-meets an infinite slope with such a zero, and the tangent stays zero. A tangent that knows this is a
-`Partial`. An op that neither works on each element nor just moves them drops the mask.
+This is forward mode's counterpart of a discarded element. Take `sqrt(maximum(x, 0))`:
+
+                    primal      tangent         mask of live elements
+    x               [-1, 4]     [1, 1]
+    maximum(x, 0)   [0, 4]      [0, 1]          [F, T]
+    sqrt(...)       [0, 2]      [0, 0.25]       [F, T]
+
+The slope of `sqrt` at 0 is infinite, so without the mask the first tangent would be NaN. A tangent
+with a mask is a `Partial`. Only elementwise ops, and ops that move or add up elements, keep it.
 """
 
 import functools
 import operator
 from collections.abc import Sequence
-from typing import Any
 
 from autograd.core.op import INPLACE, Op
-from autograd.core.partial import Partial, keep, value_of
-from autograd.core.types import Array
+from autograd.core.partial import Gradient, Partial, keep, value_of
+from autograd.core.rules import Residuals
+from autograd.core.types import Array, OpArgument
 from autograd.kernels import backend
 from autograd.ops import shape
 from autograd.ops.array import indexing
@@ -21,49 +27,65 @@ from autograd.ops.families import filled, shape_of
 from autograd.ops.reduce.reductions import total
 from autograd.ops.shape import cast, clone, expand
 
+# Each of these ops gives the mask of its result when it is applied to the masks of its operands.
 _JOINING = frozenset({shape.concatenate, indexing.setitem, indexing.index_add})
 _MOVING = frozenset(
     {shape.reshape, shape.transpose, shape.broadcast_to, clone, indexing.getitem, diagonal, total}
 )
 
 
-def marked(t: Array, live: Array | None, owned: bool = False) -> Any:
-    return (
-        t if live is None or (not owned and backend.surely_all(live)) else Partial(t, live, owned)
-    )
+def _with_mask(tangent: Array, live: Array, owned: bool = False) -> Gradient:
+    """`tangent` with its mask. A full mask is dropped, unless later writes will update it."""
+    return tangent if not owned and backend.surely_all(live) else Partial(tangent, live, owned)
 
 
-def elementwise_tangent(op: Op, frame: Sequence[Any], tangents: Sequence[Any]) -> Any:
-    rules: Any = op.jvp_rules
-    terms = []
-    for k, t in enumerate(tangents):
+def _mask(t: Partial) -> Array:
+    assert t.live is not None  # A tangent is a Partial only for the sake of its mask.
+    return t.live
+
+
+def elementwise_tangent(
+    op: Op, residuals: Residuals, tangents: Sequence[Gradient | None]
+) -> Gradient:
+    """The sum of each operand's term. An element is live if it is live in any term."""
+    assert op.jvp_rules is not None
+    terms: list[Gradient] = []
+    for rule, t in zip(op.jvp_rules, tangents, strict=False):
+        if t is None:
+            continue
+        assert rule is not None
         if type(t) is Partial:
-            d, live = rules[k](t.value, frame), clone(t.live) if t.owned else t.live
+            d, live = rule(t.value, residuals), clone(_mask(t)) if t.owned else t.live
             terms.append(Partial(d, live) if op.exact and type(d) is not Partial else keep(d, live))
-        elif t is not None:
-            terms.append(rules[k](t, frame))
-    whole = functools.reduce(operator.add, map(value_of, terms))
-    if any(type(term) is not Partial or term.live is None for term in terms):
-        return whole
-    return marked(whole, functools.reduce(operator.or_, [term.live for term in terms]))
+        else:
+            terms.append(rule(t, residuals))
+    tangent: Array = functools.reduce(operator.add, map(value_of, terms))
+    masks = [term.live for term in terms if type(term) is Partial and term.live is not None]
+    if len(masks) < len(terms):
+        return tangent
+    return _with_mask(tangent, functools.reduce(operator.or_, masks))
 
 
-def moved(op: Op, args: Sequence[Any], tangents: Sequence[Any], found: Array) -> Any:
-    """`found`, the tangent of `op`, with a mask if that op only moves or adds up elements."""
+def with_moved_mask(
+    op: Op, args: Sequence[OpArgument], tangents: Sequence[Gradient | None], tangent: Array
+) -> Gradient:
+    """The `tangent` of the result of `op`, with a mask if that op only moves or adds elements."""
     first = tangents[0]
     if op in _MOVING and type(first) is Partial:
-        live = cast(op(expand(first.live, args[0].shape), *args[1:]), bool)
-        return marked(found, clone(live) if first.owned else live)
+        live = cast(op(expand(_mask(first), args[0].shape), *args[1:]), bool)
+        return _with_mask(tangent, clone(live) if first.owned else live)
     if op not in _JOINING:
-        return found
+        return tangent
     operands = [k for k in range(len(args)) if op.differentiable(k)]
     if all(tangents[k] is not None and type(tangents[k]) is not Partial for k in operands):
-        return found
+        return tangent
     masks = list(args)
     for k in operands:
-        t, size = tangents[k], shape_of(args[k])
-        is_partial = type(t) is Partial
-        masks[k] = expand(t.live, size) if is_partial else filled(size, t is not None, bool, found)
-    if op.overwrites:  # so that a write costs its slice
+        t, operand_shape = tangents[k], shape_of(args[k])
+        if type(t) is Partial:
+            masks[k] = expand(_mask(t), operand_shape)
+        else:
+            masks[k] = filled(operand_shape, t is not None, bool, tangent)
+    if op.overwrites:  # The mask is written in place too, so that a write costs only its slice.
         masks[INPLACE] = args[INPLACE] and type(first) is Partial and first.owned
-    return marked(found, op(*masks), owned=op.overwrites)
+    return _with_mask(tangent, op(*masks), owned=op.overwrites)

@@ -1,15 +1,17 @@
-"""Turns an index into a view into an index into what it is a view of."""
+"""Turns an index into a view into an index into the view's parent or root."""
 
 import itertools
+from typing import TypeVar
 
 from autograd.core.types import Array, Shape
 from autograd.ops.array.indexing import ALL, Key
 
 _BASIC = frozenset({int, slice})
+IndexT = TypeVar("IndexT", int, Array)
 
 
 def joined_key(shape: Shape, outer: Key, inner: Key) -> Key | None:
-    """One key for `x[outer][inner]`, if both hold only slices and integers, and fit."""
+    """One key for `x[outer][inner]`, or None unless both are slices and integers within range."""
     if not _BASIC.issuperset(map(type, outer + inner)):
         return None
     rest, joined = iter(inner), []
@@ -26,9 +28,9 @@ def joined_key(shape: Shape, outer: Key, inner: Key) -> Key | None:
     return tuple(joined) if next(rest, None) is None else None
 
 
-def unraveled(flat: Array, shape: Shape) -> tuple[Array, ...]:
-    """An index per axis, from one into the flattened array. One out of range stays so."""
-    found = []
+def unraveled(flat: IndexT, shape: Shape) -> tuple[IndexT, ...]:
+    """Like `np.unravel_index`, except that an index out of range gives a result out of range."""
+    found: list[IndexT] = []
     for n in reversed(shape[1:]):
         found.append(flat % max(n, 1))
         flat = flat // max(n, 1)

@@ -2,29 +2,37 @@
 
 import heapq
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from autograd.core.partial import Partial
+from autograd.core.types import NDArray, OpArgument, Operand
+from autograd.engine.nans.provenance import Event, Note
 from autograd.engine.nans.sites import Site, is_floating, named
-from autograd.engine.nans.watching import Event, Note
 from autograd.engine.reverse.nodes import FuncBackwardNode
 from autograd.engine.reverse.variables import LEAF, FuncVariable, GradientSums
 
-Masks = list[Any]  # one per operand or result; None where there is no element
-Namer = Callable[[Any], str | None]  # finds an array among the call's arguments and weights
+Masks: TypeAlias = list[NDArray | None]  # One per operand or result, or None if it is all False.
+Namer: TypeAlias = Callable[[NDArray], str | None]  # Names an argument or weight by its values.
 
-_SHOWN = 6  # elements of one operand
+_SHOWN = 6  # A message lists this many elements of one operand.
 
 
-def _feeding(event: Event, masks: Masks) -> Masks:
+class _Elements(NamedTuple):
+    """Some elements of the results of one step."""
+
+    event: Event
+    masks: Masks
+
+
+def _operand_elements(event: Event, masks: Masks) -> Masks:
     """The elements of each floating operand that the elements in `masks` were computed from."""
     op, args = event.op, [np.asarray(x) if is_floating(x) else x for x in event.args]
-    places = [k for k, x in enumerate(args) if is_floating(x)]
+    floating = [k for k, x in enumerate(args) if is_floating(x)]
     found: Masks = [None] * len(args)
     first = next(mask for mask in masks if mask is not None)
-    for k in places:  # a guess, for where there is no rule to ask
+    for k in floating:  # This guess stands wherever there is no rule to ask.
         if op is not None and op.elementwise:
             spread = np.broadcast_to(np.arange(args[k].size).reshape(args[k].shape), first.shape)
             found[k] = np.isin(np.arange(args[k].size), spread[first]).reshape(args[k].shape)
@@ -32,11 +40,11 @@ def _feeding(event: Event, masks: Masks) -> Masks:
             found[k] = first if first.shape == args[k].shape else np.ones(args[k].shape, bool)
     if op is None or any(map(op.lacks_rule, range(len(op.params)))):
         return found
-    # A gradient's mask says just this, so a backward step finds it out.
-    leaves = [(k, FuncVariable(LEAF, args[k].shape, args[k].dtype)) for k in places]
+    # The mask of an operand's gradient marks exactly these elements, so run one backward step.
+    leaves = [(k, FuncVariable(LEAF, args[k].shape, args[k].dtype)) for k in floating]
     leaves = [(k, leaf) for k, leaf in leaves if op.differentiable(k)]
     pairs = zip(masks, event.outs, strict=True)
-    g = [None if m is None else Partial(m.astype(y.dtype), m) for m, y in pairs]
+    g: list[Any] = [None if m is None else Partial(m.astype(y.dtype), m) for m, y in pairs]
     out, sums = event.outs[0] if len(g) == 1 else tuple(event.outs), GradientSums()
     sums.masks_at_leaves = True
     if leaves:
@@ -48,7 +56,8 @@ def _feeding(event: Event, masks: Masks) -> Masks:
     return found
 
 
-def _where(masks: Masks, arrays: Sequence[Any], test: Any) -> Masks:
+def _where(masks: Masks, arrays: Sequence[OpArgument], test: np.ufunc) -> Masks:
+    """`masks`, narrowed to the elements of `arrays` that pass `test`."""
     found = [None if m is None else m & test(x) for m, x in zip(masks, arrays, strict=True)]
     return [np.asarray(m) if m is not None and m.any() else None for m in found]
 
@@ -64,7 +73,7 @@ def _inherited(event: Event, masks: Masks) -> tuple[Masks, Masks]:
     for kind in (np.isnan, np.isinf):
         own = _where(masks, event.outs, kind)
         if _some(own):
-            feeding = _feeding(event, own)
+            feeding = _operand_elements(event, own)
             sources = _where(feeding, event.args, kind)
             if kind is np.isnan and not _some(sources):
                 sources = _where(feeding, event.args, np.isinf)
@@ -73,12 +82,12 @@ def _inherited(event: Event, masks: Masks) -> tuple[Masks, Masks]:
     return found, turned
 
 
-def _first(starts: Sequence[tuple[Note, Any]]) -> tuple[Event, Masks, tuple[Event, Masks] | None]:
-    """The earliest step behind those elements, and the one where an infinity became NaN."""
+def _earliest(starts: Sequence[tuple[Note, NDArray]]) -> tuple[_Elements, _Elements | None]:
+    """The earliest step behind the masked elements, and the step where an infinity became NaN."""
     reached: dict[Event, Masks] = {}
     queue: list[tuple[int, Event]] = []
 
-    def reach(note: Note | None, mask: Any) -> None:
+    def enqueue(note: Note | None, mask: NDArray | None) -> None:
         if note is not None and note.event is not None and mask is not None:
             if note.event not in reached:
                 reached[note.event] = [None] * len(note.event.outs)
@@ -87,27 +96,27 @@ def _first(starts: Sequence[tuple[Note, Any]]) -> tuple[Event, Masks, tuple[Even
             reached[note.event][note.output] = np.asarray(mask if old is None else old | mask)
 
     for start in starts:
-        reach(*start)
+        enqueue(*start)
     turning = None
     while True:
         event = heapq.heappop(queue)[1]
         sources, turned = _inherited(event, masks := reached.pop(event))
-        turning = (event, turned) if turned else turning
+        turning = _Elements(event, turned) if turned else turning
         for note, mask in zip(event.notes, sources, strict=True):
-            reach(note, mask)
+            enqueue(note, mask)
         if not queue:
-            return event, masks, turning
+            return _Elements(event, masks), turning
 
 
-def first_index(mask: Any) -> tuple[int, ...]:
+def first_index(mask: NDArray) -> tuple[int, ...]:
     return tuple(map(int, np.argwhere(mask)[0]))
 
 
-def _at(x: Any, index: tuple[int, ...]) -> str:
+def _at(x: NDArray, index: tuple[int, ...]) -> str:
     return f" at index {index} of shape {x.shape}" if index else ""
 
 
-def _listed(x: Any, mask: Any = True) -> str:
+def _listed(x: Operand, mask: NDArray | bool = True) -> str:
     """Some of the chosen elements of `x`, among them any that is not finite."""
     values = np.asarray(x)[np.broadcast_to(mask, np.shape(x))]
     if values.size == 1:
@@ -117,15 +126,16 @@ def _listed(x: Any, mask: Any = True) -> str:
     return f"[{', '.join(map(str, shown))}{more}]"
 
 
-def _doer(site: Site) -> str:
+def _subject(site: Site) -> str:
+    """The op or rule at `site`, as a message names it."""
     name = site.op if site.function is None else f"{site.function} (in its step {site.op})"
     if len(site.rules) > 1:
         return f"the derivative of order {len(site.rules)} of {name}"
     return f"the {site.rules[0]} rule of {name}" if site.rules else name
 
 
-def _site_inputs(site: Site, out: Any, index: tuple[int, ...]) -> list[str]:
-    """The inputs of the op whose rule failed: at that element, where they line up with it."""
+def _site_inputs(site: Site, out: NDArray, index: tuple[int, ...]) -> list[str]:
+    """The inputs of the op whose rule failed. One that lines up with `out` is shown at `index`."""
     found = []
     for name, x in site.operands:
         pairs = zip(np.shape(x)[::-1], out.shape[::-1], strict=False)
@@ -138,21 +148,24 @@ def _site_inputs(site: Site, out: Any, index: tuple[int, ...]) -> list[str]:
 
 
 def _account(event: Event, masks: Masks, name_of: Namer | None) -> list[str]:
-    """What `event` did at the first of those elements. Given `name_of`, it is the earliest step."""
-    k = next(k for k, mask in enumerate(masks) if mask is not None)
-    site, out, index = event.site, np.asarray(event.outs[k]), first_index(masks[k])
+    """The lines that describe `event` at the first masked element.
+
+    `name_of` is given only for the earliest step, whose operand may have been bad from the start.
+    """
+    k, chosen = next((k, mask) for k, mask in enumerate(masks) if mask is not None)
+    site, out, index = event.site, np.asarray(event.outs[k]), first_index(chosen)
     one: Masks = [None] * len(masks)
-    one[k] = np.zeros(out.shape, bool)
-    one[k][index] = True
-    lines = [f"{_doer(site)} made {out[index]}{_at(out, index)}", f"  at {site.where}"]
+    one[k] = only = np.zeros(out.shape, bool)
+    only[index] = True
+    lines = [f"{_subject(site)} made {out[index]}{_at(out, index)}", f"  at {site.where}"]
     if name_of is not None:
         for x, mask in zip(event.args, _inherited(event, one)[0], strict=True):
             if mask is not None and not (site.rules and np.ndim(x) == 0):
                 x, at = np.asarray(x), first_index(mask)
                 source = name_of(x) or "a constant, a seed or a value from plain NumPy code"
-                lines[0] = f"{source} was already {x[at]}{_at(x, at)} when {_doer(site)} used it"
+                lines[0] = f"{source} was already {x[at]}{_at(x, at)} when {_subject(site)} used it"
                 break
-    pairs = zip(event.args, _feeding(event, one), strict=True)
+    pairs = zip(event.args, _operand_elements(event, one), strict=True)
     texts = [None if mask is None or not mask.any() else _listed(x, mask) for x, mask in pairs]
     if site.rules or event.op is None:
         inputs = _site_inputs(site, out, index)
@@ -167,12 +180,12 @@ def _account(event: Event, masks: Masks, name_of: Namer | None) -> list[str]:
     return lines + [f"  NumPy reported: {report}" for report in event.reports]
 
 
-def explain(starts: Sequence[tuple[Note, Any]], name_of: Namer) -> list[str]:
-    """The story of the first non-finite value behind some elements of watched Tensors."""
+def explain(starts: Sequence[tuple[Note, NDArray]], name_of: Namer) -> list[str]:
+    """The lines of a message on where the masked elements of some Tensors stopped being finite."""
     with np.errstate(all="ignore"):
-        event, masks, turning = _first(starts)
-        lines = _account(event, masks, name_of)
-        if turning is not None and turning[0] is not event:
+        earliest, turning = _earliest(starts)
+        lines = _account(*earliest, name_of)
+        if turning is not None and turning.event is not earliest.event:
             later = _account(*turning, None)
             lines += [f"Then {later[0]}", *later[1:]]
     return lines

@@ -1,16 +1,18 @@
-"""Reads from the call stack on whose behalf an op is running."""
+"""Reads from the call stack which of the user's calls, or which derivative rule, an op serves."""
 
 import os
 import sys
+from collections.abc import Callable, Sequence
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autograd.core.frames import PACKAGE_FOLDER, Location, is_library_file
 from autograd.core.op import Op
 from autograd.core.operators import Operators
+from autograd.core.types import OpArgument, Operand
 from autograd.engine.forward import tangents as forward
 from autograd.engine.reverse.nodes import FuncBackwardNode
-from autograd.engine.reverse.variables import GradientSums
+from autograd.engine.reverse.variables import Cotangent, GradientSums
 
 _TRANSFORMS = os.path.join(PACKAGE_FOLDER, "transforms", "")
 _MACHINERY = tuple(
@@ -24,25 +26,25 @@ class Site(NamedTuple):
     """One op of the user's function."""
 
     op: str
-    function: str | None  # what the user called, if that is made of other ops
+    function: str | None  # The function that the user called, if the op is only one step of it.
     where: Location
-    operands: list[tuple[str, Any]]  # by name
+    operands: list[tuple[str, Operand]]  # The floating ones, with their names.
     elementwise: bool = False
-    rules: tuple[str, ...] = ()  # "backward" or "tangent" for each derivative taken of it
+    rules: tuple[str, ...] = ()  # "backward" or "tangent", for each derivative taken of the op.
 
 
 class SitedNode(FuncBackwardNode):
     """A node that remembers its op's site, so that the ops of its rule can find it on the stack."""
 
     __slots__ = ("lift", "site")
-    lift: Any
+    lift: Callable[[Cotangent], Cotangent]  # It makes the rule's ops pass through the `Watch`.
     site: Site
 
-    def backward(self, g: Any, sums: GradientSums) -> None:
+    def backward(self, g: Cotangent, sums: GradientSums) -> None:
         super().backward(self.lift(g), sums)
 
 
-def named(op: Op, args: Any) -> list[tuple[str, Any]]:
+def named(op: Op, args: Sequence[OpArgument]) -> list[tuple[str, Operand]]:
     """The operands of `op` that are floating, with their names."""
     last = len(op.params) - 1
     names = [*op.params[:last], *[op.params[last]] * (len(args) - last)]
@@ -51,26 +53,26 @@ def named(op: Op, args: Any) -> list[tuple[str, Any]]:
     return [(name, x) for name, x in zip(names, args, strict=True) if is_floating(x)]
 
 
-def is_floating(x: Any) -> bool:
+def is_floating(x: object) -> bool:
     kind = getattr(getattr(x, "dtype", None), "kind", None)
     return kind in ("f", "c") or type(x) in (float, complex)
 
 
-def site_of(op: Op, args: Any) -> Site:
-    """Where `op`, which is being applied to `args` now, comes from."""
+def site_of(op: Op, args: Sequence[OpArgument]) -> Site:
+    """The site of `op`, which is being applied to `args` now."""
     frame: FrameType = sys._getframe(1)
     rules: tuple[str, ...] = ()
-    function, inside = None, True
+    function, below_transform = None, True
     while frame.f_back is not None and is_library_file(frame.f_code.co_filename):
         code = frame.f_code
         if code is SitedNode.backward.__code__:
             site: Site = frame.f_locals["self"].site
             return site._replace(rules=(*site.rules, "backward", *rules))
-        if code is forward._tangent.__code__:
-            op, args = frame.f_locals["op"], frame.f_locals["values"]
+        if code is forward.apply_rule.__code__:
+            op, args = frame.f_locals["op"], frame.f_locals["primals"]
             rules = ("tangent", *rules)
-        inside = inside and not code.co_filename.startswith(_TRANSFORMS)
-        if inside and (code is _PROTOCOL or not code.co_filename.startswith(_MACHINERY)):
+        below_transform = below_transform and not code.co_filename.startswith(_TRANSFORMS)
+        if below_transform and (code is _PROTOCOL or not code.co_filename.startswith(_MACHINERY)):
             function = _function_of(frame) or function
         frame = frame.f_back
     name = op.label(args)

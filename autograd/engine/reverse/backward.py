@@ -1,38 +1,54 @@
-"""The backward pass."""
+"""The backward pass: it runs the tape's nodes from the newest to the oldest.
+
+Every use of a value was recorded after the value itself. So when the pass arrives at a variable,
+the sum of its gradients is complete.
+"""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from autograd.core.devices import gpu_among
-from autograd.core.partial import value_of
+from autograd.core.partial import Gradient, value_of
 from autograd.engine.reverse.accumulation import with_dtype
 from autograd.engine.reverse.hooks import run_hooks
-from autograd.engine.reverse.nodes import GraphRoot
+from autograd.engine.reverse.nodes import FuncBackwardNode, GraphRoot
 from autograd.engine.reverse.tape import Tape
-from autograd.engine.reverse.variables import LEAF, OUTPUT, Gradients, GradientSums
+from autograd.engine.reverse.variables import LEAF, OUTPUT, Gradients, GradientSums, GradMeta
 from autograd.kernels import backend
 from autograd.ops.shape import to_device
 
 
-# A rule is also applied to discarded elements, and what it makes of those means nothing.
+# Rules also run on discarded elements, where a floating-point error means nothing.
 @np.errstate(all="ignore")
 def back_propagate(
-    tape: Tape, root: GraphRoot, seeds: Sequence[Any], retain: bool = False, masks: bool = False
+    tape: Tape,
+    root: GraphRoot,
+    seeds: Sequence[Gradient | None],
+    retain: bool = False,
+    masks: bool = False,
 ) -> Gradients:
-    """The gradients of the leaves that `seeds` reach, each an array or a `Partial`.
+    """Propagate `seeds` from the function's outputs to its leaves.
 
-    Unless the tape is to be retained, each node lets go of what it saved as soon as it has run.
-    With `masks`, the results still tell which of their elements were discarded.
+    Args:
+        tape: The record of the function.
+        root: Says which variable each seed belongs to.
+        seeds: The gradient of each flattened output, or None for one that has none.
+        retain: Whether to keep the graph for another pass. Otherwise each node is freed, with its
+            residuals, as soon as it has run.
+        masks: Whether the results should still say which of their elements were discarded.
+
+    Returns:
+        The gradient of each leaf that a seed reaches.
     """
     sums, results, hooks = GradientSums(), {}, tape.hooks
     sums.masks_at_leaves = masks
     take, widened = sums.pop, sums.widened
     root.backward(seeds, sums)
     for checkpoint in tape.checkpoints:
-        sums[checkpoint] = True
-    entry: Any
+        sums[checkpoint] = True  # This stands in for a gradient, so that the node runs.
+    entry: Any  # A GradMeta. Its node tells which kind, with no type test to pay for.
     for entry in _each_on_its_device(tape, sums) if tape.on_gpu else reversed(tape.variables):
         g = take(entry, None)
         if g is None:
@@ -51,21 +67,24 @@ def back_propagate(
             node.backward(g, sums)
             if not retain:
                 entry.node = None
-    if "lanes" in vars(tape) and tape.lanes.are_open:
+    if "lanes" in vars(tape) and tape.lanes.are_open:  # A kink was crossed; see `engine.kinks`.
         results = dict(zip(results, tape.lanes.merged(list(results.values())), strict=True))
         tape.lanes.close()
-    if tape.watched:
-        tape.check_watched()
+    if tape.uncopied:
+        tape.check_uncopied()
     return results
 
 
-def _each_on_its_device(tape: Tape, sums: GradientSums) -> Iterator[Any]:
-    """The entries, newest first. Rules work on plain arrays, and so on CuPy's current device."""
+def _each_on_its_device(tape: Tape, sums: GradientSums) -> Iterator[GradMeta]:
+    """The variables, newest first, each while the device of its gradient is CuPy's current one.
+
+    Rules work on plain arrays, for which nothing else would choose the device.
+    """
     for entry in reversed(tape.variables):
-        g, node = sums.get(entry), cast(Any, entry.node)
-        if getattr(node, "op", None) is to_device:
-            place = node.saved[-1]  # where the gradient is going, and will be added up
+        g, node = sums.get(entry), entry.node
+        if isinstance(node, FuncBackwardNode) and node.op is to_device:
+            device = node.saved[-1]  # The gradient moves back to this device, and is added there.
         else:
-            place = gpu_among([value_of(one) for one in (g if type(g) is list else [g])])
-        with backend.using(place or "cpu"):
+            device = gpu_among([value_of(one) for one in (g if type(g) is list else [g])])
+        with backend.using(device or "cpu"):
             yield entry

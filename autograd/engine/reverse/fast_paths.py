@@ -17,7 +17,13 @@ from autograd.core.types import Array, ArrayType, OpArgument
 from autograd.engine.reverse.accumulation import accumulate
 from autograd.engine.reverse.nodes import FuncBackwardNode
 from autograd.engine.reverse.tape import Tape
-from autograd.engine.reverse.variables import FuncVariable, GradientSums, GradMeta, Inputs
+from autograd.engine.reverse.variables import (
+    Cotangent,
+    FuncVariable,
+    GradientSums,
+    GradMeta,
+    Inputs,
+)
 from autograd.kernels import backend
 from autograd.ops.elementwise.tilts import outer_tilt
 
@@ -27,7 +33,7 @@ _new, _ndarray = object.__new__, np.ndarray
 
 
 class _Saves(NamedTuple):
-    """Which values some rules read."""
+    """Which of an op's result and two operands must be saved for its rules."""
 
     out: bool
     x: bool
@@ -35,22 +41,24 @@ class _Saves(NamedTuple):
 
 
 def _saves(op: Op, *rules: OperandRule | None) -> _Saves | None:
-    """What `rules` read, or None if the op must take the reference path."""
-    plain = [rule for rule in rules if rule is not None and not rule.is_unknown]
-    if len(plain) < len(rules) or op.joint_start is not None:
+    """The values that `rules` read, or None if the op must take the reference path."""
+    known = [rule for rule in rules if rule is not None and not rule.is_unknown]
+    if len(known) < len(rules) or op.joint_start is not None:
         return None
     if Kind.TRANSFER in op.kind or op is outer_tilt:
         return None
-    return _Saves(*[any(k in rule.reads for rule in plain) for k in (OUT, 0, 1)])
+    return _Saves(*[any(k in rule.reads for rule in known) for k in (OUT, 0, 1)])
 
 
 class _UnaryTable(dict[Op, _Saves | None]):
+    """For each op, the values to save if its first operand is tracked. It fills itself."""
+
     def __missing__(self, op: Op) -> _Saves | None:
         return self.setdefault(op, _saves(op, op.rules[0]))
 
 
 class _BinaryTable(dict[Op, tuple[Any, ...] | None]):
-    """For each op, what is saved if `x` is tracked, if `y` is, and if both are."""
+    """For each op, the values to save if `x` is tracked, if `y` is, and if both are."""
 
     def __missing__(self, op: Op) -> tuple[Any, ...] | None:
         x, y = op.rules[0], op.rules[-1]
@@ -65,7 +73,7 @@ class QuickBackwardNode(FuncBackwardNode):
     """A `FuncBackwardNode` for one output and at most two inputs, with fewer objects and steps."""
 
     __slots__ = ("first", "second")
-    first: GradMeta | None
+    first: GradMeta | None  # The note of each operand, or None for one that is not tracked.
     second: GradMeta | None
     op: Any  # Its rules are known not to be None, and testing them would cost time.
     __init__ = object.__init__
@@ -74,7 +82,7 @@ class QuickBackwardNode(FuncBackwardNode):
     def inputs(self) -> Inputs:  # type: ignore[override]
         return [(k, meta) for k, meta in enumerate((self.first, self.second)) if meta is not None]
 
-    def backward(self, g: Any, sums: GradientSums) -> None:
+    def backward(self, g: Cotangent, sums: GradientSums) -> None:
         if type(g) is Partial:
             if g.live is not None and not (g.owned and backend.surely_all(g.live)):
                 FuncBackwardNode.backward(self, g, sums)
@@ -97,7 +105,11 @@ class QuickBackwardNode(FuncBackwardNode):
 
 
 class FastTape(Tape):
-    """The tape that the transforms use."""
+    """The tape that the transforms use.
+
+    In its methods, `a` and `b` are the primals of `x` and `y`. As in the reference, an operand that
+    no rule reads is saved as its `GradMeta` or its `ArrayType`.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -198,14 +210,17 @@ class FastTape(Tape):
         return t
 
     def _with_python_floats(self, op: Op, x: Any, y: Any) -> Array:
-        """Among float64s, a Tensor that stands for a Python float promotes as a float64 does."""
+        """`binary` for a Tensor that stands for a Python float, which `is_weak`.
+
+        Among float64 operands it promotes as a float64 does, so the fast path still applies.
+        """
         weak = [type(z) is Tensor and z.is_weak and z.traced_by is self for z in (x, y)]
         if not any(weak) or not all(type(z) in (float, int) or _is_double(z) for z in (x, y)):
             return op.on_operands(x, y)
         out = self.binary(op, twin(x) if weak[0] else x, twin(y) if weak[1] else y)
         if op.arithmetic and isinstance(out, Tensor):
             out.is_weak = all(
-                is_ or type(z) in (float, int) for z, is_ in zip((x, y), weak, strict=True)
+                is_weak or type(z) in (float, int) for z, is_weak in zip((x, y), weak, strict=True)
             )
         return out
 

@@ -19,7 +19,9 @@ from autograd.core.types import ArrayType, DType, Shape
 
 # The operands that need a gradient, each with its position among the op's arguments.
 Inputs: TypeAlias = Sequence[tuple[int, "GradMeta"]]
-NO_DTYPE = np.dtype(np.void)  # Of a variable that is not one array.
+# The gradient of an op's result. With several outputs it is a list, with None for an unused one.
+Cotangent: TypeAlias = Gradient | list[Gradient | None]
+NO_DTYPE = np.dtype(np.void)  # The dtype of a variable that stands for several arrays, or none.
 
 
 class BackwardNode:
@@ -34,7 +36,7 @@ class BackwardNode:
         raise NotImplementedError
 
     def backward(self, g: Any, sums: GradientSums) -> None:
-        """Add to `sums`. `g` is a `Gradient`, or a list of them with None for an unused output."""
+        """Add the inputs' gradients to `sums`. `g` is the form of `Cotangent` that the op has."""
         raise NotImplementedError
 
 
@@ -49,7 +51,7 @@ OUTPUT = _marker()  # The node of one of several outputs: the gradient goes on t
 
 
 class GradMeta(ArrayType):
-    """The note on a tracked Tensor: its `FuncVariable`, and which output of that it is."""
+    """The note on a tracked Tensor: the `FuncVariable` that made it, and which output it is."""
 
     __slots__ = ("index", "sources", "variable")
     sources: int  # A bit for each leaf that it depends on; see `Tape.mark_sources`.
@@ -60,9 +62,9 @@ class GradMeta(ArrayType):
 
 
 class FuncVariable(GradMeta):
-    """One call of an op. With several outputs, its shape is `(their number,)`."""
+    """One call of an op. If the op gives a tuple of `n` outputs, its shape is `(n,)`."""
 
-    __slots__ = ("node",)  # It becomes None once it has been pruned, or has run.
+    __slots__ = ("node",)  # The node becomes None once it has been pruned, or has run.
     index = 0
 
     def __init__(self, node: BackwardNode | None, shape: Shape, dtype: DType = NO_DTYPE) -> None:
@@ -90,12 +92,14 @@ Gradients: TypeAlias = dict[GradMeta, Gradient]  # A missing entry is zero.
 class GradientSums(dict[GradMeta, Any]):
     """The sums of one backward pass so far, each in the form that its node's `backward` takes.
 
-    A value of low precision that is used many times gets its sum in double precision. Otherwise
-    the later terms would be rounded away: 2048 + 1 is 2048 in float16.
+    A value of low precision that is used many times gets its sum in a wider dtype. Otherwise the
+    later terms would be rounded away: 2048 + 1 is 2048 in float16.
     """
 
-    masks_at_leaves = False  # A leaf needs its mask only if the gradient goes on from there.
+    # Whether a leaf's sum keeps its mask of live elements. That is needed only if the gradient
+    # will be propagated further, by another tape or a compiled program.
+    masks_at_leaves = False
 
     def __init__(self) -> None:
-        self.terms: dict[GradMeta, int] = {}  # The most terms that each such sum can have had.
-        self.widened: dict[GradMeta, ArrayType] = {}
+        self.terms: dict[GradMeta, int] = {}  # A bound on the terms in each low-precision sum.
+        self.widened: dict[GradMeta, ArrayType] = {}  # The type of each sum that has been widened.
