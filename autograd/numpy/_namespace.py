@@ -1,14 +1,16 @@
 """Builds `autograd.numpy` and its submodules from NumPy's own names.
 
-A call without a Tensor goes straight to NumPy. One with a Tensor anywhere in its arguments comes
-to the library, even where NumPy would not have looked.
+A call without a Tensor goes straight to NumPy. One with a Tensor anywhere in its arguments goes to
+the overloads, even where NumPy would not have looked, such as inside a list.
+
+Stored pickles name this module and its classes, so those names must not change.
 """
 
 import functools
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,27 +18,30 @@ from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import ACTIVE, Tensor, enclosing, holds_tensor
 from autograd.core.types import Array
 from autograd.engine.mutation import views
-from autograd.overloads import registered as registered  # fills the tables that these calls use
-from autograd.overloads.array import creation as _creation
-from autograd.overloads.array import grids as _grids
+from autograd.overloads import registered as registered  # Importing it registers the overloads.
+from autograd.overloads.array import creation, grids
 from autograd.overloads.array.axes import atleast_1d, broadcast_arrays
 from autograd.overloads.array.gathering import gather, known
 from autograd.overloads.array.shapes import concatenate, converted, flat, stack
-from autograd.overloads.interop.cupy import by_tensors
+from autograd.overloads.interop.cupy import PackedCall, retry_on_tensors
 from autograd.overloads.protocols import array_function
 
-Function = Callable[..., Any]
+Function: TypeAlias = Callable[..., Any]  # It has the signature of one of NumPy's functions.
 
+# Checking for these common types first avoids a call of `holds_tensor`.
 _PLAIN = frozenset({np.ndarray, np.float64, np.int64, float, int, bool, str, type, type(None)})
+# These create arrays that are usually filled in afterwards.
 _BUFFERS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity)
 _BUFFERS_LIKE = (np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 
 
-def _either(function: Function, ours: Callable[[Any, Any], Any]) -> Function:
-    def call(*args: Any, **kwargs: Any) -> Any:
+def _routed(function: Function, overload: PackedCall) -> Function:
+    """Route a call to `overload` if an argument holds a Tensor, or else to NumPy's `function`."""
+
+    def call(*args: object, **kwargs: object) -> object:
         for x in args:
             if type(x) not in _PLAIN and (type(x) is Tensor or holds_tensor(x)):
-                return ours(args, kwargs)
+                return overload(args, kwargs)
         try:
             if not kwargs:
                 return function(*args)
@@ -46,39 +51,42 @@ def _either(function: Function, ours: Callable[[Any, Any], Any]) -> Function:
             else:
                 return function(*args, **kwargs)
         except TypeError as error:
-            return by_tensors(ours, args, kwargs, error)
-        return ours(args, kwargs)
+            return retry_on_tensors(overload, args, kwargs, error)
+        return overload(args, kwargs)
 
     return call
 
 
 def _dispatched(function: Function) -> Function:
-    return _either(function, functools.partial(array_function, function))
+    """The counterpart of a function that NumPy dispatches through `__array_function__`."""
+    return _routed(function, functools.partial(array_function, function))
 
 
 def _creator(function: Function) -> Function:
-    def ours(args: Any, kwargs: dict[str, Any]) -> Array:
+    """The counterpart of a function such as `np.array`, which NumPy dispatches only by `like=`."""
+
+    def overload(args: Sequence[object], kwargs: dict[str, object]) -> Array:
         like = kwargs.pop("like", None)
         if isinstance(like, Tensor):
-            return _creation.created_like(like, function, args, kwargs)
-        return _creation.create(function, args, kwargs)
+            return creation.created_like(like, function, args, kwargs)
+        return creation.create(function, args, kwargs)
 
-    if function is np.fromiter:  # what a generator holds shows only as it runs
-        return lambda *args, **kwargs: ours(args, kwargs)
-    return _either(function, ours)
+    if function is np.fromiter:  # An iterator cannot be searched for Tensors beforehand.
+        return lambda *args, **kwargs: overload(args, kwargs)
+    return _routed(function, overload)
 
 
 def _buffer(create: Function) -> Function:
-    """Inside a transform its result is a Tensor, so that it accepts that transform's values."""
+    """`create`, but inside a transform it gives a Tensor, which accepts tracked writes."""
 
-    def call(*args: Any, **kwargs: Any) -> Array:
+    def call(*args: object, **kwargs: object) -> Array:
         out = create(*args, **kwargs)
         trace = ACTIVE.get()
         if trace is None or isinstance(out, Tensor | np.ma.MaskedArray | np.matrix):
             return out
         # Integers are never tracked, so they need to be Tensors only under vmap and jit.
         if any(out.dtype.kind in "fc" or not t.differentiates for t in enclosing(trace)):
-            return _creation.writable(out)
+            return creation.writable(out)
         return out
 
     return call
@@ -88,10 +96,10 @@ def _apply_along_axis(*args: Any, **kwargs: Any) -> Array:
     # Inside a transform the function may give Tensors, whatever it is applied to.
     if ACTIVE.get() is None and not holds_tensor([*args, *kwargs.values()]):
         return np.apply_along_axis(*args, **kwargs)
-    return _grids.apply_along_axis(*args, **kwargs)
+    return grids.apply_along_axis(*args, **kwargs)
 
 
-def _isscalar(element: Any) -> bool:
+def _isscalar(element: object) -> bool:
     return views.is_scalar(element) if isinstance(element, Tensor) else np.isscalar(element)
 
 
@@ -101,7 +109,7 @@ class _Ufunc:
     def __init__(self, ufunc: np.ufunc) -> None:
         self.__wrapped__, self.__doc__ = ufunc, ufunc.__doc__
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: Any, **kwargs: Any) -> object:
         for x in args:
             if type(x) is list or type(x) is tuple:
                 return self.__wrapped__(*_stacked(args), **kwargs)
@@ -110,18 +118,21 @@ class _Ufunc:
         except TypeError as error:
             if holds_tensor([args, *kwargs.values()]):
                 raise
-            return by_tensors(lambda xs, named: self.__wrapped__(*xs, **named), args, kwargs, error)
+            return retry_on_tensors(
+                lambda xs, named: self.__wrapped__(*xs, **named), args, kwargs, error
+            )
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         found = getattr(self.__wrapped__, name)
         if name in ("reduce", "accumulate", "reduceat", "outer"):
             return lambda *args, **kwargs: found(*_stacked(args), **kwargs)
-        if name == "at":  # a tuple in second place is an index per axis
+        if name == "at":  # A tuple of indices has one for each axis, and must not be stacked.
             return lambda a, indices, *values: found(a, indices, *_stacked(values))
         return found
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
+        """This makes `isinstance(x, np.ufunc)` true."""
         return np.ufunc
 
     def __eq__(self, other: object) -> bool:
@@ -133,21 +144,22 @@ class _Ufunc:
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
 
-    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
         return _Ufunc, (self.__wrapped__,)
 
 
-def _stacked(args: Any) -> list[Any]:
+def _stacked(args: Iterable[object]) -> list[Any]:
+    """`args`, with each list that holds Tensors stacked into one Tensor."""
     return [as_operand(x) if holds_tensor(x) else x for x in args]
 
 
 class _Concatenator:
-    """`r_` or `c_`."""
+    """`np.r_` or `np.c_`, which also takes Tensors as its parts and as the bounds of slices."""
 
     def __init__(self, plain: Any) -> None:
         self._plain, self.__doc__ = plain, plain.__doc__
 
-    def __getitem__(self, key: Any) -> Array:
+    def __getitem__(self, key: object) -> Array:
         items = key if isinstance(key, tuple) else (key,)
         bounds = [(x.start, x.stop, x.step) for x in items if isinstance(x, slice)]
         if not holds_tensor([items, bounds]):
@@ -166,35 +178,38 @@ class _Concatenator:
             return concatenate([atleast_1d(x) for x in parts])
         # NumPy arranges the elements' positions, so that every directive means what it does there.
         starts = np.cumsum([0, *[x.size for x in parts]])
-        places = [np.arange(x.size).reshape(x.shape) + starts[k] for k, x in enumerate(parts)]
-        return gather(concatenate([flat(x) for x in parts]), self._plain[*directive, *places], 0)
+        positions = [np.arange(x.size).reshape(x.shape) + starts[k] for k, x in enumerate(parts)]
+        return gather(concatenate([flat(x) for x in parts]), self._plain[*directive, *positions], 0)
 
     def __len__(self) -> int:
         return 0
 
 
-def _spaced(part: Any) -> Array:
+def _spaced(part: slice) -> Array:
+    """The numbers that a slice stands for. An imaginary step gives their count."""
     start = 0 if part.start is None else part.start
     if isinstance(part.step, complex | np.complexfloating):
-        return _grids.linspace(start, part.stop, int(abs(complex(part.step))))
-    return _creation.arange(start, part.stop, part.step)
+        return grids.linspace(start, part.stop, int(abs(complex(part.step))))
+    return creation.arange(start, part.stop, part.step)
 
 
 class vectorize(np.vectorize):
     """`numpy.vectorize`. On Tensors it is a loop of differentiable calls."""
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        # The arguments are keyed by position or by name, as they are in `self.excluded`.
+        given: dict[int | str, Any] = dict(enumerate(args))
+        given.update(kwargs.items())
         if not callable(self.pyfunc) or not holds_tensor(list(given.values())):
             return super().__call__(*args, **kwargs)
         if self.signature is not None:
             raise TypeError("vectorize takes no signature with Tensors: use autograd.vmap")
         mapped = [key for key in given if key not in self.excluded]
         arrays = broadcast_arrays(*[given[key] for key in mapped])
-        if not arrays or not arrays[0].size:
-            return (
-                super().__call__(*known(args), **kwargs) if arrays else self.pyfunc(*args, **kwargs)
-            )
+        if not arrays:
+            return self.pyfunc(*args, **kwargs)
+        if not arrays[0].size:
+            return super().__call__(*known(args), **kwargs)
         results = []
         for index in np.ndindex(arrays[0].shape):
             given.update((key, x[index]) for key, x in zip(mapped, arrays, strict=True))
@@ -208,8 +223,8 @@ class vectorize(np.vectorize):
         return tuple(outputs) if several else outputs[0]
 
 
-def _counterpart(found: Any, module: str) -> Any:
-    """What stands for one of NumPy's objects in `module`."""
+def _counterpart(found: Any, module: str) -> object:
+    """The object that stands for NumPy's `found` in the mirror module named `module`."""
     if isinstance(found, np.ufunc):
         return _Ufunc(found)
     if found is np.r_ or found is np.c_:
@@ -218,26 +233,26 @@ def _counterpart(found: Any, module: str) -> Any:
         return vectorize
     if isinstance(found, type) or not callable(found):
         return found
-    if found in _creation.CREATORS:
-        ours = _creator(found)
+    if found in creation.CREATORS:
+        overload = _creator(found)
     elif found is np.apply_along_axis or found is np.isscalar:
-        ours = _isscalar if found is np.isscalar else _apply_along_axis
+        overload = _isscalar if found is np.isscalar else _apply_along_axis
     elif isinstance(found, type(np.sum)):
-        ours = _dispatched(found)
+        overload = _dispatched(found)
     else:
         return found
     if found in _BUFFERS or found in _BUFFERS_LIKE:
-        ours = _buffer(ours)
-    functools.update_wrapper(ours, found, updated=())
-    ours.__module__ = module
-    return ours
+        overload = _buffer(overload)
+    functools.update_wrapper(overload, found, updated=())
+    overload.__module__ = module
+    return overload
 
 
 def mirror(source: str, namespace: dict[str, Any]) -> None:
     """Fill the module whose globals are `namespace` with the public names of NumPy's `source`."""
     module: ModuleType = importlib.import_module(source)
     name, names = namespace["__name__"], list(module.__all__)
-    made: dict[int, Any] = {}  # so that two names for one function stay one function
+    made: dict[int, object] = {}  # Two names for one function share one counterpart.
     for each in names:
         found = vars(module).get(each, module)
         if not isinstance(found, ModuleType):
@@ -245,8 +260,8 @@ def mirror(source: str, namespace: dict[str, Any]) -> None:
                 made[id(found)] = _counterpart(found, name)
             namespace[each] = made[id(found)]
 
-    def lookup(attribute: str) -> Any:
-        """NumPy imports its submodules on first use, and explains the names that it removed."""
+    def lookup(attribute: str) -> object:
+        """Ask NumPy for other names: it imports submodules lazily, and explains removed names."""
         if attribute.startswith("_") and attribute not in names:
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
         if module is np and attribute in ("linalg", "fft"):

@@ -1,12 +1,12 @@
-"""Lets a Tensor meet SciPy's ufuncs and sparse matrices, and pandas's products, without imports.
+"""Lets a Tensor meet SciPy's ufuncs and sparse matrices, and pandas's matrix products.
 
-Nobody can hold one of those before importing its module, so `sys.modules` tells enough.
+Neither library is imported here. A user who holds one of their objects has already imported its
+module, so looking in `sys.modules` is enough.
 """
 
 import importlib
 import sys
 from types import FrameType, ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -15,15 +15,21 @@ from autograd.core.overloading import implements_method
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array, NDArray
 from autograd.ops.linalg.matmul import matmul
-from autograd.overloads.interop import pandas_products as _pandas_products
+from autograd.overloads.interop import pandas_products
+
+_SCIPY_MODULES = ("scipy.", "array_api_compat.")  # Some distributions ship the second separately.
+_UFUNC_WRAPPERS = "scipy.special._support_alternative_backends"
+_DENSE = (Tensor, np.ndarray)
 
 
 def load_rules_for(ufunc: np.ufunc) -> None:
+    """Register the ops for SciPy's ufuncs, in case the unknown `ufunc` is one of them."""
     if "scipy.special" in sys.modules:
         importlib.import_module("autograd.scipy.special")
 
 
-def is_sparse(x: Any) -> bool:
+def is_sparse(x: object) -> bool:
+    """Whether `x` is a sparse array or matrix of SciPy or CuPy."""
     modules = map(sys.modules.get, ("scipy.sparse", "cupyx.scipy.sparse"))
     return any(module is not None and module.issparse(x) for module in modules)
 
@@ -39,9 +45,9 @@ def _matmul(t: Tensor, x: object, y: object) -> Array:
 
 @implements_method("stand_in")
 def _stand_in(t: Tensor, caller: FrameType) -> NDArray | None:
-    """What to give `caller` for `np.asarray(t)`, if it is converting an operand of `@`."""
+    """The array that `np.asarray(t)` gives to a `caller` that is computing `@`, or else None."""
     if caller.f_code.co_name == "dot" and module_name(caller).startswith("pandas."):
-        return _pandas_products.stand_in(caller, t)
+        return pandas_products.stand_in(caller, t)
     for frame in outwards(caller):
         if not module_name(frame).startswith("scipy.sparse._"):
             break
@@ -65,8 +71,3 @@ def _array_namespace(caller: FrameType) -> ModuleType:
         if module_name(frame) == _UFUNC_WRAPPERS:
             return frame.f_globals["array_namespace"](np.empty(0))  # SciPy has its own for NumPy.
     return sys.modules["autograd.numpy"]
-
-
-_SCIPY_MODULES = ("scipy.", "array_api_compat.")  # Some distributions ship the second separately.
-_UFUNC_WRAPPERS = "scipy.special._support_alternative_backends"
-_DENSE = (Tensor, np.ndarray)

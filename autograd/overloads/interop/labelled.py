@@ -1,12 +1,14 @@
-"""What the adapters for pandas and xarray share."""
+"""How NumPy's functions treat a labelled Tensor. The adapters for pandas and xarray share this."""
 
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
 from autograd.core import labels, trees
+from autograd.core.types import Tree
 
-# NumPy hands these to the method of that name. It converts the argument of any other to an array.
+# NumPy hands these functions to their argument's method of the same name, which sees the labels.
+# Every other function converts its argument to an array.
 _BY_METHOD = frozenset(
     getattr(np, name)
     for name in """all amax amin any argmax argmin around clip cumprod cumsum flip max mean min
@@ -14,9 +16,20 @@ _BY_METHOD = frozenset(
 )
 
 
-def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    """`__array_function__` for a labelled Tensor: labels count where NumPy would let them."""
+def array_function(
+    self: object,
+    function: Callable[..., object],
+    types: Collection[type],
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> Tree:
+    """`__array_function__` for a labelled Tensor. Labels count only where they would in NumPy."""
     if function in _BY_METHOD and args and args[0] is self:
-        return function.__wrapped__(*args, **kwargs)
+        return without_dispatch(function)(*args, **kwargs)
     args, kwargs = trees.replace(labels.bare, (args, kwargs))
     return function(*args, **kwargs)
+
+
+def without_dispatch(function: Callable[..., object]) -> Callable[..., object]:
+    """NumPy's own implementation of `function`, which does not consult `__array_function__`."""
+    return function.__wrapped__  # type: ignore[attr-defined]

@@ -2,10 +2,12 @@
 
 import math
 import operator
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.linalg import LinAlgError
+from numpy.linalg._linalg import SlogdetResult
+from numpy.typing import ArrayLike
 
 from autograd.core.operands import as_array
 from autograd.core.overloading import implements
@@ -14,13 +16,14 @@ from autograd.ops.linalg import determinants, solvers
 from autograd.ops.linalg.matmul import matmul
 from autograd.ops.shape import clone, expand, reshape, stop_gradient
 from autograd.overloads.array.shapes import converted
-from autograd.overloads.linalg.products import flat, moved
-
-RESULTS: Any = np.linalg._linalg  # where the named tuples are
+from autograd.overloads.linalg.contraction import flat, moved
 
 
-def matrices(a: Any) -> Array:
-    """`a`, checked here because under `vmap` NumPy would take the batch axis for a matrix's."""
+def matrices(a: ArrayLike) -> Array:
+    """`a` as a matrix or a stack of matrices.
+
+    The check is not left to NumPy, which under `vmap` would take a batch of vectors for a matrix.
+    """
     a = as_array(a)
     if a.ndim < 2:
         raise LinAlgError(f"a matrix needs two axes at least, but the shape is {a.shape}")
@@ -28,61 +31,64 @@ def matrices(a: Any) -> Array:
 
 
 def square(a: Array) -> Array:
+    """`a`, once its matrices are known to be square."""
     if a.shape[-2] != a.shape[-1]:
         raise LinAlgError(f"the last two axes must be square, but the shape is {a.shape}")
     return a
 
 
-def floating(a: Any) -> Array:
+def float_matrices(a: ArrayLike) -> Array:
+    """`a` as matrices of real or complex floats. Integers and booleans become float64."""
     a = matrices(a)
     return a if a.dtype.kind in "fc" else converted(a, float)
 
 
 @implements(np.linalg.solve)
-def solve(a: Any, b: Any) -> Array:
-    a, b = square(floating(a)), as_array(b)
+def solve(a: ArrayLike, b: ArrayLike) -> Array:
+    a, b = square(float_matrices(a)), as_array(b)
     if not b.ndim:
         raise ValueError("solve needs a vector or a matrix on the right, not a scalar")
     return solvers.solve(a, b[:, None])[..., 0] if b.ndim == 1 else solvers.solve(a, b)
 
 
 @implements(np.linalg.cholesky)
-def cholesky(a: Any, /, *, upper: bool = False) -> Array:
-    a = square(floating(a))
+def cholesky(a: ArrayLike, /, *, upper: bool = False) -> Array:
+    a = square(float_matrices(a))
     return solvers.adjoint(solvers.cholesky(solvers.adjoint(a))) if upper else solvers.cholesky(a)
 
 
 @implements(np.linalg.inv)
-def inv(a: Any) -> Array:
-    return solvers.inv(square(floating(a)), True)
+def inv(a: ArrayLike) -> Array:
+    return solvers.inv(square(float_matrices(a)), True)
 
 
 @implements(np.linalg.det)
-def det(a: Any) -> Array:
-    return determinants.det(square(floating(a)))
+def det(a: ArrayLike) -> Array:
+    return determinants.det(square(float_matrices(a)))
 
 
 @implements(np.linalg.slogdet)
-def slogdet(a: Any) -> Any:
-    sign, log = determinants.slogdet(square(floating(a)))
-    return RESULTS.SlogdetResult(sign if sign.dtype.kind == "c" else stop_gradient(sign), log)
+def slogdet(a: ArrayLike) -> SlogdetResult:
+    sign, log = determinants.slogdet.outputs(square(float_matrices(a)))
+    return SlogdetResult(sign if sign.dtype.kind == "c" else stop_gradient(sign), log)
 
 
 @implements(np.linalg.matrix_power)
-def matrix_power(a: Any, n: Any) -> Array:
+def matrix_power(a: ArrayLike, n: int) -> Array:
     a, n = square(matrices(a)), operator.index(n)
-    if n == 0:  # chosen and not made, so that it is a Tensor like `a` and takes writes
+    if n == 0:
+        # Selecting the identity over `a` gives a writable Tensor of the same trace as `a`.
         eye = expand(solvers.identity(a).astype(a.dtype), a.shape)
         return clone(np.where(expand(solvers.identity(a) | True, a.shape), eye, a))
     result = a = inv(a) if n < 0 else a
-    for bit in f"{abs(n):b}"[1:]:
+    for bit in f"{abs(n):b}"[1:]:  # This is exponentiation by squaring.
         result = matmul(result, result)
         result = matmul(result, a) if bit == "1" else result
     return result
 
 
 @implements(np.linalg.tensorinv)
-def tensorinv(a: Any, ind: int = 2) -> Array:
+def tensorinv(a: ArrayLike, ind: int = 2) -> Array:
     a = as_array(a)
     if ind <= 0:
         raise ValueError(f"ind must be positive, not {ind}")
@@ -91,7 +97,7 @@ def tensorinv(a: Any, ind: int = 2) -> Array:
 
 
 @implements(np.linalg.tensorsolve)
-def tensorsolve(a: Any, b: Any, axes: Any = None) -> Array:
+def tensorsolve(a: ArrayLike, b: ArrayLike, axes: Sequence[int] | None = None) -> Array:
     a, b = as_array(a), as_array(b)
     if axes is not None:
         a = moved(a, axes, range(-len(axes), 0))

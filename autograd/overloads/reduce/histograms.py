@@ -1,10 +1,15 @@
-"""Counting in bins. Weights and edges have derivatives; which bin a sample is in has none."""
+"""NumPy's histograms, and `bincount`.
+
+NumPy itself computes the counts and the edges, as constants. The weights and the edges have
+derivatives, which are then added by formulas. The choice of a sample's bin has none.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd.core.operands import as_array
 from autograd.core.overloading import implements
@@ -20,9 +25,12 @@ from autograd.overloads.array.shapes import converted
 from autograd.overloads.protocols import run_plain
 from autograd.overloads.reduce.reductions import constant_beside, flat
 
+Bins: TypeAlias = ArrayLike  # A number of bins, their edges, or the name of a rule.
+Limits: TypeAlias = Sequence[Array | float] | None  # The lowest and the highest edge.
+
 
 @implements(np.bincount)
-def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
+def bincount(x: ArrayLike, /, weights: ArrayLike | None = None, minlength: int = 0) -> Array:
     counts = run_plain(backend.gaps.bincount, (x, None, minlength), {}, constant=True)
     if weights is None:
         return counts
@@ -33,8 +41,8 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
     return index_add(blank, weights, False, (SLOT,), constant_beside(x, weights))
 
 
-def _moving(edges: Array, column: Array, bins: Any, limits: Any) -> Array:
-    """NumPy's `edges` for these arguments, with their derivative."""
+def _with_derivative(edges: Array, column: Array, bins: Bins, limits: Limits) -> Array:
+    """NumPy's constant `edges`, as a differentiable function of the arguments that set them."""
     if not isinstance(bins, str) and as_array(bins).ndim:
         return as_array(bins)
     if limits is None:
@@ -47,43 +55,50 @@ def _moving(edges: Array, column: Array, bins: Any, limits: Any) -> Array:
 
 
 def _binned(columns: Sequence[Array], edges: Sequence[Array], weights: Array) -> Array:
-    """The total weight in each bin. Samples outside fall into one more, which is discarded."""
-    shape = tuple(len(marks) - 1 for marks in edges)
-    place: Array = 0
-    inside: Array = True
-    for x, marks, n in zip(columns, edges, shape, strict=True):
-        place = place * n + np.minimum(searchsorted(marks, x, "right"), n) - 1
-        inside = inside & (x >= marks[0]) & (x <= marks[-1])
+    """The total weight in each bin. Samples outside them go to an extra bin, which is dropped."""
+    shape = tuple(len(axis_edges) - 1 for axis_edges in edges)
+    flat_bin: Array | int = 0
+    inside: Array | bool = True
+    for x, axis_edges, n in zip(columns, edges, shape, strict=True):
+        flat_bin = flat_bin * n + np.minimum(searchsorted(axis_edges, x, "right"), n) - 1
+        inside = inside & (x >= axis_edges[0]) & (x <= axis_edges[-1])
     size = math.prod(shape)
     blank = zeros((size + 1,), weights.dtype, weights)
-    sums = index_add(blank, weights, False, (SLOT,), np.where(inside, place, size))
+    sums = index_add(blank, weights, False, (SLOT,), np.where(inside, flat_bin, size))
     return reshape(getitem(sums, (slice(size),)), shape)
 
 
 def _density(counts: Array, edges: Sequence[Array]) -> Array:
+    """Each bin's share of the `counts`, divided by the bin's volume."""
     result = counts
-    for k, marks in enumerate(edges):
-        widths = cast(marks[1:] - marks[:-1], np.float64)
+    for k, axis_edges in enumerate(edges):
+        widths = cast(axis_edges[1:] - axis_edges[:-1], np.float64)
         result = result / reshape(widths, (len(widths), *(1,) * (len(edges) - 1 - k)))
     return result / counts.sum()
 
 
 @implements(np.histogram_bin_edges)
-def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Array:
+def histogram_bin_edges(
+    a: ArrayLike, bins: Bins = 10, range: Limits = None, weights: ArrayLike | None = None
+) -> Array:
     edges = run_plain(
         backend.gaps.histogram_bin_edges, (a, bins, range, weights), {}, constant=True
     )
-    return _moving(edges, flat(a), bins, range)
+    return _with_derivative(edges, flat(a), bins, range)
 
 
 @implements(np.histogram)
 def histogram(
-    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+    a: ArrayLike,
+    bins: Bins = 10,
+    range: Limits = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
 ) -> tuple[Array, Array]:
     counts, edges = run_plain(
         backend.gaps.histogram, (a, bins, range, None, weights), {}, constant=True
     )
-    edges = _moving(edges, flat(a), bins, range)
+    edges = _with_derivative(edges, flat(a), bins, range)
     if holds_tensor(weights) and counts.dtype.kind in "fc":
         counts = rounded_as(_binned([flat(a)], [edges], flat(weights)), counts)
     return _density(counts, [edges]) if density else counts, edges
@@ -91,18 +106,26 @@ def histogram(
 
 @implements(np.histogramdd)
 def histogramdd(
-    sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+    sample: ArrayLike | Sequence[ArrayLike],
+    bins: Any = 10,
+    range: Sequence[Limits] | None = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
 ) -> tuple[Array, list[Array]]:
-    by_name = {"weights": weights}  # CuPy has `weights` and `density` in the other order
+    by_name = {"weights": weights}  # CuPy has `weights` and `density` in the other order.
     counts, edges = run_plain(np.histogramdd, (sample, bins, range), by_name, constant=True)
     table = as_array(sample)
+    # An array has a row for each sample, but a sequence has an item for each dimension.
     columns = [table] if table.ndim == 1 else list(table.T if hasattr(sample, "shape") else table)
-    several = isinstance(bins, Sequence) or np.ndim(bins)
+    per_dimension = isinstance(bins, Sequence) or np.ndim(bins)
     edges = [
-        _moving(
-            marks, columns[k], bins[k] if several else bins, None if range is None else range[k]
+        _with_derivative(
+            axis_edges,
+            columns[k],
+            bins[k] if per_dimension else bins,
+            None if range is None else range[k],
         )
-        for k, marks in enumerate(edges)
+        for k, axis_edges in enumerate(edges)
     ]
     if holds_tensor(weights):
         counts = _binned(columns, edges, cast(as_array(weights), np.float64))
@@ -111,11 +134,16 @@ def histogramdd(
 
 @implements(np.histogram2d)
 def histogram2d(
-    x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+    x: Array | Sequence[float],
+    y: Array | Sequence[float],
+    bins: Any = 10,
+    range: Sequence[Limits] | None = None,
+    density: bool | None = None,
+    weights: ArrayLike | None = None,
 ) -> tuple[Array, Array, Array]:
     if len(x) != len(y):
         raise ValueError("x and y must have the same length.")
     if (isinstance(bins, Sequence) or np.ndim(bins)) and len(bins) > 2:
-        bins = [bins, bins]
+        bins = [bins, bins]  # These are edges, for both dimensions.
     counts, edges = histogramdd([x, y], bins, range, density, weights)
     return counts, edges[0], edges[1]

@@ -1,23 +1,23 @@
-"""Weighted means, variances and covariances."""
+"""NumPy's variances, standard deviations, weighted means and covariances."""
 
 import functools
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.operands import as_array, as_operand
 from autograd.core.overloading import implements
-from autograd.core.types import Array
+from autograd.core.types import Array, Axes
 from autograd.ops.array.indexing import SLOT, getitem
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.elementwise.identities import complain, rounded_as
 from autograd.ops.families import constant, filled
 from autograd.ops.reduce.norms import norm
 from autograd.ops.shape import cast, clone, concatenate, expand, reshape, stop_gradient, transpose
-from autograd.overloads.arguments import NO_VALUE, flag
+from autograd.overloads.arguments import NO_VALUE, AxisLike, Out, flag
 from autograd.overloads.array.shapes import converted
-from autograd.overloads.reduce import reductions as _reductions
+from autograd.overloads.reduce import reductions
 from autograd.overloads.reduce.reductions import (
     constant_beside,
     count_of,
@@ -30,20 +30,20 @@ _NO_FREEDOM = RuntimeWarning, "Degrees of freedom <= 0 for slice"
 
 
 def dispersion(
-    root: bool,
+    takes_root: bool,
     skips_nan: bool,
-    a: Any,
-    axis: Any = None,
-    dtype: Any = None,
-    out: Any = None,
-    ddof: Any = 0,
-    keepdims: Any = NO_VALUE,
+    a: ArrayLike,
+    axis: AxisLike | None = None,
+    dtype: DTypeLike | None = None,
+    out: Out = None,
+    ddof: float = 0,
+    keepdims: bool = NO_VALUE,
     *,
-    where: Any = NO_VALUE,
-    mean: Any = NO_VALUE,
-    correction: Any = NO_VALUE,
+    where: ArrayLike = NO_VALUE,
+    mean: ArrayLike | None = NO_VALUE,
+    correction: float = NO_VALUE,
 ) -> Array:
-    """The variance, or its `root`."""
+    """`np.var`, `np.std`, `np.nanvar` or `np.nanstd`, as the first two arguments choose."""
     if correction is not NO_VALUE:
         if ddof != 0:
             raise ValueError("ddof and correction can't be provided simultaneously.")
@@ -52,35 +52,38 @@ def dispersion(
     axes, keepdims = strict_axes(axis, a.ndim), flag(keepdims)
     skips_nan = skips_nan and a.dtype.kind in "fc"
     if skips_nan:
-        where = numbers_in(a, where, dtype, out)
+        where = where_not_nan(a, where, dtype, out)
     elif a.dtype.kind not in "fc" and dtype is None:
         dtype = np.float64
     if mean is NO_VALUE or mean is None:
-        total = _reductions.sum(a, axes, dtype, keepdims=True, where=where)
+        total = reductions.sum(a, axes, dtype, keepdims=True, where=where)
         count = count_of(a, axes, True, where)
         mean = cast(total / (np.maximum(count, 1) if skips_nan else count), total.dtype)
-        if root and all(a.shape[k] == 1 for k in axes):  # always 0, so this is no kink
+        if takes_root and all(a.shape[k] == 1 for k in axes):
+            # The deviation of one element is always 0, so it is a constant and has no kink.
             a, mean = stop_gradient(a), stop_gradient(mean)
     deviations = masked(a - as_operand(mean), where, 0)
-    freedom = count_of(a, axes, keepdims, where) - ddof
+    freedom: Array | float = count_of(a, axes, keepdims, where) - ddof
     if type(freedom) not in (int, float) or freedom <= 0:
         deviations = complain(deviations, freedom <= 0, *_NO_FREEDOM)
         freedom = np.where(freedom <= 0, np.nan if skips_nan else 0, freedom)[()]
-    if not root:
+    if not takes_root:
         is_real = deviations.dtype.kind != "c"
         squares = np.square(deviations) if is_real else (deviations * conj(deviations)).real
-        total = _reductions.sum(squares, axes, dtype, keepdims=keepdims)
+        total = reductions.sum(squares, axes, dtype, keepdims=keepdims)
         return into(cast(total / freedom, total.dtype), out)
     if dtype is not None and np.dtype(dtype).kind == "f" and deviations.dtype.kind == "f":
         deviations = converted(deviations, dtype)
-    length = norm(deviations, axes, True, 2)  # with its axes it sums pairwise, as NumPy does here
+    # Unlike a square root, the norm has a subgradient at 0. With `keepdims` it sums pairwise, as
+    # NumPy's `std` does.
+    length = norm(deviations, axes, True, 2)
     if not keepdims:
         length = reshape(length, tuple(n for k, n in enumerate(a.shape) if k not in axes))
     return into(cast(length / freedom**0.5, dtype or length.dtype), out)
 
 
-def numbers_in(a: Array, where: Any, dtype: Any, out: Any) -> Array:
-    """The `where` argument of a statistic that also leaves out NaN."""
+def where_not_nan(a: Array, where: ArrayLike, dtype: DTypeLike | None, out: Out) -> Array:
+    """The mask `where`, without the NaN of `a`. `dtype` and `out` must be able to hold NaN."""
     for name, given in (("dtype", dtype), ("out", getattr(out, "dtype", None))):
         if given is not None and np.dtype(given).kind not in "fc":
             raise TypeError(f"If a is inexact, then {name} must be inexact")
@@ -91,7 +94,7 @@ implements(np.var)(functools.partial(dispersion, False, False))
 implements(np.std)(functools.partial(dispersion, True, False))
 
 
-def weights_for(a: Array, weights: Any, axes: tuple[int, ...] | None) -> Array:
+def weights_for(a: Array, weights: ArrayLike, axes: Axes | None) -> Array:
     """`weights`, which may have only the `axes` of `a`, in a shape that broadcasts to it."""
     weights = constant_beside(as_array(weights), a)
     if weights.shape == a.shape:
@@ -108,37 +111,38 @@ def weights_for(a: Array, weights: Any, axes: tuple[int, ...] | None) -> Array:
 
 @implements(np.average)
 def average(
-    a: Any,
-    axis: Any = None,
-    weights: Any = None,
+    a: ArrayLike,
+    axis: AxisLike | None = None,
+    weights: ArrayLike | None = None,
     returned: bool = False,
     *,
-    keepdims: Any = NO_VALUE,
-) -> Any:
+    keepdims: bool = NO_VALUE,
+) -> Array | tuple[Array, Array]:
     a = as_array(a)
     axes = None if axis is None else normalize_axis_tuple(axis, a.ndim)
     if weights is None:
-        result = _reductions.mean(a, axes, keepdims=keepdims)
+        result = reductions.mean(a, axes, keepdims=keepdims)
         scale = filled((), a.size / result.size, result.dtype, a)
     else:
         weights = weights_for(a, weights, axes)
         dtype = np.result_type(a.dtype, weights.dtype, *["f8"] * (a.dtype.kind not in "fc"))
         weights = converted(weights, dtype)
-        scale = _reductions.sum(weights, axes, keepdims=keepdims)
+        scale = reductions.sum(weights, axes, keepdims=keepdims)
         scale = complain(scale, scale == 0, ZeroDivisionError, "Weights sum to zero")
-        result = _reductions.sum(a * weights, axes, keepdims=keepdims) / scale
+        result = reductions.sum(a * weights, axes, keepdims=keepdims) / scale
     return (result, clone(expand(scale, result.shape))) if returned else result
 
 
-def _variables(x: Array, as_columns: bool, dtype: Any) -> Array:
-    """`x` with a row per variable."""
+def _variables(x: Array, as_columns: bool, dtype: DTypeLike) -> Array:
+    """`x` as a matrix with a row for each variable, and a column for each observation."""
     if x.ndim > 2:
         raise ValueError(f"cov takes at most 2 dimensions, but got an array of shape {x.shape}")
     x = converted(x if x.ndim == 2 else reshape(x, (1, x.size)), dtype)
     return transpose(x, (1, 0)) if as_columns else x
 
 
-def _observation_weights(name: str, given: Any, x: Array) -> Array:
+def _observation_weights(name: str, given: ArrayLike, x: Array) -> Array:
+    """The argument `fweights` or `aweights` of `cov`, checked as NumPy checks it."""
     w = converted(constant_beside(as_array(given), x), np.float64)
     if name == "fweights":
         w = complain(w, w != np.floor(stop_gradient(w)), TypeError, "fweights must be integer")
@@ -149,15 +153,15 @@ def _observation_weights(name: str, given: Any, x: Array) -> Array:
 
 @implements(np.cov)
 def cov(
-    m: Any,
-    y: Any = None,
+    m: ArrayLike,
+    y: ArrayLike | None = None,
     rowvar: bool = True,
     bias: bool = False,
-    ddof: Any = None,
-    fweights: Any = None,
-    aweights: Any = None,
+    ddof: int | None = None,
+    fweights: ArrayLike | None = None,
+    aweights: ArrayLike | None = None,
     *,
-    dtype: Any = None,
+    dtype: DTypeLike | None = None,
 ) -> Array:
     if ddof is not None and ddof != int(ddof):
         raise ValueError("ddof must be integer")
@@ -184,16 +188,18 @@ def cov(
 
 
 @implements(np.corrcoef)
-def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Array:
+def corrcoef(
+    x: ArrayLike, y: ArrayLike | None = None, rowvar: bool = True, *, dtype: DTypeLike | None = None
+) -> Array:
     c = cov(x, y, rowvar, dtype=dtype)
     if not c.ndim:
         return c / c
-    steps = constant(np.arange(len(c)), c)
-    deviation = np.sqrt(getitem(c, (SLOT, SLOT), steps, steps).real)
+    diagonal = constant(np.arange(len(c)), c)
+    deviation = np.sqrt(getitem(c, (SLOT, SLOT), diagonal, diagonal).real)
     c = c / deviation[:, None] / deviation
-    # NumPy clips only to undo rounding, so the bounds are no kinks.
+    # NumPy clips only to undo rounding errors, so the derivative is that of the unclipped value.
     value = stop_gradient(c)
-    inside = np.clip(value.real, -1, 1)
-    return rounded_as(
-        c, inside + 1j * np.clip(value.imag, -1, 1) if c.dtype.kind == "c" else inside
-    )
+    clipped = np.clip(value.real, -1, 1)
+    if c.dtype.kind == "c":
+        clipped = clipped + 1j * np.clip(value.imag, -1, 1)
+    return rounded_as(c, clipped)

@@ -1,15 +1,19 @@
-"""Polynomials, as arrays of coefficients."""
+"""NumPy's functions on polynomials, which are arrays of coefficients.
+
+The highest power comes first, except in the functions of `numpy.polynomial`, where it comes last.
+"""
 
 import operator
 from collections.abc import Iterable
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from numpy.polynomial import polynomial
+from numpy.typing import ArrayLike
 
 from autograd.core.operands import as_array, as_operand
 from autograd.core.overloading import implements
-from autograd.core.types import Array
+from autograd.core.types import Array, Operand
 from autograd.ops.elementwise.identities import complain
 from autograd.ops.families import constant, filled, zeros
 from autograd.ops.reduce.scans import along, flipped
@@ -20,14 +24,15 @@ from autograd.overloads.reduce.reductions import constant_beside, flat
 from autograd.overloads.signal.sampled import convolve
 
 
-def _coefficients(p: Any) -> Array:
+def _coefficients(p: object) -> Array:
+    """`p` as an array with at least one axis."""
     if isinstance(p, np.poly1d):
         raise TypeError("np.poly1d cannot hold a Tensor, so it cannot be the result: pass p.coeffs")
     p = as_array(p)
     return p if p.ndim else flat(p)
 
 
-def _vector(p: Any) -> Array:
+def _vector(p: ArrayLike) -> Array:
     p = _coefficients(p)
     if p.ndim != 1:
         raise ValueError(f"a polynomial must be 1-D, but this one has shape {p.shape}")
@@ -35,6 +40,7 @@ def _vector(p: Any) -> Array:
 
 
 def _horner(coefficients: Iterable[Array], x: Array) -> Array:
+    """The polynomial's value at `x`, by Horner's rule."""
     y = zeros(x.shape, x.dtype, x)
     for c in coefficients:
         y = y * x + c
@@ -42,13 +48,16 @@ def _horner(coefficients: Iterable[Array], x: Array) -> Array:
 
 
 @implements(np.polyval)
-def polyval(p: Any, x: Any) -> Array:
+def polyval(p: ArrayLike, x: ArrayLike) -> Array:
     p, x = as_array(p), _coefficients(x) if isinstance(x, np.poly1d) else as_array(x)
     return _horner(p, constant_beside(x, p)) if len(p) else np.zeros_like(x)
 
 
-def _rising(c: Any, x: Any, outer: bool) -> Array:
-    """The polynomials with `c[k]` at the power k, at `x`: each at all of it if `outer` is set."""
+def _power_series(c: ArrayLike, x: Operand, outer: bool) -> Array:
+    """The value at `x` of the polynomials whose coefficients of `x**k` are `c[k]`.
+
+    With `outer`, each polynomial is evaluated at every point. Otherwise the two broadcast.
+    """
     c = _coefficients(c)
     c = c if c.dtype.kind in "fc" else c + 0.0
     c = reshape(c, c.shape + (1,) * np.ndim(x)) if outer else c
@@ -59,21 +68,21 @@ def _rising(c: Any, x: Any, outer: bool) -> Array:
 
 
 @implements(polynomial.polyval2d)
-def polyval2d(x: Any, y: Any, c: Any) -> Array:
+def polyval2d(x: ArrayLike, y: ArrayLike, c: ArrayLike) -> Array:
     x, y = as_array(x), as_array(y)
     if x.shape != y.shape:
         raise ValueError(f"x and y must have one shape, but have {x.shape} and {y.shape}")
-    return _rising(_rising(c, x, True), y, False)
+    return _power_series(_power_series(c, x, True), y, False)
 
 
 @implements(polynomial.polygrid2d)
-def polygrid2d(x: Any, y: Any, c: Any) -> Array:
-    x, y = as_operand(x), as_operand(y)
-    return _rising(_rising(c, x, True), y, True)
+def polygrid2d(x: ArrayLike, y: ArrayLike, c: ArrayLike) -> Array:
+    xs, ys = as_operand(x), as_operand(y)
+    return _power_series(_power_series(c, xs, True), ys, True)
 
 
 @implements(np.vander)
-def vander(x: Any, N: Any = None, increasing: bool = False) -> Array:
+def vander(x: ArrayLike, N: int | None = None, increasing: bool = False) -> Array:
     x = as_array(x)
     if x.ndim != 1:
         raise ValueError("x must be a one-dimensional array or sequence.")
@@ -82,7 +91,8 @@ def vander(x: Any, N: Any = None, increasing: bool = False) -> Array:
     return table if increasing else clone(flipped(table, 1))
 
 
-def _aligned(a1: Any, a2: Any) -> list[Array]:
+def _aligned(a1: ArrayLike, a2: ArrayLike) -> list[Array]:
+    """Both polynomials, with leading zeros that make them equally long."""
     pair = _coefficients(a1), _coefficients(a2)
     n = max(map(len, pair))
     return [p if len(p) == n else concatenate(0, zeros((n - len(p),), p.dtype, p), p) for p in pair]
@@ -93,13 +103,14 @@ implements(np.polysub)(lambda a1, a2: operator.sub(*_aligned(a1, a2)))
 
 
 @implements(np.polymul)
-def polymul(a1: Any, a2: Any) -> Array:
+def polymul(a1: ArrayLike, a2: ArrayLike) -> Array:
     pair = _vector(a1), _vector(a2)
-    return convolve(*[ops.trimmed(p, 0.0) if len(p) else zeros((1,), p.dtype, p) for p in pair])
+    first, second = (ops.trimmed(p, 0.0) if len(p) else zeros((1,), p.dtype, p) for p in pair)
+    return convolve(first, second)
 
 
 @implements(np.polydiv)
-def polydiv(u: Any, v: Any) -> tuple[Array, Array]:
+def polydiv(u: ArrayLike, v: ArrayLike) -> tuple[Array, Array]:
     u, v = _vector(u) + 0.0, _vector(v) + 0.0
     rest, tail = converted(u, np.result_type(u.dtype, v.dtype)), along(v, 0, 1)
     quotient = []
@@ -107,19 +118,20 @@ def polydiv(u: Any, v: Any) -> tuple[Array, Array]:
         quotient.append(along(rest, 0, 0, 1) / v[0])
         reduced = along(rest, 0, 1, len(v)) - quotient[-1] * tail
         rest = concatenate(0, reduced, along(rest, 0, len(v)))
-    nothing = zeros((1,), rest.dtype, rest)
-    remainder = ops.trimmed(rest, 1e-8) if len(rest) else clone(nothing)
-    return concatenate(0, *quotient or [nothing]), remainder
+    zero = zeros((1,), rest.dtype, rest)
+    remainder = ops.trimmed(rest, 1e-8) if len(rest) else clone(zero)
+    return concatenate(0, *quotient or [zero]), remainder
 
 
-def _order(m: Any, name: str) -> int:
+def _order(m: int, name: str) -> int:
+    """The order or degree `m` that the function `name` was given, as a checked integer."""
     if int(m) < 0:
         raise ValueError(f"the order of {name} must not be negative, but it is {m}")
     return int(m)
 
 
 @implements(np.polyder)
-def polyder(p: Any, m: Any = 1) -> Array:
+def polyder(p: ArrayLike, m: int = 1) -> Array:
     p = as_array(p)
     for _ in range(_order(m, "polyder")):
         p = along(p, 0, 0, -1) * constant(np.arange(len(p) - 1, 0, -1), p)
@@ -127,7 +139,7 @@ def polyder(p: Any, m: Any = 1) -> Array:
 
 
 @implements(np.polyint)
-def polyint(p: Any, m: Any = 1, k: Any = None) -> Array:
+def polyint(p: ArrayLike, m: int = 1, k: ArrayLike | None = None) -> Array:
     p, m = _coefficients(p), _order(m, "polyint")
     k = constant_beside(flat(0.0 if k is None else k), p)
     if len(k) == 1 and m > 1:
@@ -143,7 +155,10 @@ implements(np.roots)(lambda p: ops.roots(_vector(p)))
 
 
 def _characteristic(a: Array) -> Array:
-    """By Berkowitz's method. It never divides, so repeated eigenvalues are no trouble."""
+    """The characteristic polynomial of `a`, by Berkowitz's method.
+
+    The method never divides, so the derivative is finite even at repeated eigenvalues.
+    """
     one = p = filled((1,), 1, a.dtype, a)
     for k in range(len(a)):
         column, terms = a[:k, k], [-a[k, k]]
@@ -154,30 +169,39 @@ def _characteristic(a: Array) -> Array:
     return p
 
 
+def _with_roots(roots: Array) -> Array:
+    """The monic polynomial with these `roots`. It is real if they come in conjugate pairs."""
+    one = p = filled((1,), 1, roots.dtype, roots)
+    for k in range(len(roots)):
+        p = convolve(p, concatenate(0, one, -along(roots, 0, k, k + 1)))
+    return ops.real_if_paired(p, roots) if p.dtype.kind == "c" else p
+
+
 @implements(np.poly)
-def poly(seq_of_zeros: Any) -> Any:
+def poly(seq_of_zeros: ArrayLike) -> Array | float:
     given = _coefficients(seq_of_zeros)
     given = converted(given, np.mintypecode(given.dtype.char))
     if given.ndim == 2 and given.shape[0] == given.shape[1] > 0:
         # Powers of a large matrix lose more digits than its eigenvalues do.
         if len(given) <= 8:
             return _characteristic(given)
-        p = poly(np.linalg.eigvals(given))
+        p = _with_roots(np.linalg.eigvals(given))
         return p if given.dtype.kind == "c" else p.real
     if given.ndim != 1:
         raise ValueError("input must be 1d or non-empty square 2d array.")
-    one = p = filled((1,), 1, given.dtype, given)
-    for k in range(len(given)):
-        p = convolve(p, concatenate(0, one, -along(given, 0, k, k + 1)))
-    if not len(given):
-        return 1.0
-    return ops.real_if_paired(p, given) if p.dtype.kind == "c" else p
+    return _with_roots(given) if len(given) else 1.0
 
 
 @implements(np.polyfit)
 def polyfit(
-    x: Any, y: Any, deg: Any, rcond: Any = None, full: bool = False, w: Any = None, cov: Any = False
-) -> Any:
+    x: ArrayLike,
+    y: ArrayLike,
+    deg: int,
+    rcond: float | None = None,
+    full: bool = False,
+    w: ArrayLike | None = None,
+    cov: bool | Literal["unscaled"] = False,
+) -> Array | tuple[Array | float, ...]:
     count = _order(deg, "polyfit") + 1
     x, y = as_array(x) + 0.0, as_array(y) + 0.0
     w = None if w is None else as_array(w) + 0.0
@@ -191,18 +215,18 @@ def polyfit(
     design, per_row = vander(x, count), (slice(None), *(None,) * (y.ndim - 1))
     if w is not None:
         design, y = design * w[:, None], cast(y * w[per_row], y.dtype)
-    scale = np.sqrt((design * design).sum(0))  # for the conditioning
+    scale = np.sqrt((design * design).sum(0))  # Columns of unit length improve the conditioning.
     design = design / scale
     solution, residuals, rank, singular = np.linalg.lstsq(design, y, rcond)
     solution = solution / scale[per_row]
     if full:
         return solution, residuals, rank, singular, rcond
-    doubt = np.exceptions.RankWarning, "Polyfit may be poorly conditioned"
-    solution = complain(solution, rank != count, *doubt)
+    warning = np.exceptions.RankWarning, "Polyfit may be poorly conditioned"
+    solution = complain(solution, rank != count, *warning)
     if not cov:
         return solution
     if cov != "unscaled" and len(x) <= count:
         raise ValueError("the number of data points must exceed order to scale the covariance")
-    spread = np.linalg.inv(design.T @ design) / (scale[:, None] * scale)
+    covariance = np.linalg.inv(design.T @ design) / (scale[:, None] * scale)
     noise = 1 if cov == "unscaled" else residuals / (len(x) - count)
-    return solution, spread[(slice(None), *per_row)] * noise
+    return solution, covariance[(slice(None), *per_row)] * noise

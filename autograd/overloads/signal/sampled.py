@@ -1,10 +1,11 @@
 """Differences, integrals, interpolation and convolution of sampled data."""
 
 import operator
-from typing import Any
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import ArrayLike
 
 from autograd.core.operands import as_array, as_operand
 from autograd.core.overloading import implements
@@ -16,17 +17,23 @@ from autograd.ops.reduce.scans import along, flipped
 from autograd.ops.reduce.sorting import argsort, permute
 from autograd.ops.shape import cast, concatenate, expand, reshape
 from autograd.ops.signal import convolution as ops
-from autograd.overloads.arguments import NO_VALUE, one_axis
+from autograd.overloads.arguments import NO_VALUE, AxisLike, one_axis
 from autograd.overloads.array.shapes import converted
 from autograd.overloads.reduce.reductions import constant_beside, flat
+
+Mode: TypeAlias = Literal["valid", "same", "full"]
 
 
 @implements(np.diff)
 def diff(
-    a: Any, n: Any = 1, axis: Any = -1, prepend: Any = NO_VALUE, append: Any = NO_VALUE
+    a: ArrayLike,
+    n: int = 1,
+    axis: int = -1,
+    prepend: ArrayLike = NO_VALUE,
+    append: ArrayLike = NO_VALUE,
 ) -> Array:
     if n == 0:
-        return a
+        return a  # type: ignore[return-value]  # NumPy too returns its argument unconverted.
     if n < 0:
         raise ValueError(f"order must be non-negative but got {n!r}")
     a = as_array(a)
@@ -44,7 +51,9 @@ def diff(
 
 
 @implements(np.ediff1d)
-def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Array:
+def ediff1d(
+    ary: ArrayLike, to_end: ArrayLike | None = None, to_begin: ArrayLike | None = None
+) -> Array:
     ary = flat(ary)
     steps = along(ary, 0, 1) - along(ary, 0, 0, -1)
     given = [constant_beside(flat(x), ary) for x in (to_begin, steps, to_end) if x is not None]
@@ -53,11 +62,12 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Array:
 
 
 def _on_axis(x: Array, axis: int, ndim: int) -> Array:
+    """The vector `x`, shaped to broadcast along `axis` of an array with `ndim` axes."""
     return reshape(x, (len(x), *(1,) * (ndim - 1 - axis)))
 
 
-def _spacing(given: Any, f: Array, axis: int) -> Array:
-    """One step, or all of them, laid along `axis`."""
+def _spacing(given: ArrayLike, f: Array, axis: int) -> Array:
+    """The distances between the samples along `axis`, or one scalar for an even spacing."""
     points = as_array(given)
     if not points.ndim:
         return as_operand(given)
@@ -70,11 +80,13 @@ def _spacing(given: Any, f: Array, axis: int) -> Array:
 
 
 def _derivative(f: Array, step: Array, axis: int, edge_order: int) -> Array:
+    """Central differences along `axis`, with one-sided ones at the two ends."""
+
     def steps(start: int, stop: int | None) -> Array:
         return along(step, 0, start, stop) if np.ndim(step) else step
 
     def slopes(start: int, stop: int | None) -> Array:
-        """Of the chords `start:stop`. Chord k joins the points k and k + 1."""
+        """The slopes of the chords `start:stop`. Chord `k` joins the points `k` and `k + 1`."""
         lower = along(f, axis, start - (start < 0), -1 if stop is None else stop - (stop < 0))
         upper = along(f, axis, start + (start >= 0), None if stop is None else stop + (stop > 0))
         return (upper - lower) / steps(start, stop)
@@ -87,14 +99,16 @@ def _derivative(f: Array, step: Array, axis: int, edge_order: int) -> Array:
     ends = []
     for outer, inner in [((0, 1), (1, 2)), ((-1, None), (-2, -1))]:
         end = slopes(*outer)
-        if edge_order != 1:
+        if edge_order != 1:  # Extrapolate from the slopes of the two outermost chords.
             end = end + (end - slopes(*inner)) * (steps(*outer) / (steps(*outer) + steps(*inner)))
         ends.append(end)
     return cast(concatenate(axis, ends[0], middle, ends[1]), f.dtype)
 
 
 @implements(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+def gradient(
+    f: ArrayLike, *varargs: ArrayLike, axis: AxisLike | None = None, edge_order: int = 1
+) -> Array | tuple[Array, ...]:
     f = as_array(f)
     f = converted(f, np.float64) if f.dtype.kind in "iu" else f
     axes = tuple(range(f.ndim)) if axis is None else normalize_axis_tuple(axis, f.ndim)
@@ -112,7 +126,9 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
 
 
 @implements(np.trapezoid)
-def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Array:
+def trapezoid(
+    y: ArrayLike, x: ArrayLike | None = None, dx: ArrayLike = 1.0, axis: int = -1
+) -> Array:
     y = as_array(y)
     k = one_axis(axis, y.ndim)
     if x is None:
@@ -124,7 +140,7 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Array:
 
 
 def _one_period(xp: Array, fp: Array, period: Array) -> tuple[Array, Array]:
-    """The knots within a period, in order, and one more on each side."""
+    """The knots brought into one period and sorted, with one wrapped around to each side."""
     xp = xp % period
     order = argsort(xp, 0, None)
     xp, fp = permute(xp, order, 0, False), permute(fp, order, 0, False)
@@ -136,7 +152,12 @@ def _one_period(xp: Array, fp: Array, period: Array) -> tuple[Array, Array]:
 
 @implements(np.interp)
 def interp(
-    x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
+    x: ArrayLike,
+    xp: ArrayLike,
+    fp: ArrayLike,
+    left: ArrayLike | None = None,
+    right: ArrayLike | None = None,
+    period: ArrayLike | None = None,
 ) -> Array:
     x, xp, fp = as_array(x), as_array(xp), as_array(fp)
     fp = converted(constant_beside(fp, x), np.complex128 if fp.dtype.kind == "c" else np.float64)
@@ -157,28 +178,33 @@ def interp(
     return result if result.ndim else result[()]
 
 
-def _sliding(a: Array, v: Array, mode: Any, leans_right: bool) -> Array:
+def _convolution(a: Array, v: Array, mode: Mode, leans_right: bool) -> Array:
+    """The part of the full convolution that `mode` selects.
+
+    If the part for "same" cannot be centred, it starts one element later when it `leans_right`.
+    """
     if a.ndim != 1 or v.ndim != 1 or not a.size or not v.size:
         raise ValueError(
             f"both operands must be 1-D and not empty, but are {a.shape} and {v.shape}"
         )
     short, long = sorted([len(a), len(v)])
-    # NumPy reads the mode: of 2 and 2 elements it makes 1, 2 or 3.
+    # NumPy checks the mode. For two pairs, "valid" gives 1 element, "same" 2 and "full" 3.
+    mode_number = len(np.correlate([0, 0], [0, 0], mode)) - 1
     start, count = [
         (short - 1, long - short + 1),
         ((short - 1 + leans_right) // 2, long),
         (0, long + short - 1),
-    ][len(np.correlate([0, 0], [0, 0], mode)) - 1]
+    ][mode_number]
     return ops.convolve(constant_beside(a, v), constant_beside(v, a), start, count)
 
 
 @implements(np.convolve)
-def convolve(a: Any, v: Any, mode: Any = "full") -> Array:
+def convolve(a: ArrayLike, v: ArrayLike, mode: Mode = "full") -> Array:
     a, v = [x if x.ndim else flat(x) for x in (as_array(a), as_array(v))]
-    return _sliding(a, v, mode, False)
+    return _convolution(a, v, mode, False)
 
 
 @implements(np.correlate)
-def correlate(a: Any, v: Any, mode: Any = "valid") -> Array:
+def correlate(a: ArrayLike, v: ArrayLike, mode: Mode = "valid") -> Array:
     a, v = as_array(a), as_array(v)
-    return _sliding(a, flipped(conj(v), 0) if v.ndim else v, mode, a.size < v.size)
+    return _convolution(a, flipped(conj(v), 0) if v.ndim else v, mode, a.size < v.size)

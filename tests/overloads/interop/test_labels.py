@@ -1,4 +1,4 @@
-"""With pandas and xarray, a function keeps the value that it has on plain numbers."""
+"""With pandas and xarray, a function has the same value under a transform as without one."""
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ V = np.array([1.0, -0.5])
 
 
 def written(k):
+    """Writes to a Series and a DataFrame, by label, by mask and in place."""
     r = k * BACKWARDS
     r[0] = k * k
     r[r > 4] = DF.y * k
@@ -31,6 +32,7 @@ def written(k):
 
 
 def accumulated(k):
+    """Adds a Series in place to an array that has no labels."""
     total = k * np.ones(4)
     total += BACKWARDS
     return total[0] + total.var()

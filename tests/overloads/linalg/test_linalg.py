@@ -11,12 +11,14 @@ SQUARE, STACK, TALL, WIDE = (3, 3), (2, 2, 2), (4, 2), (2, 2, 3)
 
 
 def matrix(shape, dtype="float64"):
-    """Well conditioned, with distinct singular values and eigenvalues."""
+    """A well-conditioned matrix or stack, with distinct singular values and eigenvalues."""
     a = draw(np.random.default_rng(1), shape, dtype, 0.1, 0.6)
     return (a + np.eye(*shape[-2:]) * (1 + np.arange(shape[-1]))).astype(dtype)
 
 
 def call(name, *args, **options):
+    """`np.linalg.<name>` as a function of its matrix alone, with a name for the test's id."""
+
     def fn(a):
         return getattr(la, name)(a, *args, **options)
 

@@ -25,6 +25,7 @@ def symmetric(a):
 
 
 def leibniz(a):
+    """The determinant of a 3 by 3 matrix as a polynomial, which is smooth at every rank."""
     orders = itertools.permutations(range(len(a)))
     signs = {p: (-1) ** sum(i > j for i, j in itertools.combinations(p, 2)) for p in orders}
     return sum(sign * a[0, p[0]] * a[1, p[1]] * a[2, p[2]] for p, sign in signs.items())
@@ -119,6 +120,7 @@ def test_one_of_two_tied_values_splits_evenly_and_graded_ones_are_no_tie(derivat
 
 
 def rebuilt(name, a):
+    """The product of the factors that the decomposition `name` gives for `a`."""
     if name == "svd":
         u, s, vh = la.svd(a)
         return (u * s) @ vh
@@ -150,6 +152,7 @@ def test_a_defective_eigenvalue_is_nan_and_spares_the_others(derivative):
 
 
 def top_of_eig(a):
+    """A function of the largest eigenpair alone, which does not depend on the vector's phase."""
     w, v = la.eig(a)
     return abs(v[:, np.argmax(w.real)]) ** 2 * w.real.max()
 

@@ -1,3 +1,5 @@
+"""`einsum` and the other products, against NumPy and finite differences."""
+
 import numpy as np
 import pytest
 

@@ -1,4 +1,4 @@
-"""Reductions, scans, sorting, quantiles, sets and histograms, held to NumPy."""
+"""Reductions, scans, sorting, quantiles, sets and histograms, against NumPy."""
 
 import numpy as np
 import pytest
@@ -14,10 +14,12 @@ weibull linear median_unbiased normal_unbiased lower higher midpoint nearest""".
 
 
 def holed(x):
+    """`x` with NaN wherever `MASK` is False."""
     return x + HOLES.astype(x.dtype)
 
 
 def probability(x):
+    """The elements of a sample, mapped into the interval from 0.1 to 0.9."""
     return 0.5 + 0.2 * x
 
 
@@ -130,6 +132,7 @@ def outcome(fn, x):
 
 
 def assert_as_numpy(fn, x):
+    """`fn` has the same outcome for a Tensor as for the plain array `x`."""
     found, expected = outcome(fn, ag.Tensor(x)), outcome(fn, x)
     if isinstance(found, type) or isinstance(expected, type):
         assert found is expected

@@ -1,3 +1,5 @@
+"""`numpy.fft`, against NumPy and finite differences."""
+
 import numpy as np
 import pytest
 

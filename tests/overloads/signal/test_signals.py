@@ -1,4 +1,4 @@
-"""Differences, interpolation, convolution and polynomials, held to NumPy."""
+"""Differences, interpolation, convolution and polynomials, against NumPy."""
 
 import itertools
 
@@ -11,6 +11,7 @@ from tests import checks
 
 
 def knots(x):
+    """Strictly increasing coordinates that depend smoothly on `x`."""
     return np.cumsum(0.4 + 0.1 * x.real**2) - 1.5
 
 
