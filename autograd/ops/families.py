@@ -6,7 +6,7 @@ share: constant arrays, and batch rules.
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -20,11 +20,6 @@ from autograd.core.tensor import Tensor, raw
 from autograd.core.types import Array, NDArray, Number, OpArgument, Shape
 from autograd.kernels import backend
 from autograd.ops.results import by_broadcasting
-
-Interval = tuple[float, float]
-
-POSITIVE = (0.3, 2.5)
-UNIT = (-0.8, 0.8)
 
 
 def shape_of(x: object) -> Shape:
@@ -109,8 +104,6 @@ def elementwise(
     *rules: Rule | None,
     name: str | None = None,
     fast: Callable[..., object] | None = None,
-    domain: Interval | Sequence[Interval] = (-2.0, 2.0),
-    real: bool = False,
     **record: Unpack[Record],
 ) -> Op:
     """Define an op that broadcasts its operands, and applies `fn` to each element.
@@ -136,26 +129,9 @@ def elementwise(
     record.setdefault("result", by_broadcasting(forward))
     record["vjp"], record["dispatches"] = rules, isinstance(fn, np.ufunc)
     op = define_op(name, forward, **record)
-    op.samples = op.samples or functools.partial(_elementwise_samples, len(op.params), domain, real)
     if isinstance(fn, np.ufunc):
         UFUNCS[fn] = op
     return op
-
-
-def _elementwise_samples(count: int, domain: Any, real: bool, array: Any) -> Iterable[Any]:
-    domains = domain if isinstance(domain[0], tuple) else [domain] * count
-
-    def draw(shapes: Sequence[Shape]) -> tuple[Any, ...]:
-        pairs = zip(shapes, domains, strict=True)
-        return tuple(array(*shape, low=low, high=high, real=real) for shape, (low, high) in pairs)
-
-    yield from (draw([shape] * count) for shape in [(), (2, 3), (0, 2)])
-    if count > 1:
-        yield draw([(2, 1), (3,), (), (1,)][:count])
-        yield draw([(), (2,), (2, 1), (1,)][:count])
-        for k, (low, high) in enumerate(domains):
-            others = draw([(3,)] * count)
-            yield (*others[:k], 0.3 * low + 0.7 * high, *others[k + 1 :])
 
 
 def linear(

@@ -41,7 +41,7 @@ def samples(op, seed, dtype, strided):
         kind = "float64" if real and dtype == "complex128" else dtype
         return checks.draw(rng, shape, kind, low, high, strided)
 
-    for args in SAMPLES.get(op.name, op.samples)(array):
+    for args in SAMPLES[op.name](array):
         positions = [k for k, x in enumerate(args) if checks.is_floating(x)]
 
         def fn(*xs, args=args, positions=positions, call=op):

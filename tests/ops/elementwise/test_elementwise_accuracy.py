@@ -9,7 +9,7 @@ import pytest
 import autograd as ag
 
 INF, NAN = np.inf, np.nan
-DIGITS = 900  # enough for a second difference to see 1e-308 at a point such as 1e-200
+DIGITS = 900  # These suffice for a second difference to see 1e-308 at a point such as 1e-200.
 
 
 def both_signs(*sizes):
@@ -190,7 +190,7 @@ def test_the_sign_of_zero_picks_the_side_of_a_cut(fn):
         *[(fn, 1, INF, INF) for fn in (np.arcsin, np.arctanh)],
         (np.arccosh, 1, INF, -INF),
         (np.log1p, -1, INF, -INF),
-        # Outside the domain, where the slope's formula would go on.
+        # These lie outside the domain, where the formula for the slope is still finite.
         *[(fn, -2, NAN, NAN) for fn in (np.log2, np.log10, np.log1p, np.sqrt, np.arccosh)],
         *[(fn, 2, NAN, NAN) for fn in (np.arcsin, np.arccos, np.arctanh)],
         *[(fn, 0, 0, 0) for fn in (np.abs, np.fabs)],
