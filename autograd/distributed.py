@@ -5,10 +5,11 @@ with a message.
 """
 
 import operator
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any, Literal, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd._training import ranks
 from autograd._training.state import device_of
@@ -22,14 +23,24 @@ from autograd.ops.shape import cast, clone
 
 __all__ = ["all_gather", "all_reduce", "broadcast_parameters", "mean_gradients", "rank", "size"]
 
+_TreeT = TypeVar("_TreeT")
+
 
 def rank() -> int:
-    """Which process this is, from 0 to `size() - 1`."""
+    """Identify this process.
+
+    Returns:
+        Its number, from 0 to `size() - 1`.
+    """
     return ranks.RANK
 
 
 def size() -> int:
-    """How many processes the job has."""
+    """Count the job's processes.
+
+    Returns:
+        The number of ranks, which is 1 without `mpiexec`.
+    """
     return ranks.SIZE
 
 
@@ -38,6 +49,7 @@ def _sum(x: Array, call: str) -> Array:
 
 
 def _begin(function: str, arrays: Mapping[str, Array]) -> str:
+    """Check that every rank is making this same call. Returns the call's name for its ops."""
     lines = [f"{function} with {name} of {ranks.describe(x)}" for name, x in arrays.items()]
     return ranks.begin(lines or [function]) if size() > 1 else ""
 
@@ -45,13 +57,20 @@ def _begin(function: str, arrays: Mapping[str, Array]) -> str:
 def _mean(x: Array, call: str) -> Array:
     if x.dtype.kind not in "fc":
         return _sum(cast(x, np.float64), call) / size()
-    return _sum(x / size(), call)  # dividing first cannot overflow
+    return _sum(x / size(), call)  # Dividing first keeps the sum from overflowing.
 
 
-def all_reduce(x: Any, op: str = "sum") -> Array:
-    """The "sum" or the "mean" of `x` over the ranks, on each of them.
+def all_reduce(x: ArrayLike, op: Literal["sum", "mean"] = "sum") -> Array:
+    """Add up or average `x` over the ranks.
 
-    A gradient through it is that of the sum of all ranks' losses, by this rank's `x`.
+    A gradient through it is that of the sum of all ranks' losses, with respect to this rank's `x`.
+
+    Args:
+        x: An array with the same shape and dtype on every rank.
+        op: "sum" or "mean".
+
+    Returns:
+        The same result on every rank, in the shape of `x`.
     """
     if op not in ("sum", "mean"):
         raise ValueError(f"op is {op!r}: give 'sum' or 'mean'")
@@ -62,18 +81,26 @@ def all_reduce(x: Any, op: str = "sum") -> Array:
     return out if out.shape or isinstance(out, Tensor) else out[()]
 
 
-def all_gather(x: Any) -> Array:
-    """Each rank's `x`, stacked along a new first axis. Its gradient is like `all_reduce`'s."""
+def all_gather(x: ArrayLike) -> Array:
+    """Collect each rank's `x` on every rank. A gradient through it is like `all_reduce`'s.
+
+    Args:
+        x: An array with the same shape and dtype on every rank.
+
+    Returns:
+        An array of shape `(size(), *x.shape)`, in the order of the ranks.
+    """
     x = as_array(x)
     call = _begin("all_gather", {"x": x})
     return ranks.gathered(x, call) if size() > 1 else clone(x[None])
 
 
 def _buckets(arrays: Mapping[str, Array], limit: int) -> Iterator[list[str]]:
-    """The names, in groups of one dtype and place, which exceed `limit` bytes only if alone."""
-    filling: dict[Any, tuple[list[str], int]] = {}
+    """The names, in groups of one dtype and device. Only a lone array exceeds `limit` bytes."""
+    filling: dict[Hashable, tuple[list[str], int]] = {}
     for name, x in arrays.items():
-        kind = x.dtype, device_of(x), isinstance(x, Tensor)  # so that a plain array stays one
+        # Tensors are kept apart, so that a plain array does not come back as one.
+        kind = x.dtype, device_of(x), isinstance(x, Tensor)
         names, used = filling.get(kind, ([], 0))
         if names and used + x.nbytes > limit:
             yield names
@@ -83,12 +110,24 @@ def _buckets(arrays: Mapping[str, Array], limit: int) -> Iterator[list[str]]:
     yield from (names for names, _ in filling.values())
 
 
-def mean_gradients(tree: Any, *, bucket_bytes: int = 2**24) -> Any:
-    """The mean over the ranks of each array in `tree`. Small ones travel together, in buckets."""
+def mean_gradients(tree: _TreeT, *, bucket_bytes: int = 2**24) -> _TreeT:
+    """Average each array in `tree` over the ranks.
+
+    Args:
+        tree: An array or nested containers of arrays, with the same structure on every rank.
+        bucket_bytes: Small arrays are joined and sent together, in buckets of up to this size.
+
+    Returns:
+        A new tree of the same structure, which is equal on every rank.
+
+    Example:
+        >>> mean_gradients({"w": np.ones(2)})
+        {'w': array([1., 1.])}
+    """
     leaves, structure = trees.flatten(tree)
     names = trees.paths(structure, "tree")
     found = dict(zip(names, leaves, strict=True))
-    # In the order of their names, since that of a dict may differ between the ranks.
+    # The arrays are sorted by name, because the order of a dict may differ between the ranks.
     arrays = {k: as_array(found[k]) for k in sorted(names) if not isinstance(found[k], str)}
     call = _begin("mean_gradients", arrays)
     for bucket in _buckets(arrays, bucket_bytes if size() > 1 else 0):
@@ -103,15 +142,25 @@ def mean_gradients(tree: Any, *, bucket_bytes: int = 2**24) -> Any:
     return trees.unflatten(structure, [found[name] for name in names])
 
 
-def broadcast_parameters(parameters: Any, root: int = 0) -> None:
-    """Give a Module's weights, or any collection of Parameters, the values they have on `root`."""
+def broadcast_parameters(
+    parameters: Module | Parameter | Iterable[Parameter] | Mapping[Any, Parameter], root: int = 0
+) -> None:
+    """Overwrite weights, on every rank, with the values that they have on one rank.
+
+    Args:
+        parameters: A Module, one Parameter, an iterable of Parameters, or a dict of them.
+        root: The rank whose values are sent.
+    """
     if not 0 <= operator.index(root) < size():
         raise ValueError(f"root is {root}, but the ranks are 0 to {size() - 1}")
+    by_key: Mapping[Any, Parameter]
     if isinstance(parameters, Module):
-        parameters = dict(parameters.named_parameters())
-    elif not isinstance(parameters, Mapping):
-        parameters = dict(enumerate([parameters] if isinstance(parameters, Tensor) else parameters))
-    named = {f"weight {key!r}": parameters[key] for key in sorted(parameters, key=repr)}
+        by_key = dict(parameters.named_parameters())
+    elif isinstance(parameters, Mapping):
+        by_key = parameters
+    else:
+        by_key = dict(enumerate([parameters] if isinstance(parameters, Tensor) else parameters))
+    named = {f"weight {key!r}": by_key[key] for key in sorted(by_key, key=repr)}
     for name, p in named.items():
         if not isinstance(p, Parameter):
             raise TypeError(f"{name} is {p!r:.40}: pass a Module, or Parameters")

@@ -1,22 +1,23 @@
-"""Optimisers. All that changes between steps lies in Parameters, so a step compiles once."""
+"""Optimisers. Their state is kept in Parameters, so `jit` compiles a training step only once."""
 
 import functools
 import math
 import operator
-from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from autograd._training import checkpoints
 from autograd._training.files import Path
-from autograd._training.state import State, device_of, in_transform, move, placed, zeros_for
+from autograd._training.state import State, device_of, in_transform, move, on_same_device, zeros_for
 from autograd.core import trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
-from autograd.core.types import Array
+from autograd.core.types import Array, DType, Tree
 from autograd.kernels import backend
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.families import constant
@@ -24,30 +25,38 @@ from autograd.ops.shape import cast
 
 __all__ = ["SGD", "AdamW", "clip_by_global_norm", "global_norm"]
 
+_Weights: TypeAlias = Parameter | Iterable[Parameter] | Mapping[Any, Parameter]
+_Gradients: TypeAlias = Array | Iterable[ArrayLike | None] | Mapping[Any, ArrayLike | None]
+_TreeT = TypeVar("_TreeT")
 
-def _number(x: Any, name: str, below: float = math.inf) -> float:
+
+def _setting(x: float, name: str, below: float = math.inf) -> float:
+    """The hyperparameter `x`, which must be at least 0 and less than `below`."""
     if not 0 <= x < below:
         raise ValueError(f"{name} is {x}, but must be at least 0 and less than {below}")
     return float(x)
 
 
-def _wide(x: Array) -> Any:
-    """The dtype to compute in: half precision would round most updates to nothing."""
+def _wide(x: Array) -> DType:
+    """The dtype to compute in. Half precision would round most updates to nothing."""
     return np.result_type(x.dtype, np.float32)
 
 
-def _wide_real(x: Array) -> Any:
+def _wide_real(x: Array) -> DType:
     return np.finfo(_wide(x)).dtype
 
 
 def _squared(x: Array) -> Array:
+    """The squared magnitude of each element."""
     return np.square(x.real) + np.square(x.imag) if x.dtype.kind == "c" else np.square(x)
 
 
 class _Optimiser:
-    _holds: str  # what its checkpoints say that they hold
+    """The bookkeeping of every optimiser. Its attributes' names are stored in pickles."""
 
-    def _take(self, parameters: Any, lr: float) -> None:
+    _holds: str  # The name under which its checkpoints are saved.
+
+    def _set_up(self, parameters: _Weights, lr: float) -> None:
         if isinstance(parameters, Tensor):
             parameters = [parameters]
         if not isinstance(parameters, Mapping):
@@ -62,29 +71,33 @@ class _Optimiser:
                 )
         self._keys, self._weights = list(parameters), list(parameters.values())
         first = {id(p): k for k, p in reversed(list(enumerate(self._weights)))}
-        # A weight that is listed twice gets its whole gradient twice, so it takes only the first.
+        # These are the positions of the weights to update. A weight that is listed twice gets its
+        # whole gradient at both positions, so only the first one counts.
         self._places = [k for k in sorted(first.values()) if self._weights[k].dtype.kind in "fc"]
         self._lr = State(constant(np.zeros(()), self._weights[0]))
-        self._shared = {"lr": self._lr}
+        self._shared = {"lr": self._lr}  # The state that belongs to no single weight.
         self._moments: list[dict[str, State]] = [{} for _ in self._weights]
         self.lr = lr
 
-    def _add_moment(self, name: str, dtype_for: Any) -> None:
+    def _add_moment(self, name: str, dtype_for: Callable[[Array], DType]) -> None:
         for k in self._places:
             p = self._weights[k]
             self._moments[k][name] = zeros_for(p, dtype_for(p))
 
     @property
-    def lr(self) -> Any:
-        """The learning rate. Setting it, outside a compiled step or inside, compiles nothing."""
+    def lr(self) -> float | Tensor:
+        """The learning rate: a float or, inside a transform, a Tensor.
+
+        Setting it, outside a compiled step or inside one, causes no new compilation.
+        """
         return self._lr.clone() if in_transform() else float(self._lr)
 
     @lr.setter
-    def lr(self, lr: Any) -> None:
-        self._lr.assign(lr if isinstance(lr, Tensor) else _number(lr, "lr"))
+    def lr(self, lr: float | Tensor) -> None:
+        self._lr.assign(lr if isinstance(lr, Tensor) else _setting(lr, "lr"))
 
     def _gradients(self, grads: Any) -> dict[int, Array]:
-        """By place, for the weights that this step changes. It checks all before any changes."""
+        """The checked gradient of each weight that this step will change, by position."""
         if isinstance(grads, Mapping):
             if set(grads) != set(self._keys):
                 raise ValueError(
@@ -113,10 +126,16 @@ class _Optimiser:
                 found[k] = g
         return found
 
-    def step(self, grads: Any) -> None:
-        """Update the weights, from their gradients as `grad` gives them. None skips a weight."""
+    def step(self, grads: _Gradients) -> None:
+        """Update the weights in place. If any gradient does not fit, none is changed.
+
+        Args:
+            grads: A gradient for each weight, as `grad` gives them: in the same order, or under
+                the same keys. A weight whose gradient is None is skipped.
+        """
         found = self._gradients(grads)
-        move(list(self._shared.values()), self._weights[0].device)  # after a `model.to(...)`
+        # The state follows the weights, which `model.to(...)` may have moved.
+        move(list(self._shared.values()), self._weights[0].device)
         for p, moments in zip(self._weights, self._moments, strict=True):
             move(list(moments.values()), p.device)
         self._update(found)
@@ -125,10 +144,11 @@ class _Optimiser:
         raise NotImplementedError
 
     def _each(self, grads: dict[int, Array]) -> Iterator[tuple[int, Parameter, Array]]:
+        """Each position, weight and direction of ascent, while the weight's device is current."""
         for k, g in grads.items():
             p = self._weights[k]
-            with backend.using(p.device):  # for the caller's arithmetic on plain arrays too
-                yield k, p, conj(cast(g, _wide(p)))  # a complex gradient is unconjugated
+            with backend.using(p.device):
+                yield k, p, conj(cast(g, _wide(p)))  # `grad` does not conjugate.
 
     def _state(self) -> list[tuple[str, Parameter]]:
         pairs = zip(self._keys, self._moments, strict=True)
@@ -136,31 +156,63 @@ class _Optimiser:
         return [*self._shared.items(), *own]
 
     def save(self, path: Path) -> None:
-        """Write its moments, counts and learning rate to a safetensors file, atomically."""
+        """Write its moments, counts and learning rate to a safetensors file, atomically.
+
+        Args:
+            path: The file to create or replace. Its folder must exist.
+        """
         checkpoints.write(path, self._state(), self._holds)
 
     def load(self, path: Path) -> Self:
-        """Read what `save` wrote. A `ValueError` lists what does not fit, and changes nothing."""
+        """Restore the state that `save` wrote.
+
+        Args:
+            path: A safetensors file.
+
+        Returns:
+            This optimiser.
+
+        Raises:
+            ValueError: The file is damaged or does not fit. Nothing has been changed.
+        """
         checkpoints.read(path, self._state(), self._holds)
         return self
 
 
-def _for(p: Parameter, x: Array) -> Array:
-    """A scalar, in the precision and the place that the update of `p` is computed in."""
-    return placed(cast(x, _wide_real(p)), p)
+def _scalar_for(p: Parameter, x: Array) -> Array:
+    """The scalar `x`, in the precision and on the device of the update of `p`."""
+    return on_same_device(cast(x, _wide_real(p)), p)
 
 
 class SGD(_Optimiser):
-    """Gradient descent: `v = momentum * v + g + weight_decay * p`, and then `p -= lr * v`."""
+    """Gradient descent: `v = momentum * v + g + weight_decay * p`, and then `p -= lr * v`.
+
+    Args:
+        parameters: The weights to update: one Parameter, an iterable of them such as
+            `model.parameters()`, or a dict of them.
+        lr: The learning rate.
+        momentum: The share of the velocity `v` that is kept at each step. With 0, none is stored.
+        weight_decay: The multiple of each weight that is added to its gradient.
+
+    Example:
+        >>> w = Parameter(np.array([1.0, 2.0]))
+        >>> SGD([w], lr=0.5).step([np.ones(2)])
+        >>> w.data
+        array([0.5, 1.5])
+    """
 
     _holds = "SGD"
 
     def __init__(
-        self, parameters: Any, lr: float = 1e-3, momentum: float = 0.0, weight_decay: float = 0.0
+        self,
+        parameters: _Weights,
+        lr: float = 1e-3,
+        momentum: float = 0.0,
+        weight_decay: float = 0.0,
     ) -> None:
-        self.momentum = _number(momentum, "momentum", 1)
-        self.weight_decay = _number(weight_decay, "weight_decay")
-        self._take(parameters, lr)
+        self.momentum = _setting(momentum, "momentum", 1)
+        self.weight_decay = _setting(weight_decay, "weight_decay")
+        self._set_up(parameters, lr)
         if momentum:
             self._add_moment("velocity", _wide)
 
@@ -172,26 +224,35 @@ class SGD(_Optimiser):
             if self._moments[k]:
                 velocity = self._moments[k]["velocity"]
                 velocity.assign(g := velocity * self.momentum + g)
-            p.assign(p - g * _for(p, self._lr))
+            p.assign(p - g * _scalar_for(p, self._lr))
 
 
 class AdamW(_Optimiser):
-    """Adam, with a weight decay that does not pass through its moments."""
+    """Adam, with a weight decay that does not pass through its moments.
+
+    Args:
+        parameters: The weights to update: one Parameter, an iterable of them such as
+            `model.parameters()`, or a dict of them.
+        lr: The learning rate.
+        betas: The decay rates of the running means of the gradient and of its square.
+        eps: A number that is added to the root of the mean square, to avoid dividing by zero.
+        weight_decay: Each step multiplies the weights by `1 - lr * weight_decay`.
+    """
 
     _holds = "AdamW"
 
     def __init__(
         self,
-        parameters: Any,
+        parameters: _Weights,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.01,
     ) -> None:
-        self.betas = _number(betas[0], "betas[0]", 1), _number(betas[1], "betas[1]", 1)
-        self.eps, self.weight_decay = _number(eps, "eps"), _number(weight_decay, "weight_decay")
-        self._take(parameters, lr)
-        # A count for each weight, so that one that thaws late starts as the others did.
+        self.betas = _setting(betas[0], "betas[0]", 1), _setting(betas[1], "betas[1]", 1)
+        self.eps, self.weight_decay = _setting(eps, "eps"), _setting(weight_decay, "weight_decay")
+        self._set_up(parameters, lr)
+        # Each weight counts its own steps, so that one that is unfrozen late starts afresh.
         counts = constant(np.zeros(len(self._weights), np.int64), self._weights[0])
         self._shared["steps"] = State(counts)
         self._add_moment("mean", _wide)
@@ -210,12 +271,19 @@ class AdamW(_Optimiser):
             mean, square = self._moments[k]["mean"], self._moments[k]["square"]
             mean.assign(mean * first + g * (1 - first))
             square.assign(square * second + _squared(g) * (1 - second))
-            direction = mean / (np.sqrt(square) + _for(p, floors[k]))
-            p.assign(p * _for(p, decay) - direction * _for(p, rates[k]))
+            direction = mean / (np.sqrt(square) + _scalar_for(p, floors[k]))
+            p.assign(p * _scalar_for(p, decay) - direction * _scalar_for(p, rates[k]))
 
 
-def global_norm(grads: Any) -> Array:
-    """The Euclidean norm of all the arrays in a tree, taken together, in double precision."""
+def global_norm(grads: Tree) -> Array:
+    """The Euclidean norm of all the arrays in a tree, taken together, in double precision.
+
+    Args:
+        grads: An array, or nested containers of arrays.
+
+    Returns:
+        A scalar.
+    """
     leaves = [as_array(g) for g in trees.flatten(grads)[0]]
     if elsewhere(leaves):
         return beside_operands(global_norm, [leaves], {})
@@ -223,8 +291,20 @@ def global_norm(grads: Any) -> Array:
     return np.sqrt(functools.reduce(operator.add, sums) if sums else 0.0)
 
 
-def clip_by_global_norm(grads: Any, max_norm: float) -> Any:
-    """The tree `grads`, scaled down where that is needed to bring its norm to `max_norm`."""
+def clip_by_global_norm(grads: _TreeT, max_norm: float | Tensor) -> _TreeT:
+    """Scale a tree of gradients down, if necessary, so that its `global_norm` is `max_norm`.
+
+    Args:
+        grads: An array, or nested containers of arrays.
+        max_norm: The largest norm to allow. It must be positive.
+
+    Returns:
+        A new tree of the same structure.
+
+    Example:
+        >>> clip_by_global_norm([np.array([6.0, 8.0])], 5.0)
+        [array([3., 4.])]
+    """
     if not isinstance(max_norm, Tensor) and not max_norm > 0:
         raise ValueError(f"max_norm is {max_norm}, but must be positive")
     if elsewhere([grads]):

@@ -23,7 +23,7 @@ def launch(*arguments):
         try:
             output = job.communicate(timeout=45)[0]
         finally:
-            job.terminate()  # unlike a kill, it lets mpiexec stop the ranks
+            job.terminate()  # Unlike a kill, this lets mpiexec stop the ranks.
     return job.returncode, output
 
 

@@ -10,7 +10,7 @@ import json
 import random
 from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, Sequence
 from copy import deepcopy
-from typing import Any
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 import numpy as np
 
@@ -18,20 +18,31 @@ from autograd._training.members import Member
 from autograd.core.frames import warn
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor, to_plain
+from autograd.core.types import Array, NDArray, Shape
 from autograd.engine import randomness
 from autograd.kernels import backend
 
-Update = Callable[[], None]
-Entry = dict[str, Any]  # its "kind", and its "dtype" and "shape" if it is stored as bytes
+Update: TypeAlias = Callable[[], None]  # It restores one value, and cannot fail.
+BufferKind: TypeAlias = Literal["array", "generator", "scalar", "tensor"]
 
-_STORABLE = "?bBhHiIlLqQefd"  # the dtypes that safetensors has
+_STORABLE = "?bBhHiIlLqQefd"  # The dtypes that safetensors has.
+
+
+class Entry(TypedDict):
+    """The manifest's entry for one buffer. Only one that is stored as bytes has all three keys."""
+
+    kind: BufferKind
+    dtype: NotRequired[Any]  # As `np.lib.format` describes it.
+    shape: NotRequired[Shape]
 
 
 class Buffers:
+    """Saves and restores the buffers among a module's members."""
+
     def __init__(self, members: Sequence[Member]) -> None:
         self._members = {each.path: each for each in members}
 
-    def stored(self) -> tuple[list[tuple[str, Any]], dict[str, Entry]]:
+    def stored(self) -> tuple[list[tuple[str, NDArray]], dict[str, Entry]]:
         """The arrays to write, by path, and the manifest."""
         arrays, manifest = [], {}
         for path, member in self._members.items():
@@ -44,13 +55,14 @@ class Buffers:
             entry: Entry = {"kind": kind}
             manifest[path] = entry
             if array.dtype.char not in _STORABLE or not array.dtype.isnative:
-                entry.update(dtype=np.lib.format.dtype_to_descr(array.dtype), shape=array.shape)
+                entry["dtype"] = np.lib.format.dtype_to_descr(array.dtype)
+                entry["shape"] = array.shape
                 array = array.reshape(-1).view(np.uint8)
             arrays.append((path, array))
         return arrays, manifest
 
-    def update(self, path: str, entry: Entry, array: Any) -> Update:
-        """What restores one buffer. It raises `ValueError` now if that could fail later."""
+    def update(self, path: str, entry: Entry, array: NDArray) -> Update:
+        """The update that restores one buffer. If that could fail, this raises `ValueError`."""
         if "dtype" in entry:
             array = array.view(np.lib.format.descr_to_dtype(entry["dtype"])).reshape(entry["shape"])
         member = self._members.get(path)
@@ -59,23 +71,24 @@ class Buffers:
             return _restoring_generator(old, json.loads(array.tobytes()))
         if _kind_of(old) == entry["kind"] != "scalar":
             now = _as_array(old, entry["kind"])
-            if backend.same_bytes(now, array):  # a constant, which may be read-only or shared
+            if backend.same_bytes(now, array):  # It may be a read-only or shared constant.
                 return lambda: None
             fits = (now.shape, now.dtype) == (array.shape, array.dtype)
             if fits and entry["kind"] == "array" and backend.is_writable(old):
                 return functools.partial(old.__setitem__, ..., backend.beside(array, old))
-        like = to_plain(old, "loading") if isinstance(old, Tensor) else old
-        value = array[()] if entry["kind"] == "scalar" else backend.beside(array.copy(), like)
-        return self._setting(path, Tensor(value) if entry["kind"] == "tensor" else value)
+        old_array = to_plain(old, "loading") if isinstance(old, Tensor) else old
+        value = array[()] if entry["kind"] == "scalar" else backend.beside(array.copy(), old_array)
+        return self._assignment(path, Tensor(value) if entry["kind"] == "tensor" else value)
 
-    def _setting(self, path: str, value: Any) -> Update:
-        """What puts `value` at `path`, where the module may have nothing yet."""
+    def _assignment(self, path: str, value: object) -> Update:
+        """The update that puts `value` at `path`, where the module may have nothing yet."""
+        key: Any
         if (member := self._members.get(path)) is not None:
             holder, key = member.holder, member.key
         else:
             above, _, key = path.rpartition(".")
             if above not in self._members:
-                return lambda: None  # it is within a cache that this module has yet to make
+                return lambda: None  # It is within a cache that this module has yet to make.
             holder = self._members[above].value
         if isinstance(holder, MutableSequence):
             return functools.partial(_put, holder, int(key), value)
@@ -88,15 +101,16 @@ class Buffers:
         return lambda: None
 
 
-def _put(holder: Any, place: int, value: Any) -> None:
-    """Loading goes in the order of saving, so a list that was longer then grows back."""
-    if place < len(holder):
-        holder[place] = value
-    elif place == len(holder):
+def _put(holder: MutableSequence[object], position: int, value: object) -> None:
+    """Set or append. Buffers load in the order of saving, so a list regains its saved length."""
+    if position < len(holder):
+        holder[position] = value
+    elif position == len(holder):
         holder.append(value)
 
 
-def _kind_of(x: Any) -> str | None:
+def _kind_of(x: object) -> BufferKind | None:
+    """How `x` is stored, or None if it is not a buffer."""
     if isinstance(x, Tensor):
         return None if isinstance(x, Parameter) else "tensor"
     if isinstance(x, randomness.GENERATORS):
@@ -106,16 +120,21 @@ def _kind_of(x: Any) -> str | None:
     return "array" if type(x) is np.ndarray or backend.on_device(x) else None
 
 
-def _as_array(x: Any, kind: str) -> Any:
+def on_host(x: Array) -> NDArray:
+    """The values of `x` as a NumPy array in C order."""
+    x = to_plain(x, "saving")
+    return np.asarray(backend.to_device(x, "cpu") if backend.on_device(x) else x, order="C")
+
+
+def _as_array(x: Any, kind: BufferKind) -> NDArray:
     if kind == "generator":
         text = json.dumps(randomness.state_of(x), default=np.ndarray.tolist)
         return np.frombuffer(text.encode(), np.uint8)
-    x = to_plain(x, "saving")
-    return np.asarray(x.get() if backend.on_device(x) else x, order="C")
+    return on_host(x)
 
 
 def _restoring_generator(generator: Any, state: Any) -> Update:
-    if isinstance(state, list):  # JSON has no tuples, which Python's own generator insists on
+    if isinstance(state, list):  # Python's own generator needs tuples, which JSON lacks.
         state = (state[0], tuple(state[1]), state[2])
     try:
         randomness.restore(deepcopy(generator), state)

@@ -6,22 +6,22 @@ import json
 import os
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from autograd._training.buffers import Buffers, Update
+from autograd._training.buffers import Buffers, Update, on_host
 from autograd._training.files import Path, replacing
 from autograd._training.state import State, has_effect
 from autograd.core.parameter import Parameter
-from autograd.core.tensor import to_plain
-from autograd.kernels import backend
+from autograd.core.types import NDArray, Shape
 
 FORMAT, VERSION = "autograd", "1"
-Named = Sequence[tuple[str, Parameter]]
+Named: TypeAlias = Sequence[tuple[str, Parameter]]
 
 
-def _safetensors() -> Any:
+def _safetensors() -> ModuleType:
     try:
         import safetensors.numpy
     except ImportError as error:
@@ -29,22 +29,25 @@ def _safetensors() -> Any:
     return safetensors
 
 
-def _as_stored(parameter: Parameter) -> Any:
-    array = to_plain(parameter, "saving")
-    array = np.asarray(array.get() if backend.on_device(array) else array, order="C")
+def _as_stored(parameter: Parameter) -> NDArray:
+    """The array for the file. A complex one gets a last axis for its real and imaginary parts."""
+    array = on_host(parameter)
     return np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array
 
 
-def _stored_shape(parameter: Parameter) -> tuple[int, ...]:
+def _stored_shape(parameter: Parameter) -> Shape:
     return parameter.shape + (2,) * (parameter.dtype.kind == "c")
 
 
-def _checksum(array: Any) -> int:
+def _checksum(array: NDArray) -> int:
     return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
 def write(path: Path, named: Named, holds: str, buffers: Buffers | None = None) -> None:
-    """Whatever goes wrong, `path` is afterwards either the old file or the whole new one."""
+    """Save a checkpoint. Whatever goes wrong, `path` is either the old file or the whole new one.
+
+    `holds` says whose state it is, such as "module" or "AdamW", and `read` must be given the same.
+    """
     has_effect("it saves a checkpoint")
     library = _safetensors()
     extra, manifest = ([], {}) if buffers is None else buffers.stored()
@@ -67,7 +70,7 @@ def read(path: Path, named: Named, holds: str, buffers: Buffers | None = None) -
     """Assign to every Parameter and buffer or, if anything is wrong with the file, to none."""
     has_effect("it loads a checkpoint")
     library = _safetensors()
-    open(path, "rb").close()  # for Python's own errors, which name the path
+    open(path, "rb").close()  # This raises Python's own errors, which name the path.
     try:
         with library.safe_open(os.fspath(path), "numpy") as file:
             problems, updates = _contents(file, dict(named), holds, buffers or Buffers([]))
@@ -76,17 +79,18 @@ def read(path: Path, named: Named, holds: str, buffers: Buffers | None = None) -
     if problems:
         raise ValueError(f"cannot load {path}, so nothing was changed:\n  " + "\n  ".join(problems))
     updates.reverse()
-    while updates:  # one at a time, so that there are never more than two copies
+    while updates:  # Each array is freed once it is assigned, so at most two copies exist.
         updates.pop()()
 
 
 def _contents(
     file: Any, named: dict[str, Parameter], holds: str, buffers: Buffers
 ) -> tuple[list[str], list[Update]]:
-    """What is wrong with the file, and the updates that would load it."""
+    """The problems with the file, and the updates that would load it."""
     metadata, names = file.metadata() or {}, set(file.keys())
     version = metadata.get("format_version")
-    if version is None and holds == "module":  # weights from elsewhere, with no generator's state
+    if version is None and holds == "module":
+        # The file holds another library's weights, so it need not have our generators' state.
         named = {name: p for name, p in named.items() if name in names or not isinstance(p, State)}
     elif version not in (None, VERSION):
         return [f"it has format version {version}, and this release reads {VERSION}: upgrade"], []
@@ -113,10 +117,11 @@ def _contents(
     return problems, updates
 
 
-def _checked(file: Any, name: str, checksum: int | None) -> Any:
+def _checked(file: Any, name: str, checksum: int | None) -> NDArray:
+    """The array `name` in the file, which must match its checksum if it has one."""
     try:
-        array = file.get_tensor(name)
-    except (TypeError, AttributeError):  # bfloat16 and the like
+        array: NDArray = file.get_tensor(name)
+    except (TypeError, AttributeError):  # Its dtype is one such as bfloat16.
         kind = file.get_slice(name).get_dtype()
         raise ValueError(f"is {kind}, which NumPy lacks: save it as F32") from None
     if checksum not in (None, _checksum(array)):
@@ -127,7 +132,8 @@ def _checked(file: Any, name: str, checksum: int | None) -> Any:
     return array
 
 
-def _converted(array: Any, parameter: Parameter) -> Any:
+def _converted(array: NDArray, parameter: Parameter) -> NDArray:
+    """The inverse of `_as_stored`, which also converts to the precision of `parameter`."""
     expected = _stored_shape(parameter)
     if array.shape != expected:
         raise ValueError(f"has shape {array.shape} in the file, but should have {expected}")

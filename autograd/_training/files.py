@@ -1,4 +1,4 @@
-"""Replaces a file atomically, and clears away what killed attempts have left beside it."""
+"""Replaces a file atomically, and removes the scratch files that killed attempts left behind."""
 
 import contextlib
 import os
@@ -17,12 +17,12 @@ _LOCK = "lock"
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[str]:
-    """Gives a name to write to. If the block ends normally, that file takes the place of `path`.
+    """Yield a name to write to. If the block ends normally, that file replaces `path`.
 
     The name is in a scratch folder, which also catches the writer's own temporary files. This
     process holds a lock there, and the system releases it if the process is killed.
     """
-    target = os.path.realpath(path)  # a link stays a link
+    target = os.path.realpath(path)  # If `path` is a link, it stays one.
     folder = os.path.dirname(target)
     if not os.path.isdir(folder):
         raise FileNotFoundError(f"cannot save to {path}: make the folder {folder} first")
@@ -36,7 +36,7 @@ def replacing(path: Path) -> Iterator[str]:
             os.write(lock.fileno(), b"locked")
             yield temporary
             with open(temporary, "r+b") as file:
-                os.fsync(file.fileno())  # or a power cut could leave the new name on no data
+                os.fsync(file.fileno())  # Otherwise a power cut could leave an empty file.
             shutil.copymode(target if os.path.exists(target) else lock.name, temporary)
             os.replace(temporary, target)
     finally:
@@ -53,16 +53,17 @@ def _try_to_lock(file: IO[bytes]) -> bool:
             import fcntl
 
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:  # it is held, or this file system has no locks
+    except OSError:  # Another process holds the lock, or this file system has no locks.
         return False
     return True
 
 
 def _remove_abandoned(folder: str) -> None:
+    """Remove each scratch folder whose lock no process holds."""
     for name in filter(_SCRATCH.fullmatch, os.listdir(folder)):
         scratch = os.path.join(folder, name)
         with contextlib.suppress(OSError):
-            if os.path.isfile(scratch):  # the first release wrote straight to such a name
+            if os.path.isfile(scratch):  # An older release writes a file under this name.
                 os.remove(scratch)
                 continue
             with open(os.path.join(scratch, _LOCK), "r+b") as lock:

@@ -1,34 +1,40 @@
-"""A module's call with its own backward rule, or with hooks around it."""
+"""Calls a module that has its own backward rule (`bprop`), or backward hooks."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 from autograd._training.state import has_effect
 from autograd.core import trees
-from autograd.core.hooks import Hooks
 from autograd.core.naming import name_of
 from autograd.core.parameter import BindsParameters, Parameter
-from autograd.core.tensor import ACTIVE, Tensor, Trace, as_tensor, current, enclosing, wrap
-from autograd.core.types import Array
+from autograd.core.tensor import ACTIVE, Tensor, Trace, as_tensor, current, enclosing, layers, wrap
+from autograd.core.types import Array, Tree
 from autograd.engine.reverse.tape import Tape
 from autograd.transforms.custom import hook_backward, primitive
 
-
-def _layers(x: Any) -> Iterator[Trace]:
-    x = current(x) if isinstance(x, Tensor) else x
-    while isinstance(x, Tensor):
-        yield x.traced_by
-        x = x.primal
+_Gradients: TypeAlias = tuple[Tree, ...]  # One for each argument, or for each output.
 
 
-def _on_a_tape(tree: Any) -> bool:
-    layers = (trace for x in trees.flatten(tree)[0] for trace in _layers(x))
-    return any(isinstance(trace, Tape) and not trace.closed for trace in layers)
+class _Module(Protocol):
+    """The part of `nn.Module`, which imports this module, that a `bprop` needs."""
+
+    @property
+    def bprop(self) -> Callable[..., object] | None: ...
+    @property
+    def forward(self) -> Callable[..., object]: ...
+    def named_parameters(self) -> list[tuple[str, Parameter]]: ...
+
+
+def _on_a_tape(tree: Tree) -> bool:
+    """Whether a running tape tracks any leaf of `tree`."""
+    tensors = (current(x) for x in trees.flatten(tree)[0] if isinstance(x, Tensor))
+    traces = (layer.traced_by for t in tensors for layer in layers(t))
+    return any(isinstance(trace, Tape) and not trace.closed for trace in traces)
 
 
 class _Bound(BindsParameters):
-    """Makes `weights` stand for `values`, as they do for the rule of one call."""
+    """While it is active, reading each of `weights` gives its counterpart in `values`."""
 
     def __init__(self, weights: Sequence[Parameter], values: Sequence[Array]) -> None:
         super().__init__()
@@ -38,14 +44,14 @@ class _Bound(BindsParameters):
         return self.values.get(parameter.weight_origin)
 
 
-def with_bprop(module: Any, *args: Any, **kwargs: Any) -> Any:
+def with_bprop(module: _Module, *args: object, **kwargs: object) -> object:
     """`module.forward`, as a primitive of the arguments and of the module's weights."""
     named = {name: w for name, w in module.named_parameters() if w.requires_grad}
     weights = list(named.values())
     requested = {name: w for name, w in named.items() if _on_a_tape(w)}
     who = type(module).__name__
 
-    def body(values: Any, /, *inputs: Any, **options: Any) -> Any:
+    def body(values: Sequence[Array], /, *inputs: object, **options: object) -> object:
         with _Bound(weights, values):
             return module.forward(*inputs, **options)
 
@@ -53,7 +59,8 @@ def with_bprop(module: Any, *args: Any, **kwargs: Any) -> Any:
     opaque = primitive(body)
 
     @opaque.bprop
-    def _(values: Any, /, *rest: Any, **options: Any) -> Any:
+    def _(values: Sequence[Array], /, *rest: object, **options: object) -> tuple[object, ...]:
+        assert module.bprop is not None
         with _Bound(weights, values):
             found, by_weight = _split(module.bprop(*rest, **options))
         if missing := [name for name, w in requested.items() if w not in by_weight]:
@@ -66,14 +73,16 @@ def with_bprop(module: Any, *args: Any, **kwargs: Any) -> Any:
     return opaque(weights, *args, **kwargs)
 
 
-def _split(found: Any) -> tuple[Any, dict[Parameter, Array]]:
+def _split(found: object) -> tuple[object, dict[Parameter, Array]]:
+    """A bprop's result as the inputs' gradients, and the weights' gradients."""
     if isinstance(found, tuple | list) and len(found) == 2 and isinstance(found[1], dict):
         if found[1] and all(isinstance(key, Parameter) for key in found[1]):
             return found[0], found[1]
     return found, {}
 
 
-def _per_input(found: Any, args: Sequence[Any], who: str) -> Sequence[Any]:
+def _per_input(found: object, args: Sequence[object], who: str) -> Sequence[object]:
+    """`found` with one entry per input. A lone input's gradient need not come in a tuple."""
     entries = found if isinstance(found, tuple | list) else [found]
     if len(args) == 1 and isinstance(args[0], tuple | list):
         wrapped = len(entries) == 1 and isinstance(entries[0], tuple | list)
@@ -86,14 +95,17 @@ def _per_input(found: Any, args: Sequence[Any], who: str) -> Sequence[Any]:
     return entries
 
 
-class ModuleHooks(dict[object, Any]):
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ModuleHooks, ()  # like a Parameter's, they stay behind in a copy
+class ModuleHooks(dict[object, Callable[..., Any]]):
+    """A module's hooks of one kind. Like a Parameter's hooks, they are not copied or pickled."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ModuleHooks, ()
 
 
-def _run(hooks: Hooks, module: Any, gradients: tuple[Any, ...], *more: Any) -> tuple[Any, ...]:
+def _run(hooks: ModuleHooks, module: object, gradients: _Gradients, *more: object) -> _Gradients:
+    """`gradients` after each hook has had the chance to replace them."""
     for key in list(hooks):
-        hook: Any = hooks.get(key)  # an earlier one may have removed it
+        hook = hooks.get(key)  # An earlier hook may have removed this one.
         new = None if hook is None else hook(module, gradients, *more)
         if new is not None:
             new = tuple(new) if isinstance(new, tuple | list) else (new,)
@@ -106,31 +118,39 @@ def _run(hooks: Hooks, module: Any, gradients: tuple[Any, ...], *more: Any) -> t
     return gradients
 
 
-def _through(hook: Callable[..., Any], hooks: Hooks, xs: tuple[Any, ...]) -> tuple[Any, ...]:
+def _hooked(
+    hook: Callable[[_Gradients], _Gradients], hooks: ModuleHooks, xs: tuple[object, ...]
+) -> tuple[object, ...]:
+    """`xs`, with `hook` on their gradients. Errors name the user's `hooks`, which it runs."""
     named = functools.partial(hook)
     named.__qualname__ = " or ".join(map(name_of, hooks.values()))  # type: ignore[attr-defined]
     out = hook_backward(named)(*xs)
     return (out,) if len(xs) == 1 else out
 
 
-def _in_this_batch(x: Any, batches: Sequence[Trace]) -> Any:
-    """`x`, which an earlier hook got. Under `vmap`, each hook has a batch trace of its own."""
+def _in_this_batch(x: Tree, batches: Sequence[Trace]) -> Tree:
+    """An earlier hook's argument, moved to this hook's `batches`. Under `vmap` each has its own."""
     if isinstance(x, Tensor) and x.traced_by.batched and x.traced_by.closed:
-        return wrap(_in_this_batch(x.primal, batches[1:]), batches[0], x.trace_note)
+        return wrap(_in_this_batch(x.primal, batches[1:]), batches[0], None)
     return x
 
 
 def with_hooks(
-    module: Any, forward: Callable[..., Any], pre: Hooks, post: Hooks, args: Any, kwargs: Any
-) -> Any:
-    """`forward`, with `pre` on the gradients of its outputs and `post` on its arguments'."""
+    module: object,
+    forward: Callable[..., object],
+    pre: ModuleHooks,
+    post: ModuleHooks,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+) -> object:
+    """Call `forward`, with the hooks `pre` on its outputs' gradients and `post` on its inputs'."""
     if not any(isinstance(trace, Tape) for trace in enclosing(ACTIVE.get())):
         has_effect("it calls a module with hooks, which a later grad must see")
         return forward(*args, **kwargs)
     tracked = [_on_a_tape(x) for x in args]
-    handed: list[tuple[Any, ...]] = []  # from the outputs' hook to the inputs', in one pass
+    handed: list[_Gradients] = []  # In each pass, `at_outputs` leaves its result for `at_inputs`.
 
-    def at_inputs(gradients: tuple[Any, ...]) -> tuple[Any, ...]:
+    def at_inputs(gradients: _Gradients) -> _Gradients:
         batches = [trace for trace in enclosing(ACTIVE.get()) if trace.batched]
         douts = trees.map_leaves(
             lambda x: _in_this_batch(x, batches), handed.pop() if handed else ()
@@ -139,23 +159,23 @@ def with_hooks(
         new = _run(post, module, tuple(next(given) if flag else None for flag in tracked), douts)
         return tuple(g for g, flag in zip(new, tracked, strict=True) if flag)
 
-    def at_outputs(gradients: tuple[Any, ...]) -> tuple[Any, ...]:
+    def at_outputs(gradients: _Gradients) -> _Gradients:
         gradients = _run(pre, module, gradients)
         if post and any(tracked):
             handed[:] = [gradients]
-        elif post:  # only its weights need gradients, so backward goes no further
+        elif post:  # Only the weights need gradients, so `at_inputs` will not run.
             _run(post, module, (None,) * len(args), trees.map_leaves(_copied, gradients))
         return gradients
 
     if post and any(tracked):
         chosen = tuple(x for x, flag in zip(args, tracked, strict=True) if flag)
-        hooked = iter(_through(at_inputs, post, chosen))
+        hooked = iter(_hooked(at_inputs, post, chosen))
         args = [next(hooked) if flag else x for x, flag in zip(args, tracked, strict=True)]
     out = forward(*args, **kwargs)
     if not isinstance(out, tuple):
-        return _through(at_outputs, pre, (out,))[0]
-    return trees.close_container(type(out), None, None, list(_through(at_outputs, pre, out)))
+        return _hooked(at_outputs, pre, (out,))[0]
+    return trees.close_container(type(out), None, None, list(_hooked(at_outputs, pre, out)))
 
 
-def _copied(x: Any) -> Any:
+def _copied(x: object) -> object:
     return x.copy() if hasattr(x, "copy") else x

@@ -1,29 +1,32 @@
-"""Finds all that a module holds, and keeps a weight from dropping out of that unnoticed."""
+"""Lists everything that a module holds, and notices when an assignment would lose a weight."""
 
 import collections
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from autograd._training.state import State
 from autograd.core import trees
 from autograd.core.parameter import Parameter
 from autograd.core.plain import is_inexact
-from autograd.core.tensor import UNTRACKED, Tensor, current, doubt
+from autograd.core.tensor import UNTRACKED, Tensor, current, doubt, layers, origins_of
+from autograd.core.types import Array
 from autograd.kernels import backend
 
 
 class Member(NamedTuple):
-    path: str  # such as "blocks.0.weight"
-    value: Any
-    holder: Any  # the module or container that has it
-    key: Any  # its attribute's name, key or position there
+    """One value within a module."""
+
+    path: str  # For example, "blocks.0.weight".
+    value: object
+    holder: object  # The module or container that has it.
+    key: Hashable  # Its attribute name, key or position in the holder.
 
 
-def members(root: Any, module_type: type) -> list[Member]:
-    """`root` and all within its modules and containers, in the order of definition.
+def members(root: object, module_type: type) -> list[Member]:
+    """`root` and every value within its modules and containers, in the order of definition.
 
-    A Parameter, module or container is listed once. Other values are listed for each place.
+    A Parameter, module or container is listed once. Any other value is listed for each path to it.
     """
     found: list[Member] = []
     seen: set[int] = set()
@@ -43,7 +46,8 @@ def members(root: Any, module_type: type) -> list[Member]:
     return found
 
 
-def _children(x: Any, module_type: type) -> Iterable[tuple[Any, Any]] | None:
+def _children(x: object, module_type: type) -> Iterable[tuple[Hashable, object]] | None:
+    """The keys and values in `x`, or None if it is neither a module nor a container."""
     if isinstance(x, module_type):
         return [pair for pair in vars(x).items() if pair[0] != "_backward_hooks"]
     if isinstance(x, Mapping):
@@ -61,13 +65,14 @@ def parameters_among(found: Sequence[Member]) -> list[tuple[str, Parameter]]:
 
 
 def weights_among(found: Sequence[Member]) -> list[tuple[str, Parameter]]:
+    """The Parameters that are not `State`, each with its path."""
     for each in found:
         _warn_if_weight_is_lost(each.path, each.value)
     return [pair for pair in parameters_among(found) if not isinstance(pair[1], State)]
 
 
-def assigned(module: Any, name: str, value: Any) -> Any:
-    """What to store for `module.name = value`."""
+def assigned(module: object, name: str, value: object) -> object:
+    """The value to store for `module.name = value`."""
     old = vars(module).get(name)
     if isinstance(old, Parameter) and value is not old:
         value = _replacing(old, value, f"{type(module).__name__}.{name}")
@@ -76,41 +81,38 @@ def assigned(module: Any, name: str, value: Any) -> Any:
     return value
 
 
-def _replacing(old: Parameter, value: Any, attribute: str) -> Any:
-    """What to store when `value` is assigned to the `attribute` that holds the weight `old`.
+def _replacing(old: Parameter, value: object, attribute: str) -> object:
+    """The value to store when `value` is assigned to the `attribute` that holds the weight `old`.
 
     An array, or a Tensor that was computed from weights, becomes a new Parameter. `old` keeps its
-    values, as it would in plain Python, and a gradient that is still asked of it warns. A tracked
-    value stays as it is, for a function that swaps weights in, and so does an explicit constant.
+    values, as it would in plain Python, and requesting its gradient afterwards warns. A tracked
+    value is stored unchanged, so that a function can swap weights in. So is an explicit constant.
     """
     if isinstance(value, Tensor) and not isinstance(value, Parameter):
-        if current(value).traced_by is UNTRACKED and not current(value).trace_note:
+        now = current(value)
+        if now.traced_by is UNTRACKED and not origins_of(now):
             return value
-        becomes_weight = not _is_transformed(current(value))
+        array: Array | None = None if _is_transformed(now) else value
     else:
-        becomes_weight = backend.is_array(value)
+        array = value if backend.is_array(value) else None
     old.weight_origin.replaced = attribute
-    if becomes_weight and (is_inexact(value) or not old.requires_grad):
+    if array is not None and (is_inexact(array) or not old.requires_grad):
         new = object.__new__(type(old))
-        Parameter.__init__(new, value, old.name, old.requires_grad)
+        Parameter.__init__(new, array, old.name, old.requires_grad)
         return new
     return value
 
 
-def _is_transformed(x: Any) -> bool:
+def _is_transformed(x: Tensor) -> bool:
     """Whether a derivative or a batch passes through `x`."""
-    while isinstance(x, Tensor):
-        if x.traced_by.differentiates or x.traced_by.batched:
-            return True
-        x = x.primal
-    return False
+    return any(t.traced_by.differentiates or t.traced_by.batched for t in layers(x))
 
 
-def _warn_if_weight_is_lost(path: str, x: Any) -> None:
-    """For `weights[0] = weights[0] * 0.1`, which no module can see as it happens."""
-    if type(x) is not Tensor or x.traced_by is not UNTRACKED or len(x.trace_note) != 1:
+def _warn_if_weight_is_lost(path: str, x: object) -> None:
+    """Warn after `weights[0] = weights[0] * 0.1`, an assignment that no module can intercept."""
+    if type(x) is not Tensor or len(origins_of(x)) != 1:
         return
-    (origin,) = x.trace_note
+    (origin,) = origins_of(x)
     if origin.parameter is not None and origin.parameter() is None:
         doubt(
             f"{path} was computed from {origin}, which no longer exists, and is no Parameter "

@@ -1,7 +1,7 @@
 """A small kit of layers. They compose with every transform, and with plain NumPy code."""
 
-# `jit` reads this package's code, and `optim`'s, to find what to guard. Naming `hasattr`, `type` or
-# `__init__` in it would widen that to every attribute and every constructor of the user's model.
+# `jit` reads this package's code, and `optim`'s, to find what to guard. Do not name `hasattr`,
+# `type` or `__init__` in it: `jit` would then guard every attribute and constructor of the model.
 
 from autograd.nn._functions import attention, cross_entropy, gelu, linear, log_softmax, softmax
 from autograd.nn._images import AvgPool2d, Conv2d, MaxPool2d

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.typing import ArrayLike
 
 from autograd._training import ops
-from autograd._training.state import placed
+from autograd._training.state import on_same_device
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.types import Array
@@ -17,8 +18,8 @@ from autograd.ops.families import constant
 from autograd.ops.shape import cast
 
 
-def real(x: Any, who: str) -> Array:
-    """`x` as an array of floats."""
+def as_float(x: ArrayLike, who: str) -> Array:
+    """`x` as an array of real floats. `who` names the caller in an error."""
     x = as_array(x)
     if x.dtype.kind == "c":
         raise TypeError(f"{who} takes real numbers, but got {x.dtype}: pass its .real or abs()")
@@ -26,19 +27,29 @@ def real(x: Any, who: str) -> Array:
 
 
 def widened(x: Array) -> Array:
-    """Half precision is too narrow for long sums."""
+    """`x` in at least single precision, because half precision is too narrow for long sums."""
     return cast(x, np.result_type(x.dtype, np.float32))
 
 
-def indices(x: Any, like: Array, who: str) -> Array:
+def as_indices(x: ArrayLike, indexed: Array, who: str) -> Array:
+    """`x` as an array of int64, on the device of the array that it will index."""
     x = as_array(x)
     if x.dtype.kind not in "iu" and x.size:
         raise TypeError(f"{who} must be integers, but got {x.dtype}: convert with .astype(int)")
-    return cast(placed(x, like), np.int64)
+    return cast(on_same_device(x, indexed), np.int64)
 
 
-def linear(x: Any, weight: Any, bias: Any = None) -> Array:
-    """`x @ weight.T + bias`, over the last axis of `x`."""
+def linear(x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Array:
+    """`x @ weight.T + bias`, over the last axis of `x`.
+
+    Args:
+        x: The input, of shape (..., inputs).
+        weight: A matrix of shape (outputs, inputs).
+        bias: An array of shape (outputs,), or None for no bias.
+
+    Returns:
+        An array of shape (..., outputs).
+    """
     x, weight = as_array(x), as_array(weight)
     if weight.ndim != 2 or x.shape[-1:] != weight.shape[1:]:
         raise ValueError(
@@ -51,40 +62,79 @@ def linear(x: Any, weight: Any, bias: Any = None) -> Array:
     return out if x.ndim == 2 else out.reshape(*x.shape[:-1], weight.shape[0])
 
 
-def softmax(x: Any, axis: int = -1) -> Array:
-    """`exp(x) / sum(exp(x))` along `axis`, without overflow."""
-    x = real(x, "softmax")
+def softmax(x: ArrayLike, axis: int = -1) -> Array:
+    """`exp(x) / sum(exp(x))` along `axis`, without overflow.
+
+    Args:
+        x: Real scores.
+        axis: The axis along which the result sums to 1.
+
+    Returns:
+        Probabilities, in the shape of `x`.
+    """
+    x = as_float(x, "softmax")
     return cast(ops.apply(ops.softmax, widened(x), normalize_axis_index(axis, x.ndim)), x.dtype)
 
 
-def log_softmax(x: Any, axis: int = -1) -> Array:
-    """The logarithm of `softmax`, without its underflow."""
-    x = real(x, "log_softmax")
+def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
+    """The logarithm of `softmax`, without its underflow.
+
+    Args:
+        x: Real scores.
+        axis: The axis that holds the classes.
+
+    Returns:
+        Log-probabilities, in the shape of `x`.
+    """
+    x = as_float(x, "log_softmax")
     return cast(ops.apply(ops.log_softmax, widened(x), normalize_axis_index(axis, x.ndim)), x.dtype)
 
 
-def gelu(x: Any, approximate: bool | str = False) -> Array:
-    """`x` times the normal distribution function of `x`, or its approximation by tanh."""
+def gelu(x: ArrayLike, approximate: bool | Literal["none", "tanh"] = False) -> Array:
+    """The Gaussian error linear unit: `x` times the normal distribution function of `x`.
+
+    Args:
+        x: Real numbers.
+        approximate: True or "tanh" for the approximation by tanh. False or "none" is exact.
+
+    Returns:
+        An array in the shape of `x`.
+    """
     if approximate not in (False, True, "none", "tanh"):
         raise ValueError(f"approximate is {approximate!r}: give True (or 'tanh') or False")
-    x = real(x, "gelu")
+    x = as_float(x, "gelu")
     return cast((ops.tanh_gelu if approximate in (True, "tanh") else ops.gelu)(widened(x)), x.dtype)
 
 
 def cross_entropy(
-    logits: Any, labels: Any, *, ignore_index: int = -100, reduction: str = "mean"
+    logits: ArrayLike,
+    labels: ArrayLike,
+    *,
+    ignore_index: int = -100,
+    reduction: Literal["mean", "sum", "none"] = "mean",
 ) -> Array:
-    """`-log_softmax(logits)` at the integer `labels`, with the classes along the last axis.
+    """`-log_softmax(logits)` at the true classes.
 
-    A label equal to `ignore_index` counts for nothing. `reduction` is "mean", "sum" or "none".
+    Args:
+        logits: Scores of shape (..., classes).
+        labels: Integer class numbers, of shape (...).
+        ignore_index: A label that adds nothing to the loss, and is not counted in the mean.
+        reduction: "mean" or "sum" to combine the losses, or "none" to keep one for each label.
+
+    Returns:
+        A scalar or, with "none", an array in the shape of `labels`.
+
+    Example:
+        >>> float(cross_entropy(np.zeros((1, 2)), [0]))
+        0.6931471805599453
     """
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction is {reduction!r}: give 'mean', 'sum' or 'none'")
     if elsewhere([logits]):
         options = {"ignore_index": ignore_index, "reduction": reduction}
         return beside_operands(cross_entropy, (logits, labels), options)
-    logits = widened(real(logits, "cross_entropy"))
-    labels = indices(labels, logits, "the labels of cross_entropy")
+    logits = widened(as_float(logits, "cross_entropy"))
+    labels = as_indices(labels, logits, "the labels of cross_entropy")
     if not logits.ndim or labels.shape != logits.shape[:-1]:
         raise ValueError(
             f"logits of shape {logits.shape} need labels of shape {logits.shape[:-1]}, but got "
@@ -103,26 +153,34 @@ def cross_entropy(
 
 
 def attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    mask: Any = None,
+    query: ArrayLike,
+    key: ArrayLike,
+    value: ArrayLike,
+    mask: ArrayLike | None = None,
     *,
     causal: bool = False,
     scale: float | None = None,
     dropout: Callable[[Array], Array] | None = None,
 ) -> Array:
-    """`softmax(query @ key.T * scale) @ value`, for arrays of shape (..., positions, features).
+    """Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.
 
-    mask:    broadcasts to (..., queries, keys). Nonzero integers or True allow; floats are added.
-    causal:  no query sees a later key. The last query stands at the last key.
-    dropout: a `Dropout` for the probabilities.
+    Args:
+        query: An array of shape (..., queries, d).
+        key: An array of shape (..., keys, d).
+        value: An array of shape (..., keys, e).
+        mask: An array that broadcasts to (..., queries, keys). True or a nonzero integer lets a
+            query see a key. Floats are added to the scores.
+        causal: Whether to hide later keys from each query. The last query lines up with the last
+            key.
+        scale: The factor on the scores. The default is `1 / sqrt(d)`.
+        dropout: A function to apply to the probabilities, such as a `Dropout`.
 
-    A query that may see no key gives zeros.
+    Returns:
+        An array of shape (..., queries, e). A query that may see no key gives zeros.
     """
-    query, key, value = (real(x, "attention") for x in (query, key, value))
-    ranks = min(query.ndim, key.ndim, value.ndim)
-    if ranks < 2 or query.shape[-1] != key.shape[-1] or key.shape[-2] != value.shape[-2]:
+    query, key, value = (as_float(x, "attention") for x in (query, key, value))
+    fewest_axes = min(query.ndim, key.ndim, value.ndim)
+    if fewest_axes < 2 or query.shape[-1] != key.shape[-1] or key.shape[-2] != value.shape[-2]:
         raise ValueError(
             "attention needs shapes (..., queries, d), (..., keys, d) and (..., keys, e), but got "
             f"{query.shape}, {key.shape} and {value.shape}"
@@ -130,9 +188,9 @@ def attention(
     queries, keys = query.shape[-2], key.shape[-2]
     factor = cast(query.shape[-1] ** -0.5 if scale is None else scale, query.dtype)
     scores = (query * factor) @ key.swapaxes(-1, -2)
-    allowed = sighted = None
+    allowed = sees_a_key = None
     if mask is not None:
-        mask = placed(as_array(mask), scores)
+        mask = on_same_device(as_array(mask), scores)
         allowed = mask != (-np.inf if mask.dtype.kind == "f" else 0)
         if mask.dtype.kind == "f":
             scores = scores + cast(np.where(allowed, mask, 0), scores.dtype)
@@ -141,9 +199,9 @@ def attention(
         allowed = earlier if allowed is None else allowed & earlier
     if allowed is not None:
         if mask is not None or queries > keys:
-            sighted = np.atleast_1d(allowed).any(axis=-1, keepdims=True)
-            allowed = allowed | ~sighted  # a row of nothing but -inf would turn into NaN
+            sees_a_key = np.atleast_1d(allowed).any(axis=-1, keepdims=True)
+            allowed = allowed | ~sees_a_key  # A row of only -inf would turn into NaN.
         scores = np.where(allowed, scores, -np.inf)
     weights = softmax(scores)
     out = (weights if dropout is None else dropout(weights)) @ value
-    return out if sighted is None else np.where(sighted, out, 0)
+    return out if sees_a_key is None else np.where(sees_a_key, out, 0)

@@ -3,20 +3,22 @@
 import functools
 import math
 import operator
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from autograd._training.state import Seed
 from autograd.core.types import Array
-from autograd.nn._functions import real
-from autograd.nn._layers import affine, sizes
+from autograd.nn._functions import as_float
+from autograd.nn._layers import checked_sizes, weight_and_bias
 from autograd.nn._module import Module
 
-Size = int | tuple[int, int]
-Pair = tuple[int, int]
+Size: TypeAlias = int | tuple[int, int] | list[int]  # A height and a width, or one for both.
+Pair: TypeAlias = tuple[int, int]
 
 
-def _pair(size: Any, name: str, least: int = 1) -> Pair:
+def _pair(size: Size, name: str, least: int = 1) -> Pair:
     both = tuple(map(operator.index, size if isinstance(size, tuple | list) else (size, size)))
     if len(both) != 2 or min(both) < least:
         raise ValueError(f"{name} is {size}: give one integer or two, each at least {least}")
@@ -26,7 +28,7 @@ def _pair(size: Any, name: str, least: int = 1) -> Pair:
 def _shifts(
     x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair = (1, 1), fill: float = 0
 ) -> list[Array]:
-    """For each place in the window, a view of what lies there at each of the window's stops."""
+    """For each offset within the window, a view of the pixel at that offset in every window."""
     if x.ndim < 3:
         raise ValueError(f"expected shape (..., channels, height, width), but got {x.shape}")
     given = x.shape[-2:]
@@ -46,7 +48,29 @@ def _shifts(
 
 
 class Conv2d(Module):
-    """Cross-correlation with a weight of shape (out_channels, in_channels / groups, *kernel)."""
+    """Cross-correlation with a weight of shape (out_channels, in_channels / groups, *kernel).
+
+    Each of `kernel_size`, `stride`, `padding` and `dilation` is a pair for the height and the
+    width, or one number for both.
+
+    Args:
+        in_channels: The number of channels in the input.
+        out_channels: The number of channels in the output.
+        kernel_size: The size of the window.
+        stride: The step between windows.
+        padding: The rows and columns of zeros to add on each side.
+        dilation: The step between the pixels of one window.
+        groups: The number of groups into which the channels are split. An output channel sees
+            only the input channels of its own group.
+        bias: Whether it has a bias. Without one, the attribute `bias` is None.
+        dtype: The floating dtype of the weights.
+        seed: A seed or a generator for the initial weights. By default it is drawn from NumPy's
+            global generator.
+
+    Example:
+        >>> Conv2d(3, 8, 3, padding=1)(np.ones((2, 3, 16, 16))).shape
+        (2, 8, 16, 16)
+    """
 
     def __init__(
         self,
@@ -59,10 +83,10 @@ class Conv2d(Module):
         groups: int = 1,
         bias: bool = True,
         *,
-        dtype: Any = np.float32,
-        seed: Any = None,
+        dtype: DTypeLike = np.float32,
+        seed: Seed | None = None,
     ) -> None:
-        sizes(in_channels=in_channels, out_channels=out_channels, groups=groups)
+        checked_sizes(in_channels=in_channels, out_channels=out_channels, groups=groups)
         if in_channels % groups or out_channels % groups:
             raise ValueError(
                 f"groups is {groups}, but must divide {in_channels} and {out_channels} channels"
@@ -70,10 +94,10 @@ class Conv2d(Module):
         self.stride, self.dilation = _pair(stride, "stride"), _pair(dilation, "dilation")
         self.padding, self.groups = _pair(padding, "padding", 0), groups
         shape = (out_channels, in_channels // groups, *_pair(kernel_size, "kernel_size"))
-        self.weight, self.bias = affine(shape, bias, dtype, seed)
+        self.weight, self.bias = weight_and_bias(shape, bias, dtype, seed)
 
-    def forward(self, x: Any) -> Array:
-        x, groups = real(x, "Conv2d"), self.groups
+    def forward(self, x: ArrayLike) -> Array:
+        x, groups = as_float(x, "Conv2d"), self.groups
         outputs, per_group, height, width = self.weight.shape
         if x.ndim < 3 or x.shape[-3] != per_group * groups:
             raise ValueError(
@@ -82,14 +106,16 @@ class Conv2d(Module):
         # With the channels first, the whole batch is one matrix product.
         x = np.moveaxis(x, -3, 0)
         patches = np.stack(_shifts(x, (height, width), self.stride, self.padding, self.dilation), 1)
-        inputs, places = per_group * height * width, patches.shape[2:]
+        inputs, batch_and_pixels = per_group * height * width, patches.shape[2:]
         filters = self.weight.reshape(groups, outputs // groups, inputs)
-        out = filters @ patches.reshape(groups, inputs, math.prod(places))
-        out = np.moveaxis(out.reshape(outputs, *places), 0, -3)
+        out = filters @ patches.reshape(groups, inputs, math.prod(batch_and_pixels))
+        out = np.moveaxis(out.reshape(outputs, *batch_and_pixels), 0, -3)
         return out if self.bias is None else out + self.bias[:, None, None]
 
 
 class _Pool(Module):
+    """The settings that both kinds of pooling have."""
+
     def __init__(self, kernel_size: Size, stride: Size | None = None, padding: Size = 0) -> None:
         self.kernel_size = _pair(kernel_size, "kernel_size")
         self.stride = self.kernel_size if stride is None else _pair(stride, "stride")
@@ -99,17 +125,29 @@ class _Pool(Module):
 
 
 class MaxPool2d(_Pool):
-    """The largest value in each window. Ties share the gradient. Windows abut by default."""
+    """The largest value in each window. Ties share the gradient.
 
-    def forward(self, x: Any) -> Array:
-        x = real(x, "MaxPool2d")
+    Args:
+        kernel_size: The height and width of the window, or one number for both.
+        stride: The step between windows. The default is `kernel_size`.
+        padding: The rows and columns to add on each side, at most half of the window.
+    """
+
+    def forward(self, x: ArrayLike) -> Array:
+        x = as_float(x, "MaxPool2d")
         views = _shifts(x, self.kernel_size, self.stride, self.padding, fill=-np.inf)
         return np.stack(views).max(axis=0)
 
 
 class AvgPool2d(_Pool):
-    """The mean of each window, with padding counted as zeros. Windows abut by default."""
+    """The mean of each window, with padding counted as zeros.
 
-    def forward(self, x: Any) -> Array:
-        views = _shifts(real(x, "AvgPool2d"), self.kernel_size, self.stride, self.padding)
+    Args:
+        kernel_size: The height and width of the window, or one number for both.
+        stride: The step between windows. The default is `kernel_size`.
+        padding: The rows and columns to add on each side, at most half of the window.
+    """
+
+    def forward(self, x: ArrayLike) -> Array:
+        views = _shifts(as_float(x, "AvgPool2d"), self.kernel_size, self.stride, self.padding)
         return functools.reduce(operator.add, views) / len(views)

@@ -3,44 +3,60 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from autograd._training import ops
-from autograd._training.state import State, fresh_key, generator
+from autograd._training.state import Seed, State, fresh_key, generator
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
-from autograd.core.types import Array, Shape
-from autograd.nn._functions import indices, linear, real, widened
+from autograd.core.types import Array, NDArray, Shape
+from autograd.nn._functions import as_float, as_indices, linear, widened
 from autograd.nn._module import Module
 from autograd.ops.elementwise.identities import complain
 from autograd.ops.families import constant
 from autograd.ops.shape import cast
 
 
-def sizes(**named: Any) -> Shape:
+def checked_sizes(**named: int) -> Shape:
+    """The sizes as a shape. Each must be a positive integer, and an error names it."""
     for name, size in named.items():
         if operator.index(size) < 1:
             raise ValueError(f"{name} is {size}, but must be at least 1")
     return tuple(map(operator.index, named.values()))
 
 
-def weight(values: Any, dtype: Any) -> Parameter:
+def _new_weight(values: NDArray, dtype: DTypeLike) -> Parameter:
     if np.dtype(dtype).kind != "f":
         raise TypeError(f"a layer's weights cannot be {np.dtype(dtype)}: give a floating dtype")
     return Parameter(values.astype(dtype, copy=False))
 
 
-def affine(shape: Shape, bias: bool, dtype: Any, seed: Any) -> tuple[Parameter, Parameter | None]:
+def weight_and_bias(
+    shape: Shape, bias: bool, dtype: DTypeLike, seed: Seed | None
+) -> tuple[Parameter, Parameter | None]:
     """A weight and a bias, uniform within 1 / sqrt(the number of inputs to one output)."""
     rng, bound = generator(seed), 1 / math.sqrt(math.prod(shape[1:]))
-    matrix = weight(rng.uniform(-bound, bound, shape), dtype)
-    return matrix, weight(rng.uniform(-bound, bound, shape[0]), dtype) if bias else None
+    matrix = _new_weight(rng.uniform(-bound, bound, shape), dtype)
+    return matrix, _new_weight(rng.uniform(-bound, bound, shape[0]), dtype) if bias else None
 
 
 class Linear(Module):
-    """`x @ weight.T + bias`, with a weight of shape (out_features, in_features)."""
+    """`x @ weight.T + bias`, with a weight of shape (out_features, in_features).
+
+    Args:
+        in_features: The length of the input's last axis.
+        out_features: The length of the output's last axis.
+        bias: Whether it has a bias. Without one, the attribute `bias` is None.
+        dtype: The floating dtype of the weights.
+        seed: A seed or a generator for the initial weights. By default it is drawn from NumPy's
+            global generator.
+
+    Example:
+        >>> Linear(3, 2)(np.ones((5, 3))).shape
+        (5, 2)
+    """
 
     def __init__(
         self,
@@ -48,47 +64,70 @@ class Linear(Module):
         out_features: int,
         bias: bool = True,
         *,
-        dtype: Any = np.float32,
-        seed: Any = None,
+        dtype: DTypeLike = np.float32,
+        seed: Seed | None = None,
     ) -> None:
-        shape = sizes(out_features=out_features, in_features=in_features)
-        self.weight, self.bias = affine(shape, bias, dtype, seed)
+        shape = checked_sizes(out_features=out_features, in_features=in_features)
+        self.weight, self.bias = weight_and_bias(shape, bias, dtype, seed)
 
-    def forward(self, x: Any) -> Array:
+    def forward(self, x: ArrayLike) -> Array:
         return linear(x, self.weight, self.bias)
 
 
 class Embedding(Module):
-    """Looks integers up in `weight`, of shape (num_embeddings, embedding_dim)."""
+    """Looks integers up in `weight`, of shape (num_embeddings, embedding_dim).
+
+    Args:
+        num_embeddings: The number of rows. An id outside 0 to this less 1 is an `IndexError`.
+        embedding_dim: The length of a row, which becomes the output's last axis.
+        dtype: The floating dtype of the weights.
+        seed: A seed or a generator for the initial weights. By default it is drawn from NumPy's
+            global generator.
+    """
 
     def __init__(
-        self, num_embeddings: int, embedding_dim: int, *, dtype: Any = np.float32, seed: Any = None
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        *,
+        dtype: DTypeLike = np.float32,
+        seed: Seed | None = None,
     ) -> None:
-        shape = sizes(num_embeddings=num_embeddings, embedding_dim=embedding_dim)
-        self.weight = weight(generator(seed).standard_normal(shape, np.float32), dtype)
+        shape = checked_sizes(num_embeddings=num_embeddings, embedding_dim=embedding_dim)
+        self.weight = _new_weight(generator(seed).standard_normal(shape, np.float32), dtype)
 
-    def forward(self, ids: Any) -> Array:
-        ids, count = indices(ids, self.weight, "the ids of an Embedding"), self.weight.shape[0]
-        inside = (ids >= 0) & (ids < count)  # NumPy would count a negative one from the end
+    def forward(self, ids: ArrayLike) -> Array:
+        ids, count = as_indices(ids, self.weight, "the ids of an Embedding"), self.weight.shape[0]
+        inside = (ids >= 0) & (ids < count)  # NumPy would count a negative id from the end.
         rows = self.weight[np.where(inside, ids, 0)]
         message = f"an Embedding of {count} rows got an id outside 0 to {count - 1}"
         return complain(rows, ~inside, IndexError, message)
 
 
 class LayerNorm(Module):
-    """Gives the last axes, of this shape, mean 0 and variance 1, then scales and shifts them."""
+    """Normalises the last axes to mean 0 and variance 1, then applies `weight` and `bias`.
+
+    Args:
+        normalized_shape: The shape of those last axes.
+        eps: A number that is added to the variance, so that a constant input does not give NaN.
+        dtype: The floating dtype of the weights.
+    """
 
     def __init__(
-        self, normalized_shape: int | Sequence[int], eps: float = 1e-5, *, dtype: Any = np.float32
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        *,
+        dtype: DTypeLike = np.float32,
     ) -> None:
         if not eps >= 0:
             raise ValueError(f"eps is {eps}, but cannot be negative")
-        self.weight = weight(np.ones(normalized_shape), dtype)
-        self.bias = weight(np.zeros(normalized_shape), dtype)
+        self.weight = _new_weight(np.ones(normalized_shape), dtype)
+        self.bias = _new_weight(np.zeros(normalized_shape), dtype)
         self.eps = float(eps)
 
-    def forward(self, x: Any) -> Array:
-        x, shape = real(x, "LayerNorm"), self.weight.shape
+    def forward(self, x: ArrayLike) -> Array:
+        x, shape = as_float(x, "LayerNorm"), self.weight.shape
         if x.shape[-len(shape) :] != shape:
             raise ValueError(f"this LayerNorm needs a shape that ends in {shape}, not {x.shape}")
         axes, wide = tuple(range(-len(shape), 0)), widened(x)
@@ -98,22 +137,31 @@ class LayerNorm(Module):
 
 
 class Dropout(Module):
-    """In training, zeroes each element with probability `p`, and scales the rest to make up for it.
+    """In training, zeroes each element with probability `p`, and divides the rest by `1 - p`.
 
     Its generator is a counter in a Parameter, so `jit` compiles it and `recompute` replays it.
+
+    Args:
+        p: The probability that an element is zeroed.
+        seed: A seed or a generator for its masks. By default it is drawn from NumPy's global
+            generator.
     """
 
-    def __init__(self, p: float = 0.5, *, seed: Any = None) -> None:
+    def __init__(self, p: float = 0.5, *, seed: Seed | None = None) -> None:
         if not 0 <= p <= 1:
             raise ValueError(f"p is {p}, but must be a probability, from 0 to 1")
         self.p = float(p)
         self.generator = State(fresh_key(seed))
 
-    def seed(self, seed: Any) -> None:
-        """Start again, as a new Dropout with this seed would."""
+    def seed(self, seed: Seed | None) -> None:
+        """Restart its sequence of masks, as if it had just been made.
+
+        Args:
+            seed: The same as the constructor's.
+        """
         self.generator.assign(fresh_key(seed))
 
-    def forward(self, x: Any) -> Array:
+    def forward(self, x: ArrayLike) -> Array:
         x = as_array(x)
         if not self.training or self.p == 0:
             return x

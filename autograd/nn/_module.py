@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
 
 from autograd._training import checkpoints
 from autograd._training.buffers import Buffers
@@ -14,83 +14,163 @@ from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.hooks import HookHandle
 from autograd.core.parameter import Parameter
 
+P = ParamSpec("P")
+R_co = TypeVar("R_co", covariant=True)
+
+
+class _HasForward(Protocol[P, R_co]):
+    def forward(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+
 
 class Module:
     """Holds Parameters and other modules as attributes. Define `forward`, and call the module.
 
     It may also define `bprop(self, *inputs, out, dout)`, to replace the derivative of `forward`.
     That returns a gradient per input, or the pair of those and `{weight: gradient}`.
+
+    Attributes:
+        training: Whether layers such as `Dropout` act as in training. `train` and `eval` set it.
+
+    Example:
+        >>> class Residual(Module):
+        ...     def __init__(self):
+        ...         self.layer = Linear(4, 4)
+        ...
+        ...     def forward(self, x):
+        ...         return x + self.layer(x)
+        >>> [name for name, _ in Residual().named_parameters()]
+        ['layer.weight', 'layer.bias']
     """
 
-    # On the class, so that a subclass need not call `super().__init__()`.
+    # These are on the class, so that a subclass need not call `super().__init__()`.
     training = True
     bprop: Callable[..., Any] | None = None
-    _backward_hooks: tuple[ModuleHooks, ModuleHooks] | None = None
+    _backward_hooks: tuple[ModuleHooks, ModuleHooks] | None = None  # The pre-hooks, and the others.
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute the output. Call the module itself, so that `bprop` and the hooks apply."""
         raise NotImplementedError("a Module needs a forward method: define it in your subclass")
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if elsewhere(args):
-            return beside_operands(self, args, kwargs)
-        forward = self.forward if self.bprop is None else functools.partial(with_bprop, self)
-        if self._backward_hooks is None or not any(self._backward_hooks):
-            return forward(*args, **kwargs)
-        return with_hooks(self, forward, *self._backward_hooks, args, kwargs)
+    if TYPE_CHECKING:
+        # To a type checker, a call has the signature of the subclass's own `forward`.
+        def __call__(self: _HasForward[P, R_co], *args: P.args, **kwargs: P.kwargs) -> R_co: ...
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        """An array that takes a weight's place becomes a weight, and goes on being trained."""
+    else:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any:
+            if elsewhere(args):
+                return beside_operands(self, args, kwargs)
+            forward = self.forward if self.bprop is None else functools.partial(with_bprop, self)
+            if self._backward_hooks is None or not any(self._backward_hooks):
+                return forward(*args, **kwargs)
+            return with_hooks(self, forward, *self._backward_hooks, args, kwargs)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        """An array that replaces a weight becomes a weight, and goes on being trained."""
         super().__setattr__(name, assigned(self, name, value))
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
-        """Each weight once, with its first path, such as "blocks.0.weight"."""
+        """List the weights with their names.
+
+        Returns:
+            Each weight once, after its first path, such as "blocks.0.weight".
+        """
         return weights_among(members(self, Module))
 
     def parameters(self) -> list[Parameter]:
-        """Each weight once, through nested modules and containers, in the order of definition."""
+        """List the weights, including those in nested modules and containers.
+
+        Returns:
+            Each weight once, in the order of definition.
+        """
         return [weight for _, weight in self.named_parameters()]
 
     def _state(self) -> list[tuple[str, Parameter]]:
+        """The weights, and also the Parameters that are not trained, such as generators."""
         return parameters_among(members(self, Module))
 
     def train(self, mode: bool = True) -> Self:
-        """Set `training` on this module and on all inside it."""
+        """Set `training` on this module and on every module inside it.
+
+        Args:
+            mode: True for training, or False for evaluation.
+
+        Returns:
+            This module.
+        """
         for each in members(self, Module):
             if isinstance(each.value, Module):
                 each.value.training = bool(mode)
         return self
 
     def eval(self) -> Self:
-        """`train(False)`."""
+        """The same as `train(False)`.
+
+        Returns:
+            This module.
+        """
         return self.train(False)
 
     def to(self, device: str) -> Self:
-        """Move every Parameter, in place, to "cpu", "cuda" or "cuda:N"."""
+        """Move every Parameter to a device. Each stays the same object.
+
+        Args:
+            device: "cpu", "cuda" or "cuda:N".
+
+        Returns:
+            This module.
+        """
         move([parameter for _, parameter in self._state()], device)
         return self
 
-    def register_backward_pre_hook(self, hook: Callable[..., Any]) -> HookHandle:
-        """Call `hook(module, douts)` before its backward pass. It may return new `douts`."""
+    def register_backward_pre_hook(self, hook: Callable[[Self, Any], object]) -> HookHandle:
+        """Call `hook(module, douts)` before this module's backward pass.
+
+        Args:
+            hook: Gets a tuple with the gradient of each output. It may return a new tuple.
+
+        Returns:
+            A handle whose `remove()` takes the hook off. It also works in a `with` statement.
+        """
         return self._register(0, hook)
 
-    def register_backward_hook(self, hook: Callable[..., Any]) -> HookHandle:
-        """Call `hook(module, dinputs, douts)` after its backward pass. It may return new `dinputs`.
+    def register_backward_hook(self, hook: Callable[[Self, Any, Any], object]) -> HookHandle:
+        """Call `hook(module, dinputs, douts)` after this module's backward pass.
 
-        There is one per positional argument: None for an argument that needs no gradient.
+        Args:
+            hook: Gets a tuple with the gradient of each positional argument, or None for one that
+                needs none, and a tuple with that of each output. It may return new `dinputs`.
+
+        Returns:
+            A handle whose `remove()` takes the hook off. It also works in a `with` statement.
         """
         return self._register(1, hook)
 
-    def _register(self, place: int, hook: Callable[..., Any]) -> HookHandle:
+    def _register(self, position: int, hook: Callable[..., Any]) -> HookHandle:
         if not callable(hook):
             raise TypeError(f"a hook is a function of the module and its gradients, not {hook!r}")
         self._backward_hooks = self._backward_hooks or (ModuleHooks(), ModuleHooks())
-        return HookHandle(self._backward_hooks[place], hook)
+        return HookHandle(self._backward_hooks[position], hook)
 
     def save(self, path: Path) -> None:
-        """Write its weights, arrays and random generators to a safetensors file, atomically."""
+        """Write its weights, arrays and random generators to a safetensors file, atomically.
+
+        Args:
+            path: The file to create or replace. Its folder must exist.
+        """
         checkpoints.write(path, self._state(), "module", Buffers(members(self, Module)))
 
     def load(self, path: Path) -> Self:
-        """Read what `save` wrote. A `ValueError` lists what does not fit, and changes nothing."""
+        """Restore the state that `save` wrote.
+
+        Args:
+            path: A safetensors file.
+
+        Returns:
+            This module.
+
+        Raises:
+            ValueError: The file is damaged or does not fit this module. Nothing has been changed.
+        """
         checkpoints.read(path, self._state(), "module", Buffers(members(self, Module)))
         return self

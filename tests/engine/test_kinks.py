@@ -59,7 +59,7 @@ def logaddexp(z):
     return top + np.log(np.exp(z - top) + np.exp(-top))
 
 
-# Each with a smooth function that has the same Hessian at zero.
+# Each is paired with a smooth function that has the same Hessian at zero.
 SOUND = {
     "penalty": (lambda z: abs(z) + z * z, lambda z: z * z),
     "cube": (lambda z: abs(z) ** 3 + z * z, lambda z: z * z),

@@ -30,8 +30,9 @@ def joined_key(shape: Shape, outer: Key, inner: Key) -> Key | None:
 
 def unraveled(flat: IndexT, shape: Shape) -> tuple[IndexT, ...]:
     """Like `np.unravel_index`, except that an index out of range gives a result out of range."""
-    found: list[IndexT] = []
+    found = []
     for n in reversed(shape[1:]):
         found.append(flat % max(n, 1))
         flat = flat // max(n, 1)
-    return (flat, *reversed(found))
+    found.append(flat)
+    return tuple(found[::-1])

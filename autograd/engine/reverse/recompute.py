@@ -68,7 +68,7 @@ class _Snapshot:
         return backend.compact_copy(self.values)
 
 
-def _frozen(x: Any) -> Any:
+def _frozen(x: Tree) -> Tree:
     """The argument `x` with its present value, which later writes to `x` do not change."""
     if (held := labels.bare(x)) is not x:
         return labels.labelled_like(_frozen(held), x)

@@ -181,7 +181,7 @@ def test_jit_gives_numpys_results_whether_it_compiles_or_falls_back(data):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "jit.* runs eagerly.*(on the data|changes.* calls)")
         for fn in (ag.jit(run), ag.jit(with_an_effect)):
-            for scale in (1, 1 + 1e-6):  # near enough for the masks to select the same
+            for scale in (1, 1 + 1e-6):  # Both scales give the same masks.
                 ours, theirs = (fresh([scale * x for x in program.values()]) for _ in range(2))
                 assert_alike([*fn(*ours), *ours], [*run(*theirs), *theirs])
         assert len(calls) == 2
@@ -201,7 +201,7 @@ def test_vmap_equals_a_loop_also_inside_jit(data):
 
     try:
         expected = ag.vmap(run)(*batches())
-    except TypeError as error:  # a batch cannot decide a branch, and has no arrays without axes
+    except TypeError as error:  # A batch cannot decide a branch, and has no 0-d arrays.
         assert "batched value" in str(error) or "scalar" in str(error)
         return
     with warnings.catch_warnings():

@@ -38,7 +38,7 @@ class Program(RuleBasedStateMachine):
         """`source` is a statement on the list `x`."""
         note(f"{source}  # {constants}")
         names = {"np": np, "windows": sliding_window_view, **constants}
-        exec(f"def step(x): {source}", names)  # here, since jit compiles no call to exec
+        exec(f"def step(x): {source}", names)  # `jit` cannot compile a call of exec.
         self.steps.append(names["step"])
         for x in (self.plain, *self.others):
             self.steps[-1](x)
@@ -168,7 +168,7 @@ class Program(RuleBasedStateMachine):
             return np.concatenate([np.ravel(y) for y in x])
 
         checks.check_function(replay, *arguments(), order=1)
-        ag.jit(replay)(*arguments())  # it would warn if it ran eagerly
+        ag.jit(replay)(*arguments())  # It would warn if it ran eagerly.
 
 
 TestProgram = Program.TestCase

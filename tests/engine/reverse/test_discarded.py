@@ -115,7 +115,7 @@ TRANSFORMS = {
 
 
 def program(steps, discard, good):
-    @np.errstate(all="ignore")  # only forward, where NumPy warns with or without us
+    @np.errstate(all="ignore")  # In the forward pass NumPy warns, with or without a tape.
     def f(x, w, data):
         z = x * data
         for name in steps:

@@ -26,7 +26,7 @@ def described(x):
 
 
 def residuals(node):
-    """A fast path keeps a constant NumPy scalar that no rule reads, which is quicker than its type."""
+    """A fast path saves an unread NumPy scalar itself, which is quicker than saving its type."""
     saved = list(node.saved or ())
     if isinstance(node, FuncBackwardNode) and len(saved) == 3:
         reads = {k for position, _ in node.inputs for k in node.op.rule_for(position).reads}

@@ -160,7 +160,7 @@ def test_draws_are_replayed_and_the_generator_moves_on_once(k):
         lambda x, n: x * np.random.default_rng(n).random(3),
         lambda x, n: np.sin(x + n),
         lambda x, n: (x - x[0]) * n,
-        lambda x, n: (x * 0) * np.full(3, n),  # the same result, but another gradient
+        lambda x, n: (x * 0) * np.full(3, n),  # It has the same result, but another gradient.
         lambda x, n: x * x if n % 2 else x**2,
     ],
 )

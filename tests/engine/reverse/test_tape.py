@@ -279,7 +279,7 @@ def test_an_interrupt_at_any_call_leaves_nothing_bound():
         return False
 
     after = 0
-    with np.errstate():  # NumPy's own context manager can be interrupted too
+    with np.errstate():  # NumPy's own context manager can be interrupted too.
         while interrupted(after):
             w.assign(float(w))
             assert gradient(0.0) == (4, 0)
@@ -320,4 +320,4 @@ def test_an_arguments_gaps_still_decide_whether_reshape_gives_a_view(key, axes):
     assert ag.value_and_grad(f)(argument())[0] == expected
     assert ag.value_and_grad(ag.recompute(f))(argument())[0] == expected
     assert ag.jvp(f, (argument(),), (argument(),)) == (expected, expected)
-    assert np.sum(ag.grad(f)(argument()) * argument()) == expected  # f is linear
+    assert np.sum(ag.grad(f)(argument()) * argument()) == expected  # `f` is linear.
