@@ -1,27 +1,27 @@
-"""Ops with one rule for a whole layer, which saves less than the rules of its parts would.
+"""The ops behind `autograd.nn`: softmax, cross-entropy, linear layers, GELU and dropout's hash.
 
-Each `forward` is itself made of ops, so that `jit` sees the parts and can fuse them.
+One rule for a whole layer saves fewer residuals than the rules of its parts would. The `forward` of
+such an op is itself made of ops, so that `jit` can see the parts and fuse them; see `apply`.
 """
 
 import importlib
 import importlib.util
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from autograd.compiler.capture.tracing import Tracer
 from autograd.core.dispatch import define_op
-from autograd.core.op import Op
-from autograd.core.partial import Partial, keep
+from autograd.core.op import Kind, Op
+from autograd.core.partial import Gradient, Partial, keep
+from autograd.core.rules import Rule
 from autograd.core.tensor import Tensor, current
-from autograd.core.types import Array, Shape
+from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Shape
 from autograd.kernels import backend
 from autograd.ops.array.indexing import SLOT, getitem
 from autograd.ops.elementwise.transcendental import sum_weight
 from autograd.ops.families import (
-    batch_by_broadcasting,
     batch_by_shifting,
     batch_size,
     constant,
@@ -29,22 +29,29 @@ from autograd.ops.families import (
     multilinear_jvp,
     with_batch,
 )
+from autograd.ops.linalg.masks import any_along
 from autograd.ops.linalg.matmul import matmul, product, without_discarded
+from autograd.ops.results import by_broadcasting, promoted_dtype
 from autograd.ops.shape import cast, stop_gradient
 
 
-def apply(op: Op, *args: Any) -> Array:
-    """`op`, or its parts if all that is being done to it is compiling."""
+def apply(op: Op, *args: OpArgument) -> Array:
+    """Apply `op`. If the innermost trace is `jit`'s, apply its parts instead, for `jit` to fuse."""
     traces = [current(x).traced_by for x in args if isinstance(x, Tensor)]
     compiling = traces and isinstance(max(traces, key=lambda trace: trace.level), Tracer)
     return op.forward(*args) if compiling else op(*args)
 
 
+# Softmax and cross-entropy.
+
+
 def _shifted(x: Array, axis: int) -> Array:
+    """`x` minus its maximum, so that no exponential overflows."""
     return x - stop_gradient(x.max(axis=axis, keepdims=True))
 
 
 def _exp_of_temporary(x: Array) -> Array:
+    """`np.exp(x)`, which overwrites `x` if that is a plain array."""
     return np.exp(x) if isinstance(x, Tensor) else np.exp(x, out=x)
 
 
@@ -60,18 +67,21 @@ def _log_softmax(x: Array, axis: int) -> Array:
 
 
 def _softmax_rule(g: Array, out: Array, axis: int) -> Array:
+    """The Jacobian is symmetric, so this serves both modes."""
     return out * (g - (g * out).sum(axis=axis, keepdims=True))
 
 
-def _along_axis(name: str, forward: Any, vjp: Any, jvp: Any) -> Op:
+def _along_axis(name: str, forward: Callable[[Array, int], Array], vjp: Rule, jvp: Rule) -> Op:
+    """Declare an op on `(x, axis)` that keeps the shape, and mixes the elements along `axis`."""
     return define_op(
         name,
         forward,
+        kind=Kind.GENERAL,
+        result=by_broadcasting(forward),
         vjp=[vjp],
         jvp=[jvp],
         spread=lambda live, axis: live.any(axis=axis, keepdims=True),
         batch=batch_by_shifting(1),
-        samples=lambda array: [(array(2, 3, real=True), axis) for axis in (0, 1)],
         dispatches=True,
     )
 
@@ -97,66 +107,75 @@ def _surprise_slope(x: Array, labels: Array) -> Array:
     return apply(softmax, x, 1) - (classes == labels.astype(np.int32)[:, None])
 
 
-def _batch_rows(op: Op, batched: Any, *args: Array) -> Array:
+def _batch_rows(op: Op, batched: Sequence[bool], *args: Array) -> Array:
+    """Rows are independent, so a batch of matrices becomes one matrix with more rows."""
     size = batch_size(batched, args)
     x, labels = (with_batch(x, flag, size) for x, flag in zip(args, batched, strict=True))
     return op(x.reshape(labels.size, x.shape[2]), labels.reshape(labels.size)).reshape(labels.shape)
 
 
-# The negative log-probability of each row's label. It saves the logits and nothing else.
+# This gives the negative log-probability of each row's label. Its residuals are just its operands.
 surprise = define_op(
     "surprise",
     _surprise,
+    kind=Kind.GENERAL,
+    result=lambda x, labels: ArrayType(x.shape[:1], x.dtype),
     vjp=[lambda g, x, labels: _surprise_slope(x, labels) * g[:, None]],
     jvp=[lambda t, x, labels: (_surprise_slope(x, labels) * t).sum(axis=1)],
     spread=lambda live: live[:, None],
     batch=_batch_rows,
-    samples=lambda array: [(array(3, 4, real=True), np.array([3, 0, 1]))],
     dispatches=True,
 )
 
 
-# Of the discarded elements, these two guard against whole rows, such as padding. To guard against
-# columns too, a program would have to copy the weight and its gradient at every step.
+# The linear layer. Its rules keep a NaN out of the gradient only if the NaN's whole row is
+# discarded, as padding is. To do the same for columns, a compiled program would have to copy the
+# weight and its gradient at every step.
 
 
-def _to_rows(g: Array, w: Array, live: Array) -> Array:
-    return keep(matmul(g, w), None if live is None else live.any(axis=1, keepdims=True))
+def _to_rows(g: Array, w: Array, live: Array | None) -> Gradient:
+    return keep(matmul(g, w), None if live is None else any_along(live, 1))
 
 
-def _to_weight(g: Array, x: Array, live: Array) -> Array:
+def _to_weight(g: Array, x: Array, live: Array | None) -> Gradient:
     if live is None:
         return product(g.T, x)
-    return Partial(product(g.T, without_discarded(x, live, 1)), live.any(axis=0)[:, None])
+    d = product(g.T, without_discarded(x, live, 1))
+    return Partial(d, any_along(live, 0, keepdims=False)[:, None])
 
 
-def _batch_project(op: Op, batched: Any, x: Array, w: Array) -> Array:
+def _batch_project(op: Op, batched: Sequence[bool], x: Array, w: Array) -> Array:
     if batched[1]:
         return matmul(x, w.swapaxes(1, 2))
     size, rows, width = x.shape
     return op(x.reshape(size * rows, width), w).reshape(size, rows, w.shape[0])
 
 
-# x @ w.T for matrices. The gradient of `w` has its layout, so an update reads both in order.
+# This is `x @ w.T` for matrices. The gradient of `w` has the same memory layout as `w`, so that an
+# optimiser reads both in order.
 project = define_op(
     "project",
     lambda x, w: matmul(x, w.T),
+    kind=Kind.GENERAL,
+    result=lambda x, w: ArrayType((x.shape[0], w.shape[0]), promoted_dtype(x, w)),
     vjp=[_to_rows, _to_weight],
     jvp=multilinear_jvp,
     batch=_batch_project,
-    samples=lambda array: [(array(2, 3), array(4, 3)), (array(0, 2), array(1, 2))],
     dispatches=True,
 )
 
-_FAR = 40.0  # beyond this, both forms of GELU are exactly 0 or x
+
+# GELU, in its exact form and its tanh approximation.
+
+_FAR = 40.0  # Beyond this distance from zero, both forms are exactly 0 or x.
 _LINEAR = 2 * math.sqrt(2 / math.pi)
 _CUBIC = 0.044715 * _LINEAR
 _ROOT_HALF = math.sqrt(0.5)
-_FLOORED = f"(x < {-_FAR:.0f} ? T({-_FAR}) : x)"
+_FLOORED = f"(x < {-_FAR:.0f} ? T({-_FAR}) : x)"  # This is `max(x, -_FAR)` in C.
 
 
-def _tanh_gelu(x: Any) -> Any:
-    # (1 + tanh(u / 2)) / 2 is the logistic function of u, which keeps its digits on the left.
+def _tanh_gelu(x: NDArray) -> NDArray:
+    # (1 + tanh(u / 2)) / 2 is the logistic function of u, which stays accurate for negative u.
     with np.errstate(over="ignore"):
         return np.maximum(x, -_FAR) / (np.exp((x * x * -_CUBIC - _LINEAR) * x) + 1)
 
@@ -168,7 +187,8 @@ def _tanh_gelu_rule(g: Array, x: Array) -> Array:
     return (((square * (3 * _CUBIC) + _LINEAR) * x * (1 - s) + 1) * s) * g
 
 
-def _normal_cdf(x: Any) -> Any:
+def _normal_cdf(x: NDArray) -> NDArray:
+    """The standard normal distribution function. Without SciPy, it loops in Python."""
     if backend.on_device(x):
         return importlib.import_module("cupyx.scipy.special").ndtr(x)
     if importlib.util.find_spec("scipy"):
@@ -190,24 +210,26 @@ tanh_gelu = elementwise(
     _tanh_gelu,
     _tanh_gelu_rule,
     c=f"{_FLOORED} / (exp((x * x * T({-_CUBIC}) - T({_LINEAR})) * x) + 1)",
-    real=True,
 )
 normal_cdf = elementwise(
-    _normal_cdf, lambda g, x: g * _density(x), c=f"erfc(x * T({-_ROOT_HALF})) / 2", real=True
+    _normal_cdf, lambda g, x: g * _density(x), c=f"erfc(x * T({-_ROOT_HALF})) / 2"
 )
 gelu = elementwise(
     lambda x: _normal_cdf(x) * np.maximum(x, -_FAR),
     _gelu_rule,
     name="gelu",
     c=f"erfc(x * T({-_ROOT_HALF})) / 2 * {_FLOORED}",
-    real=True,
 )
 
-# The finaliser of MurmurHash3, as (shift, factor): a bijection where each bit moves all others.
+
+# Random bits for dropout.
+
+# These are the (shift, factor) rounds of the finaliser of MurmurHash3. It is a bijection on 32-bit
+# words, in which each input bit affects every output bit.
 _ROUNDS = ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1))
 
 
-def _scramble(x: Any) -> Any:
+def _scramble(x: NDArray) -> NDArray:
     for shift, factor in _ROUNDS:
         x = x ^ (x >> shift)
         x = x * np.uint32(factor)
@@ -221,19 +243,14 @@ def _scramble_in_c() -> str:
     return text
 
 
-def _words(array: Any) -> Iterable[tuple[Any, ...]]:
-    yield (np.array([0, 1, 2**32 - 1], np.uint32),)
-
-
-scramble = elementwise(
-    _scramble, c=_scramble_in_c(), c_kinds="u", batch=batch_by_broadcasting(), samples=_words
-)
+scramble = elementwise(_scramble, c=_scramble_in_c(), c_kinds="u")
 
 
 def random_words(state: Array, shape: Shape) -> Array:
-    """Uniform 32-bit words, as a pure function of `state`, which is a key of two and a count.
+    """Uniform 32-bit words, as a pure function of `state`: two words of key, and a counter.
 
-    Each is a hash of its row's hash and its column's, so no array of positions is needed.
+    Each word is a hash of its row's hash and its column's hash, so no full-size array of positions
+    is needed.
     """
     first = scramble(scramble(state[2:]) ^ state[:1])
     second = scramble(first + state[1:2])

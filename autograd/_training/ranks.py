@@ -1,7 +1,8 @@
-"""The processes of an MPI job. Importing this joins the job, if there is one.
+"""Communication between the ranks of an MPI job. Importing this joins the job, if there is one.
 
 MPI leaves a rank waiting for ever if another has died or has made a different call. So before each
-collective the ranks compare what they are about to do, and leaving counts as one of those.
+collective call, the ranks compare descriptions of that call. Reaching the end of the script counts
+as a call too.
 """
 
 import atexit
@@ -14,52 +15,64 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from types import ModuleType, TracebackType
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from autograd._training.state import has_effect
 from autograd.core.op import Effect, Kind, Op, depends_on_values
-from autograd.core.types import Array
+from autograd.core.types import Array, NDArray
 from autograd.kernels import backend
 from autograd.ops.families import linear
 
-# What Hydra, Open MPI, Slurm, MVAPICH and Cray's launchers tell the processes that they start.
-_COUNTS = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "MV2_COMM_WORLD_SIZE")
-_PLACES = ("PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE")
-# A rank sets this to "RANK SIZE", so that the processes that it starts do not join in its place.
+# The launchers of Hydra, Open MPI, Slurm, MVAPICH and Cray set these environment variables.
+_SIZE_NAMES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS", "MV2_COMM_WORLD_SIZE")
+_RANK_NAMES = ("PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE")
+# A rank sets this to "RANK SIZE", so that the processes that it starts do not join as that rank.
 _PARENT = "_AUTOGRAD_PARENT_RANK"
 _LEAVING = ["the end of its script"]
-_CHUNK = 2**30  # elements; before MPI 4 a count is a C int
+_CHUNK = 2**30  # A message has at most this many elements, since before MPI 4 a count is an int.
 
 
 class _Job:
-    def __init__(self, mpi: Any) -> None:
-        self.mpi, self.comm = mpi, mpi.COMM_WORLD.Dup()  # apart from the user's own messages
-        self.pid, self.calls, self.broken = os.getpid(), 0, False
+    """This process's membership of an MPI job with several ranks."""
+
+    def __init__(self, mpi: ModuleType) -> None:
+        self.mpi = mpi
+        self.comm = mpi.COMM_WORLD.Dup()  # A duplicate keeps our messages apart from the user's.
+        self.pid = os.getpid()  # A forked child inherits this object, but is not in the job.
+        self.calls = 0
+        self.broken = False  # Whether another rank has reached the end of its script.
         self.previous_hook, sys.excepthook = sys.excepthook, self.abort
         atexit.register(self.leave)
 
     def is_running(self) -> bool:
         return os.getpid() == self.pid and not self.mpi.Is_finalized()
 
-    def abort(self, *error: Any) -> None:
+    def abort(
+        self, kind: type[BaseException], error: BaseException, traceback: TracebackType | None
+    ) -> None:
+        """Report an uncaught exception, and end every rank so that none waits for this one."""
         try:
             if self.is_running():
                 print(f"rank {RANK} of {SIZE} failed, so the job ends:", file=sys.stderr)
-            self.previous_hook(*error)
+            self.previous_hook(kind, error, traceback)
             sys.stderr.flush()
             sys.stdout.flush()
         finally:
             if self.is_running():
-                time.sleep(0.2)  # the launcher drops whatever output it has not passed on yet
+                time.sleep(0.2)  # The launcher drops any output that it has not passed on yet.
                 self.mpi.COMM_WORLD.Abort(1)
 
     def leave(self) -> None:
+        """Tell the other ranks that this one has reached the end of its script."""
         if self.is_running() and not self.broken:
-            self.disagreement(_LEAVING)  # a rank that goes on is the one to report it
+            self.disagreement(_LEAVING)  # A rank that is still running reports any mismatch.
 
     def disagreement(self, lines: Sequence[str]) -> str | None:
+        """Compare `lines` among all ranks, and describe the first difference if there is one."""
         digest = np.frombuffer(hashlib.sha256("\n".join(lines).encode()).digest(), np.uint8)
         digests = np.empty((SIZE, digest.size), np.uint8)
         self.comm.Allgather(digest, digests)
@@ -72,6 +85,7 @@ class _Job:
         return f"rank 0 is at {ours}, but rank {other} is at {theirs}"
 
     def agree(self, lines: Sequence[str]) -> None:
+        """Raise an error unless every rank is making the call that `lines` describe."""
         has_effect("it communicates with other ranks")
         if self.broken:
             raise RuntimeError("another rank has ended, so this one cannot communicate any more")
@@ -82,7 +96,7 @@ class _Job:
             )
 
 
-# Run in a process of its own, because MPI's start-up holds the interpreter's lock.
+# This script runs in its own process, because MPI's start-up holds the interpreter's lock.
 _WATCHDOG = """
 import os, signal, sys, threading
 def expire():
@@ -95,8 +109,11 @@ timer.cancel()
 """
 
 
-def _start_mpi() -> Any:
-    """It waits for all ranks, and not every launcher notices one that has already ended."""
+def _start_mpi() -> ModuleType:
+    """Import `mpi4py.MPI`, under a watchdog that ends this process if the import takes too long.
+
+    The import waits for all ranks, and not every launcher notices a rank that has already ended.
+    """
     seconds = float(os.environ.get("AUTOGRAD_MPI_START_SECONDS", 120))
     message = (
         f"the other ranks did not join within {seconds:g} s, so the job ends. If none has failed, "
@@ -110,13 +127,16 @@ def _start_mpi() -> Any:
             watchdog.kill()
 
 
-def _join() -> tuple[int, int, Any]:
-    """Alone, a script neither needs MPI nor pays for starting it."""
+def _join() -> tuple[int, int, _Job | None]:
+    """This process's rank, the number of ranks, and the job if this process can communicate.
+
+    A script that runs alone neither needs MPI nor pays for starting it.
+    """
     if _PARENT in os.environ:
         rank, size = map(int, os.environ[_PARENT].split())
         return rank, size, None
-    promised = next((int(os.environ[name]) for name in _COUNTS if name in os.environ), None)
-    launched = any(name in os.environ for name in _PLACES) if promised is None else promised > 1
+    promised = next((int(os.environ[name]) for name in _SIZE_NAMES if name in os.environ), None)
+    launched = any(name in os.environ for name in _RANK_NAMES) if promised is None else promised > 1
     if not launched and "mpi4py.MPI" not in sys.modules:
         return 0, 1, None
     try:
@@ -141,20 +161,22 @@ def _join() -> tuple[int, int, Any]:
 RANK, SIZE, _job = _join()
 
 
-def _agree(lines: Sequence[str]) -> None:
+def _joined_job() -> _Job:
+    """The job, or an error if this process is only the child of a rank."""
     if _job is None or _job.pid != os.getpid():
         raise RuntimeError(
             f"this process was started by rank {RANK}, so it is not in the MPI job and cannot "
             "communicate: return the values to that rank, and make the call there"
         )
-    _job.agree(lines)
+    return _job
 
 
 def begin(lines: Sequence[str]) -> str:
-    """Check that all ranks make the call that `lines` describe. Returns a name for that call."""
-    _agree(lines)
-    _job.calls += 1
-    return f"call {_job.calls}"
+    """Check that all ranks make the call that `lines` describe, and return a name for it."""
+    job = _joined_job()
+    job.agree(lines)
+    job.calls += 1
+    return f"call {job.calls}"
 
 
 def describe(x: Array) -> str:
@@ -163,61 +185,70 @@ def describe(x: Array) -> str:
 
 @functools.cache
 def _is_cuda_aware() -> bool:
-    """Only if the library says so, since a wrong guess is a crash."""
+    """Whether MPI says that it can read GPU memory. A wrong guess would be a crash."""
     if (choice := os.environ.get("AUTOGRAD_CUDA_AWARE_MPI")) is not None:
         return choice == "1"
-    library = ctypes.CDLL(_job.mpi.__file__)  # a lookup also searches what it links to
+    # Looking a symbol up in the extension also searches the libraries that it links to.
+    library = ctypes.CDLL(_joined_job().mpi.__file__)
     query = getattr(library, "MPIX_Query_cuda_support", None)
     return bool(query and query())
 
 
-def _buffer(x: Any, dtype: Any) -> Any:
+def _buffer(x: NDArray, dtype: DTypeLike) -> NDArray:
     """A flat copy of `x` that MPI can read and write."""
     if not backend.on_device(x):
         return np.array(x, dtype, order="C").reshape(-1)
-    with x.device:
-        copy = x.astype(dtype, order="C").reshape(-1)
+    with backend.at(x):
+        copy: Any = x.astype(dtype, order="C").reshape(-1)  # It is CuPy's, which has no stubs.
         if not _is_cuda_aware():
             return copy.get()
-        backend.namespace(x).cuda.get_current_stream().synchronize()  # MPI knows no streams
+        backend.namespace(x).cuda.get_current_stream().synchronize()  # MPI ignores streams.
         return copy
 
 
-def _chunks(flat: Any) -> list[Any]:
+def _chunks(flat: NDArray) -> list[NDArray]:
     return [flat[start : start + _CHUNK] for start in range(0, flat.size, _CHUNK)]
 
 
-def _summed(x: Any, name: str) -> Any:
-    _agree([f"{name}, a sum of {describe(x)}"])
-    flat = _buffer(x, np.float32 if x.dtype == np.float16 else x.dtype)  # MPI has no half
+def _summed(x: NDArray, name: str) -> NDArray:
+    job = _joined_job()
+    job.agree([f"{name}, a sum of {describe(x)}"])
+    flat = _buffer(x, np.float32 if x.dtype == np.float16 else x.dtype)  # MPI has no float16.
     for chunk in _chunks(flat):
-        _job.comm.Allreduce(_job.mpi.IN_PLACE, chunk, _job.mpi.SUM)
+        job.comm.Allreduce(job.mpi.IN_PLACE, chunk, job.mpi.SUM)
     return backend.beside(flat.astype(x.dtype, copy=False).reshape(x.shape), x)
 
 
-def _gathered(x: Any, name: str) -> Any:
-    _agree([f"{name}, a gathering of {describe(x)}"])
+def _gathered(x: NDArray, name: str) -> NDArray:
+    job = _joined_job()
+    job.agree([f"{name}, a gathering of {describe(x)}"])
     flat = _buffer(x, x.dtype)
     out = backend.zeros((SIZE, flat.size), x.dtype, flat)
     if backend.on_device(out):
-        out.device.synchronize()
-    _job.comm.Allgather(flat.view(np.uint8), out.view(np.uint8))
+        out.device.synchronize()  # type: ignore[attr-defined]
+    job.comm.Allgather(flat.view(np.uint8), out.view(np.uint8))
     return backend.beside(out.reshape(SIZE, *x.shape), x)
 
 
-def broadcast(x: Any, root: int) -> Any:
-    flat = _buffer(x, x.dtype)
+def broadcast(x: NDArray, root: int) -> NDArray:
+    """The `x` of rank `root`. The caller must have checked this call with `begin`."""
+    job, flat = _joined_job(), _buffer(x, x.dtype)
     for chunk in _chunks(flat.view(np.uint8)):
-        _job.comm.Bcast(chunk, root)
+        job.comm.Bcast(chunk, root)
     return flat.reshape(x.shape)
 
 
-def _backward(g: Array, name: str, live: Array) -> Array:
-    """It takes `live` to drop it: what this rank discarded, another may have used."""
+def _backward(g: Array, name: str, live: Array | None) -> Array:
+    """Sum the gradient over the ranks.
+
+    Naming `live` stops the engine from passing this rank's mask on, which would be wrong: another
+    rank may have used an element that this one discarded.
+    """
     return summed(g, f"the gradient of {name}")
 
 
-# Internal, since they mean nothing in one process. `name` keeps two calls of one shape apart.
+# These ops are internal, since they mean nothing in a single process. `name` identifies the call,
+# so that the ranks cannot confuse two calls with the same shape.
 summed: Op = linear(
     "all_reduce",
     _summed,

@@ -1,13 +1,12 @@
 """The derivatives of the determinant, to any order and at any rank."""
 
-from typing import Any
-
 import numpy as np
 
 from .. import backend
 from ..backend import NDArray
 
-_TRUSTED = 1e4  # the condition number up to which the determinant times the inverse will do
+# Up to this condition number, the determinant times the inverse is accurate enough.
+_MAX_CONDITION = 1e4
 
 
 def cofactors(a: NDArray, *directions: NDArray) -> NDArray:
@@ -25,6 +24,7 @@ def cofactors(a: NDArray, *directions: NDArray) -> NDArray:
 
 
 def _by_inverse(a: NDArray) -> NDArray | None:
+    """The cofactors by the quick formula, or None if it would be inaccurate for any matrix."""
     det, limits = np.linalg.det(a)[..., None, None], np.finfo(a.dtype)
     if not np.all((abs(det) > limits.tiny) & (abs(det) < limits.max)):
         return None
@@ -33,12 +33,16 @@ def _by_inverse(a: NDArray) -> NDArray | None:
     except np.linalg.LinAlgError:
         return None
     condition = abs(a).max(axis=(-2, -1)) * abs(inverse).max(axis=(-2, -1))
-    return det * inverse.swapaxes(-1, -2) if np.all(condition < _TRUSTED) else None
+    return det * inverse.swapaxes(-1, -2) if np.all(condition < _MAX_CONDITION) else None
 
 
 def _by_rows(a: NDArray, last: NDArray, *others: NDArray) -> NDArray:
-    """The determinant is linear in each row, so its derivative replaces each row in turn."""
-    out: Any = 0
+    """Reduce the order of the derivative by one.
+
+    The determinant is linear in each row, so its derivative along `last` is a sum in which each
+    row in turn is replaced by that of `last`.
+    """
+    out = backend.zeros((), a.dtype, a)
     for row in backend.beside(np.eye(a.shape[-1], dtype=bool), a)[..., None]:
         rest = [np.where(row, 0, x) for x in others]
         out = out + np.where(row, 0, cofactors(np.where(row, last, a), *rest))
@@ -46,14 +50,20 @@ def _by_rows(a: NDArray, last: NDArray, *others: NDArray) -> NDArray:
 
 
 def _exponents(a: NDArray, axis: int) -> NDArray:
+    """The binary exponent of the largest entry along `axis`."""
     return np.clip(np.frexp(abs(a).max(axis=axis, keepdims=True))[1], -1000, 1000).astype(float)
 
 
-def _by_svd(a: NDArray, direction: NDArray = None) -> NDArray:
-    """For a diagonal matrix, the answer is made of products of all but one or two entries."""
+def _by_svd(a: NDArray, direction: NDArray | None = None) -> NDArray:
+    """The cofactors, or their derivative along `direction`, for a matrix of any rank.
+
+    The SVD reduces the problem to a diagonal matrix. Its cofactors are the products of all but one
+    entry, and their derivatives the products of all but two. These products are formed from
+    logarithms so that they cannot overflow, and zero entries are counted separately.
+    """
     finite = np.isfinite(a).all(axis=(-2, -1), keepdims=True)
     a = np.where(finite, a, 0)
-    # The SVD is accurate only relative to the largest entry, so rows and columns are levelled.
+    # The SVD is accurate only relative to the largest entry, so rows and columns are rescaled.
     rows = _exponents(a, -1)
     columns = _exponents(a * np.exp2(-rows), -2)
     u, s, vh = np.linalg.svd(a * np.exp2(-rows) * np.exp2(-columns))
@@ -73,12 +83,13 @@ def _by_svd(a: NDArray, direction: NDArray = None) -> NDArray:
         core = u_bar @ (eye * (products @ f.diagonal(0, -2, -1)[..., None]) - products * f)
     out = core @ vh_bar * (np.linalg.det(u) * np.linalg.det(vh))[..., None, None]
     whole = (logs + rows).sum(axis=-2, keepdims=True) + columns.sum(axis=-1, keepdims=True)
+    # The scale is restored in two halves, since it may overflow where the result does not.
     half = np.exp2((whole - shift - rows - columns) / 2)
     return np.where(finite, np.where(out == 0, 0, out * half * half), np.nan)
 
 
 def inverse_or_nan(a: NDArray) -> NDArray:
-    """The inverse of each matrix, where a singular one gets NaN and spares the others."""
+    """The inverse of each matrix, with NaN in place of an error for each singular one."""
     try:
         return np.linalg.inv(a)
     except np.linalg.LinAlgError:

@@ -2,36 +2,43 @@
 
 import functools
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from .. import backend
-from ..backend import NDArray, Shape
+from ..backend import Axes, DType, NDArray, Shape
 
-_SMALL = 2048  # elements; below this the cost of a call outweighs the cost of the work
-_SHORT = 32  # elements in a row
-_BLOCK = 32
-# A running sum of n equal terms can be off by n / 4 in its last place.
+_SMALL = 2048  # Below this many elements, the cost of a call outweighs the cost of the work.
+_SHORT_ROW = 32  # A row is short if it has at most this many elements.
+_DIRECT_ROWS = 32  # A triangular matrix with at most this many rows is inverted in one call.
+# A running sum of n equal terms can be off by n / 4 units in the last place. These are the most
+# terms that are added one after another in float16, float32 and complex64.
 _MOST_TERMS = {"e": 8, "f": 2048, "F": 2048}
 _TERMS_PER_BLOCK = 256
-LONG_DOT = 32768  # the same limit for BLAS, which keeps several running sums, in float32 at least
-_add_up: Any = np.add.reduce  # what `x.sum` calls, by way of Python
+# This is the same limit for BLAS, which keeps several running sums, each in float32 at least.
+LONG_DOT = 32768
+_add_up: Callable[..., NDArray] = np.add.reduce  # `x.sum` calls this through a Python wrapper.
 _HOST = (np.ndarray, np.generic)
 
 
-def broadcast(x: NDArray, shape: Shape) -> NDArray:
+def broadcast(x: NDArray | np.generic, shape: Shape) -> NDArray:
+    """`np.broadcast_to`, except that it gives a copy where that is faster."""
     if isinstance(x, _HOST) and x.ndim <= len(shape) and math.prod(shape) < _SMALL:
-        out = np.empty(shape, x.dtype)  # several times faster than making the view
+        out = np.empty(shape, x.dtype)  # This is several times faster than making the view.
         out[...] = x
         return out
-    if type(x) is np.ndarray and x.shape == (*shape[:-1], 1) and shape[-1] <= _SHORT:
-        return x.repeat(shape[-1], -1)  # each op on a view would pay for a call per row
+    if type(x) is np.ndarray and x.shape == (*shape[:-1], 1) and shape[-1] <= _SHORT_ROW:
+        return x.repeat(shape[-1], -1)  # Each op on a view would pay for a call per row.
     return np.broadcast_to(x, shape)
 
 
-def total(x: NDArray, axes: Shape, keepdims: bool) -> NDArray:
-    """NumPy's sum, to the last bit. It adds fewer than eight terms in order, but slowly."""
+def total(x: NDArray, axes: Axes, keepdims: bool) -> NDArray:
+    """NumPy's sum, to the last bit.
+
+    NumPy adds a row of fewer than eight terms from left to right, but slowly. Adding whole columns
+    gives the same result much sooner.
+    """
     if type(x) is not np.ndarray:
         return x.sum(axis=axes, keepdims=keepdims)
     if x.ndim > 1 and 1 < x.shape[-1] < 8 and axes == (x.ndim - 1,) and x.size >= _SMALL:
@@ -43,24 +50,30 @@ def total(x: NDArray, axes: Shape, keepdims: bool) -> NDArray:
     return _add_up(x, axes, None, None, keepdims)
 
 
-def most_terms(dtype: Any) -> float:
-    """How many terms may be added one after another in `dtype`, for an error of a few places."""
+def most_terms(dtype: DType) -> float:
+    """How many terms may be added one after another in `dtype`, with little rounding error."""
     return _MOST_TERMS.get(dtype.char, math.inf)
 
 
-def is_narrow(dtype: Any) -> bool:
+def is_narrow(dtype: DType) -> bool:
+    """Whether a long sum in `dtype` loses too many digits."""
     return dtype.char in _MOST_TERMS
 
 
-def wider(dtype: Any) -> Any:
+def wider(dtype: DType) -> DType:
     """The dtype in which longer sums of `dtype` are made."""
     return np.result_type(dtype, np.float64)
 
 
 @functools.lru_cache(256)
-def _how_to_sum(whole: Shape, shape: Shape, dtype: Any) -> tuple[Shape, Shape | None, NDArray, Any]:
-    """The axes to sum over; the shape and vector of ones with which BLAS does it, if it can; and
-    the dtype to sum in.
+def _how_to_sum(
+    whole: Shape, shape: Shape, dtype: DType
+) -> tuple[Axes, Shape | None, NDArray | None, DType]:
+    """Plan the sum of an array of shape `whole` down to `shape`.
+
+    Returns:
+        The axes to sum over; the shape in which BLAS can do the sum as a product with a vector of
+        ones, or None; that vector, if it is short; and the dtype to sum in.
     """
     padded = (1,) * (len(whole) - len(shape)) + shape
     axes = tuple(k for k, n in enumerate(padded) if n != whole[k])
@@ -70,7 +83,7 @@ def _how_to_sum(whole: Shape, shape: Shape, dtype: Any) -> tuple[Shape, Shape | 
         return axes, None, None, working
     # NumPy pays for a call per row, which dominates when rows are short. BLAS does not.
     before, after = math.prod(whole[: axes[0]]), math.prod(whole[axes[-1] + 1 :])
-    ones = np.ones(count, dtype) if count <= _SMALL else None  # a long one is not worth keeping
+    ones = np.ones(count, dtype) if count <= _SMALL else None  # A long one is not worth caching.
     if after > 1:
         return axes, (before, count, after), ones, working
     return axes, (before, count) if count <= 256 else None, ones, working
@@ -90,8 +103,8 @@ def sum_to_shape(x: NDArray, shape: Shape) -> NDArray:
     return out if out.shape == shape else out.reshape(shape)
 
 
-def _sum_by_blocks(x: NDArray, working: Any) -> NDArray:
-    """The sum over the middle one of three axes: short sums by BLAS, then theirs in `working`."""
+def _sum_by_blocks(x: NDArray, working: DType) -> NDArray:
+    """Sum over the middle of three axes. BLAS sums blocks, which are added in dtype `working`."""
     before, count, after = x.shape
     whole = count - count % _TERMS_PER_BLOCK
     blocks = x[:, :whole].reshape(before, -1, _TERMS_PER_BLOCK, after)
@@ -100,11 +113,13 @@ def _sum_by_blocks(x: NDArray, working: Any) -> NDArray:
 
 
 def matmul(x: NDArray, y: NDArray) -> NDArray:
+    """`np.matmul`, with the operands arranged so that BLAS runs at full speed."""
     if type(x) is np.ndarray and type(y) is np.ndarray:
         if x.ndim > 2 and y.ndim == 2 and x.size >= _SMALL and x.flags.c_contiguous:
-            flat = matmul(x.reshape(-1, x.shape[-1]), y)  # one large product, not many small ones
+            # One large product is faster than many small ones.
+            flat = matmul(x.reshape(-1, x.shape[-1]), y)
             return flat.reshape(*x.shape[:-1], y.shape[1])
-        # Some NumPy versions pass BLAS by for a broadcast operand, such as the gradient of a sum.
+        # Some NumPy versions skip BLAS for a broadcast operand, such as the gradient of a sum.
         if 0 in x.strides and 0 in x.strides[-2:]:
             x = x.copy()
         if 0 in y.strides and 0 in y.strides[-2:]:
@@ -120,8 +135,9 @@ def invert_lower(a: NDArray) -> NDArray:
 
 
 def _invert_into(a: NDArray, out: NDArray) -> None:
+    """Write the inverse of the lower triangle of `a` into `out`, which holds zeros."""
     n = a.shape[-1]
-    if n <= _BLOCK or backend.on_device(a):
+    if n <= _DIRECT_ROWS or backend.on_device(a):
         # Transposed, the matrix is upper triangular and LU factorisation swaps no rows.
         out[...] = np.linalg.inv(np.tril(a).swapaxes(-1, -2)).swapaxes(-1, -2)
         return

@@ -1,17 +1,16 @@
-"""The QR decomposition. `factors` are the reduced `(q, r)`."""
-
-from collections.abc import Sequence
-from typing import Any
+"""The QR decomposition. `factors` are the reduced `(q, r)`; see `ops.linalg.factors`."""
 
 import numpy as np
 
 from autograd.core.dispatch import define_op
+from autograd.core.op import Kind
 from autograd.core.tensor import Tensor
-from autograd.core.types import Array
+from autograd.core.types import Array, ArrayType, NDArray, Shaped
 from autograd.kernels import backend, linalg
 from autograd.ops.elementwise.arithmetic import conj
-from autograd.ops.linalg.factors import attach, batch_all, factoring
+from autograd.ops.linalg.factors import Factors, attach, batch_all, constant_op
 from autograd.ops.linalg.matmul import matmul
+from autograd.ops.linalg.results import lapack_dtype
 from autograd.ops.linalg.solvers import (
     adjoint,
     hermitian,
@@ -20,53 +19,65 @@ from autograd.ops.linalg.solvers import (
     triangle,
     up_to_last,
 )
+from autograd.ops.results import BOOL, type_of
 from autograd.ops.shape import swap
 
-qr = factoring("qr", lambda a, mode: tuple(backend.gaps.qr(a, mode)), "reduced")
+
+def _qr_result(a: Shaped, mode: str) -> tuple[ArrayType, ArrayType]:
+    (*stack, m, n), dtype = a.shape, lapack_dtype(a)
+    if mode == "raw":
+        return ArrayType((*stack, n, m), dtype), ArrayType((*stack, min(m, n)), dtype)
+    k = m if mode == "complete" else min(m, n)
+    return ArrayType((*stack, m, k), dtype), ArrayType((*stack, k, n), dtype)
 
 
-def _dependent(r: Any) -> Any:
-    """A row that marks the first column in the span of those before it, and all after that one."""
+# The `mode` is "reduced", "complete" or "raw".
+qr = constant_op("qr", lambda a, mode: tuple(backend.gaps.qr(a, mode)), _qr_result)
+
+
+def _dependent(r: NDArray) -> NDArray:
+    """A mask of one row, set from the first column that lies in the span of those before it."""
     sizes = abs(r.diagonal(0, -2, -1))[..., None, :]
     noise = linalg.spectra.rounding(r.dtype, r.shape[-1]) * abs(r).sum(axis=-2, keepdims=True)
     return (~(sizes > noise)).cumsum(axis=-1) > 0
 
 
-dependent = factoring("dependent_columns", _dependent)
+dependent = constant_op(
+    "dependent_columns", _dependent, lambda r: ArrayType((*r.shape[:-2], 1, r.shape[-1]), BOOL)
+)
 
 
-def _usable(a: Array, q: Array, factors: Sequence[Array]) -> tuple[Array, Array]:
+def _q_and_inverse(a: Array, q: Array, factors: Factors) -> tuple[Array, Array]:
     """`q` and the transposed inverse of `r`, with harmless stand-ins for the dependent columns."""
-    _, r = factors or qr(a, "reduced")
+    _, r = factors or qr.outputs(a, "reduced")
     bad = dependent(r)
     q, r = np.where(bad, 0, q), np.where(bad, identity(r), r)
-    if isinstance(a, Tensor):  # a further derivative may be taken
+    if isinstance(a, Tensor):  # A higher derivative may be taken, for which `r` depends on `a`.
         r = attach(r, matmul(adjoint(q), np.where(bad, 0, a)))
     return q, invert_lower(swap(r))
 
 
-def _vjp(g: Array, a: Array, factors: Sequence[Array], out: Array) -> Array:
-    q, inverse = _usable(a, out, factors)
-    return matmul(g - matmul(conj(q), hermitian(matmul(swap(q), g), True)), inverse)
+def _orthonormal_vjp(g: Array, a: Array, factors: Factors, out: Array) -> Array:
+    q, inverse = _q_and_inverse(a, out, factors)
+    return matmul(g - matmul(conj(q), hermitian(matmul(swap(q), g), upper=True)), inverse)
 
 
-def _jvp(t: Array, a: Array, factors: Sequence[Array], out: Array) -> Array:
-    q, inverse = _usable(a, out, factors)
+def _orthonormal_jvp(t: Array, a: Array, factors: Factors, out: Array) -> Array:
+    q, inverse = _q_and_inverse(a, out, factors)
     y = matmul(t, swap(inverse))
     x = matmul(adjoint(q), y)
     return y - matmul(q, (x + adjoint(x)) * triangle(x, 0.5).T)
 
 
-# `q`, for a square or tall matrix. The derivatives of its dependent columns mean nothing.
+# This gives `q` for a square or tall matrix. The derivatives of its dependent columns mean nothing.
 orthonormal = define_op(
     "orthonormal",
     lambda a, *factors: backend.copy(factors[0]) if factors else backend.gaps.qr(a)[0],
-    vjp=[_vjp],
-    jvp=[_jvp],
-    spread=lambda live: up_to_last(live.any(axis=-2)),  # a column comes from those up to its own
+    kind=Kind.GENERAL,
+    result=lambda a, *factors: type_of(factors[0]) if factors else _qr_result(a, "reduced")[0],
+    vjp=[_orthonormal_vjp],
+    jvp=[_orthonormal_jvp],
+    # A column of `q` depends on the columns of `a` up to its own.
+    spread=lambda live: up_to_last(live.any(axis=-2)),
     batch=batch_all,
-    samples=lambda array: [
-        (a + np.eye(*a.shape[-2:], dtype=a.dtype),)
-        for a in (array(3, 2, low=0.1, high=0.4), array(2, 2, 2, low=0.1, high=0.4))
-    ],
 )

@@ -1,49 +1,64 @@
-"""The singular value decomposition and the pseudo-inverse. `factors` are the thin `(u, s, vh)`."""
+"""The singular value decomposition and the pseudo-inverse.
 
-from collections.abc import Sequence
-from typing import Any
+`factors` are the thin `(u, s, vh)`; see `ops.linalg.factors`.
+"""
 
 import numpy as np
 
 from autograd.core.dispatch import define_op
-from autograd.core.op import Op
-from autograd.core.rules import Joint
+from autograd.core.op import Kind, Op
+from autograd.core.partial import Gradient
 from autograd.core.tensor import Tensor
-from autograd.core.types import Array
+from autograd.core.types import Array, ArrayType, NDArray, Shaped
 from autograd.kernels import backend, linalg
 from autograd.ops.elementwise.arithmetic import conj
-from autograd.ops.linalg.eigen import Factors, eigenvectors, mixed, share_out
-from autograd.ops.linalg.factors import (
-    attach,
-    batch_all,
-    column_dots,
-    factoring,
-    live_matrices,
-    of_live_matrices,
-    only,
-)
+from autograd.ops.linalg.eigen import eigenvectors, share_gradient, share_tangent
+from autograd.ops.linalg.factors import Factors, attach, batch_all, column_dots, constant_op
+from autograd.ops.linalg.masks import live_matrices, of_live_matrices, only_columns
 from autograd.ops.linalg.matmul import matmul
-from autograd.ops.linalg.solvers import adjoint, identity
+from autograd.ops.linalg.projectors import projector
+from autograd.ops.linalg.results import lapack_dtype, per_pair, real_dtype
+from autograd.ops.linalg.solvers import adjoint
+from autograd.ops.results import type_of
 from autograd.ops.shape import swap
 
 
-def _svd(a: Any, full: bool = False) -> tuple[Any, ...]:
+def _svd(a: NDArray, full: bool = False) -> tuple[NDArray, ...]:
     return tuple(backend.gaps.svd(a, full))
 
 
-def _svd_or_nan(a: Any) -> tuple[Any, ...]:
-    """For derivatives. LAPACK may give up on a matrix that is not finite, and yet discarded."""
+def _svd_or_nan(a: NDArray) -> tuple[NDArray, ...]:
+    """The thin SVD, with NaN for a matrix that is not finite.
+
+    Rules use this, because LAPACK may raise an error for a matrix whose result was discarded.
+    """
     if backend.surely_finite(a):
         return _svd(a)
-    finite = np.isfinite(a).all(axis=(-2, -1), keepdims=True)
+    finite = np.all(np.isfinite(a), axis=(-2, -1), keepdims=True)
     u, s, vh = _svd(np.where(finite, a, 0))
     return np.where(finite, u, np.nan), np.where(finite[..., 0], s, np.nan), vh
 
 
-svd = factoring("svd", _svd, False)
-svd_or_nan = factoring("svd_or_nan", _svd_or_nan)
-shares = factoring(
-    "singular_shares", lambda a, *factors: linalg.spectra.singular_shares(a, *factors or _svd(a))
+def _svd_result(a: Shaped, full: bool = False) -> tuple[ArrayType, ArrayType, ArrayType]:
+    (*stack, m, n), dtype = a.shape, lapack_dtype(a)
+    k = min(m, n)
+    return (
+        ArrayType((*stack, m, m if full else k), dtype),
+        ArrayType((*stack, k), real_dtype(dtype)),
+        ArrayType((*stack, n if full else k, n), dtype),
+    )
+
+
+def _values_result(a: Shaped, *factors: Shaped) -> ArrayType:
+    return type_of(factors[1]) if factors else _svd_result(a)[1]
+
+
+svd = constant_op("svd", _svd, _svd_result)
+svd_or_nan = constant_op("svd_or_nan", _svd_or_nan, _svd_result)
+shares = constant_op(
+    "singular_shares",
+    lambda a, *factors: linalg.spectra.singular_shares(a, *factors or _svd(a)),
+    lambda a, *factors: per_pair(_values_result(a, *factors)),
 )
 
 
@@ -55,9 +70,10 @@ def _gram(a: Array, s: Array) -> tuple[Array, Array]:
 
 
 def singular_vectors(a: Array, u: Array, s: Array, vh: Array) -> tuple[Array, Array]:
-    """The constants `u` and `v`, as functions of `a`.
+    """The singular vectors `u` and `v`, with their derivatives with respect to `a` attached.
 
-    Only derivatives go by way of the Gram matrix. Its gaps come from `s`, and lose no digits.
+    Only the derivatives go by way of the Gram matrix. The gaps between its eigenvalues are computed
+    from `s`, so squaring the matrix loses no digits.
     """
     if not isinstance(a, Tensor) or not s.size:
         return u, adjoint(vh)
@@ -70,29 +86,32 @@ def singular_vectors(a: Array, u: Array, s: Array, vh: Array) -> tuple[Array, Ar
     return attach(u, matmul(a, v) / lengths, null), v
 
 
-def _values_vjp(g: Array, a: Array, factors: Factors, live: Array) -> Array:
-    factors = factors or svd_or_nan(a)
+def _values_vjp(g: Array, a: Array, factors: Factors, live: Array | None) -> Gradient:
+    factors = factors or svd_or_nan.outputs(a)
     u, v = singular_vectors(a, *factors)
-    g, columns = share_out(shares(a, *factors), g, live)
-    return of_live_matrices(matmul(only(conj(u) * g, columns), swap(only(v, columns))), columns)
+    g, columns = share_gradient(shares(a, *factors), g, live)
+    d = matmul(only_columns(conj(u) * g, columns), swap(only_columns(v, columns)))
+    return of_live_matrices(d, columns)
 
 
 def _values_jvp(t: Array, a: Array, factors: Factors) -> Array:
-    factors = factors or svd_or_nan(a)
+    factors = factors or svd_or_nan.outputs(a)
     u, v = singular_vectors(a, *factors)
     parts, slopes = shares(a, *factors), column_dots(conj(u), matmul(t, v)).real
-    # A zero singular value is a kink. Its slope of zero must not pass for a constant one.
+    # A zero singular value is a kink, where the slope is taken as zero. The added term keeps that
+    # slope a function of `a`, so that a higher derivative does not mistake it for a constant.
     kinks = (parts == 0).all(axis=-1)
-    return mixed(parts, slopes) + 0 * np.where(kinks, slopes[..., 0, :], 0)
+    return share_tangent(parts, slopes) + 0 * np.where(kinks, slopes[..., 0, :], 0)
 
 
 singular_values: Op = define_op(
     "singular_values",
     lambda a, *factors: backend.copy(factors[1]) if factors else backend.gaps.svd(a, False, False),
+    kind=Kind.GENERAL,
+    result=_values_result,
     vjp=[_values_vjp],
     jvp=[_values_jvp],
     batch=batch_all,
-    samples=lambda array: [(array(3, 2),), (array(2, 2, 3),)],
 )
 
 
@@ -106,70 +125,23 @@ def _pinv_vjp(g: Array, a: Array, out: Array) -> Array:
     return conj(tall - matmul(a, matmul(out, tall)) + wide - matmul(wide, matmul(out, a)) - inside)
 
 
-# The derivative is that along the matrices of the same rank, as NumPy's cutoff keeps the rank.
+def _pinv_result(a: Shaped, *known: Shaped) -> ArrayType:
+    if known:
+        return type_of(known[0])
+    *stack, m, n = a.shape
+    return ArrayType((*stack, n, m), lapack_dtype(a) if m and n else a.dtype)
+
+
+# `known` holds the pseudo-inverse, if the caller has computed it. The derivative is taken among the
+# matrices of the same rank, because NumPy's cutoff keeps the rank under a small change.
 pseudoinverse = define_op(
     "pseudoinverse",
     lambda a, *known: backend.copy(known[0]) if known else backend.gaps.pinv(a),
+    kind=Kind.GENERAL,
+    result=_pinv_result,
     vjp=[_pinv_vjp],
     spread=live_matrices,
     batch=batch_all,
-    samples=lambda array: [
-        (a + np.eye(*a.shape[-2:], dtype=a.dtype),)
-        for a in (array(3, 2, low=-0.3, high=0.3), array(2, 2, 3, low=-0.3, high=0.3))
-    ],
-)
-
-
-def _split(gram: Any) -> Sequence[Any]:
-    """For want of a `cut`: the roots of the eigenvalues, the vectors, and only the largest kept."""
-    w, v = backend.gaps.eigh(_even(gram))
-    return np.sqrt(w), v, w == w[..., -1:]
-
-
-def _projector(gram: Any, *cut: Any) -> Any:
-    _, v, kept = cut or _split(gram)
-    return (v * kept[..., None, :]) @ adjoint(v)
-
-
-def _even(x: Array) -> Array:
-    return (x + adjoint(x)) / 2
-
-
-def _slope_vjp(
-    g: Array, gram: Array, b: Array, cut: Factors, out: Array, wanted: Sequence[bool]
-) -> tuple[Array, Array]:
-    c = swap(g)
-    y = projector_slope(gram, c, *cut)
-    if not wanted[0]:
-        return None, swap(y)
-    # From differentiating `gram @ P == P @ gram` and `P @ P == P` twice.
-    sign = 2 * projector(gram, *cut) - identity(gram)
-    across = matmul(matmul(b, y) - matmul(y, b) + matmul(c, out) - matmul(out, c), sign)
-    second = projector_slope(gram, across, *cut) - matmul(sign, matmul(out, y) + matmul(y, out))
-    return swap(_even(second)), swap(y)
-
-
-def _gram_sample(array: Any) -> Any:
-    a = array(3, 3, low=-0.3, high=0.3)
-    return a + np.diag([1, 2, 4]).astype(a.dtype)
-
-
-# Onto some eigenvectors of a Gram matrix. A tie within the kept ones or the others does no harm.
-projector: Op = define_op(
-    "projector",
-    _projector,
-    vjp=[lambda g, gram, cut: swap(_even(projector_slope(gram, swap(g), *cut)))],
-    spread=live_matrices,
-    batch=batch_all,
-    samples=lambda array: [(_gram_sample(array),)],
-)
-projector_slope: Op = define_op(
-    "projector_slope",
-    lambda gram, b, *cut: linalg.spectra.projector_slope(b, *cut or _split(gram)),
-    vjp=Joint(_slope_vjp, "gram b"),
-    spread=live_matrices,
-    batch=batch_all,
-    samples=lambda array: [(_gram_sample(array), array(3, 3))],
 )
 
 

@@ -1,22 +1,26 @@
-"""Linear systems, inverses and the Cholesky factor."""
+"""Linear systems, inverses and the Cholesky factor, with helpers for the triangles of a matrix."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from autograd.core.op import Effect, Op
-from autograd.core.partial import is_clean, keep
+from autograd.core.op import Effect, Kind, Op
+from autograd.core.partial import Gradient, is_clean, keep, value_of
 from autograd.core.rules import Joint
-from autograd.core.types import Array
+from autograd.core.types import Array, ArrayType, Shaped
 from autograd.kernels import backend, linalg
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.families import constant, multilinear_jvp, stacked
+from autograd.ops.linalg.masks import any_along, live_matrices
 from autograd.ops.linalg.matmul import matmul, product, without_discarded
+from autograd.ops.linalg.results import lapack_dtype, square_result, stack_shape
 from autograd.ops.reduce.scans import cummax, flipped
+from autograd.ops.results import by_broadcasting, same_as_first
 from autograd.ops.shape import swap
 
 
 def adjoint(x: Array) -> Array:
+    """The conjugate transpose of each matrix."""
     return conj(swap(x))
 
 
@@ -34,6 +38,7 @@ def identity(x: Array) -> Array:
 
 
 def lower_part(x: Array) -> Array:
+    """`x` with zeros above the diagonal. The elements that were there count as discarded."""
     return np.where(constant(np.tri(x.shape[-1], dtype=bool), x), x, 0)
 
 
@@ -43,41 +48,46 @@ def hermitian(x: Array, upper: bool = False) -> Array:
     return half + adjoint(half)
 
 
-def fold(d: Array, upper: bool = False) -> Array:
+def fold(d: Array, upper: bool = False) -> Gradient:
     """The transpose of `hermitian`: NumPy reads one triangle, so the whole gradient goes there."""
     half = triangle(d, 0.5).T if upper else triangle(d, 0.5)
     return keep((d + adjoint(d)) * half, half > 0)
 
 
-def well_conditioned(array: Any, *shape: int) -> Any:
-    a = array(*shape, low=-0.5, high=0.5)
-    return a + 2 * np.eye(shape[-1], dtype=a.dtype)
+def up_to_last(used: Array) -> Array:
+    """A mask of one row, which is set up to the last position where the vector `used` is set."""
+    later = constant(np.tri(used.shape[-1], dtype=bool), used)
+    return any_along(used[..., None] & later, -2)
 
 
-def _solve_vjp(g: Array, a: Array, out: Array, live: Array, wanted: Any) -> tuple[Array, Array]:
-    to_b, to_a = solve(swap(a), g), None
-    if live is not None:  # each column is a system of its own
-        to_b = keep(to_b, live.any(axis=-2, keepdims=True))
-    if wanted[0] and live is None:
-        to_a = product(-to_b, swap(out))
-    elif wanted[0]:
-        to_a = product(-to_b.value, swap(without_discarded(out, live, -2)))
-        to_a = keep(to_a, live.any(axis=(-2, -1), keepdims=True))
-    return to_a, to_b
+def _solve_vjp(
+    g: Array, a: Array, out: Array, live: Array | None, wanted: Sequence[bool]
+) -> tuple[Gradient | None, Gradient]:
+    solution = solve(swap(a), g)
+    if live is None:
+        return product(-solution, swap(out)) if wanted[0] else None, solution
+    to_b = keep(solution, any_along(live, -2))  # Each column is a system of its own.
+    if not wanted[0]:
+        return None, to_b
+    to_a = product(-value_of(to_b), swap(without_discarded(out, live, -2)))
+    return keep(to_a, live_matrices(live)), to_b
 
 
+def _solve_result(a: Shaped, b: Shaped) -> ArrayType:
+    return ArrayType((*stack_shape(a, b), *b.shape[-2:]), lapack_dtype(a, b))
+
+
+# The right-hand side `b` is a matrix, never a vector.
 solve: Op = stacked(
     "solve",
     lambda a, b: backend.gaps.solve(a, b),
     Joint(_solve_vjp, "a b"),
+    kind=Kind.GENERAL,
     effect=Effect.MAY_RAISE,
+    result=_solve_result,
     jvp=[lambda t, a, out: -solve(a, matmul(t, out)), lambda t, a: solve(a, t)],
     core=[2, 2],
     out_core=2,
-    samples=lambda array: [
-        (well_conditioned(array, 3, 3), array(2, 3, 2)),
-        (well_conditioned(array, 2, 2, 2), array(2, 1)),
-    ],
 )
 
 
@@ -85,62 +95,59 @@ def _inv_vjp(g: Array, out: Array) -> Array:
     return -matmul(swap(out), matmul(g, swap(out)))
 
 
-# Unless it is `strict`, a singular matrix gives NaN and no error, as it may yet be discarded.
+# Unless `strict` is set, a singular matrix gives NaN and no error, since it may yet be discarded.
 inv: Op = stacked(
     "inv",
     lambda a, strict: np.linalg.inv(a) if strict else linalg.cofactors.inverse_or_nan(a),
     [_inv_vjp],
+    kind=Kind.GENERAL,
     effect=Effect.MAY_RAISE,
+    result=square_result,
     jvp=[lambda t, out: -matmul(out, matmul(t, out))],
     core=[2],
     out_core=2,
-    samples=lambda array: [
-        (well_conditioned(array, 3, 3), True),
-        (well_conditioned(array, 2, 2, 2), False),
-    ],
 )
 
-_FLIPPED = {"L": "U", "U": "L", "G": "G"}
+_TRANSPOSED_FORM = {"L": "U", "U": "L", "G": "G"}
 
+
+def _triangular_left_vjp(g: Array, y: Array, forms: str) -> Array:
+    return triangular_product(g, swap(y), forms[2] + _TRANSPOSED_FORM[forms[1]] + forms[0])
+
+
+def _triangular_right_vjp(g: Array, x: Array, forms: str) -> Array:
+    return triangular_product(swap(x), g, _TRANSPOSED_FORM[forms[0]] + forms[2] + forms[1])
+
+
+# The kernel's docstring explains `forms`.
 triangular_product: Op = stacked(
     "triangular_product",
     linalg.triangular.product,
-    [
-        lambda g, y, forms: triangular_product(
-            g, swap(y), forms[2] + _FLIPPED[forms[1]] + forms[0]
-        ),
-        lambda g, x, forms: triangular_product(
-            swap(x), g, _FLIPPED[forms[0]] + forms[2] + forms[1]
-        ),
-    ],
+    [_triangular_left_vjp, _triangular_right_vjp],
+    kind=Kind.GENERAL,
+    result=by_broadcasting(linalg.triangular.product),
     jvp=multilinear_jvp,
     core=[2, 2],
     out_core=2,
-    samples=lambda array: [(array(3, 3), array(2, 3, 3), "ULL"), (array(2, 2), array(2, 2), "GUG")],
 )
 
 invert_lower: Op = stacked(
     "invert_lower",
     linalg.dense.invert_lower,
     [lambda g, out: lower_part(-matmul(swap(out), matmul(lower_part(g), swap(out))))],
+    kind=Kind.GENERAL,
+    result=same_as_first,
     jvp=[lambda t, out: -matmul(out, matmul(lower_part(t), out))],
     core=[2],
     out_core=2,
-    samples=lambda array: [(well_conditioned(array, 2, 3, 3),)],
 )
 
 
-def up_to_last(used: Array) -> Array:
-    """A row that is set up to the last place where the vector `used` is."""
-    later = constant(np.tri(used.shape[-1], dtype=bool), used)
-    return (used[..., None] & later).any(axis=-2, keepdims=True)
-
-
-def _cholesky_vjp(g: Array, out: Array, live: Array) -> Array:
+def _cholesky_vjp(g: Array, out: Array, live: Array | None) -> Gradient:
     if live is not None:
-        # An element comes from those to its left, and from the rows up to that of its column.
+        # Element (i, j) of the factor depends on those to its left, and on the rows up to row j.
         live, last = live & constant(np.tri(out.shape[-1], dtype=bool), out), out.ndim - 1
-        rows = swap(up_to_last(live.any(axis=-2)))
+        rows = swap(up_to_last(any_along(live, -2, keepdims=False)))
         if not backend.surely_all(rows):
             used = rows | flipped(cummax(flipped(live, last), last), last)
             return keep(_cholesky_vjp(g, np.where(used, out, identity(out)), None), used)
@@ -152,13 +159,14 @@ def _cholesky_vjp(g: Array, out: Array, live: Array) -> Array:
 
 def _cholesky_jvp(t: Array, out: Array) -> Array:
     if is_clean(out):
-        return _pushed(t, out)
-    lost = np.isnan(out)  # the products would carry a NaN to elements that do not come from it
-    d = _pushed(np.where(lost, 0, t), np.where(lost, identity(out), out))
+        return _finite_cholesky_jvp(t, out)
+    # The products would carry a NaN to elements that do not depend on it, so it is set aside.
+    lost = np.isnan(out)
+    d = _finite_cholesky_jvp(np.where(lost, 0, t), np.where(lost, identity(out), out))
     return np.where(lost, np.nan, d)
 
 
-def _pushed(t: Array, out: Array) -> Array:
+def _finite_cholesky_jvp(t: Array, out: Array) -> Array:
     inverse, half = invert_lower(out), triangle(out, 0.5)
     return matmul(out, matmul(inverse, matmul(hermitian(t), adjoint(inverse))) * half)
 
@@ -167,9 +175,10 @@ cholesky = stacked(
     "cholesky",
     lambda a: backend.gaps.cholesky(a),
     [_cholesky_vjp],
+    kind=Kind.GENERAL,
     effect=Effect.MAY_RAISE,
+    result=square_result,
     jvp=[_cholesky_jvp],
     core=[2],
     out_core=2,
-    samples=lambda array: [(well_conditioned(array, *s),) for s in [(3, 3), (2, 2, 2), (0, 0)]],
 )

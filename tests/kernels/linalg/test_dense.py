@@ -1,3 +1,5 @@
+"""The fast paths for sums and broadcasts agree with NumPy."""
+
 import numpy as np
 import pytest
 

@@ -1,3 +1,5 @@
+"""The product by blocks agrees with the plain product of the triangles."""
+
 import itertools
 
 import numpy as np

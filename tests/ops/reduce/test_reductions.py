@@ -12,7 +12,7 @@ NAN, INF = np.nan, np.inf
 
 
 def gradients(fn, x):
-    """Of the sum of `fn`: in reverse, in forward mode, and in reverse where no shortcut applies."""
+    """The gradient of the sum of `fn`: alone, and under `jvp` and `vmap`, which avoid shortcuts."""
     x = np.array(x, float)
 
     def summed(y):
@@ -84,8 +84,8 @@ def test_ties_kinks_and_singular_points(fn, x, expected):
     ],
 )
 def test_product_whatever_the_range_of_the_partial_products(x):
-    places = range(min(len(x), 4))
-    expected = [float(mpmath.fprod(x[:k] + x[k + 1 :])) for k in places]
+    positions = range(min(len(x), 4))
+    expected = [float(mpmath.fprod(x[:k] + x[k + 1 :])) for k in positions]
     for found in gradients(np.prod, x):
         np.testing.assert_allclose(found[:4], expected, rtol=1e-12, atol=1e-320)
 
@@ -203,7 +203,7 @@ def test_an_element_that_a_quantile_gives_no_weight_is_discarded():
         lambda x: scans.cummax(x, 0),
         lambda x: np.convolve(x, x)[:2],
         lambda x: np.interp(x, [0, 5], [0, 1]),
-        lambda x: np.polymul(x[::2] - 1, [1, 1]),  # a leading zero, whose move changes the shape
+        lambda x: np.polymul(x[::2] - 1, [1, 1]),  # Moving a leading zero changes the shape.
     ],
 )
 def test_a_true_nan_shows(fn):
