@@ -1,4 +1,4 @@
-"""Compiled libraries on disk. An entry is the library's bytes, and then their SHA-256.
+"""Keeps compiled libraries on disk. An entry is a library's bytes, followed by their SHA-256.
 
 Entries can always be built again, so the directory may be deleted at any time.
 """
@@ -16,22 +16,24 @@ from typing import TypeVar
 from .. import notices
 
 T = TypeVar("T")
-LIMIT = 64 * 2**20  # bytes
-_DIGEST = 32
-_PREFIX = "kernels-"  # nothing else in the directory is ours to remove
+LIMIT = 64 * 2**20  # The most bytes that the entries may take.
+_DIGEST_SIZE = 32
+_PREFIX = "kernels-"  # Only files with this prefix are ever removed.
 
 
 def directory() -> Path:
+    """The cache's directory, which is made if need be. Raises `OSError` if it is unsafe."""
     chosen = os.environ.get("AUTOGRAD_CACHE_DIR")
     bases = [os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")]
-    base = next(filter(os.path.isabs, bases), "")  # never the working directory, unless asked
+    # A relative path would put the cache in the working directory.
+    base = next(filter(os.path.isabs, bases), "")
     if not chosen and not base:
         raise FileNotFoundError("this user has no home directory")
     path = Path(os.path.expanduser(chosen or os.path.join(base, "autograd"))).absolute()
     path.mkdir(0o700, parents=True, exist_ok=True)
-    about = path.stat()
-    # We run what is in it, so nobody else may be able to put anything there.
-    if about.st_uid != os.geteuid() or about.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+    status = path.stat()
+    # The files in it are run, so no other user may be able to write there.
+    if status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
         raise PermissionError(f"other users can write to {path}")
     return path
 
@@ -41,7 +43,7 @@ def fetch(key: str, build: Callable[[], bytes], load: Callable[[str], T]) -> T:
     with contextlib.suppress(OSError):
         path = directory() / f"{_PREFIX}{key}.so"
         stored = path.read_bytes()
-        if stored[-_DIGEST:] == _digest(key, stored[:-_DIGEST]):
+        if stored[-_DIGEST_SIZE:] == _digest(key, stored[:-_DIGEST_SIZE]):
             with contextlib.suppress(OSError):
                 os.utime(path)
             return load(str(path))
@@ -63,11 +65,12 @@ def _digest(key: str, library: bytes) -> bytes:
 
 
 def _store(folder: Path, key: str, library: bytes, load: Callable[[str], T]) -> T:
+    """Write an entry atomically, and load it."""
     handle, name = tempfile.mkstemp(".part", f"{_PREFIX}{key}", folder)
     try:
         with os.fdopen(handle, "wb") as file:
             file.write(library + _digest(key, library))
-        loaded = load(name)  # under this name, no other process can take it away first
+        loaded = load(name)  # Under its temporary name, no other process can remove it first.
         os.replace(name, folder / f"{_PREFIX}{key}.so")
     finally:
         Path(name).unlink(missing_ok=True)
@@ -80,10 +83,10 @@ def _trim(folder: Path) -> None:
     entries = []
     for path in folder.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
-            about = path.stat()
+            status = path.stat()
             if path.suffix == ".so":
-                entries.append((about.st_mtime, about.st_size, path))
-            elif path.suffix == ".part" and about.st_mtime < time.time() - 3600:
+                entries.append((status.st_mtime, status.st_size, path))
+            elif path.suffix == ".part" and status.st_mtime < time.time() - 3600:
                 path.unlink()
     total = 0
     for _, size, path in sorted(entries, reverse=True):

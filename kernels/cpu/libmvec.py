@@ -23,8 +23,10 @@ _VARIABLE = re.compile(r"\bv\d+\b")
 
 
 class Function(NamedTuple):
-    name: str  # as the C library spells it, such as "sinf"
-    kind: str  # the type of the operands and of the result
+    """A function of the C library."""
+
+    name: str  # Its name in C, such as "sinf".
+    kind: str  # The dtype code of its operands and of its result.
     operand_count: int
 
     @property
@@ -62,6 +64,7 @@ def compiler_arguments() -> tuple[str, ...]:
 
 
 def declarations(function: Function) -> Iterator[str]:
+    """The lines that declare `function`, and its vector form if it has one."""
     name, kind, count = function
     if has_vector_form(function):
         yield "#if SPLITS_LOOPS"

@@ -4,27 +4,28 @@ import collections
 import itertools
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from ..plan import Access, Buffer, Call, Loop, Plan, Product, Step, memory
+from ..backend import NDArray
+from ..plan import Access, Buffer, Call, Donated, Loop, Plan, Product, Step, memory
 from . import runtime, tables
 from .c_source import Kernel
 from .tables import Task
 
-_FEW_KERNELS = 40  # with more, rows of different lengths share their code
-MAX_KERNELS = 400  # with more, compiling would take longer than it can be expected to save
+_FEW_KERNELS = 40  # With more kernels than this, rows of different lengths share their code.
+MAX_KERNELS = 400  # With more than this, compiling would take longer than it is likely to save.
+# A table's addresses are a slot and an offset. The inputs' and outputs' slots follow these two.
 _ABSOLUTE, _ARENA = 0, 1
 _BLAS = ("product_float", "product_double")
-_READY = 0x101  # NumPy's flags for a C-contiguous and aligned array
+_READY = 0x101  # NumPy's flags for an array that is C-contiguous and aligned.
 
 
 class TooManyKernels(Exception):
-    pass
+    """The plan has too many different loops to be worth compiling."""
 
 
-class _Arenas(list[Any]):
+class _Arenas(list[NDArray]):
     """Idle scratch memory of one size. Programs share it, and each running call has its own."""
 
     __hash__ = object.__hash__  # type: ignore[assignment]
@@ -33,15 +34,26 @@ class _Arenas(list[Any]):
 _arenas: weakref.WeakValueDictionary[int, _Arenas] = weakref.WeakValueDictionary()
 
 
-def _tasks(steps: Sequence[Step], threads: int, fix_lengths: bool) -> Iterator[tuple[Step, Any]]:
+def _tasks(
+    steps: Sequence[Step], threads: int, fix_lengths: bool
+) -> Iterator[tuple[Step, Task | Call]]:
+    """Each step, with the task or the call that runs it."""
     for step in steps:
         if type(step) is Loop:
             yield from tables.loop_tasks(step, threads, fix_lengths)
+        elif type(step) is Product:
+            yield step, tables.product_task(step, threads)
         else:
-            yield step, tables.product_task(step, threads) if type(step) is Product else step
+            assert type(step) is Call  # Only a plan for a GPU has `Indexed` steps.
+            yield step, step
 
 
 class Native:
+    """The executor of a plan on the host.
+
+    Each run of loops and products between two calls becomes a table, which `executor.c` walks.
+    """
+
     def __init__(self, plan: Plan) -> None:
         threads = runtime.thread_count()
         for fix_lengths in (True, False):
@@ -60,7 +72,7 @@ class Native:
         self._idle = _arenas.setdefault(self._size, _Arenas())
         self._slots = {x.buffer: k for k, x in enumerate([*plan.inputs, *plan.outputs], _ARENA + 1)}
         self._constants: dict[Buffer, int] = {}
-        self._flipped = [
+        self._column_major = [
             k for k, x in enumerate(plan.inputs) if x.buffer.size and not x.is_row_major()
         ]
         self._results = [(x.shape, x.buffer.dtype) for x in plan.outputs]
@@ -68,15 +80,16 @@ class Native:
         self._donations: memory.Donations | None = None
         self._allowed: dict[tuple[int, int], bool] = {}
         self._threaded = sum(task.parts > 1 for task in tasks)
-        self._tables: list[Any] = []
-        self._segments: list[Any] = []  # the address of a table, or a call
-        for is_call, run in itertools.groupby(
-            [task for _, task in pairs], lambda x: type(x) is Call
-        ):
-            listed = list(run)
-            self._segments += listed if is_call else [self._table(listed)]
+        self._tables: list[NDArray] = []  # This keeps the tables alive.
+        self._segments: list[int | Call] = []  # An int is the address of a table.
+        for kind, run in itertools.groupby([task for _, task in pairs], type):
+            if kind is Call:
+                self._segments += [call for call in run if type(call) is Call]
+            else:
+                self._segments.append(self._table([task for task in run if type(task) is Task]))
 
-    def _place(self, buffer: Buffer) -> tuple[int, int]:
+    def _address(self, buffer: Buffer) -> tuple[int, int]:
+        """The slot of `buffer`, and its offset there in bytes."""
         if buffer.is_scratch:
             return _ARENA, self._offsets[buffer]
         if buffer.array is None:
@@ -86,16 +99,17 @@ class Native:
         return _ABSOLUTE, self._constants[buffer]
 
     def _table(self, tasks: list[Task]) -> int:
+        """Make the table for `tasks`, and return its address."""
         numbers = [len(tasks), len(self._slots) + 1, any(t.kernel in _BLAS for t in tasks)]
         for task in tasks:
-            places = [self._place(x.buffer) for x in task.accesses]
-            numbers += tables.row(task, self._code[task.kernel], places)
+            addresses = [self._address(x.buffer) for x in task.accesses]
+            numbers += tables.row(task, self._code[task.kernel], addresses)
         self._tables.append(np.array(numbers, np.int64))
         return int(self._tables[-1].ctypes.data)
 
-    def __call__(self, inputs: Sequence[Any], donated: Sequence[tuple[int, int]] = ()) -> list[Any]:
-        if self._flipped:
-            inputs = [x.T if k in self._flipped else x for k, x in enumerate(inputs)]
+    def __call__(self, inputs: Sequence[NDArray], donated: Donated = ()) -> list[NDArray]:
+        if self._column_major:
+            inputs = [x.T if k in self._column_major else x for k, x in enumerate(inputs)]
         given = [
             x
             if type(x) is np.ndarray and x.flags.num & _READY == _READY
@@ -117,10 +131,10 @@ class Native:
         arrays = (arena, *given, *outputs)
         try:
             for segment in self._segments:
-                if type(segment) is int:
-                    self._run(segment, arrays)
-                else:
+                if type(segment) is Call:
                     self._call(segment, arrays)
+                else:
+                    self._run(segment, arrays)
         finally:
             self._idle.append(arena)
         return outputs
@@ -131,17 +145,18 @@ class Native:
             self._allowed[output, input] = self._donations.allows(output, input)
         return self._allowed[output, input]
 
-    def _array(self, x: Access, arrays: Sequence[Any]) -> Any:
+    def _array(self, x: Access, arrays: Sequence[NDArray]) -> NDArray:
+        """`x` as an ndarray, on the memory of this call's `arrays`."""
         buffer, size = x.buffer, x.buffer.dtype.itemsize
         if 0 in x.shape:
             return np.empty(x.shape, buffer.dtype)
-        slot, start = (_ABSOLUTE, 0) if buffer.array is not None else self._place(buffer)
+        slot, start = (_ABSOLUTE, 0) if buffer.array is not None else self._address(buffer)
         base = buffer.array if slot == _ABSOLUTE else arrays[slot - 1]
         strides = [step * size for step in x.strides]
         return np.ndarray(x.shape, buffer.dtype, base, start + x.offset * size, strides)
 
     @np.errstate(all="ignore")
-    def _call(self, call: Call, arrays: Sequence[Any]) -> None:
+    def _call(self, call: Call, arrays: Sequence[NDArray]) -> None:
         found = call.fn(*[self._array(x, arrays) if type(x) is Access else x for x in call.args])
         for target, y in zip(
             call.results, found if type(found) is tuple else [found], strict=False
@@ -160,5 +175,5 @@ class Native:
         ]
         for (body, _, _), count in self._uses.most_common():
             work = f"{len(body.loads)} loads, {len(body.statements)} ops"
-            lines.append(f"{count} x kernel: {work}, then {', '.join(s[2] for s in body.stores)}")
+            lines.append(f"{count} x kernel: {work}, then {', '.join(s.mode for s in body.stores)}")
         return "\n".join([*lines, *[f"{count} x NumPy: {name}" for name, count in calls.items()]])

@@ -1,4 +1,4 @@
-"""The native executor and the kernels that this process has loaded."""
+"""Loads `executor.c` and the generated kernels into this process, and finds NumPy's BLAS."""
 
 import ctypes
 import functools
@@ -15,20 +15,28 @@ from . import c_source, toolchain
 from .c_source import Kernel
 
 MAX_THREADS = 64
-_KERNELS_PER_COMPILER = 4  # with fewer, starting another compiler costs more than it saves
-_loaded: dict[Kernel, int] = {}  # ctypes never unloads a library, so the addresses stay good
+# With fewer kernels each, another compiler process costs more than it saves.
+_KERNELS_PER_COMPILER = 4
+# The address of each kernel. It stays valid, because ctypes never unloads a library.
+_loaded: dict[Kernel, int] = {}
 
 
 class Blas(NamedTuple):
-    functions: list[int]  # as `configure` takes them; the last two may be null
-    integer: str
+    """The entry points of a BLAS library."""
+
+    # The addresses of gemm and gemv in both precisions, and then of the functions that get and set
+    # the number of threads. Those last two may be 0.
+    functions: list[int]
+    integer: str  # The C type of its integers.
 
     @property
     def can_be_divided(self) -> bool:
+        """Whether BLAS can be kept to one thread, so that our pool can divide its products."""
         return bool(self.functions[-1])
 
 
 def address_of(function: Any) -> int:
+    """The address of a ctypes function, or 0 for None."""
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
@@ -60,12 +68,14 @@ def processors() -> int:
 
 
 def thread_count() -> int:
+    """The number of threads for a loop: OMP_NUM_THREADS, or else one for each processor."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(int(asked) if asked.isdecimal() and int(asked) else processors(), MAX_THREADS)
 
 
 @functools.cache
-def executor() -> Any:
+def executor() -> ctypes.CDLL:
+    """The library made from `executor.c`, ready to run tables."""
     found = blas() or Blas([0] * 6, "int")
     text = f"#define BLAS_INT {found.integer}\n{c_source.resource('executor.c')}"
     library = toolchain.load(text, ["-pthread"])
@@ -88,13 +98,15 @@ def _load(kernels: Sequence[Kernel]) -> None:
     _loaded.update({kernel: address_of(library[f"k{k}"]) for k, kernel in enumerate(kernels)})
 
 
-def _side_by_side(jobs: Sequence[Callable[[], Any]]) -> None:
+def _side_by_side(jobs: Sequence[Callable[[], object]]) -> None:
+    """Run `jobs` in parallel, and wait for all of them."""
     with ThreadPoolExecutor(len(jobs)) as pool:
 
-        def start(job: Callable[[], Any]) -> Callable[[], Any]:
+        def start(job: Callable[[], object]) -> Callable[[], object]:
             try:
                 return pool.submit(job).result
-            except RuntimeError:  # no more threads, as after the main one has ended
+            # No thread can be started, as happens after the main one has ended.
+            except RuntimeError:
                 return job
 
         for finish in [jobs[0], *map(start, jobs[1:])]:
@@ -102,13 +114,16 @@ def _side_by_side(jobs: Sequence[Callable[[], Any]]) -> None:
 
 
 def addresses(wanted: Collection[Kernel | str]) -> dict[Kernel | str, int]:
-    """Each kernel's code. What is compiled together depends on `wanted` alone, so that another
-    process finds it in the cache whatever it has loaded before.
+    """The address of each kernel, after compiling those that are new.
+
+    A string names a function of `executor.c`. Which kernels are compiled together depends on
+    `wanted` alone, so another process finds the same libraries in the cache, whatever it has
+    loaded.
     """
     kernels = [kernel for kernel in wanted if not isinstance(kernel, str)]
     count = max(1, min(processors(), 8, len(kernels) // _KERNELS_PER_COMPILER))
     units = [unit for k in range(count) if not _loaded.keys() >= set(unit := kernels[k::count])]
-    jobs: list[Callable[[], Any]] = [functools.partial(_load, unit) for unit in units]
+    jobs: list[Callable[[], object]] = [functools.partial(_load, unit) for unit in units]
     if not executor.cache_info().currsize:
         jobs.append(executor)
     if jobs:

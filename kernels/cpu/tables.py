@@ -2,28 +2,31 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 from ..plan import SET, Access, Buffer, Loop, Product, coalesce, move, neutral, scalar
 from . import runtime
 from .c_source import Kernel
 
-GRAIN = 100_000  # additions; a thread needs about this much work to pay for handing it over
-_BLAS_GRAIN = 100_000  # multiply-adds
-_SHORT = 64  # a row up to this length gets code for exactly its length
+# A thread needs about this many additions to repay the cost of handing it the work.
+GRAIN = 100_000
+_BLAS_GRAIN = 100_000  # The same for a matrix product, in multiply-adds.
+_SHORT = 64  # A row up to this length gets code for exactly its length.
 
 
+@final
 class Task(NamedTuple):
     """A row of the table, before kernels and buffers have addresses."""
 
-    kernel: Kernel | str  # or the name of one of the executor's own
+    kernel: Kernel | str  # A string names a function of `executor.c`.
     accesses: Sequence[Access]
-    shape: Sequence[int]  # with two axes at least
+    shape: Sequence[int]  # It has at least two axes.
     strides: Sequence[Sequence[int]]
-    parts: int = 1
-    split: int = 0
-    own: Sequence[int] = ()  # elements between the parts' own copies of each array
-    extras: Sequence[int] = (0, 0, 0)
+    parts: int = 1  # The number of threads that share the task.
+    split: int = 0  # The axis along which they divide it.
+    # For each array that every part has its own copy of, the elements from one copy to the next.
+    copy_strides: Sequence[int] = ()
+    extras: Sequence[int] = (0, 0, 0)  # Integers that only the kernel reads.
 
 
 def _division(shape: Sequence[int], wanted: int) -> tuple[int, int]:
@@ -38,12 +41,18 @@ def _division(shape: Sequence[int], wanted: int) -> tuple[int, int]:
 def _planes(
     shape: Sequence[int], strides: Sequence[Sequence[int]]
 ) -> tuple[list[int], list[list[int]]]:
+    """`shape` and `strides`, padded to the two axes that every kernel loops over."""
     missing = max(0, 2 - len(shape))
     return [1] * missing + list(shape), [[0] * missing + list(each) for each in strides]
 
 
 def loop_tasks(loop: Loop, threads: int, fix_lengths: bool = True) -> Iterator[tuple[Loop, Task]]:
-    """The task for `loop`, between those that give each thread its own copy of a reduction."""
+    """The tasks that run `loop`, each with the loop that it stands for.
+
+    If threads divide a reduced axis, each reduces into a copy of its own. Further tasks then fill
+    the copies beforehand, and combine them afterwards. With `fix_lengths`, short rows get their own
+    code.
+    """
     body, size = loop.body, math.prod(loop.shape)
     if size == 1:
         count = len(loop.accesses)
@@ -53,17 +62,20 @@ def loop_tasks(loop: Loop, threads: int, fix_lengths: bool = True) -> Iterator[t
     cost = 2 * len(strides) + sum(formula.cost for formula, _ in body.statements)
     wanted = min(threads, size * cost // GRAIN)
     parts, split = _division(shape, wanted) if wanted > 1 else (1, 0)
-    accesses, own, after = list(loop.accesses), [0] * len(strides), []
-    for k, (_, _, how) in enumerate(body.stores, len(body.loads)):
-        if parts > 1 and how != SET and strides[k][split] == 0:
+    accesses, copy_strides, after = list(loop.accesses), [0] * len(strides), []
+    for k, (_, _, mode) in enumerate(body.stores, len(body.loads)):
+        if parts > 1 and mode != SET and strides[k][split] == 0:
             total = accesses[k].buffer
-            own[k] = -(-total.size // 32) * 32  # apart by whole cache lines
+            copy_strides[k] = -(-total.size // 32) * 32  # The copies are whole cache lines apart.
             copies = Access(
-                Buffer(total.dtype, parts * own[k]), 0, (parts, total.size), (own[k], 1)
+                Buffer(total.dtype, parts * copy_strides[k]),
+                0,
+                (parts, total.size),
+                (copy_strides[k], 1),
             )
-            yield from loop_tasks(move(scalar(neutral(how, total.dtype)), copies), 1, False)
+            yield from loop_tasks(move(scalar(neutral(mode, total.dtype)), copies), 1, False)
             accesses[k] = accesses[k]._replace(buffer=copies.buffer)
-            after.append(move(copies, Access(total, 0, copies.shape, (0, 1)), how))
+            after.append(move(copies, Access(total, 0, copies.shape, (0, 1)), mode))
     if loop.minor:
         kernel = Kernel(body, (None,) * len(strides), None)
     else:
@@ -73,13 +85,14 @@ def loop_tasks(loop: Loop, threads: int, fix_lengths: bool = True) -> Iterator[t
         kernel = Kernel(body, kinds, shape[-1] if fixed else None)
     yield (
         loop._replace(accesses=accesses),
-        Task(kernel, accesses, shape, strides, parts, split, own),
+        Task(kernel, accesses, shape, strides, parts, split, copy_strides),
     )
     for gather in after:
         yield from loop_tasks(gather, 1, False)
 
 
 def product_task(product: Product, threads: int) -> Task:
+    """The task that calls BLAS for `product`."""
     a, b, out = product
     (m, k), n = a.shape[-2:], b.shape[-1]
     batch, strides = coalesce(out.shape[:-2], [x.strides[:-2] for x in product])
@@ -94,7 +107,8 @@ def product_task(product: Product, threads: int) -> Task:
     work = math.prod(out.shape) * k * (8 if 1 in (m, n) else 1)
     wanted = min(threads, work // _BLAS_GRAIN) if found and found.can_be_divided else 1
     parts, split = _division([*batch, m, n], wanted) if wanted > 1 else (1, 0)
-    if split == len(batch) and n > m and n >= 16 * 2 * wanted:  # each part packs the smaller factor
+    # Dividing the columns leaves each part only the smaller factor to pack whole.
+    if split == len(batch) and n > m and n >= 16 * 2 * wanted:
         parts, split = wanted, split + 1
     size = out.buffer.dtype.itemsize
     name = "product_float" if size == 4 else "product_double"
@@ -114,25 +128,30 @@ def _for_blas(x: Access) -> tuple[int, int]:
 
 
 def suits_blas(x: Access) -> bool:
+    """Whether BLAS can read the matrices in `x` without a copy."""
     (rows, columns), (down, across) = x.shape[-2:], _for_blas(x)
     return (across == 1 and down >= columns) or (down == 1 and across >= rows)
 
 
-def row(task: Task, kernel: int, places: Sequence[tuple[int, int]]) -> list[int]:
-    """`places` has the slot and the offset of each access's buffer."""
-    _, accesses, shape, strides, parts, split, own, extras = task
+def row(task: Task, kernel: int, addresses: Sequence[tuple[int, int]]) -> list[int]:
+    """The integers of `task`, in the layout that `executor.c` describes.
+
+    `kernel` is the address of its code. `addresses` has the slot and the offset of each access's
+    buffer.
+    """
+    _, accesses, shape, strides, parts, split, copy_strides, extras = task
     sizes = [x.buffer.dtype.itemsize for x in accesses]
     found = [0, kernel, len(sizes), shape[-2], shape[-1], len(shape) - 2, parts, split]
-    found += [slot for slot, _ in places]
+    found += [slot for slot, _ in addresses]
     found += [
-        at + x.offset * size for (_, at), x, size in zip(places, accesses, sizes, strict=True)
+        at + x.offset * size for (_, at), x, size in zip(addresses, accesses, sizes, strict=True)
     ]
     if strides:
         along = [
             [s[a] * size for s, size in zip(strides, sizes, strict=True)] for a in range(len(shape))
         ]
         found += [*along[-1], *along[-2], *extras]
-        found += [n * size for n, size in zip(own or [0] * len(sizes), sizes, strict=True)]
+        found += [n * size for n, size in zip(copy_strides or [0] * len(sizes), sizes, strict=True)]
         for n, each in zip(shape[:-2], along, strict=False):
             found += [n, *each]
     found[0] = len(found)

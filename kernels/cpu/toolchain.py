@@ -1,4 +1,4 @@
-"""Compiles C with the system's compiler, and loads it from the cache."""
+"""Compiles C with the system's compiler, and loads the library by way of the disk cache."""
 
 import ctypes
 import functools
@@ -15,25 +15,27 @@ from pathlib import Path
 
 from . import disk_cache
 
-# Nothing like -ffast-math: it breaks NaN, and its start-up code sets flush-to-zero for the process.
+# -ffast-math is left out: it breaks NaN, and it sets flush-to-zero for the whole process.
 # Contraction is off, so that a * b + c rounds twice, as in NumPy.
 # These follow the flags in CC, and so overrule them.
 _FLAGS = """-O2 -std=gnu11 -shared -fPIC -fvisibility=default -pipe -w -fopenmp-simd -fno-builtin
     -fno-fast-math -fno-unsafe-math-optimizations -fno-math-errno -fno-trapping-math
     -ffp-contract=off -fwrapv -fno-strict-aliasing""".split()
+# The flags that choose the processor. The first set that the compiler accepts is used.
 _TARGETS: Sequence[list[str]] = (
     ["-march=native", "-mprefer-vector-width=512"],
     ["-mcpu=native"],
     [],
-)  # the first to work
+)
 _UNSAFE = ("-ffast-math", "-Ofast", "-funsafe-math-optimizations", "-ffinite-math-only")
 
 
 class Unavailable(Exception):
-    """There can be no native code here. The message names the remedy."""
+    """Native code cannot be made or run here. The message names the remedy."""
 
 
 def _compiler() -> list[str]:
+    """The command that runs the C compiler, without any unsafe flags that CC has."""
     try:
         chosen = [word for word in shlex.split(os.environ.get("CC", "")) if word not in _UNSAFE]
     except ValueError as error:
@@ -47,6 +49,7 @@ def _compiler() -> list[str]:
 
 @functools.cache
 def processor() -> str:
+    """A description of this CPU for the cache's key, since the code is compiled for it."""
     try:
         first = Path("/proc/cpuinfo").read_text("latin-1").partition("\n\n")[0].splitlines()
     except OSError:
@@ -58,8 +61,8 @@ def processor() -> str:
 def load(source: str, *extras: Sequence[str]) -> ctypes.CDLL:
     """The library made from `source`, with the first list of extra arguments that works."""
     command = _compiler()
-    about = os.stat(command[0])
-    identity = (source, extras, command, about.st_size, about.st_mtime_ns, _FLAGS, processor())
+    status = os.stat(command[0])
+    identity = (source, extras, command, status.st_size, status.st_mtime_ns, _FLAGS, processor())
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
     try:
         return disk_cache.fetch(key, lambda: _compile(command, source, extras), ctypes.CDLL)
@@ -82,11 +85,12 @@ def _compile(command: Sequence[str], source: str, extras: Sequence[Sequence[str]
                     arguments, capture_output=True, stdin=subprocess.DEVNULL, env=environment
                 )
             except OSError as error:
-                said = str(error)
+                complaint = str(error)
                 break
             if done.returncode == 0 and library.exists():
                 return library.read_bytes()
-            said = done.stderr.decode(errors="replace").strip()[:300]
-            if done.returncode < 0:  # after Ctrl-C, slower code must not get into the cache
+            complaint = done.stderr.decode(errors="replace").strip()[:300]
+            # The compiler was killed. A retry with slower flags would get into the cache.
+            if done.returncode < 0:
                 break
-    raise Unavailable(f"the C compiler {command[0]} failed ({said}): set CC to gcc or clang")
+    raise Unavailable(f"the C compiler {command[0]} failed ({complaint}): set CC to gcc or clang")

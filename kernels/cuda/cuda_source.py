@@ -1,4 +1,4 @@
-"""CUDA source for loops. Only formulas, type codes and integers go into it, never a user's text.
+"""Generates the CUDA source of loops. No text of a user's ever goes into it.
 
 A kernel has its shape and strides written in, so that finding an element costs no real division.
 Offsets and constants are its arguments, so that the steps of an unrolled loop share one kernel.
@@ -6,18 +6,18 @@ Offsets and constants are its arguments, so that the steps of an unrolled loop s
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, final
 
 from ..backend import on_host
 from ..cpu.c_source import expression
-from ..plan import SET, Access, Body, Indexed, Loop, coalesce, code_of
+from ..plan import SET, Access, Body, Indexed, Loop, StoreMode, coalesce, code_of
 
 THREADS, WARP = 256, 32
-NARROW = 2**31 - 2**20  # elements; up to here an index is an `int`, with room to overshoot
+NARROW = 2**31 - 2**20  # Up to this many elements an index is an `int`, with room to overshoot.
 # A fused multiply-add would round one value in two ways in two kernels, and so break `x == max`.
 OPTIONS = ("--fmad=false",)
-_BUSY = 512  # blocks; a reduction with fewer is split, to give every multiprocessor work
-_PER_THREAD = 16  # elements, at least, that each thread of a split reduction takes
+_BUSY = 512  # A reduction with fewer blocks than this is split, to give every multiprocessor work.
+_PER_THREAD = 16  # Each thread of a split reduction takes at least this many elements.
 
 PRELUDE = """\
 typedef float f4; typedef double f8; typedef bool b1;
@@ -39,13 +39,16 @@ DEVICE void add_at(i8 *p, i8 x) { atomicAdd((u8 *)p, (u8)x); }
 DEVICE void add_at(b1 *p, b1 x) { if (x) *p = true; }
 DEVICE i8 wrapped(i8 k, i8 n) { k %= n; return k < 0 ? k + n : k; }
 """
-ATOMIC = frozenset("b1 i4 i8 u4 u8 f4 f8".split())
+ATOMIC = frozenset("b1 i4 i8 u4 u8 f4 f8".split())  # The dtypes that `add_at` takes.
 
 
+@final
 class Kernel(NamedTuple):
-    text: str  # from its list of parameters on
+    """One launch of a CUDA kernel."""
+
+    text: str  # Its source, from the list of parameters on.
     blocks: int
-    arguments: Sequence[Access]  # each is passed as an address, or by value if `is_number`
+    arguments: Sequence[Access]  # Each is passed by address, or by value if `is_number`.
     summary: str
 
 
@@ -54,10 +57,11 @@ class Tiling(NamedTuple):
 
     rows: int
     lanes: int
-    parts: int  # blocks that share each result
+    parts: int  # The number of blocks that share each result.
 
 
 def is_number(x: Access) -> bool:
+    """Whether `x` is a single constant on the host, which a kernel takes by value."""
     return x.buffer.size == 1 and on_host(x.buffer.array)
 
 
@@ -70,7 +74,7 @@ def module(texts: Sequence[str]) -> str:
 def _kernel(
     arrays: Sequence[Access], writes: int, lines: list[str], blocks: int, summary: str
 ) -> Kernel:
-    """The last `writes` of the `arrays` are written to. They are called p0, p1 and so on."""
+    """The kernel with the body `lines`. It writes to the last `writes` of `arrays` (p0, p1...)."""
     parameters = [
         f"{'const ' * (k < len(arrays) - writes)}{code_of(x.buffer.dtype)} "
         f"{'*' * (not is_number(x))}p{k}"
@@ -85,7 +89,7 @@ def _kernel(
 def _walk(
     counter: str, axes: Sequence[int], arrays: Sequence[Access]
 ) -> tuple[list[str], list[str]]:
-    """Lines that split `counter` over `axes`, and each array's offset there."""
+    """The lines that turn the flat `counter` into indices on `axes`, and each array's offset."""
     shape = tuple(arrays[0].shape[k] for k in axes)
     runs, strides = coalesce(shape, [tuple(x.strides[k] for k in axes) for x in arrays])
     lines = [
@@ -96,27 +100,30 @@ def _walk(
     return lines, [" + ".join(each) or "0" for each in terms]
 
 
-def _places(arrays: Sequence[Access], *offsets: Sequence[str]) -> list[str]:
+def _elements(arrays: Sequence[Access], *offsets: Sequence[str]) -> list[str]:
+    """The expression for each array's element, at the sum of its `offsets`."""
     sums = map(" + ".join, zip(*offsets, strict=True))
     return [f"p{k}" + f"[{at}]" * (not is_number(arrays[k])) for k, at in enumerate(sums)]
 
 
-def _values(body: Body, places: Sequence[str]) -> Iterator[str]:
+def _values(body: Body, elements: Sequence[str]) -> Iterator[str]:
+    """The statements that fill the registers v0, v1 and so on."""
     for k, (_, kind) in enumerate(body.loads):
-        yield f"const {kind} v{k} = {places[k]};"
+        yield f"const {kind} v{k} = {elements[k]};"
     for k, (formula, operands) in enumerate(body.statements, len(body.loads)):
         suffix = "f" * (formula.working == "f4")
         text = expression(formula, [f"v{j}" for j in operands], f"{{}}{suffix}".format)
         yield f"const {formula.result} v{k} = {text};"
 
 
-def _store(place: str, value: str, kind: str, how: str) -> str:
-    if how == SET:
-        return f"{place} = ({kind}){value};"
-    return f"{place} = {how}_of<{kind}>({place}, {value});"
+def _store(target: str, value: str, kind: str, mode: StoreMode) -> str:
+    if mode == SET:
+        return f"{target} = ({kind}){value};"
+    return f"{target} = {mode}_of<{kind}>({target}, {value});"
 
 
 def _one_thread_each(arrays: Sequence[Access]) -> tuple[list[str], list[str], int]:
+    """The opening lines, the offsets and the block count, for a thread per element."""
     shape = arrays[0].shape
     split, offsets = _walk("i", range(len(shape)), arrays)
     start = f"const U i = (U)blockIdx.x * {THREADS} + threadIdx.x;"
@@ -126,22 +133,24 @@ def _one_thread_each(arrays: Sequence[Access]) -> tuple[list[str], list[str], in
 
 def _summary(body: Body) -> str:
     work = f"{len(body.loads)} loads, {len(body.statements)} ops"
-    return f"{work}, then {', '.join(how for _, _, how in body.stores)}"
+    return f"{work}, then {', '.join(mode for _, _, mode in body.stores)}"
 
 
 def elementwise(loop: Loop) -> Kernel:
+    """The kernel of a loop that reduces nothing."""
     body, arrays = loop.body, loop.accesses
     lines, offsets, blocks = _one_thread_each(arrays)
-    places = _places(arrays, offsets)
-    lines += _values(body, places)
-    for k, (register, kind, how) in enumerate(body.stores, len(body.loads)):
-        lines.append(_store(places[k], f"v{register}", kind, how))
+    elements = _elements(arrays, offsets)
+    lines += _values(body, elements)
+    for k, (register, kind, mode) in enumerate(body.stores, len(body.loads)):
+        lines.append(_store(elements[k], f"v{register}", kind, mode))
     return _kernel(arrays, len(body.stores), lines, blocks, _summary(body))
 
 
-def reduced_axes(x: Access, how: str) -> tuple[int, ...]:
+def reduced_axes(x: Access, mode: StoreMode) -> tuple[int, ...]:
+    """The axes along which a store to `x` combines its values."""
     pairs = enumerate(zip(x.shape, x.strides, strict=True))
-    return () if how == SET else tuple(k for k, (n, step) in pairs if n > 1 and not step)
+    return () if mode == SET else tuple(k for k, (n, step) in pairs if n > 1 and not step)
 
 
 def _power_of_two(n: int) -> int:
@@ -149,11 +158,12 @@ def _power_of_two(n: int) -> int:
 
 
 def _is_inner(shape: Sequence[int], axes: Sequence[int]) -> bool:
+    """Whether the innermost axis of any length is among `axes`."""
     return math.prod(shape[axes[-1] + 1 :]) == 1
 
 
 def tiling(shape: Sequence[int], axes: Sequence[int]) -> Tiling:
-    """Neighbouring threads go along the innermost axis, so that they read neighbouring memory."""
+    """Share out a reduction so that neighbouring threads read neighbouring memory."""
     length = math.prod(shape[k] for k in axes)
     results = math.prod(shape) // length
     if _is_inner(shape, axes):
@@ -168,18 +178,19 @@ def tiling(shape: Sequence[int], axes: Sequence[int]) -> Tiling:
 
 
 def reduction(loop: Loop, axes: Sequence[int], tiles: Tiling, fresh: Sequence[bool]) -> Kernel:
-    """A loop whose stores either reduce `axes` or reduce nothing. The order of its sums is fixed.
+    """The kernel of a loop whose stores each reduce either `axes` or nothing.
 
-    A `fresh` store overwrites what is there. Of several parts, each has a copy of the results to
-    itself, and the copies follow one another in the store's buffer.
+    The order of its sums is fixed. A `fresh` store overwrites its target instead of combining with
+    it. With several parts, each has its own copy of the results, and the copies follow one another
+    in the store's buffer.
     """
     body, arrays, (rows, lanes, parts) = loop.body, loop.accesses, tiles
     kept = [k for k in range(len(loop.shape)) if k not in axes]
     length, results = (math.prod(loop.shape[k] for k in each) for each in (axes, kept))
     (outer, bases), (inner, offsets) = _walk("i", kept, arrays), _walk("j", axes, arrays)
-    places = _places(arrays, bases, offsets)
+    elements = _elements(arrays, bases, offsets)
     stores = list(enumerate(body.stores, len(body.loads)))
-    folds = [(k, kind, how) for k, (_, kind, how) in stores if reduced_axes(arrays[k], how)]
+    folds = [(k, kind, mode) for k, (_, kind, mode) in stores if reduced_axes(arrays[k], mode)]
     if _is_inner(loop.shape, axes):
         lines, apart = [f"const u4 lane = threadIdx.x % {lanes}, row = threadIdx.x / {lanes};"], 1
     else:
@@ -187,50 +198,51 @@ def reduction(loop: Loop, axes: Sequence[int], tiles: Tiling, fresh: Sequence[bo
     lines.append(
         f"const U part = blockIdx.x % {parts}, i = (U)(blockIdx.x / {parts}) * {rows} + row;"
     )
-    lines += [*outer, *[f"{kind} a{k} = {_neutral(how, kind)};" for k, kind, how in folds]]
+    lines += [*outer, *[f"{kind} a{k} = {_neutral(mode, kind)};" for k, kind, mode in folds]]
     lines += [f"if (i < {results}) {{", "#pragma unroll 4"]
     lines.append(f"for (U j = part * {lanes} + lane; j < {length}; j += {parts * lanes}) {{")
-    lines += [*inner, *_values(body, places)]
-    for k, (register, kind, how) in stores:
-        place = f"a{k}" if (k, kind, how) in folds else places[k]
-        lines.append(_store(place, f"v{register}", kind, how))
+    lines += [*inner, *_values(body, elements)]
+    for k, (register, kind, mode) in stores:
+        target = f"a{k}" if (k, kind, mode) in folds else elements[k]
+        lines.append(_store(target, f"v{register}", kind, mode))
     lines.append("}}")
     if lanes > 1:
         lines += [f"__shared__ {kind} s{k}[{THREADS}];" for k, kind, _ in folds]
         lines.append(f"for (u4 h = {lanes // 2}; h; h /= 2) {{")
         lines += [f"if (lane >= h && lane < 2 * h) s{k}[threadIdx.x] = a{k};" for k, _, _ in folds]
         lines.append("__syncthreads();")
-        for k, kind, how in folds:
+        for k, kind, mode in folds:
             other = f"s{k}[threadIdx.x + h * {apart}]"
-            lines.append(f"if (lane < h) {_store(f'a{k}', other, kind, how)}")
+            lines.append(f"if (lane < h) {_store(f'a{k}', other, kind, mode)}")
         lines.append("}")
     lines.append(f"if (lane || i >= {results}) return;")
-    for k, kind, how in folds:
-        place = f"p{k}[{bases[k]} + (I)part * {results}]"
-        lines.append(_store(place, f"a{k}", kind, SET if fresh[k - len(body.loads)] else how))
+    for k, kind, mode in folds:
+        target = f"p{k}[{bases[k]} + (I)part * {results}]"
+        lines.append(_store(target, f"a{k}", kind, SET if fresh[k - len(body.loads)] else mode))
     return _kernel(arrays, len(stores), lines, -(-results // rows) * parts, _summary(body))
 
 
-def _neutral(how: str, kind: str) -> str:
-    if how == "sum" or kind == "b1":
-        return str(int(how == "min"))
+def _neutral(mode: StoreMode, kind: str) -> str:
+    """The C expression for the value that a reduction starts from."""
+    if mode == "sum" or kind == "b1":
+        return str(int(mode == "min"))
     if kind[0] == "f":
-        return "INFINITY" if how == "min" else "-INFINITY"
+        return "INFINITY" if mode == "min" else "-INFINITY"
     largest = 2 ** (8 * int(kind[1]) - (kind[0] == "i")) - 1
-    return f"({kind}){'~' * (how == 'max')}{largest}ull"
+    return f"({kind}){'~' * (mode == 'max')}{largest}ull"
 
 
 def indexed(step: Indexed) -> Kernel:
-    """An index that is out of range wraps around, as it does in CuPy."""
+    """The kernel of a gather or a scatter-add. An index out of range wraps, as it does in CuPy."""
     count = len(step.indices)
     pair = [step.dense, step.spread] if step.adds else [step.spread, step.dense]
     arrays = [*step.indices, *pair]
     lines, offsets, blocks = _one_thread_each(arrays)
-    places = _places(arrays, offsets)
+    elements = _elements(arrays, offsets)
     k = count + step.adds
-    jumps = [f"wrapped({places[j]}, {n}) * {stride}" for j, (n, stride) in enumerate(step.axes)]
+    jumps = [f"wrapped({elements[j]}, {n}) * {stride}" for j, (n, stride) in enumerate(step.axes)]
     chosen = f"p{k}" + f"[{' + '.join([offsets[k], *jumps])}]" * (not is_number(arrays[k]))
     lines.append(
-        f"add_at(&{chosen}, {places[count]});" if step.adds else f"{places[-1]} = {chosen};"
+        f"add_at(&{chosen}, {elements[count]});" if step.adds else f"{elements[-1]} = {chosen};"
     )
     return _kernel(arrays, 1, lines, blocks, "scatter-add" if step.adds else "gather")

@@ -8,22 +8,26 @@ import collections
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol, TypeAlias, final
 
 import numpy as np
 
 from .. import backend
+from ..backend import NDArray, Shape
 from ..cpu.native import MAX_KERNELS, TooManyKernels
 from ..plan import (
     SET,
     Access,
     Buffer,
     Call,
+    Donated,
     Indexed,
     Loop,
     Plan,
     Product,
     Step,
+    Store,
     accesses_of,
     allocate,
     memory,
@@ -34,36 +38,65 @@ from . import cuda_source
 from .cuda_source import Kernel, is_number
 
 _MAX_LOADED = 4096
-_loaded: dict[tuple[str, str], Any] = {}  # by device and text
+
+
+class _RawKernel(Protocol):
+    """A `cupy.RawKernel`."""
+
+    def __call__(self, grid: Shape, block: Shape, args: tuple[object, ...], /) -> None: ...
+
+
+_Address: TypeAlias = tuple[int, int]  # Which of a call's arrays, and how many bytes into it.
+
+
+@final
+class _Launch(NamedTuple):
+    kernel: _RawKernel
+    grid: Shape
+    arguments: Sequence[tuple[int | None, Any]]  # Each is an `_Address`, or None and a number.
+
+
+class _CupyCall(NamedTuple):
+    call: Call
+    addresses: dict[Access, _Address]
+
+
+_loaded: dict[tuple[str, str], _RawKernel] = {}  # The key is the device and the source.
 
 
 class Unavailable(Exception):
     """CuPy could not compile the kernels."""
 
 
-def _multiply(a: Any, b: Any, out: Any) -> None:
-    if a.ndim == 2 and out.flags.c_contiguous:  # `dot` is quicker, but takes no other `out`
+def _multiply(a: NDArray, b: NDArray, out: NDArray) -> None:
+    if a.ndim == 2 and out.flags.c_contiguous:  # `dot` is quicker, but needs a contiguous `out`.
         a.dot(b, out)
     else:
         np.matmul(a, b, out=out)
 
 
-def _fill(loop: Loop) -> Any:
+def _number(x: Access) -> np.generic:
+    """The value of a constant for which `is_number` holds."""
+    assert x.buffer.array is not None
+    return x.buffer.array[0]
+
+
+def _fill(loop: Loop) -> np.generic | None:
     """The number that `loop` sets a whole buffer to, if that is all it does."""
-    if len(loop.accesses) != 2 or loop.body.statements or loop.body.stores[0][2] != SET:
+    if len(loop.accesses) != 2 or loop.body.statements or loop.body.stores[0].mode != SET:
         return None
     source, target = loop.accesses
-    return source.buffer.array[0] if is_number(source) and target.is_whole() else None  # type: ignore[index]
+    return _number(source) if is_number(source) and target.is_whole() else None
 
 
-def _launches(steps: Sequence[Step]) -> Iterator[tuple[Step, Any]]:
-    """Each step, with its kernel or call. A fill waits, since a reduction may make it needless."""
+def _launches(steps: Sequence[Step]) -> Iterator[tuple[Step, Kernel | Call]]:
+    """Each step, with its kernel or call. A fill is put off, as a reduction may not need it."""
     fills: dict[Buffer, Loop] = {}
     for step in steps:
         if type(step) is Loop and _fill(step) is not None:
             fills[step.accesses[1].buffer] = step
             continue
-        fresh = _started(step, fills) if type(step) is Loop else set()
+        fresh = _fresh_targets(step, fills) if type(step) is Loop else set()
         for x in accesses_of(step):
             fill = fills.pop(x.buffer, None)
             if fill is not None and x.buffer not in fresh:
@@ -72,28 +105,31 @@ def _launches(steps: Sequence[Step]) -> Iterator[tuple[Step, Any]]:
             yield from _loop_launches(step, fresh)
         elif type(step) is Indexed:
             yield step, cuda_source.indexed(step)
+        elif type(step) is Product:
+            yield step, Call("matmul", _multiply, step, ())
         else:
-            yield step, Call("matmul", _multiply, step, ()) if type(step) is Product else step
+            yield step, step
     yield from ((fill, cuda_source.elementwise(fill)) for fill in fills.values())
 
 
-def _stores(loop: Loop) -> list[tuple[Access, tuple[int, str, str]]]:
+def _stores(loop: Loop) -> list[tuple[Access, Store]]:
     return list(zip(loop.accesses[len(loop.body.loads) :], loop.body.stores, strict=True))
 
 
 def _results(x: Access, axes: Sequence[int]) -> Access:
+    """The distinct elements of a store `x` that reduces `axes`."""
     return x._replace(shape=tuple(1 if k in axes else n for k, n in enumerate(x.shape)))
 
 
-def _started(loop: Loop, fills: dict[Buffer, Loop]) -> set[Buffer]:
-    """The buffers that `loop` reduces into, all over, and that so far hold only a neutral value."""
+def _fresh_targets(loop: Loop, fills: dict[Buffer, Loop]) -> set[Buffer]:
+    """The buffers that `loop` reduces into in full, and that hold only a neutral value."""
     return {
         x.buffer
-        for x, (_, _, how) in _stores(loop)
+        for x, (_, _, mode) in _stores(loop)
         if x.buffer in fills
-        and (axes := cuda_source.reduced_axes(x, how))
+        and (axes := cuda_source.reduced_axes(x, mode))
         and _results(x, axes).is_whole()
-        and _fill(fills[x.buffer]) == neutral(how, x.buffer.dtype)
+        and _fill(fills[x.buffer]) == neutral(mode, x.buffer.dtype)
     }
 
 
@@ -101,22 +137,23 @@ def _loop_launches(loop: Loop, fresh: set[Buffer]) -> Iterator[tuple[Step, Kerne
     """A kernel for each set of axes that is reduced, and one more where blocks share a result."""
     groups = collections.defaultdict(list)
     for x, store in _stores(loop):
-        groups[cuda_source.reduced_axes(x, store[2])].append((x, store))
+        groups[cuda_source.reduced_axes(x, store.mode)].append((x, store))
     plain = groups.pop((), [])
     if not groups:
         yield loop, cuda_source.elementwise(loop)
         return
     loads = loop.accesses[: len(loop.body.loads)]
-    for place, (axes, folds) in enumerate(groups.items(), 1):
+    for number, (axes, folds) in enumerate(groups.items(), 1):
         tiles, after = cuda_source.tiling(loop.shape, axes), []
         starts = [tiles.parts > 1 or x.buffer in fresh for x, _ in folds]
         for k, (x, store) in enumerate(folds if tiles.parts > 1 else ()):
             total = _results(x, axes)
             copies = allocate(x.buffer.dtype, (tiles.parts, *total.shape))
             folds[k] = copies.select((0,)).broadcast(loop.shape), store
-            gather = move(copies, total.broadcast(copies.shape), store[2])
+            gather = move(copies, total.broadcast(copies.shape), store.mode)
             after.append(gather)
-        stores = folds + (plain if place == len(groups) else [])  # which may overwrite a load
+        # The plain stores go in the last kernel, because they may overwrite a load.
+        stores = folds + (plain if number == len(groups) else [])
         body = loop.body._replace(stores=tuple(store for _, store in stores))
         part = Loop(body, loop.shape, [*loads, *[x for x, _ in stores]])
         yield part, cuda_source.reduction(part, axes, tiles, starts)
@@ -124,10 +161,10 @@ def _loop_launches(loop: Loop, fresh: set[Buffer]) -> Iterator[tuple[Step, Kerne
             yield from _loop_launches(gather, fresh)
 
 
-def _compiled(cupy: Any, device: str, texts: Sequence[str]) -> dict[str, Any]:
-    """The kernels, as `cupy.RawKernel`s. Those that are new go to NVRTC together."""
-    found = {text: _loaded.get((device, text)) for text in texts}
-    new = [text for text, kernel in found.items() if kernel is None]
+def _compiled(cupy: ModuleType, device: str, texts: Sequence[str]) -> dict[str, _RawKernel]:
+    """The kernel for each source text. Those that are new go to NVRTC together."""
+    found = {text: kernel for text in texts if (kernel := _loaded.get((device, text))) is not None}
+    new = [text for text in dict.fromkeys(texts) if text not in found]
     if len(new) > MAX_KERNELS:
         raise TooManyKernels
     if new:
@@ -136,7 +173,7 @@ def _compiled(cupy: Any, device: str, texts: Sequence[str]) -> dict[str, Any]:
             found.update((text, module.get_function(f"k{k}")) for k, text in enumerate(new))
         except MemoryError:
             raise
-        except Exception as error:  # CuPy has a type of its own for each library that may fail
+        except Exception as error:  # CuPy has an error type for each library that may fail.
             raise Unavailable(f"CuPy could not compile its kernels: {error}") from error
         if len(_loaded) > _MAX_LOADED:
             _loaded.clear()
@@ -145,6 +182,8 @@ def _compiled(cupy: Any, device: str, texts: Sequence[str]) -> dict[str, Any]:
 
 
 class Cuda:
+    """The executor of a plan on one GPU."""
+
     def __init__(self, plan: Plan, device: str) -> None:
         self._cupy, self._device = sys.modules["cupy"], device
         pairs = list(_launches(plan.steps))
@@ -152,16 +191,16 @@ class Cuda:
         self._tasks = [task for _, task in pairs]
         self._offsets, self._size = memory.lay_out(steps)
         self._slots = {x.buffer: k for k, x in enumerate([*plan.inputs, *plan.outputs], 1)}
-        self._constants: list[Any] = []
-        self._flipped = {k for k, x in enumerate(plan.inputs) if not x.is_row_major()}
+        self._constants: list[NDArray] = []
+        self._column_major = {k for k, x in enumerate(plan.inputs) if not x.is_row_major()}
         self._results = [(x.shape, x.buffer.dtype) for x in plan.outputs]
         with backend.using(device):
             texts = [task.text for task in self._tasks if type(task) is Kernel]
             kernels = _compiled(self._cupy, device, texts)
             self._steps = [self._prepared(task, kernels) for task in self._tasks]
 
-    def _place(self, x: Access) -> tuple[int, int]:
-        """Which of a call's arrays `x` is in, and how many bytes from its start."""
+    def _place(self, x: Access) -> _Address:
+        """The address of `x`. A constant is copied to the GPU when it is first met."""
         buffer, start = x.buffer, x.offset * x.buffer.dtype.itemsize
         if buffer.is_scratch:
             return 0, self._offsets[buffer] + start
@@ -170,39 +209,41 @@ class Cuda:
             self._constants.append(self._cupy.ascontiguousarray(self._cupy.asarray(buffer.array)))
         return self._slots[buffer], start
 
-    def _prepared(self, task: Any, kernels: dict[str, Any]) -> tuple[Any, Any, Any]:
+    def _prepared(self, task: Kernel | Call, kernels: dict[str, _RawKernel]) -> _Launch | _CupyCall:
+        """`task` with the addresses of its arrays worked out."""
         if type(task) is Call:
-            return task, None, {x: self._place(x) for x in accesses_of(task) if 0 not in x.shape}
-        places = [
-            (None, x.buffer.array[0]) if is_number(x) else self._place(x) for x in task.arguments
-        ]
-        return kernels[task.text], (task.blocks,), places
+            addresses = {x: self._place(x) for x in accesses_of(task) if 0 not in x.shape}
+            return _CupyCall(task, addresses)
+        arguments = [(None, _number(x)) if is_number(x) else self._place(x) for x in task.arguments]
+        return _Launch(kernels[task.text], (task.blocks,), arguments)
 
-    def __call__(self, inputs: Sequence[Any], donated: Sequence[tuple[int, int]] = ()) -> list[Any]:
+    def __call__(self, inputs: Sequence[NDArray], donated: Donated = ()) -> list[NDArray]:
         cupy, block = self._cupy, (cuda_source.THREADS,)
         with backend.using(self._device):
-            given = [x.T if k in self._flipped else x for k, x in enumerate(inputs)]
+            given = [x.T if k in self._column_major else x for k, x in enumerate(inputs)]
             given = [x if x.flags.c_contiguous else x.copy() for x in given]
             outputs = [cupy.empty(shape, dtype) for shape, dtype in self._results]
-            arrays = [cupy.empty(self._size, np.uint8), *given, *outputs, *self._constants]
+            arrays: list[Any] = [
+                cupy.empty(self._size, np.uint8),
+                *given,
+                *outputs,
+                *self._constants,
+            ]
             starts = [x.data.ptr for x in arrays]
-            for task, grid, places in self._steps:
-                if grid is None:
-                    self._call(task, places, arrays)
+            for step in self._steps:
+                if type(step) is _Launch:
+                    args = tuple([at if k is None else starts[k] + at for k, at in step.arguments])
+                    step.kernel(step.grid, block, args)
                 else:
-                    task(
-                        grid,
-                        block,
-                        tuple([at if k is None else starts[k] + at for k, at in places]),
-                    )
+                    self._call(step.call, step.addresses, arrays)
         return outputs
 
-    def _call(self, call: Call, places: dict[Access, tuple[int, int]], arrays: list[Any]) -> None:
-        def array(x: Access) -> Any:
+    def _call(self, call: Call, addresses: dict[Access, _Address], arrays: list[Any]) -> None:
+        def array(x: Access) -> NDArray:
             dtype = x.buffer.dtype
             if not math.prod(x.shape):
                 return self._cupy.empty(x.shape, dtype)
-            slot, start = places[x]
+            slot, start = addresses[x]
             strides = tuple([step * dtype.itemsize for step in x.strides])
             return self._cupy.ndarray(x.shape, dtype, arrays[slot].data + start, strides)
 

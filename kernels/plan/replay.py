@@ -6,36 +6,43 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import backend
+from ..backend import NDArray
+from .executor import Donated
 
 
 class Step(NamedTuple):
-    fn: Callable[..., Any]
-    sources: Sequence[int]  # registers
+    """`registers[target] = fn(*[registers[k] for k in sources])`."""
+
+    fn: Callable[..., object]
+    sources: Sequence[int]
     target: int
 
 
 class Replay:
-    """`registers` holds the constants, after a place for each of `count` inputs.
+    """Runs `steps` on a list of registers.
 
-    Each of `outputs` is a register, and whether its array must be copied to be the caller's own.
+    The first `input_count` registers take the inputs, and the others start as they are in
+    `registers`, which holds the constants. Each of `outputs` is a register, and whether its array
+    is shared and must be copied for the caller.
     """
 
     def __init__(
         self,
-        registers: list[Any],
-        count: int,
+        registers: list[object],
+        input_count: int,
         steps: Sequence[Step],
         outputs: Sequence[tuple[int, bool]],
     ) -> None:
-        self._constants, self._outputs = registers[count:], outputs
+        self._constants, self._outputs = registers[input_count:], outputs
         self._steps = [
             (fn, len(sources), sources[0], sources[-1], target, sources)
             for fn, sources, target in steps
         ]
 
     @np.errstate(all="ignore")
-    def __call__(self, inputs: Sequence[Any], donated: Sequence[tuple[int, int]] = ()) -> list[Any]:
-        r = [*inputs, *self._constants]  # each call has its own, so threads can share the steps
+    def __call__(self, inputs: Sequence[NDArray], donated: Donated = ()) -> list[NDArray]:
+        # Each call has its own registers, so that threads can share the steps.
+        r: list[Any] = [*inputs, *self._constants]
         for fn, count, first, last, target, sources in self._steps:
             if count == 2:
                 r[target] = fn(r[first], r[last])

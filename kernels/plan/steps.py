@@ -2,11 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import Any, Final, Literal, NamedTuple, TypeAlias, final
 
 import numpy as np
 
-from ..backend import NDArray, Shape
+from ..backend import DType, NDArray, Shape
+
+BasicKey: TypeAlias = Sequence[int | slice | EllipsisType | None]  # An index with no arrays in it.
+
+# How a loop stores a value. The last three modes combine it with the value that is already there.
+StoreMode: TypeAlias = Literal["set", "sum", "max", "min"]
+SET: Final = "set"
+SUM: Final = "sum"
+MAX: Final = "max"
+MIN: Final = "min"
 
 
 class Buffer:
@@ -14,11 +24,12 @@ class Buffer:
 
     __slots__ = ("array", "dtype", "is_scratch", "size")
 
-    def __init__(self, dtype: Any, size: int, array: NDArray | None = None) -> None:
+    def __init__(self, dtype: DType, size: int, array: NDArray | None = None) -> None:
         self.dtype, self.size, self.array = dtype, size, array
         self.is_scratch = array is None
 
 
+@final
 class Access(NamedTuple):
     """An array inside a buffer. The offset and the strides count elements."""
 
@@ -39,11 +50,12 @@ class Access(NamedTuple):
         return Access(self.buffer, self.offset, tuple(shape), tuple(strides))
 
     def box(self, start: Sequence[int], shape: Shape) -> "Access":
+        """The part of the given `shape` whose first element is at the index `start`."""
         moved = sum([k * step for k, step in zip(start, self.strides, strict=True)])
         return Access(self.buffer, self.offset + moved, shape, self.strides)
 
-    def select(self, key: Sequence[Any]) -> "Access":
-        """By integers, slices, None and an ellipsis."""
+    def select(self, key: BasicKey) -> "Access":
+        """The part that NumPy's `x[key]` would give."""
         offset, axis = self.offset, 0
         shape: list[int] = []
         strides: list[int] = []
@@ -70,7 +82,7 @@ class Access(NamedTuple):
         )
 
     def reshape(self, shape: Shape) -> "Access | None":
-        """None if the elements would have to be copied."""
+        """The same elements in another shape, or None if they would have to be copied."""
         if 0 in shape:
             return Access(self.buffer, 0, shape, (0,) * len(shape))
         runs, (steps,) = coalesce(self.shape, [self.strides])
@@ -91,7 +103,7 @@ class Access(NamedTuple):
         return found
 
     def is_whole(self) -> bool:
-        """Whether it has each element of its buffer once."""
+        """Whether it covers each element of its buffer exactly once."""
         spans = [(abs(step), n) for n, step in zip(self.shape, self.strides, strict=True) if n > 1]
         expected = 1
         for step, n in sorted(spans):
@@ -104,7 +116,7 @@ class Access(NamedTuple):
         return self.is_whole() and coalesce(self.shape, [self.strides])[1] in ([[]], [[1]])
 
 
-def allocate(dtype: Any, shape: Shape, order: Sequence[int] | None = None) -> Access:
+def allocate(dtype: DType, shape: Shape, order: Sequence[int] | None = None) -> Access:
     """A new scratch array, whose axes lie in memory in `order`, the outermost first."""
     strides, size = [0] * len(shape), 1
     for axis in reversed(order or range(len(shape))):
@@ -114,7 +126,11 @@ def allocate(dtype: Any, shape: Shape, order: Sequence[int] | None = None) -> Ac
 
 
 def coalesce(shape: Shape, strides: Sequence[Shape]) -> tuple[list[int], list[list[int]]]:
-    """The same walk over several arrays, with as few axes as it can have."""
+    """Merge the neighbouring axes that are contiguous in each of several arrays of one `shape`.
+
+    Returns the new shape, and each array's new strides. Axes of length one are dropped. For
+    example, `coalesce((2, 3), [(3, 1)])` is `([6], [[1]])`.
+    """
     runs: list[int] = []
     steps: list[list[int]] = [[] for _ in strides]
     for axis, n in enumerate(shape):
@@ -132,43 +148,65 @@ def coalesce(shape: Shape, strides: Sequence[Shape]) -> tuple[list[int], list[li
 
 
 class Formula(NamedTuple):
-    """A scalar C expression. Types are dtype codes: "f8", "b1".
+    """A scalar C expression. Its types are dtype codes, such as "f8" and "b1".
 
-    `{0}` and so on stand for the operands, converted to `operands`, and `T(x)` for a conversion to
-    `working`, which is also the type of the functions that it calls.
+    In `text`, `{0}`, `{1}` and so on stand for the operands, converted to the types in `operands`.
+    `T(x)` converts to the type `working`, which is also that of the functions that it calls.
     """
 
     text: str
     operands: tuple[str, ...]
     working: str
     result: str
-    cost: int  # in additions, roughly
+    cost: int  # The rough number of additions that would take as long.
+
+
+class Load(NamedTuple):
+    """Reads an element into the next register."""
+
+    stored_as: str  # The dtype code of the element in memory.
+    used_as: str  # The dtype code of the register.
+
+
+class Statement(NamedTuple):
+    """Computes the next register from earlier ones."""
+
+    formula: Formula
+    operands: tuple[int, ...]
+
+
+class Store(NamedTuple):
+    """Writes a register to an element."""
+
+    register: int
+    stored_as: str
+    mode: StoreMode
 
 
 class Body(NamedTuple):
-    """What a loop does for one element. Registers count the loads, then the statements."""
+    """A loop's work on one element. The registers number the loads, and then the statements."""
 
-    loads: tuple[tuple[str, str], ...]  # the type in memory, and the type to convert it to
-    statements: tuple[tuple[Formula, tuple[int, ...]], ...]  # with the operands' registers
-    stores: tuple[tuple[int, str, str], ...]  # a register, the type in memory, and how to store it
-
-
-SET, SUM, MAX, MIN = "set", "sum", "max", "min"  # the last three combine it with what is there
+    loads: tuple[Load, ...]
+    statements: tuple[Statement, ...]
+    stores: tuple[Store, ...]
 
 
+@final
 class Loop(NamedTuple):
-    """`body` for each element of `shape`. The axes are in the best order, the outermost first.
+    """Runs `body` for each element of `shape`, with the first axis as the outermost loop.
 
-    A store that combines has stride 0 along the axes that it reduces. A store may be to the very
-    elements of a load, but overlaps it in no other way.
+    A store that combines has stride 0 along the axes that it reduces. A store may go to exactly the
+    elements of a load, but overlaps a load in no other way.
     """
 
     body: Body
     shape: Shape
-    accesses: Sequence[Access]  # the loads', then the stores', each of that shape
-    minor: bool = False  # a thin edge of a larger loop, not worth code of its own
+    # There is one for each load and then for each store, all of the loop's shape.
+    accesses: Sequence[Access]
+    minor: bool = False  # Whether it is a thin edge of a larger loop, not worth specialised code.
 
 
+@final
 class Product(NamedTuple):
     """`out = a @ b`, with equal batch axes. Each matrix has a stride of one, as BLAS needs."""
 
@@ -177,40 +215,48 @@ class Product(NamedTuple):
     out: Access
 
 
+@final
 class Call(NamedTuple):
-    """`fn(*args)` on the array backend, with an array for each Access. Its result, or each of its
-    tuple of them, is copied to `results`, except where that has None.
+    """Calls `fn(*args)` on the array backend, with an array in place of each `Access`.
+
+    Each array that `fn` returns is copied to its entry in `results`, unless that entry is None.
     """
 
     name: str
     fn: Callable[..., Any]
-    args: Sequence[Any]
+    args: Sequence[object]
     results: Sequence[Access | None]
 
 
+@final
 class Indexed(NamedTuple):
-    """`dense = spread[indices]`, or if it `adds`, `spread[indices] += dense` with repeats summed.
+    """A gather, `dense = spread[indices]`, or a scatter-add, `spread[indices] += dense`.
 
-    All have one shape. `spread` has stride 0 along the axes that the indices vary on.
+    All the accesses have one shape. `spread` has stride 0 along the axes on which the indices vary.
+    A scatter-add sums the contributions of repeated indices.
     """
 
     dense: Access
     spread: Access
     indices: Sequence[Access]
-    axes: Sequence[tuple[int, int]]  # the length and the stride of the axis that each indexes
+    # For each index, the length and the stride of the axis that it selects from.
+    axes: Sequence[tuple[int, int]]
     adds: bool
 
 
-Step = Loop | Product | Call | Indexed
+Step: TypeAlias = Loop | Product | Call | Indexed
 
 
 class Plan(NamedTuple):
-    inputs: Sequence[Access]  # each is whole, and row-major or column-major
+    """The steps that compute a program's outputs from its inputs."""
+
+    inputs: Sequence[Access]  # Each fills its buffer, in row-major or column-major order.
     steps: Sequence[Step]
-    outputs: Sequence[Access]  # each is row-major, and has a buffer of its own
+    outputs: Sequence[Access]  # Each is row-major, and has a buffer of its own.
 
 
 def accesses_of(step: Step) -> Iterator[Access]:
+    """All the arrays that `step` reads or writes."""
     if type(step) is Call:
         return (x for x in (*step.args, *step.results) if type(x) is Access)
     if type(step) is Indexed:
@@ -218,28 +264,29 @@ def accesses_of(step: Step) -> Iterator[Access]:
     return iter(step.accesses if type(step) is Loop else step)
 
 
-def code_of(dtype: Any) -> str:
+def code_of(dtype: DType) -> str:
+    """The short name of a dtype, such as "f8". The generated code uses it as a type name."""
     return str(dtype.str[1:])
 
 
-def move(source: Access, target: Access, how: str = SET) -> Loop:
+def move(source: Access, target: Access, mode: StoreMode = SET) -> Loop:
     """The loop that stores `source`, broadcast and converted, in `target`."""
     order = sorted(range(len(target.shape)), key=lambda k: -(abs(target.strides[k]) or math.inf))
     stored = code_of(target.buffer.dtype)
-    body = Body(((code_of(source.buffer.dtype), stored),), (), ((0, stored, how),))
+    body = Body((Load(code_of(source.buffer.dtype), stored),), (), (Store(0, stored, mode),))
     both = [x.transpose(order) for x in (source.broadcast(target.shape), target)]
     return Loop(body, both[1].shape, both)
 
 
-def neutral(how: str, dtype: Any) -> Any:
+def neutral(mode: StoreMode, dtype: DType) -> np.generic:
     """The value that a reduction starts from."""
-    if how == SUM or dtype.kind == "b":
-        return dtype.type(how == MIN)
+    if mode == SUM or dtype.kind == "b":
+        return dtype.type(mode == MIN)
     if dtype.kind == "f":
-        return dtype.type(math.inf if how == MIN else -math.inf)
-    return dtype.type(np.iinfo(dtype).max if how == MIN else np.iinfo(dtype).min)
+        return dtype.type(math.inf if mode == MIN else -math.inf)
+    return dtype.type(np.iinfo(dtype).max if mode == MIN else np.iinfo(dtype).min)
 
 
-def scalar(value: Any) -> Access:
+def scalar(value: np.generic | NDArray) -> Access:
     """A constant, from a NumPy scalar."""
     return Access(Buffer(value.dtype, 1, np.array([value])), 0, (), ())

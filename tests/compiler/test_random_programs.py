@@ -4,7 +4,7 @@ from hypothesis import given, settings
 
 import autograd as ag
 from autograd.compiler.ir.program import Value
-from autograd.compiler.lower.executors import replayed
+from autograd.compiler.lower.replaying import replayed
 from autograd.compiler.passes import pipeline as passes
 from tests.compiler.same import traced
 from tests.programs import LARGE, programs

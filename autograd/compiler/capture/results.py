@@ -3,42 +3,55 @@
 import collections
 import types
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from autograd.compiler.capture.tracing import Origins, Tracer
+from autograd.compiler.capture.tracing import Tracer
 from autograd.compiler.guards import purity
 from autograd.compiler.guards.codegen import Source
 from autograd.compiler.guards.signature import Signature, is_input, is_plain_container
-from autograd.compiler.guards.state import COLLECTIONS, Slot, attributes_of
+from autograd.compiler.guards.state import COLLECTIONS, Item, Slot, attributes_of
 from autograd.compiler.ir.constants import ATOMS
+from autograd.compiler.ir.program import Term
 from autograd.core import trees
+from autograd.core.op import Op
+from autograd.core.origins import NO_ORIGINS, Origins
 from autograd.core.parameter import Parameter
 from autograd.core.storage import Storage
-from autograd.core.tensor import UNTRACKED, Tensor, current, raw, wrap
-from autograd.core.types import Array
+from autograd.core.tensor import UNTRACKED, Tensor, current, origins_of, raw, wrap
+from autograd.core.types import Array, OpArgument, Operand, Tree
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 
-_DEEPEST = 40  # Python's parser has a limit, and a result may contain itself
-Steps = Sequence[tuple[Any, tuple[Any, ...], bool]]
+_MAX_DEPTH = (
+    40  # This bounds nesting, because Python's parser does, and a result may contain itself.
+)
 
 
-class Form(NamedTuple):
-    """What the function returned an output as."""
+class ViewStep(NamedTuple):
+    """One of the ops that lead from an array to a view of it."""
 
-    scalar: bool
-    weak: bool
-    origins: Origins
+    op: Op
+    args: tuple[OpArgument, ...]
+    writable: bool
 
-    def of(self, y: Array) -> Any:
+
+class OutputForm(NamedTuple):
+    """The form in which the function would return an array without `jit`."""
+
+    scalar: bool  # Whether it is a NumPy scalar, and not an array with no axes.
+    weak: bool  # Whether it is a Python number.
+    origins: Origins | None  # It is None unless the output is a Tensor without `jit` too.
+
+    def of(self, y: Array) -> Operand:
+        """`y` in this form."""
         y = self._fresh(y)
         if isinstance(y, Tensor):
             y.is_weak = self.weak
             return y
         if self.origins is not None:
-            return wrap(y, UNTRACKED, self.origins)
+            return UNTRACKED.wrap(y, self.origins)
         return y.item() if self.weak else y
 
     def _fresh(self, y: Array) -> Array:
@@ -51,31 +64,39 @@ class Form(NamedTuple):
 
 
 class Results:
-    """`arguments` and `containers` are what the function got for the call's arrays and its mutable
-    containers. The `known` objects are older than the call.
+    """Collects a program's outputs, and generates the function that makes the result of them.
+
+    For a function that returns `{"loss": loss, "steps": 3}`, the one output is `loss`, and the
+    generated function is in effect `lambda call, ys: {"loss": ys[0], "steps": 3}`.
+
+    `arguments` and `containers` are the Tensors and the copies that the function got in place of
+    the call's arrays and mutable containers. The `known` objects existed before the call.
     """
 
     def __init__(
         self,
         tracer: Tracer,
         arguments: Sequence[Tensor],
-        containers: Sequence[Any],
-        known: Sequence[Any],
+        containers: Sequence[object],
+        known: Sequence[object],
     ) -> None:
         self.tracer = tracer
-        self.outputs: list[Any] = []
+        self.outputs: list[Term] = []
         self.arguments = {id(t): k for k, t in enumerate(arguments)}
         self.containers = {id(x): k for k, x in enumerate(containers)}
         self.known = set(map(id, known))
         self._source = Source()
-        self._roots: collections.Counter[int] = collections.Counter()  # of the arrays returned
-        self._shared: dict[int, str | None] = {}  # of those met twice: the variable that holds it
+        # By the id of a root: how many of the returned arrays are it or views of it.
+        self._roots: collections.Counter[int] = collections.Counter()
+        # For each root that is returned more than once: the generated variable that holds it.
+        self._shared: dict[int, str | None] = {}
 
     def output(self, x: Array) -> int:
+        """Make `x` an output of the program, and return its position."""
         self.outputs.append(self.tracer.operand(x))
         return len(self.outputs) - 1
 
-    def builder(self, result: Any) -> Callable[[Signature, Sequence[Array]], Any]:
+    def builder(self, result: Tree) -> Callable[[Signature, Sequence[Array]], Tree]:
         """The function that makes `result` again from a call and the program's outputs."""
         text = self._expression(result, 0)
         self._shared = {key: None for key, count in self._roots.items() if count > 1}
@@ -84,16 +105,19 @@ class Results:
             text = self._expression(result, 0)
         return self._source.function("call, ys", [f"return {text}"])
 
-    def _array(self, x: Any) -> str:
+    def _array(self, x: Array) -> str:
+        """The source of an expression for `x`, which becomes an output."""
         form, k, fill = self.form(x), self.output(x), self._source.fill
         if form.weak or form.origins is not None:
             return fill("{}(ys[{}])", form.of, k)
         usual = x.dtype.type if form.scalar else np.ndarray
         return fill("(y if type(y := ys[{}]) is {} else {}(y))", k, usual, form.of)
 
-    def _sharing(self, x: Any) -> str:
-        """A new array, which shares memory with the other results as it did in the function."""
-        steps = _fixed_steps(x) if isinstance(x, Tensor) and not views.is_scalar(x) else None
+    def _sharing(self, x: Array) -> str:
+        """Like `_array`, but results that shared memory in the function share it again."""
+        if not isinstance(x, Tensor) or views.is_scalar(x):
+            return self._array(x)
+        steps = _fixed_steps(x)
         if steps is None or isinstance(root := views.root_of(x), Parameter):
             return self._array(x)
         self._roots[id(root)] += 1
@@ -105,9 +129,10 @@ class Results:
         fill = self._source.fill
         return fill("{}(", viewed) + text + fill(", {})", steps)
 
-    def _expression(self, x: Any, depth: int) -> str:
+    def _expression(self, x: Tree, depth: int) -> str:
+        """The source of an expression for `x`, which is any part of the result."""
         kind, fill = type(x), self._source.fill
-        if (found := self._in_argument(x)) is not None:
+        if (found := self._view_of_argument(x)) is not None:
             return fill("{}(call.arrays[{}], {})", viewed, *found)
         if id(x) in self.containers:
             return fill("call.mutable[{}]", self.containers[id(x)])
@@ -115,67 +140,74 @@ class Results:
             return fill("{}", x)
         if is_input(x):
             return self._sharing(x)
-        if depth < _DEEPEST and isinstance(x, tuple | list | dict) and is_plain_container(x):
+        if depth < _MAX_DEPTH and isinstance(x, tuple | list | dict) and is_plain_container(x):
             keys, extra, children = trees.open_container(x)
             items = "".join(f"{self._expression(child, depth + 1)}, " for child in children)
             if kind is tuple or kind is list:
                 return f"({items})" if kind is tuple else f"[{items}]"
             return fill("{}({}, {}, {}, ", trees.close_container, kind, keys, extra) + f"[{items}])"
         is_record = kind is types.SimpleNamespace or (
-            id(kind) in self.known and _is_users(kind) and not isinstance(x, COLLECTIONS)
+            id(kind) in self.known and _is_user_class(kind) and not isinstance(x, COLLECTIONS)
         )
-        if depth < _DEEPEST and is_record:
+        if depth < _MAX_DEPTH and is_record:
             fields = attributes_of(x)
             items = "".join(f"{self._expression(each.value, depth + 1)}, " for each in fields)
             names = [(type(each), each.name) for each in fields]
-            return fill("{}({}, {}, ", _record, kind, names) + f"[{items}])"
+            return fill("{}({}, {}, ", _rebuild_object, kind, names) + f"[{items}])"
         self.tracer.failure = f"it returns a new {kind.__name__}, which a program cannot make"
         return "None"
 
-    def _in_argument(self, x: Any) -> tuple[int, Steps] | None:
-        """If `x` is an argument or a view of one: which, and the steps from it."""
-        k = self.arguments.get(id(views.root_of(x))) if isinstance(x, Tensor) else None
-        return None if k is None or (steps := _fixed_steps(x)) is None else (k, steps)
+    def _view_of_argument(self, x: object) -> tuple[int, Sequence[ViewStep]] | None:
+        """If `x` is an argument or a view of one: the argument's position, and the steps to `x`."""
+        if not isinstance(x, Tensor) or (k := self.arguments.get(id(views.root_of(x)))) is None:
+            return None
+        steps = _fixed_steps(x)
+        return None if steps is None else (k, steps)
 
-    def form(self, x: Any) -> Form:
+    def form(self, x: Array) -> OutputForm:
         if not isinstance(x, Tensor):
-            return Form(False, False, None)
+            return OutputForm(False, False, None)
         now = current(x)
         if now.traced_by is self.tracer:
-            origins = now.trace_note[1]
-        else:  # `autograd.numpy` makes Tensors under a trace, where it would make arrays outside
-            origins = now.trace_note if now.trace_note or self.tracer.captured else None
+            origins = self.tracer.note_of(now).origins
+        else:  # Under a trace, `autograd.numpy` makes Tensors where it would make plain arrays.
+            origins = origins_of(now) or (NO_ORIGINS if self.tracer.captured else None)
         is_array = isinstance(x.aliasing, Storage)
         scalar = views.is_scalar(x) or (isinstance(raw(x), np.generic) and not is_array)
-        return Form(scalar, x.is_weak, origins)
+        return OutputForm(scalar, x.is_weak, origins)
 
 
-def is_value(x: Any) -> bool:
+def is_value(x: object) -> bool:
+    """Whether `x` is immutable or global, so that every call can return the same object."""
     return type(x) in ATOMS or type(x) is float or isinstance(x, purity.VALUES)
 
 
-def _is_users(kind: type) -> bool:
+def _is_user_class(kind: type) -> bool:
     return not purity.is_trusted(kind) and not purity.hides_state(kind)
 
 
-def _fixed_steps(x: Tensor) -> Steps | None:
-    """The steps to `x` from its root, unless where it lies depends on values."""
+def _fixed_steps(x: Tensor) -> Sequence[ViewStep] | None:
+    """The steps to `x` from its root, or None if one of them has a traced index."""
     steps = views.lineage(x)
     if any(isinstance(index, Tensor) for step in steps for index in step.args):
         return None
-    return [(step.op, step.args, step.writable) for step in steps]
+    return [ViewStep(step.op, step.args, step.writable) for step in steps]
 
 
-def viewed(x: Array, steps: Steps) -> Array:
+def viewed(x: Array, steps: Sequence[ViewStep]) -> Array:
+    """The view of `x` that `steps` lead to."""
     for op, args, writable in steps:
         x = views.view(op, x, *args, writable=writable)
     return x
 
 
-def _record(kind: Any, fields: Sequence[tuple[type, str]], values: Sequence[Any]) -> Any:
-    x = kind() if kind is types.SimpleNamespace else object.__new__(kind)
-    for (place, name), value in zip(fields, values, strict=True):
-        if place is Slot:
+def _rebuild_object(
+    kind: type, fields: Sequence[tuple[type[Item], str]], values: Sequence[object]
+) -> object:
+    """An instance with these attributes, made without running any of the user's code."""
+    x: object = types.SimpleNamespace() if kind is types.SimpleNamespace else object.__new__(kind)
+    for (field_kind, name), value in zip(fields, values, strict=True):
+        if field_kind is Slot:
             object.__setattr__(x, name, value)
         else:
             x.__dict__[name] = value

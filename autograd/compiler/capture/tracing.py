@@ -1,42 +1,47 @@
-"""`jit`'s trace. It runs each op for real, so it can give up at any point and lose nothing."""
+"""The trace of `jit`, which records each op as a node of a program.
+
+It also runs each op on the real values. It can therefore give up at any point, and the function
+still finishes with the right result.
+"""
 
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd.compiler.guards.bytecode import user_wrote_an_operator
-from autograd.compiler.ir.program import TUPLE, Value, check, outcome_of, pick
+from autograd.compiler.ir.program import TUPLE, Outcome, Term, Value, check, outcome_of, pick
 from autograd.core.dispatch import is_weak
 from autograd.core.frames import user_location
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import INPLACE, Kind, Op
-from autograd.core.origins import NO_ORIGINS, Origin
+from autograd.core.origins import NO_ORIGINS, Origin, Origins
 from autograd.core.parameter import BindsParameters, Parameter, read
 from autograd.core.plain import is_inexact
 from autograd.core.storage import Storage
 from autograd.core.tensor import (
     UNTRACKED,
+    NotingTrace,
     Tensor,
     Trace,
     as_constant,
     as_tensor,
     current,
     decided,
+    origins_of,
     wrap,
 )
-from autograd.core.types import Array
+from autograd.core.types import Array, DType, NDArray, OpArgument, Outputs, Shape
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 from autograd.ops.elementwise import arithmetic, rounding
 from autograd.ops.shape import clone
 
-Origins = frozenset[Origin] | None  # None: without `jit`, this would be a plain array
 MAX_NODES = 1_000_000
-# Where Python's floats are not NumPy's: these raise or turn complex, and comparisons give a `bool`.
-_PARTIAL = {
+# On Python's floats, unlike NumPy's, these operators can raise or give a complex number.
+_PYTHON_OPERATORS = {
     arithmetic.divide: operator.truediv,
     arithmetic.power: operator.pow,
     rounding.floor_divide: operator.floordiv,
@@ -44,53 +49,77 @@ _PARTIAL = {
 }
 
 
-class Tracer(BindsParameters):
-    """Its note on a Tensor is the Value and the Origins."""
+_SHARING_CONVERSIONS = ("an array", ".data")  # These give plain code a Tensor's own memory.
 
-    inspects = True  # a `jit` inside is part of this program, and these guards cover it
+
+class Note(NamedTuple):
+    """What the tracer knows about one of its Tensors."""
+
+    value: Value | None  # Its value in the IR, or None if it was made after the tracer gave up.
+    # The Parameters that it was computed from. None means that it would be a plain array, and not a
+    # Tensor, if the function ran without `jit`.
+    origins: Origins | None
+
+
+class Tracer(NotingTrace[Note], BindsParameters):
+    """Records the ops of one call. `inputs` and `nodes` become those of the program."""
+
+    inspects = True  # An inner `jit` becomes part of this program, whose guards cover it.
 
     def __init__(self) -> None:
         super().__init__()
         self.inputs: list[Value] = []
         self.nodes: list[Value] = []
-        self.outcomes: list[Any] = []  # of the branches on values, in order
-        self.read_parameters: list[Parameter] = []  # hidden inputs, after the others
-        self.written: dict[Origin, tuple[Parameter, Tensor]] = {}  # hidden outputs
-        self.captured: dict[int, Any] = {}  # by id: the arrays of what are Tensors without it too
-        self.failure: str | None = None  # why replaying the ops would not do
-        self.leaked = False  # whether plain code may have written to an input, or a hook is left
-        self.has_hooks = False  # whether there are any that only an outer derivative would run
-        self.has_unchecked_kinks = False  # whether a derivative of the program could be wrong
-        self.copies_inputs = False
-        self.may_pin = False  # whether to branch on a float argument that Python needs as a number
-        self.nbytes = 0  # of the constants
+        self.outcomes: list[Outcome] = []  # Of the branches on values, in order.
+        # The Parameters that were read become further inputs, after the arguments. Those that were
+        # written become further outputs, and are kept here with their new values.
+        self.read_parameters: list[Parameter] = []
+        self.written: dict[Origin, tuple[Parameter, Tensor]] = {}
+        # The arrays, by id, under the untracked Tensors that the function can reach or has computed
+        # from those. A result of one would be a Tensor without `jit` too.
+        self.captured: dict[int, Array] = {}
+        self.failure: str | None = None  # Why a replay of the ops would not match the function.
+        # Whether the run may have left a mark: plain code got an input's memory, or a hook was
+        # registered with an outer trace.
+        self.leaked = False
+        # Whether the function has hooks that only an outer derivative would run.
+        self.has_hooks = False
+        # Whether a derivative of the program could be wrong at a kink.
+        self.has_unchecked_kinks = False
+        self.copies_inputs = False  # Whether the function gets copies, so that a run can be undone.
+        # Whether a float argument that Python needs as a number is pinned to its value by a
+        # `check`. Otherwise the tracer gives up.
+        self.may_pin = False
+        self.nbytes = 0  # The size of the program's constants.
         self._has_numbers = False
         self._parameters: dict[Origin, Tensor] = {}
-        self._constants: dict[int, tuple[Any, Any]] = {}
+        self._constants: dict[int, tuple[NDArray, NDArray]] = {}  # By id: an array, and its copy.
 
-    def input(self, x: Array, origins: Origins = None) -> Tensor:
+    def input(self, x: Array, origins: Origins | None = None) -> Tensor:
+        """A Tensor for a new input of the program, whose value in this run is `x`."""
         if self.copies_inputs and not isinstance(x, Tensor):
             x = backend.copy(x) if backend.on_device(x) else x.copy("K")
         self.inputs.append(Value.input(x.shape, x.dtype))
-        return wrap(x, self, (self.inputs[-1], origins))
+        return self.wrap(x, Note(self.inputs[-1], origins))
 
-    def number(self, x: np.float64) -> Tensor:
+    def number(self, x: float) -> Tensor:
         """An input that stands for a Python float."""
-        t = self.input(x)
+        t = self.input(float_input(x))
         t.is_weak = self._has_numbers = True
         return t
 
-    def passed_by(self, values: Sequence[Any], out: Any) -> None:
+    def passed_by(self, values: Sequence[OpArgument], out: Outputs) -> None:
         if not self.captured.keys().isdisjoint(map(id, values)):
-            self.captured.update((id(y), y) for y in (out if type(out) is tuple else (out,)))
+            self.captured.update((id(y), y) for y in (out if isinstance(out, tuple) else (out,)))
 
     def give_up(self, reason: str) -> None:
+        """Stop recording. The function goes on running, but no program will come of it."""
         if self.failure is None:
             self.failure = f"{reason} ({user_location()})"
             self.nodes, self._constants = [], {}
 
-    def constant(self, x: Any) -> Any:
-        """`x` as it is now, since its owner may change it later."""
+    def constant(self, x: OpArgument) -> OpArgument:
+        """`x` as a node's argument. An array is copied, since its owner may change it later."""
         if isinstance(x, Tensor):
             self.give_up("it uses a Tensor of another transform that is not one of its arguments")
         if type(x) is not np.ndarray and not backend.on_device(x):
@@ -101,21 +130,24 @@ class Tracer(BindsParameters):
             self.nbytes += 0 if 0 in known[1].strides else x.nbytes
         return known[1]
 
-    def process(self, op: Op, args: Sequence[Any]) -> Any:
-        if self._has_numbers and (op in _PARTIAL or Kind.COMPARISON in op.kind):
+    def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+        if self._has_numbers and (op in _PYTHON_OPERATORS or Kind.COMPARISON in op.kind):
             if all(map(_is_number, args)) and user_wrote_an_operator():
                 return self._as_python(op, args)
         if op.opaque and args[0].identity:
-            return self._hooked(op, args)
+            return self._pass_through_hook(op, args)
         return self._apply(op, args)
 
-    def _as_python(self, op: Op, args: Sequence[Any]) -> Any:
+    def _as_python(self, op: Op, args: Sequence[OpArgument]) -> Any:
+        """Apply an operator to float arguments as Python would, so the result may be a number."""
         if Kind.COMPARISON in op.kind:
             return bool(self._apply(op, args))
         if op is not arithmetic.power and not isinstance(args[1], Tensor) and args[1]:
             return self._apply(op, args)
         try:
-            value = _PARTIAL[op](*[float(x.primal) if type(x) is Tensor else x for x in args])
+            value = _PYTHON_OPERATORS[op](
+                *[float(x.primal) if type(x) is Tensor else x for x in args]
+            )
         except ArithmeticError:
             self.give_up(f"{op.name} of a float argument raised an error")
             raise
@@ -123,24 +155,26 @@ class Tracer(BindsParameters):
             self.give_up(f"{op.name} of a float argument gave {value}")
             return value
         out = self._apply(op, args)
-        bool(np.isfinite(out))  # a branch, which sends the values that would raise back here
+        # This adds a `check`, so that values for which Python raises are traced anew.
+        bool(np.isfinite(out))
         return out
 
-    def _hooked(self, op: Op, args: Sequence[Any]) -> tuple[Any, ...]:
-        """`hook_backward`, which is the identity to all but a derivative further out."""
-        own = [type(x) is Tensor and x.traced_by is self for x in args]
-        values = [x.primal if flag else x for x, flag in zip(args, own, strict=True)]
+    def _pass_through_hook(self, op: Op, args: Sequence[OpArgument]) -> tuple[Array, ...]:
+        """Apply a `hook_backward`. It needs no node, since only an outer derivative can see it."""
+        own = list(map(self.owns, args))
+        values = [x.primal if is_own else x for x, is_own in zip(args, own, strict=True)]
         self.has_hooks = True
-        results = zip(op(*values), args[1:], own[1:], strict=True)
-        return tuple(wrap(y, self, x.trace_note) if flag else y for y, x, flag in results)
+        results = zip(op.outputs(*values), args[1:], own[1:], strict=True)
+        return tuple(self.wrap(y, self.note_of(x)) if is_own else y for y, x, is_own in results)
 
-    def _apply(self, op: Op, args: Sequence[Any]) -> Any:
+    def _apply(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+        """Run `op` on the primals, and record it."""
         values, operands = list(args), list(args)
-        origins: Origins = None
+        origins: Origins | None = None
         for k, x in enumerate(args):
             if type(x) is Tensor and x.traced_by is self:
                 values[k] = x.primal
-                operands[k], own = x.trace_note
+                operands[k], own = self.note_of(x)
                 if own is not None:
                     own = own if op.differentiable(k) else NO_ORIGINS
                     origins = own if origins is None else origins | own
@@ -148,13 +182,15 @@ class Tracer(BindsParameters):
                 operands[k] = self.constant(x)
                 if origins is None and id(x) in self.captured:
                     origins = NO_ORIGINS
-        if op.overwrites and values[0] is args[0]:  # a constant must be there for the next call
+        # A write must leave a constant as it is, for the next call.
+        if op.overwrites and values[0] is args[0]:
             values[INPLACE] = operands[INPLACE] = False
         if op.dynamic:
-            self.give_up(_why_not(op, args))
+            self.give_up(_why_dynamic(op, args))
         try:
             out = op.call(*values)
-        except Exception:  # the function may catch it, and that is a branch that nothing guards
+        # The function may catch the error, and no `check` could guard that branch.
+        except Exception:
             self.give_up(f"{op.label(args)} raised an error")
             raise
         if type(out) is not tuple:
@@ -162,7 +198,9 @@ class Tracer(BindsParameters):
         whole = self._node(op, operands, (len(out),), TUPLE)
         return tuple(self._record(pick, (whole, k), y, origins) for k, y in enumerate(out))
 
-    def _node(self, op: Op, operands: Sequence[Any], shape: Any, dtype: Any) -> Value | None:
+    def _node(
+        self, op: Op, operands: Sequence[OpArgument], shape: Shape, dtype: DType
+    ) -> Value | None:
         if self.failure is not None:
             return None
         value = Value(op, operands, shape, dtype)
@@ -171,43 +209,47 @@ class Tracer(BindsParameters):
             self.give_up(f"it runs more than {MAX_NODES:,} ops")
         return value
 
-    def _record(self, op: Op, operands: Sequence[Any], out: Array, origins: Origins) -> Tensor:
+    def _record(
+        self, op: Op, operands: Sequence[OpArgument], out: Array, origins: Origins | None
+    ) -> Tensor:
         if type(out) is Tensor and out.traced_by is UNTRACKED:
             out = out.primal
         if origins and not is_inexact(out):
             origins = NO_ORIGINS
-        return wrap(out, self, (self._node(op, operands, out.shape, out.dtype), origins))
+        return self.wrap(out, Note(self._node(op, operands, out.shape, out.dtype), origins))
 
     def made_by_user(self, t: Tensor) -> None:
-        """What comes of it is a Tensor without `jit` too."""
+        """Note that `t`, and whatever is computed from it, is a Tensor without `jit` too."""
         if t.traced_by is self:
-            t.trace_note = t.trace_note[0], t.trace_note[1] or NO_ORIGINS
+            value, origins = self.note_of(t)
+            t.become(self.wrap(t.primal, Note(value, origins or NO_ORIGINS)))
         elif t.traced_by is UNTRACKED and self.inner is None:
-            node = self._node(clone, [self.constant(t.primal)], t.shape, t.dtype)
-            t.traced_by, t.trace_note = self, (node, t.trace_note)
+            value = self._node(clone, [self.constant(t.primal)], t.shape, t.dtype)
+            t.become(self.wrap(t.primal, Note(value, origins_of(t))))
 
-    def held(self, t: Tensor, inner: Trace | None) -> Any:
-        meta = t.trace_note
-        if meta[1] and inner is not None:
-            inner.accept(meta[1])
-        return meta[0], None
+    def held(self, t: Tensor, inner: Trace | None) -> Note:
+        value, origins = self.note_of(t)
+        if origins and inner is not None:
+            inner.accept(origins)
+        return Note(value, None)
 
-    def convert(self, t: Tensor, how: str) -> Any:
+    def convert(self, t: Tensor, how: str) -> Array:
         if self.may_pin and _is_number(t):
             if not self.decide(t):
-                bool(np.signbit(t))  # the two zeros are equal as outcomes
+                # As outcomes, 0.0 and -0.0 are equal, so the sign needs a `check` too.
+                bool(np.signbit(t))
             return t.primal
         self.leaked |= not isinstance(t.primal, np.generic)
         root = views.root_of(t)
-        if how in ("an array", ".data") and type(root) is Tensor and not views.is_scalar(root):
+        if how in _SHARING_CONVERSIONS and type(root) is Tensor and not views.is_scalar(root):
             root.aliasing = _Lent(root)
         self.give_up(f"it converts a value for {how}")
         return t.primal
 
-    def decide(self, t: Tensor) -> Any:
+    def decide(self, t: Tensor) -> Array:
         value = decided(t.primal)
         outcome = outcome_of(value)
-        self._node(check, (t.trace_note[0], len(self.outcomes), outcome), (), np.dtype(bool))
+        self._node(check, (self.note_of(t).value, len(self.outcomes), outcome), (), np.dtype(bool))
         self.outcomes.append(outcome)
         if outcome != outcome_of(value):
             self.give_up("it decides by a NaN")
@@ -235,20 +277,21 @@ class Tracer(BindsParameters):
             value = as_constant(outer, None)
             self.read_parameters.append(parameter)
             found = self._parameters[parameter.weight_origin] = self.input(
-                value, parameter.trace_note
+                value, UNTRACKED.note_of(parameter)
             )
         return found
 
-    def write(self, parameter: Parameter, value: Any) -> bool:
+    def write(self, parameter: Parameter, value: Array) -> bool:
         new = current(as_tensor(value))
         self.written[parameter.weight_origin] = parameter, new
         if new.traced_by is self:
-            new = wrap(new.primal, self, (new.trace_note[0], parameter.trace_note))
-        elif new.traced_by is not UNTRACKED:  # an inner transform's, which will refuse as it should
+            new = self.wrap(new.primal, Note(self.note_of(new).value, UNTRACKED.note_of(parameter)))
+        # The value is an inner transform's, and the caller refuses such a write.
+        elif new.traced_by is not UNTRACKED:
             del self.written[parameter.weight_origin]
             return False
         else:
-            new = wrap(new.primal, UNTRACKED, parameter.trace_note)
+            new = UNTRACKED.wrap(new.primal, UNTRACKED.note_of(parameter))
         self._parameters[parameter.weight_origin] = new
         return True
 
@@ -256,18 +299,18 @@ class Tracer(BindsParameters):
         self._parameters, self._constants = {}, {}
         super().close()
 
-    def operand(self, x: Array) -> Any:
-        """A result as a program's output."""
+    def operand(self, x: Array) -> Term:
+        """`x` as an output of the program. That means nothing once the tracer has given up."""
         if isinstance(x, Tensor):
             x = current(x)
             if x.traced_by is self:
-                return x.trace_note[0]
+                return self.note_of(x).value or x.primal
             x = x.primal if x.traced_by is UNTRACKED else x
         return self.constant(x)
 
 
 class _Lent(Storage):
-    """Plain code holds this Tensor's array, and must see later writes as it would without `jit`."""
+    """The storage of a Tensor whose array plain code holds. That code must see later writes."""
 
     __slots__ = ()
 
@@ -277,18 +320,23 @@ class _Lent(Storage):
 
     def store(self, t: Tensor, value: Tensor, sole: bool) -> None:
         plain = type(t.primal) is np.ndarray and not isinstance(value.primal, Tensor)
-        if plain and t.traced_by.inner is None:  # an inner tape may have saved the old values
+        if plain and t.traced_by.inner is None:  # An inner tape may have saved the old values.
             t.primal[...] = value.primal
             value = wrap(t.primal, value.traced_by, value.trace_note)
         super().store(t, value, sole=False)
 
 
-def _is_number(x: Any) -> bool:
+def float_input(x: float) -> NDArray:
+    """A float argument as an input of a program."""
+    return np.float64(x)  # type: ignore[return-value]
+
+
+def _is_number(x: object) -> bool:
     """Whether `x` would be a Python float or int without `jit`."""
-    return type(x.primal) is np.float64 and is_weak(x) if type(x) is Tensor else is_weak(x)
+    return is_weak(x) and (type(x) is not Tensor or isinstance(x.primal, np.float64))
 
 
-def _why_not(op: Op, args: Sequence[Any]) -> str:
+def _why_dynamic(op: Op, args: Sequence[OpArgument]) -> str:
     if op.opaque:
         return f"it calls {op.label(args)}, which is opaque"
     return f"the shape or dtype that {op.name} gives depends on the data"

@@ -1,37 +1,36 @@
-"""Takes the tracer's Tensors out of all that a traced call leaves behind, when `jit` gives up.
+"""Removes the tracer's Tensors from whatever a traced call leaves behind, when `jit` gives up.
 
-The call has happened and is not repeated. So its result, and whatever it stored, must become what
-the function would have made without `jit`: the same types, sharing memory in the same way.
+The call has happened and is not repeated. Its result, and every value that it stored, must become
+what the function would have made without `jit`: the same types, sharing memory in the same way.
 """
 
 import collections
 import functools
 import types
-from typing import Any
 
 import numpy as np
 
-from autograd.compiler.capture.results import Results, is_value, viewed
+from autograd.compiler.capture.results import Results, ViewStep, is_value, viewed
 from autograd.compiler.guards import purity
 from autograd.compiler.guards.signature import Signature
 from autograd.compiler.guards.state import Items, Slot, attributes_of
 from autograd.core.parameter import Parameter
 from autograd.core.storage import slowest_first
 from autograd.core.tensor import UNTRACKED, Tensor, current, decided, twin
-from autograd.core.types import Array
+from autograd.core.types import Array, OpArgument, Operand, Tree
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 
 
 class Unwrapper:
-    """Call it with any object. It returns the plain counterpart, made in place where it can be."""
+    """Maps any object to its counterpart without the tracer, changing it in place if it can."""
 
     def __init__(self, results: Results, call: Signature) -> None:
         self._results, self._call = results, call
-        # By id: each object, kept alive so that the id stays its own, and its counterpart.
-        self._done: dict[int, tuple[Any, Any]] = {}
+        # By id: each object and its counterpart. Holding the object keeps its id from being reused.
+        self._done: dict[int, tuple[object, object]] = {}
 
-    def __call__(self, x: Any) -> Any:
+    def __call__(self, x: Tree) -> Tree:
         key, results = id(x), self._results
         if key in self._done:
             return self._done[key][1]
@@ -41,16 +40,16 @@ class Unwrapper:
             return self._call.mutable[results.containers[key]]
         if key in results.known or is_value(x) or isinstance(x, Parameter):
             return x
-        self._done[key] = x, x  # for an object that contains itself
+        self._done[key] = x, x  # This ends the recursion if the object contains itself.
         new = self._tensor(x) if isinstance(x, Tensor) else self._object(x)
         self._done[key] = x, new
         return new
 
-    def _tensor(self, t: Tensor) -> Any:
+    def _tensor(self, t: Tensor) -> Operand:
         root, tracer = views.root_of(t), self._results.tracer
         if root is not t and not isinstance(root, Parameter):
             steps = [
-                (step.op, tuple(map(_as_index, step.args)), step.writable)
+                ViewStep(step.op, tuple(map(_as_index, step.args)), step.writable)
                 for step in views.lineage(t)
             ]
             return viewed(self(root), steps)
@@ -65,7 +64,7 @@ class Unwrapper:
             return now.primal if now.traced_by is UNTRACKED and form.origins is None else t
         return form.of(_own_copy(now.primal, t))
 
-    def _object(self, x: Any) -> Any:
+    def _object(self, x: object) -> object:
         if isinstance(x, tuple):
             new = list(map(self, x))
             if any(a is not b for a, b in zip(x, new, strict=True)):
@@ -97,11 +96,11 @@ class Unwrapper:
         return x
 
 
-def _is_untracked(x: Any) -> bool:
+def _is_untracked(x: object) -> bool:
     return isinstance(x, Tensor) and x.traced_by is UNTRACKED
 
 
-def _as_index(x: Any) -> Any:
+def _as_index(x: OpArgument) -> OpArgument:
     """An argument of a view's op, with the value in place of an index that was traced."""
     return decided(x.primal) if isinstance(x, Tensor) else x
 
@@ -109,7 +108,7 @@ def _as_index(x: Any) -> Any:
 def _own_copy(value: Array, root: Tensor) -> Array:
     """The value of `root` in memory of its own, laid out as NumPy would have it.
 
-    The tracer lets values share memory, as it never changes one. The caller may write to them.
+    The tracer lets values share memory because it never changes one, but the caller may.
     """
     if isinstance(value, Tensor):
         return twin(value)

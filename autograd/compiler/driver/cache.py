@@ -3,45 +3,47 @@
 import itertools
 import threading
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 from autograd.compiler.driver.calls import Path
 from autograd.compiler.guards.tree import Floats, Guard, GuardTree
 from autograd.compiler.ir.program import Diverged
 
-LIMIT = 128  # entries
-MAX_PATHS = 64  # in one entry
-BYTES = 256 << 20  # of captured arrays and constants
-_ALWAYS_KEPT = 4  # entries, however large
+LIMIT = 128  # The most entries for one function.
+MAX_PATHS = 64  # The most programs in one entry.
+BYTES = 256 << 20  # The most memory for copies of captured arrays, and for constants.
+_ALWAYS_KEPT = 4  # This many entries are kept, however large they are.
 
 
 class Entry:
-    """What to do while `guards` hold: run one of `paths`, or if none fits, trace another.
+    """The programs that serve one signature for as long as `guards` hold.
 
-    With a `reason`, the call runs eagerly in place of that.
+    There is one of `paths` for each sequence of branch outcomes so far. A call that fits none is
+    traced to make another, unless there is a `reason` to run it eagerly.
     """
 
     def __init__(self, key: Hashable, guards: Sequence[Guard], summary: dict[str, str]) -> None:
         self.key, self.guards, self.summary = key, guards, summary
         self.paths: list[Path] = []
-        self.latest: Path | None = None  # the one to try first
+        self.latest: Path | None = None  # The path that is tried first.
         self.reason: str | None = None
-        self.floats: Sequence[int] = ()  # the float arguments that are inputs
-        self.alive: Any = None  # whatever the key and the guards know by its id
+        self.floats: Sequence[int] = ()  # The positions of the float arguments that are inputs.
+        self.alive: object = None  # It holds the objects whose ids are in the key and the guards.
         self.nbytes = sum(guard.nbytes for guard in guards)
-        self.used = 0
+        self.used = 0  # The cache's clock at its latest use.
 
     def add(self, path: Path) -> None:
         self.paths, self.latest = [path, *self.paths], path
         self.nbytes += path.nbytes
 
     def path_after(self, failed: Path, divergence: Diverged) -> Path | None:
-        """A path that agrees with `failed` up to `branch`, and goes the other way there."""
+        """A path that agrees with `failed` before the divergence, and has the new outcome there."""
         start = (*failed.outcomes[: divergence.branch], divergence.outcome)
         return next((path for path in self.paths if path.outcomes[: len(start)] == start), None)
 
 
 class Cache:
+    """The entries of one function. The least recently used ones make room for new ones."""
+
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self._trees: dict[Hashable, GuardTree[Entry]] = {}
@@ -64,7 +66,7 @@ class Cache:
                 self.entries = entries
                 _insert(self._trees, entry, len(entries))
                 return
-            # A quarter goes at once, since the trees are then built anew.
+            # A quarter of the entries is dropped at once, because the trees must then be rebuilt.
             recent = sorted(entries, key=lambda each: -each.used)[: LIMIT * 3 // 4]
             totals = itertools.accumulate(each.nbytes for each in recent)
             kept = set(recent[: max(_ALWAYS_KEPT, sum(total <= BYTES for total in totals))])

@@ -1,16 +1,15 @@
-"""One traced call, and how to make it again from a program: its inputs, effects and result."""
+"""Repeats a traced call from its program: gathers the inputs, and applies the writes."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-import numpy as np
-
+from autograd.compiler.capture.tracing import float_input
 from autograd.compiler.driver.running import Runnable
 from autograd.compiler.guards.signature import Signature
+from autograd.compiler.ir.program import Outcome
 from autograd.core.parameter import Parameter, holds_its_array_alone, read, write
 from autograd.core.tensor import ACTIVE, Tensor, enclosing, raw
-from autograd.core.types import Array
+from autograd.core.types import Array, Tree
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 
@@ -23,35 +22,40 @@ class Path:
     """The function's compiled form for one sequence of branch outcomes."""
 
     runnable: Runnable
-    outcomes: tuple[Any, ...]
-    build: Callable[[Signature, Sequence[Array]], Any]  # the result, from the call and the outputs
-    floats: Sequence[int]  # the float arguments that are inputs, after the arrays
-    parameters: Sequence[Parameter]  # the inputs after those
-    argument_writes: Sequence[tuple[int, int]]  # an array, and the output that it becomes
+    outcomes: tuple[Outcome, ...]
+    build: Callable[[Signature, Sequence[Array]], Tree]  # It makes the result from the outputs.
+    floats: Sequence[int]  # The float arguments that are inputs. They follow the arrays.
+    parameters: Sequence[Parameter]  # The Parameters that are inputs. They come last.
+    # Each write is an array argument or a Parameter, and the position of the output that becomes
+    # its new value.
+    argument_writes: Sequence[tuple[int, int]]
     parameter_writes: Sequence[tuple[Parameter, int]]
-    captured: Sequence[Any]  # arrays
-    reachable: Collection[int]  # the ids of all that the function can reach without its arguments
-    has_hooks: bool  # for a derivative outside the function, which the program leaves out
-    compares_identities: bool  # and was traced as if each argument were an object of its own
-    nbytes: int  # of its constants
-    may_refuse: bool = field(init=False)  # whether to ask `obstacle`
-    updates: list[tuple[Parameter, tuple[int, int]]] = field(init=False)  # its output and input
+    captured: Sequence[Array]  # The arrays that the function can reach without its arguments.
+    reachable: Collection[int]  # The ids of all the objects that it can reach in that way.
+    has_hooks: bool  # Whether it has hooks for an outer derivative, which the program leaves out.
+    # Whether it uses `is`. It was traced as if every argument were a distinct object.
+    compares_identities: bool
+    nbytes: int  # The size of the program's constants.
+    may_refuse: bool = field(init=False)  # Whether `obstacle` can ever find one.
+    # Each Parameter that may be updated in place, with the positions of its output and its input.
+    updates: list[tuple[Parameter, tuple[int, int]]] = field(init=False)
 
     def __post_init__(self) -> None:
         self.may_refuse = bool(self.argument_writes or self.has_hooks or self.compares_identities)
         first = len(self.runnable.traced.inputs) - len(self.parameters)
-        places = {id(p): k for k, p in enumerate(self.parameters, first)}
+        input_of = {id(p): k for k, p in enumerate(self.parameters, first)}
         writes = () if self.argument_writes else self.parameter_writes
-        self.updates = [(p, (j, places[id(p)])) for p, j in writes if id(p) in places]
+        self.updates = [(p, (j, input_of[id(p)])) for p, j in writes if id(p) in input_of]
 
     def inputs(self, call: Signature) -> list[Array]:
-        inputs = call.arrays + [np.float64(call.floats[k]) for k in self.floats]
+        """The program's inputs for `call`."""
+        inputs = call.arrays + [float_input(call.floats[k]) for k in self.floats]
         if (active := ACTIVE.get()) is not None:
             return inputs + [read(p, active) for p in self.parameters]
         return inputs + [read(p, None).primal for p in self.parameters]
 
     def compute(self, call: Signature) -> list[Array]:
-        """The program's outputs. If it fails, nothing has changed yet, so it can be retried."""
+        """The program's outputs. After an error nothing has changed, so it can be retried."""
         if not call.plain or (self.parameters and ACTIVE.get() is not None):
             return self.runnable(self.inputs(call))
         if not (self.parameters or self.floats):
@@ -60,7 +64,7 @@ class Path:
         inputs = self.inputs(call)
         return self.runnable.executor(inputs)(inputs, donated)
 
-    def commit(self, call: Signature, outputs: Sequence[Array]) -> Any:
+    def commit(self, call: Signature, outputs: Sequence[Array]) -> Tree:
         """Make the function's writes, and return its result."""
         for k, j in self.argument_writes:
             views.assign(call.arrays[k], outputs[j])
@@ -69,7 +73,7 @@ class Path:
         return self.build(call, outputs)
 
     def obstacle(self, call: Signature) -> str | None:
-        """Why the program would not do for this one call."""
+        """Why the program cannot serve this particular call, or None if it can."""
         if self.has_hooks and _is_differentiated(call):
             return "it has hooks for a derivative that is taken outside of it"
         if self.argument_writes:
@@ -81,21 +85,26 @@ class Path:
         return None
 
 
-def shares_memory(arrays: Sequence[Any], places: Iterable[int], others: Sequence[Any]) -> bool:
-    """Whether one of `arrays` at `places` overlaps another of them, or one of `others`."""
+def shares_memory(
+    arrays: Sequence[Array], positions: Iterable[int], others: Sequence[Array]
+) -> bool:
+    """Whether one of `arrays` at `positions` overlaps another of them, or one of `others`."""
     roots = [raw(views.root_of(x)) if isinstance(x, Tensor) else x for x in (*arrays, *others)]
     # Arrays that own their memory share it only by being the same, which is quick to see.
     owners = all(backend.on_host(x) and x.base is None for x in roots)
     if owners and len(set(map(id, roots))) == len(roots):
         return False
     return any(
-        j != k and backend.overlap(roots[k], other) for k in places for j, other in enumerate(roots)
+        j != k and backend.overlap(roots[k], other)
+        for k in positions
+        for j, other in enumerate(roots)
     )
 
 
 def _is_differentiated(call: Signature) -> bool:
     traces = list(enclosing(ACTIVE.get()))
-    for x in call.arrays:  # a worker thread has tracked arguments, and no active trace
+    # In a worker thread the arguments may be tracked, although no trace is active.
+    for x in call.arrays:
         while isinstance(x, Tensor):
             traces += enclosing(x.traced_by)
             x = x.primal

@@ -1,8 +1,7 @@
-"""Why a function was compiled again or ran eagerly, in words."""
+"""Says in words why a function was compiled again or ran eagerly."""
 
 import textwrap
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 from autograd.compiler.driver.cache import LIMIT, Entry
 from autograd.compiler.driver.calls import Path
@@ -15,16 +14,18 @@ from autograd.core.tensor import raw
 
 
 class History:
-    """What the calls so far have shown."""
+    """What a function's calls so far have shown."""
 
     def __init__(self) -> None:
-        self.recompiled: str | None = None
-        self.eager: str | None = None
+        self.recompiled: str | None = None  # Why it last compiled.
+        self.eager: str | None = None  # Why it last ran eagerly.
+        # For each signature: its first float arguments, and the positions of those that changed.
         self._floats: dict[Hashable, tuple[Floats, set[int]]] = {}
 
     def varying(self, call: Signature, reach: Reach) -> list[int]:
         """The float arguments that have had more than one value, and so should be inputs."""
-        if not call.floats or reach.tests_for_numbers:  # a Tensor is no float
+        # An input would be a Tensor, which fails a test such as `isinstance(x, float)`.
+        if not call.floats or reach.tests_for_numbers:
             return []
         if len(self._floats) > LIMIT:
             self._floats.clear()
@@ -38,9 +39,9 @@ class History:
             return "a branch on a value went a new way"
         if not entries:
             return "it was the first call"
-        alike = [each for each in entries if each.key == call.key]
-        latest = max(alike or entries, key=lambda each: each.used)
-        for guard in latest.guards if alike else ():
+        same_key = [each for each in entries if each.key == call.key]
+        latest = max(same_key or entries, key=lambda each: each.used)
+        for guard in latest.guards if same_key else ():
             if not guard.holds(call.floats):
                 return f"{guard.text} changed"
         for name, now in call.summary().items():
@@ -50,9 +51,9 @@ class History:
 
 
 def _rehearse(
-    fn: Callable[..., Any], call: Signature
+    fn: Callable[..., object], call: Signature
 ) -> tuple[str | None, Sequence[Guard], Path | None]:
-    """Trace a call, and leave no mark."""
+    """Trace a call and undo it. Returns any reason to run eagerly, the guards and the path."""
     if reason := call.refusal():
         return reason, [], None
     try:
@@ -69,7 +70,10 @@ def _rehearse(
     return run.reason, run.reach.guards, run.path
 
 
-def report(fn: Callable[..., Any], call: Signature, entry: Entry | None, history: History) -> str:
+def report(
+    fn: Callable[..., object], call: Signature, entry: Entry | None, history: History
+) -> str:
+    """The text of `explain`."""
     if entry is None:
         reason, guards, path = _rehearse(fn, call)
     else:

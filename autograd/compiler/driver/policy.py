@@ -1,4 +1,4 @@
-"""Decides how each call of a compiled function runs: by a cached program, by a new trace, or eagerly.
+"""Decides whether a call of a compiled function runs a cached program, is traced, or is eager.
 
     call -> Signature -> Cache.find -> hit:  run the entry's program for the branches taken
                                     -> miss: find the guards, trace, store the program, and run it
@@ -7,7 +7,7 @@ Wherever a program cannot be proved to give what the function gives, the functio
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from numpy.linalg import LinAlgError
 
@@ -28,25 +28,36 @@ from autograd.core.tensor import ACTIVE, enclosing
 from autograd.core.types import Tree
 from autograd.engine.reverse.tape import Tape
 
-_MANY_RECOMPILES = 8
-_HOPELESS = 2 * LIMIT  # misses in a row, after which only one call in `_NOW_AND_THEN` is traced
+_MANY_RECOMPILES = 8  # More compilations than this get a warning.
+# After this many misses in a row, only one call in `_NOW_AND_THEN` is traced.
+_HOPELESS = 2 * LIMIT
 _NOW_AND_THEN = 32
-_MAX_PINNED = 8  # values of a float argument that Python needs as a number
-_RETRIES = 2  # an effect may be the filling of a cache, which happens only once
+# The most values to compile for, of a float argument that Python needs as a number.
+_MAX_PINNED = 8
+_RETRIES = 2  # A side effect is forgiven this often, since it may be the filling of a cache.
 _TIE = "a branch on a value is a tie that rounding decides"
 
 
 class CacheInfo(NamedTuple):
-    hits: int  # calls that found a program
-    misses: int  # calls that made one
-    eager: int  # calls that did neither
-    size: int  # programs held
+    """The counts that a compiled function's `cache_info()` returns.
+
+    Attributes:
+        hits: The calls that found a program.
+        misses: The calls that compiled one.
+        eager: The calls that ran the function itself.
+        size: The programs in the cache.
+    """
+
+    hits: int
+    misses: int
+    eager: int
+    size: int
 
 
 class Driver:
     """One function, its cache of programs, and the history of its calls."""
 
-    _reachable = ("_fn",)  # what a `jit` around this one must guard
+    _reachable = ("_fn",)  # The attributes that an enclosing `jit` must guard.
 
     def __init__(self, fn: Callable[..., Tree]) -> None:
         named_after(fn, self)
@@ -57,12 +68,16 @@ class Driver:
         self._has_unchecked_kinks = False
 
     def cache_info(self) -> CacheInfo:
-        """How many calls were `hits`, `misses` and `eager`, and the cache's `size`."""
+        """Count this function's calls by how they ran.
+
+        Returns:
+            A named tuple of the `hits`, the `misses`, the `eager` calls and the cache's `size`.
+        """
         size = sum(len(entry.paths) for entry in self._cache.entries)
         return CacheInfo(self._hits, self._misses, self._eager, size)
 
     @interruptible
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Tree, **kwargs: Tree) -> Tree:
         if (debugger := DEBUGGER.get()) is not None:
             return debugger.run("jit", self._fn, args, kwargs)
         if (active := ACTIVE.get()) is not None and any(t.inspects for t in enclosing(active)):
@@ -81,7 +96,8 @@ class Driver:
             try:
                 outputs = path.compute(call)
             except Diverged as divergence:
-                if divergence.branch <= settled:  # two programs round it differently
+                # Two programs disagree about one branch, by rounding.
+                if divergence.branch <= settled:
                     return self._eagerly(_TIE, call)
                 path, settled = entry.path_after(path, divergence), divergence.branch
                 continue
@@ -96,14 +112,14 @@ class Driver:
         return self._miss(call, entry)
 
     def _note_error(self, error: Exception) -> str | None:
-        """A program failed. Returns the error's text, unless it is one that the data can cause."""
+        """Count a program's failure. Returns its text, unless the data could have caused it."""
         if isinstance(error, MemoryError | Warning):
             raise error
         self._eager += 1
         self._history.eager = _TIE if type(error) is Diverged else f"it raised {error!r:.200}"
         return None if isinstance(error, Diverged | LinAlgError | IndexError) else f"{error!r:.200}"
 
-    def _after_error(self, fault: str | None, call: Signature) -> Any:
+    def _after_error(self, fault: str | None, call: Signature) -> Tree:
         """Run the function, which may catch its program's error, or raise it at the user's line."""
         result = self._fn(*call.args, **call.kwargs)
         if fault is not None:
@@ -111,7 +127,7 @@ class Driver:
             self._warn("fault", f"ran uncompiled, with the same result, because {cause}")
         return result
 
-    def _eagerly(self, reason: str, call: Signature) -> Any:
+    def _eagerly(self, reason: str, call: Signature) -> Tree:
         self._note_eager(reason)
         if elsewhere(call.args):
             return beside_operands(self._fn, call.args, call.kwargs)
@@ -123,11 +139,13 @@ class Driver:
         self._warn("eager", f"runs eagerly, because {reason}. The result is the same")
 
     def _warn(self, kind: str, text: str) -> None:
+        """Give the warning of this `kind`, once for each function."""
         if kind not in self._warned:
             self._warned.add(kind)
             warn(f"jit({name_of(self._fn)}) {text}; see .explain()")
 
-    def _miss(self, call: Signature, entry: Entry | None) -> Any:
+    def _miss(self, call: Signature, entry: Entry | None) -> Tree:
+        """Serve a call for which there is no program. `entry` is the one whose guards hold."""
         if reason := (call.refusal() if entry is None else entry.reason):
             return self._eagerly(reason, call)
         if entry is not None and len(entry.paths) >= MAX_PATHS:
@@ -146,7 +164,8 @@ class Driver:
         self._cache.add(refused)
         return self._eagerly(reason, call)
 
-    def _trace(self, reach: Reach, call: Signature, entry: Entry | None) -> Any:
+    def _trace(self, reach: Reach, call: Signature, entry: Entry | None) -> Tree:
+        """Trace the call, cache the program or the reason why there is none, and serve the call."""
         cause = self._history.cause(self._cache.entries, entry, call)
         floats = self._history.varying(call, reach) if entry is None else entry.floats
         run = Capture(reach, call, floats)
@@ -155,11 +174,11 @@ class Driver:
         recorded = 0 if tape is None else len(tape.variables)
 
         def forget() -> None:
-            """The call is about to be recorded again, and `recompute` must find it there once."""
+            """Take the traced run off the tape, where `recompute` must find the call only once."""
             if tape is not None:
                 tape.forget(recorded)
 
-        again = False
+        again = False  # Whether to run the function a second time, on the real arguments.
         try:
             run.run(self._fn)
         except Exception as error:
@@ -167,7 +186,7 @@ class Driver:
                 run.finish(error)
                 raise
             run.reason, again = f"it raised {error!r:.200} on Tensors", True
-        if run.misled:  # nothing is remembered, since the next call's arguments may be apart
+        if run.misled:  # Nothing is cached, since the next call's arguments may not be aliased.
             run.undo()
             forget()
             return self._eagerly(run.misled, call)
@@ -175,7 +194,7 @@ class Driver:
             again |= run.is_lazy and run.is_repeatable
             if again:
                 forget()
-            # If it raises on plain arrays too, so be it.
+            # An error that the function raises on the real arguments is the user's to see.
             result = self._fn(*call.args, **call.kwargs) if again else run.finish()
             self._remember_failure(run, entry)
             return result
@@ -183,14 +202,15 @@ class Driver:
         self._remember(run, run.path, entry)
         self._history.recompiled = cause
         reason = run.path.obstacle(call)
-        if reason and run.tracer.leaked:  # the run's hooks are in place
+        # The traced run has registered its hooks, so its own result must be used.
+        if reason and run.tracer.leaked:
             self._note_eager(reason)
             return run.finish()
         forget()
         run.release()
         return self._eagerly(reason, call) if reason else self._first_run(run.path, call, cause)
 
-    def _first_run(self, path: Path, call: Signature, cause: str) -> Any:
+    def _first_run(self, path: Path, call: Signature, cause: str) -> Tree:
         try:
             outputs = path.compute(call)
         except Exception as error:
@@ -211,6 +231,7 @@ class Driver:
         self._cache.add(entry)
 
     def _remember_failure(self, run: Capture, entry: Entry | None) -> None:
+        """Cache the reason to run eagerly, unless it is a side effect that may not recur."""
         assert run.reason is not None
         self._effects += bool(run.changed)
         if not run.changed or run.drawn or self._effects > _RETRIES:
@@ -226,7 +247,10 @@ class Driver:
 
     @staticmethod
     def _new_entry(
-        call: Signature, guards: Sequence[Guard], floats: Sequence[int], alive: Any = None
+        call: Signature,
+        guards: Sequence[Guard],
+        floats: Sequence[int],
+        alive: Sequence[object] = (),
     ) -> Entry:
         names = [name for name, x in call.leaves() if type(x) is float] if alive else []
         fixed = [
@@ -237,10 +261,17 @@ class Driver:
         return entry
 
     @interruptible
-    def explain(self, /, *args: Any, **kwargs: Any) -> str:
-        """The guards, program and kernels for these arguments, and why it last compiled or did not.
+    def explain(self, /, *args: Tree, **kwargs: Tree) -> str:
+        """Describe how a call with these arguments would run.
 
         It may trace the function, and then undoes what that did: no argument or Parameter changes.
+
+        Args:
+            *args: The positional arguments of the call.
+            **kwargs: Its keyword arguments.
+
+        Returns:
+            The guards, program and kernels, and why the function last compiled or ran eagerly.
         """
         call = Signature(args, kwargs)
         entry = self._cache.find(call.key, call.floats)

@@ -2,40 +2,44 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 from autograd.compiler.autodiff import graph
 from autograd.compiler.ir.inlining import inline
 from autograd.compiler.ir.program import Program
-from autograd.compiler.lower.executors import Executor, executor_for
+from autograd.compiler.lower.executors import executor_for
 from autograd.compiler.passes.pipeline import optimise
 from autograd.compiler.passes.redundancy import remove_dead_code
 from autograd.core.tensor import ACTIVE, UNTRACKED, Tensor, as_constant, current, report_remark
-from autograd.core.types import Array
+from autograd.core.types import Array, NDArray
 from autograd.engine.reverse.tape import Tape
+from autograd.kernels import plan
 from autograd.ops.elementwise.tilts import outer_tilt
 
 
 class Runnable:
-    """A program as it was traced, and the forms of it that have been needed so far."""
+    """A program as it was traced, and its compiled forms, each made when it is first needed.
+
+    On plain arrays it runs its executor. Under a tape it runs as a forward and a backward program.
+    Under any other transform its ops are applied one by one.
+    """
 
     def __init__(self, program: Program) -> None:
         self.traced = remove_dead_code(program)
         self._kinks = {node.op for node in self.traced.nodes if node.op.kink is not None}
-        self._executor: Executor | None = None
-        self._splits: dict[Any, graph.Split | None] = {}
+        self._executor: plan.Executor | None = None
+        self._splits: dict[graph.Pattern, graph.Split | None] = {}
 
     @functools.cached_property
     def optimised(self) -> Program:
         return optimise(self.traced)
 
-    def executor(self, arrays: Sequence[Any]) -> Executor:
+    def executor(self, arrays: Sequence[NDArray]) -> plan.Executor:
         if self._executor is None:
             self._executor = executor_for(self.optimised, arrays)
         return self._executor
 
-    def describe(self, arrays: Sequence[Any]) -> str:
-        """The kernels. It keeps no executor, since no real call need have such `arrays`."""
+    def describe(self, arrays: Sequence[NDArray]) -> str:
+        """A summary of the kernels. No executor is kept, as a real call's arrays may differ."""
         return (self._executor or executor_for(self.optimised, arrays)).describe()
 
     def _must_show_kinks(self, tape: Tape) -> bool:
@@ -51,7 +55,7 @@ class Runnable:
             return self.executor(given)(given)
         for x in given:
             if isinstance(x, Tensor) and x.traced_by is UNTRACKED:
-                report_remark(x.trace_note, None)
+                report_remark(UNTRACKED.note_of(x), None)
         given = [
             as_constant(x, trace) if isinstance(x, Tensor) and x.traced_by is not trace else x
             for x in given

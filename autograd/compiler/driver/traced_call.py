@@ -2,9 +2,6 @@
 
 import collections
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
-
-import numpy as np
 
 from autograd.compiler.capture.results import Results
 from autograd.compiler.capture.tracing import Tracer
@@ -14,26 +11,30 @@ from autograd.compiler.driver.running import Runnable
 from autograd.compiler.guards.reach import Reach
 from autograd.compiler.guards.signature import Signature, is_input
 from autograd.compiler.guards.state import Attribute, Contents, Items, Names, Slot, slots_of
-from autograd.compiler.guards.tree import Guard
+from autograd.compiler.guards.tree import Convert, Guard
 from autograd.compiler.ir.program import Program
 from autograd.core import trees
-from autograd.core.origins import NO_ORIGINS
 from autograd.core.parameter import write
-from autograd.core.tensor import ACTIVE, UNTRACKED, Tensor, as_constant, current
+from autograd.core.tensor import ACTIVE, Tensor, as_constant, current, origins_of
+from autograd.core.types import Array, Tree
 from autograd.engine.mutation import views
-from autograd.engine.randomness import restore, same_state, state_of
+from autograd.engine.randomness import Generator, restore, same_state, state_of
 from autograd.kernels import backend
 
 
 class Capture:
-    """One run. Until `finish`, it has changed no argument and no Parameter, short of a conversion.
+    """One traced run of a function.
 
-    path:    the compiled form, or None.
-    reason:  why there is none.
-    changed: the guards that the function itself broke.
-    misled:  why the run does not show what the function does, if it does not. The function gets a
-             Tensor for each array among its arguments, and a copy of each container. So it cannot
-             see that two of them are one, or that one is also a global. Such a run must be undone.
+    Until `finish`, the run has changed no argument and no Parameter, unless plain code was given an
+    argument's memory.
+
+    Attributes:
+        path: The compiled form, or None.
+        reason: Why there is no compiled form.
+        changed: The guards that the function itself broke.
+        misled: Why the run may not show what the function does. The function gets a new Tensor for
+            each array among its arguments, and a copy of each container. It therefore cannot see
+            that two of them are one object, or that one is also a global. Such a run is undone.
     """
 
     def __init__(self, reach: Reach, call: Signature, floats: Sequence[int]) -> None:
@@ -44,23 +45,25 @@ class Capture:
         self.reason: str | None = None
         self.misled: str | None = None
         self.changed: list[Guard] = []
-        self.drawn: list[tuple[Any, Any]] = []  # generators, with their states before
-        self._result: Any = None
+        self.drawn: list[tuple[Generator, object]] = []  # The generators used, and their states.
+        self._result: Tree = None
         self._arguments: list[Tensor] = []
         self._containers: list[_Container] = []
         self._edited: list[_Container] = []
 
-    def run(self, fn: Callable[..., Any]) -> None:
+    def run(self, fn: Callable[..., Tree]) -> None:
+        """Call `fn` under the tracer, and set the attributes."""
         call = self.call
         states = [(each, state_of(each)) for each in self.reach.generators]
         everything = range(len(call.arrays))
         overlaps = shares_memory(call.arrays, everything, self._captured())
-        self.tracer.copies_inputs |= overlaps  # so that the run can be undone, whatever it does
+        # With copies, the run can be undone whatever it does.
+        self.tracer.copies_inputs |= overlaps
         with self.tracer:
             self._arguments = [self._input(x) for x in call.arrays]
-            numbers: list[Any] = list(call.floats)
+            numbers: list[float | Tensor] = list(call.floats)
             for k in self.floats:
-                numbers[k] = self.tracer.number(np.float64(numbers[k]))
+                numbers[k] = self.tracer.number(call.floats[k])
             given = call.args, tuple(call.kwargs.values())
             args, values = self._substituted(given, iter(self._arguments), iter(numbers))
             kwargs = dict(zip(call.kwargs, values, strict=True))
@@ -76,7 +79,7 @@ class Capture:
                 self.path = self._path()
                 self.reason = self.tracer.failure
 
-    def _captured(self) -> list[Any]:
+    def _captured(self) -> list[Array]:
         return [*self.reach.arrays, *self.reach.tensors.values()]
 
     def _misled(self, overlaps: bool) -> str | None:
@@ -107,32 +110,36 @@ class Capture:
 
     @property
     def is_lazy(self) -> bool:
-        """Whether the result is yet to be computed, and would then be from Tensors."""
+        """Whether the result is an iterator, which would later use the tracer's Tensors."""
         return isinstance(self._result, Iterator)
 
-    def _input(self, x: Any) -> Tensor:
+    def _input(self, x: Array) -> Tensor:
         if not isinstance(x, Tensor):
             return views.laid_out_as(self.tracer.input(x), x)
         now = current(x)
-        origins = now.trace_note if now.traced_by is UNTRACKED else NO_ORIGINS
-        t = self.tracer.input(as_constant(now, None), origins)
+        t = self.tracer.input(as_constant(now, None), origins_of(now))
         t.is_weak = x.is_weak
         return views.laid_out_as(t, x)
 
-    def _substituted(self, tree: Any, arrays: Iterator[Tensor], numbers: Iterator[Any]) -> Any:
+    def _substituted(
+        self, tree: Tree, arrays: Iterator[Tensor], numbers: Iterator[float | Tensor]
+    ) -> Tree:
+        """`tree` with the next of `arrays` for each array, and of `numbers` for each float."""
         kind: type = type(tree)
         if not trees.is_container(kind):
             return next(numbers) if kind is float else next(arrays) if is_input(tree) else tree
         keys, extra, children = trees.open_container(tree)
-        old, place = list(children), len(self._containers)  # in the order of `Signature.mutable`
+        # The containers must be in the order of `Signature.mutable`: each before its children.
+        old, position = list(children), len(self._containers)
         new = [self._substituted(child, arrays, numbers) for child in old]
         same = all(a is b for a, b in zip(old, new, strict=True))
         copy = tree if same else trees.close_container(kind, keys, extra, new)
         if tree is not None and not isinstance(tree, tuple):
-            self._containers.insert(place, _Container(tree, copy))
+            self._containers.insert(position, _Container(tree, copy))
         return copy
 
     def _effect(self) -> str | None:
+        """The side effect that a program could not repeat, if the run had one."""
         if self.drawn:
             return "it draws random numbers"
         if self.changed:
@@ -175,13 +182,13 @@ class Capture:
             tracer.nbytes,
         )
 
-    def finish(self, error: BaseException | None = None) -> Any:
-        """Do from this run's own values what a program would have done, and return the result.
+    def finish(self, error: BaseException | None = None) -> Tree:
+        """Make the run's writes and return its result, with no program.
 
-        If the function raised `error`, the values that this holds are made plain too.
+        If the function raised `error`, the Tensors that the error holds are unwrapped too.
         """
         tracer, plain = self.tracer, Unwrapper(self._results(), self.call)
-        tracer.closed = False  # so that the views that are behind can catch up
+        tracer.closed = False  # Reopening the tracer lets stale views be brought up to date.
         try:
             result = plain(self._result)
             plain(error)
@@ -202,11 +209,12 @@ class Capture:
 
     def release(self) -> None:
         """Let go of the traced values, which can be as large as all that the function updates."""
-        self.tracer.written = {}  # its Tensors point back at the tracer
+        # Its Tensors point back at the tracer, which is a reference cycle.
+        self.tracer.written = {}
         self._result, self._arguments, self._containers = None, [], []
 
     def undo(self) -> None:
-        """In place of `finish`: put back whatever the run changed."""
+        """Put back whatever the run changed. This is the alternative to `finish`."""
         for guard in (*self.changed, *[g for each in self._edited for g in each.guards]):
             guard.restore()
         for generator, state in self.drawn:
@@ -217,7 +225,7 @@ class Capture:
 class _Container:
     """A list, dict or dataclass among the arguments, and the copy that the function gets."""
 
-    def __init__(self, original: Any, copy: Any) -> None:
+    def __init__(self, original: Tree, copy: Tree) -> None:
         self.original, self.copy = original, copy
         self.guards: list[Guard] = [Slot(copy, name) for name in slots_of(type(copy))]
         if isinstance(copy, list | dict):
@@ -230,7 +238,8 @@ class _Container:
     def was_edited(self) -> bool:
         return not all(guard.holds(()) for guard in self.guards)
 
-    def copy_back(self, plain: Callable[[Any], Any]) -> None:
+    def copy_back(self, plain: Convert) -> None:
+        """Give the original the changes that the function made to the copy."""
         for guard in self.guards:
             guard.repair(plain)
         if self.copy is self.original:

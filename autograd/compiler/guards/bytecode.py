@@ -1,17 +1,19 @@
-"""What a function's code can read and write, from its bytecode alone."""
+"""Finds the names that a function can read and write, from its bytecode alone."""
 
 import dis
 import functools
 import itertools
 import types
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from autograd.core.frames import user_frame
 
-Path = tuple[Any, ...]  # constant subscripts that follow a name; () is the whole object
-Uses = dict[str, set[Path]]
-DOTTED: Path = (None,)  # a class that is used so is not called: `K.name`, `isinstance(x, K)`
+# The constant subscripts that follow a name: `("a", 0)` for `x["a"][0]`, and `()` for all of `x`.
+Path: TypeAlias = tuple[str | int | None, ...]
+Uses: TypeAlias = dict[str, set[Path]]
+# The path of a use that cannot call a class, such as `K.name` or `isinstance(x, K)`.
+DOTTED: Path = (None,)
 
 _VARIABLES = {
     **dict.fromkeys(["LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"], "globals"),
@@ -23,30 +25,33 @@ _VARIABLES = {
 }
 _LOADS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _LOADS_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT", "RETURN_CONST")
-_PROBES = ("isinstance", "type", "getattr", "hasattr")
-_SILENT = ("EXTENDED_ARG", "PUSH_NULL", "PRECALL")
+_INSPECTING_BUILTINS = ("isinstance", "type", "getattr", "hasattr")
+_IGNORED = ("EXTENDED_ARG", "PUSH_NULL", "PRECALL")
 
 
 class Summary(NamedTuple):
+    """The names and constants that a function's code mentions."""
+
     globals: Uses
     cells: Uses
-    attributes: Uses  # of any object at all: the code does not say which
+    attributes: Uses  # These may be any object's, since the bytecode does not say whose they are.
     imports: set[str]
     strings: set[str]
-    asked: set[str]  # the attributes that an object may lack, as far as the code knows
-    matches_classes: bool
-    compares_identities: bool  # `a is b` or `id(a)`, but not `a is None`
+    asked: set[str]  # The attributes that `hasattr` or `getattr` asks for by a literal name.
+    matches_classes: bool  # Whether it has a `match` with a class pattern.
+    compares_identities: bool  # Whether it has `a is b` or `id(a)`. `a is None` does not count.
 
 
 def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    """Those of `code` and of the functions, lambdas and comprehensions inside it."""
-    yield from (each for each in dis.get_instructions(code) if each.opname not in _SILENT)
+    """The instructions of `code`, and of the functions and comprehensions inside it."""
+    yield from (each for each in dis.get_instructions(code) if each.opname not in _IGNORED)
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
             yield from _instructions(inner)
 
 
 def _path(following: list[dis.Instruction]) -> Path:
+    """The path that the instructions `following` a load take from the loaded object."""
     if following and following[0].opname in _LOADS_ATTRIBUTE:
         return DOTTED
     path = []
@@ -60,7 +65,7 @@ def _path(following: list[dis.Instruction]) -> Path:
 
 
 def _simple_call(instructions: list[dis.Instruction], start: int) -> int | None:
-    """The place of the call to what `start` loads, if its arguments are names and constants."""
+    """Where the function that `start` loads is called, if on names and constants alone."""
     count = 0
     for k in range(start + 1, min(start + 16, len(instructions))):
         kind, arg = instructions[k].opname, instructions[k].arg or 0
@@ -69,7 +74,7 @@ def _simple_call(instructions: list[dis.Instruction], start: int) -> int | None:
         if kind == "BUILD_TUPLE":
             count += 1 - arg
         elif kind.startswith(("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", *_LOADS_CONSTANT)):
-            count += kind.count("LOAD")  # some load two variables
+            count += kind.count("LOAD")  # Some instructions load two variables.
         elif kind != "LOAD_ATTR":
             break
     return None
@@ -85,10 +90,14 @@ def summarise(code: types.CodeType) -> Summary:
         for a, b in itertools.pairwise(instructions)
     )
     summary = Summary({}, {}, {}, set(), set(), set(), matches, identities)
-    uncalled = 0  # until here the names are arguments of `isinstance`
+    uncalled = 0  # The names before this position are arguments of `isinstance`.
     for k, each in enumerate(instructions):
         kind, name = each.opname, each.argval
-        if kind == "LOAD_GLOBAL" and name in _PROBES and (end := _simple_call(instructions, k)):
+        if (
+            kind == "LOAD_GLOBAL"
+            and name in _INSPECTING_BUILTINS
+            and (end := _simple_call(instructions, k))
+        ):
             arguments = instructions[k + 1 : end]
             if name == "isinstance":
                 uncalled = end
@@ -99,7 +108,8 @@ def summarise(code: types.CodeType) -> Summary:
                 summary.attributes.setdefault(attribute, set()).add(())
                 summary.asked.add(attribute)
                 continue
-        if kind in _VARIABLES and not name.startswith("@"):  # pytest's additions
+        # Names with "@" come from pytest's rewriting of asserts.
+        if kind in _VARIABLES and not name.startswith("@"):
             path = _path(instructions[k + 1 : k + 9]) if kind.startswith("LOAD") else ()
             uses = getattr(summary, _VARIABLES[kind]).setdefault(name, set())
             uses.add(DOTTED if k < uncalled else path)

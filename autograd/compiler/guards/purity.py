@@ -10,21 +10,23 @@ import logging
 import re
 import threading
 import types
-from typing import Any
 
 import numpy as np
 
 from autograd.core.frames import Location
 from autograd.core.op import Op
 
-# Their code is not looked into, and is taken never to be patched.
+# The code of these packages is not inspected, and is assumed never to be patched. `autograd` covers
+# the engine, the ops, the overloads and the kernels, whose state no result depends on.
 _TRUSTED = frozenset(
     """numpy scipy cupy cupyx cupy_backends builtins math cmath operator _operator itertools
     functools _functools collections _collections dataclasses typing abc _abc enum copy contextlib
     warnings _warnings logging numbers string re types heapq _heapq bisect _bisect statistics
     fractions decimal pathlib autograd""".split()
 )
-_CLIENTS = ("autograd.nn", "autograd.optim", "autograd.distributed")  # ours, but with state
+# These parts of autograd keep state, such as a layer's mode, and are guarded like a user's code.
+_CLIENTS = ("autograd.nn", "autograd.optim", "autograd.distributed")
+# Functions of trusted packages that read or change something outside the program.
 _OUTSIDE_WORLD = frozenset(
     """open input eval exec globals breakpoint __import__ load loadtxt genfromtxt fromfile fromregex
     memmap save savez savez_compressed savetxt loadmat savemat seterr Path""".split()
@@ -34,6 +36,7 @@ _OUTSIDE_MODULES = ("cupy.random", "cupy.cuda", "cupy_backends", "scipy.io")
 _READS_ANY_ATTRIBUTE = frozenset(
     "getattr setattr delattr hasattr vars dir attrgetter methodcaller asdict astuple".split()
 )
+# A transform may run a backward pass, and so a Parameter's hooks, unless it is in one of these.
 _RUNS_NO_HOOKS = tuple(f"autograd.transforms.{name}" for name in ("jit", "vmap", "jvp", "custom"))
 _DIFFERENTIATES = ("autograd.transforms", "autograd.hips", "autograd.testing")
 # Names that, in code that tests types, may tell a Tensor from what it stands for.
@@ -45,7 +48,7 @@ FILE_METHODS = frozenset(
 )
 
 
-def _if_defined(module: types.ModuleType, name: str) -> tuple[Any, ...]:
+def _if_defined(module: types.ModuleType, name: str) -> tuple[type, ...]:
     """The module's member of that name in a tuple, which is empty if this Python lacks it."""
     return (getattr(module, name),) if hasattr(module, name) else ()
 
@@ -57,7 +60,9 @@ _OPEN = frozenset(
     | {collections.OrderedDict, collections.defaultdict, collections.deque, types.SimpleNamespace}
     | {types.MappingProxyType, *FROZEN_DICT, BaseException, Exception}
 )
+# Objects of these types are immutable or global, so every call can return the same one.
 VALUES = (np.generic, np.dtype, complex, slice, enum.Enum, decimal.Decimal, type, types.ModuleType)
+# Objects of these types need no guard beyond their identity.
 HARMLESS = (
     np.dtype,
     np.ufunc,
@@ -70,7 +75,7 @@ HARMLESS = (
     decimal.Decimal,
     datetime.date,
     datetime.timedelta,
-    logging.Logger,  # like `print`, it speaks only while tracing
+    logging.Logger,  # Like `print`, a logger has its effect only while tracing.
     types.GenericAlias,
     types.UnionType,
     types.GetSetDescriptorType,
@@ -81,20 +86,22 @@ HARMLESS = (
     type(NotImplemented),
     type(threading.Lock()),
     type(threading.RLock()),
-    type(vars(Location)["file"]),  # a named tuple's field
+    type(vars(Location)["file"]),  # This is the type of a named tuple's fields.
     Op,
     *_if_defined(builtins, "sentinel"),
     *map(type, _if_defined(functools, "Placeholder")),
     # The first use of a lazy import replaces it with the real object, and a guard notices that.
     *_if_defined(types, "LazyImportType"),
 )
-HEAP_TYPE = 1 << 9  # the flag of a class that was made at run time
+HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 
-def module_of(x: Any) -> str:
+def module_of(x: object) -> str:
+    """The name of the module that defines the module, function or class `x`."""
     if isinstance(x, types.ModuleType):
         return x.__name__
-    if isinstance(x, types.FunctionType):  # `functools.wraps` copies another's `__module__`
+    # `functools.wraps` copies another function's `__module__`.
+    if isinstance(x, types.FunctionType):
         return str(x.__globals__.get("__name__", ""))
     module = getattr(x, "__module__", None)
     if isinstance(x, type) and not isinstance(module, str):
@@ -104,40 +111,50 @@ def module_of(x: Any) -> str:
     return str(module or "")
 
 
-def is_trusted(x: Any) -> bool:
-    """For a module, function or class."""
+def is_trusted(x: object) -> bool:
+    """Whether a module, function or class is from a library whose code needs no guards."""
     module = module_of(x)
     return module.partition(".")[0] in _TRUSTED and not module.startswith(_CLIENTS)
 
 
-def is_ours(x: Any) -> bool:
+def is_ours(x: object) -> bool:
+    """Whether `x` is from a trusted part of autograd."""
     return is_trusted(x) and module_of(x).partition(".")[0] == "autograd"
 
 
-def touches_the_world(x: Any) -> bool:
-    """For a trusted function or class."""
+def is_array_api_wrapper(fn: object) -> bool:
+    """Whether `fn` is a wrapper that SCIPY_ARRAY_API=1 puts around a special function.
+
+    Its closure holds nothing of the user's, but leads to a table of all of SciPy's functions.
+    """
+    return module_of(fn) == "scipy.special._support_alternative_backends"
+
+
+def touches_the_world(x: object) -> bool:
+    """Whether a trusted function or class uses state that no guard sees, such as files."""
     name, module = getattr(x, "__name__", ""), module_of(x)
-    if module.startswith("numpy.random"):  # draws from existing generators show in their states
+    if module.startswith("numpy.random"):  # A draw from an existing generator shows in its state.
         return isinstance(x, type) or name in ("default_rng", "seed", "set_state")
     return name in _OUTSIDE_WORLD or module.startswith(_OUTSIDE_MODULES)
 
 
-def tests_for_an_array(x: Any) -> bool:
-    """For a trusted function: whether it answers differently for an array and for its Tensor."""
+def tests_for_an_array(x: object) -> bool:
+    """Whether a trusted function answers differently for an array and for its Tensor."""
     return getattr(x, "__name__", "") == "get_array_module"
 
 
-def runs_hooks(x: Any) -> bool:
-    """For a trusted function or class: whether it may start a backward pass."""
+def runs_hooks(x: object) -> bool:
+    """Whether a trusted function or class may start a backward pass."""
     return module_of(x).startswith(_DIFFERENTIATES) and module_of(x) not in _RUNS_NO_HOOKS
 
 
-def reads_any_attribute(x: Any) -> bool:
+def reads_any_attribute(x: object) -> bool:
+    """Whether a trusted function can use attributes that its caller does not name."""
     return getattr(x, "__name__", "") in _READS_ANY_ATTRIBUTE or module_of(x) == "copy"
 
 
 def hides_state(kind: type) -> bool:
-    """Whether instances have state in C, such as an iterator's place or a file's."""
+    """Whether instances keep state in C, such as the position of an iterator or a file."""
     return any(
         base not in _OPEN
         and (

@@ -1,15 +1,16 @@
-"""What a call's arguments say about which program it needs."""
+"""Sorts a call's arguments into the program's inputs, and a key that selects the program."""
 
 import types
-from collections.abc import Collection, Hashable, Iterator
-from typing import Any
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from autograd.compiler.ir.constants import ATOMS, key_of
 from autograd.core import labels, trees
 from autograd.core.parameter import Parameter
-from autograd.core.tensor import UNTRACKED, Tensor, current
+from autograd.core.tensor import Tensor, current, origins_of
+from autograd.core.types import Array, NDArray, Tree
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 
@@ -20,27 +21,31 @@ _ndarray = np.ndarray
 
 
 class _Refusal(str):
-    """In a key, for an argument that no program can serve."""
+    """The part of a key that says why no program can serve an argument."""
 
 
 class Signature:
-    """key:     the structure, the arrays' types and layouts, and every other argument but floats.
-    arrays:  the inputs that the program gets, in the order of `trees.flatten`.
-    mutable: the lists, dicts and dataclasses, in the order in which they are met.
-    floats:  each is guarded by value, until it has changed and so becomes an input.
-    objects: what counts by identity, and has its attributes guarded.
-    plain:   whether there is no Tensor among the arrays.
+    """The arguments of one call.
+
+    Attributes:
+        key: The structure of the arguments, the arrays' types and layouts, and every other argument
+            except the floats.
+        arrays: The arrays, which are inputs of the program, in the order of `trees.flatten`.
+        mutable: The lists, dicts and dataclasses, each before its children.
+        floats: The floats. Each is guarded by value until it changes, and then becomes an input.
+        objects: The arguments that count by identity, and whose attributes are guarded.
+        plain: Whether there is no Tensor among the arrays.
     """
 
     __slots__ = ("args", "arrays", "floats", "key", "kwargs", "mutable", "objects", "plain")
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    def __init__(self, args: tuple[Tree, ...], kwargs: dict[str, Tree]) -> None:
         self.args = args
         self.kwargs = kwargs
-        self.arrays: list[Any] = []
+        self.arrays: list[Array] = []
         self.floats: list[float] = []
-        self.objects: list[Any] = []
-        self.mutable: list[Any] = []
+        self.objects: list[object] = []
+        self.mutable: list[object] = []
         self.plain = True
         key: list[Hashable] = []
         try:
@@ -52,7 +57,8 @@ class Signature:
             key = [_Refusal("an argument contains itself")]
         self.key = tuple(key)
 
-    def _add(self, items: Any, key: list[Hashable]) -> None:
+    def _add(self, items: Iterable[Tree], key: list[Hashable]) -> None:
+        """Add `items` to the signature. Every call runs this, so the common types are inline."""
         for x in items:
             kind: Any = type(x)
             if kind is _ndarray:
@@ -79,7 +85,7 @@ class Signature:
             else:
                 self._add_other(x, key)
 
-    def _add_other(self, x: Any, key: list[Hashable]) -> None:
+    def _add_other(self, x: Tree, key: list[Hashable]) -> None:
         kind: type = type(x)
         if trees.is_container(kind):
             if isinstance(x, tuple | list | dict) and not is_plain_container(x):
@@ -98,7 +104,7 @@ class Signature:
         elif isinstance(x, np.ndarray):
             key.append(_Refusal(f"an argument is a {kind.__name__}, and not a plain array"))
         else:
-            # A bound method is made anew at each mention.
+            # A bound method is a new object at each lookup, so its two parts identify it.
             bound = kind is types.MethodType or "__func__" in getattr(kind, "_reachable", ())
             key.append((id(x.__self__), id(x.__func__)) if bound else key_of(x))
             self.objects.append(x)
@@ -110,9 +116,9 @@ class Signature:
         if getattr(x, "leaf_hooks", None):
             return _Refusal("an argument has hooks")
         now = current(x)
-        origins = now.trace_note if now.traced_by is UNTRACKED else frozenset()
+
         layout = views.strides(x) if now.ndim else views.is_scalar(x)
-        return Tensor, now.shape, now.dtype, layout, now.device, x.is_weak, origins
+        return Tensor, now.shape, now.dtype, layout, now.device, x.is_weak, origins_of(now)
 
     def refusal(self) -> str | None:
         """Why no program can serve this call. Only a miss needs to ask."""
@@ -127,12 +133,12 @@ class Signature:
         return len(given) < len(self.arrays) + len(self.mutable) or not given.isdisjoint(captured)
 
     def container_classes(self) -> list[type]:
-        """Whose methods the function may call."""
+        """The classes of the containers among the arguments, whose methods may be called."""
         heads = [part[0] for part in self.key if type(part) is tuple and len(part) == 4]
         return [kind for kind in heads if isinstance(kind, type)]
 
-    def leaves(self) -> Iterator[tuple[str, Any]]:
-        """Each leaf of the arguments, after its name."""
+    def leaves(self) -> Iterator[tuple[str, object]]:
+        """The name and the value of each leaf of the arguments."""
         for root, tree in (("args", self.args), ("kwargs", self.kwargs)):
             leaves, structure = trees.flatten(tree)
             yield from zip(trees.paths(structure, root), leaves, strict=True)
@@ -142,7 +148,7 @@ class Signature:
         return {name: _words(x) for name, x in self.leaves()}
 
 
-def _words(x: Any) -> str:
+def _words(x: object) -> str:
     if is_input(x):
         gaps = type(x) is np.ndarray and not x.flags.c_contiguous
         layout = f" with strides {x.strides}" if gaps else ""
@@ -152,21 +158,23 @@ def _words(x: Any) -> str:
     return "a float" if type(x) is float else f"the {type(x).__name__} at {id(x):#x}"
 
 
-def _layout(x: Any) -> Any:
+def _layout(x: NDArray) -> tuple[object, ...]:
     return type(x), x.shape, x.dtype, x.strides, backend.device_of(x)
 
 
-def is_input(x: Any) -> bool:
+def is_input(x: object) -> TypeGuard[Array]:
+    """Whether the argument `x` becomes an input of the program."""
     if isinstance(x, Tensor):
-        return not isinstance(x, Parameter)  # a hidden input, like any other Parameter
+        return not isinstance(x, Parameter)  # A Parameter becomes an input when it is read.
     exact = type(x) is np.ndarray or type(x) in _SCALARS or backend.on_device(x)
-    return exact and x.dtype in _NUMERIC
+    return exact and getattr(x, "dtype", None) in _NUMERIC
 
 
-def is_plain_container(x: Any) -> bool:
-    """Whether a tuple, list or dict is nothing but its items, so that they can make it again."""
+def is_plain_container(x: object) -> bool:
+    """Whether a tuple, list or dict has no state but its items, and can be rebuilt."""
     state = getattr(x, "__dict__", None)
-    if state is x or hasattr(x, "_make"):  # the first is the usual recipe for dotted access
+    # `self.__dict__ = self` is the usual recipe for a dict with dotted access.
+    if state is x or hasattr(x, "_make"):
         return True
     constructors = type(x).__init__, type(x).__new__
     return not state and not any(isinstance(each, types.FunctionType) for each in constructors)

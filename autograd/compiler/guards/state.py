@@ -1,4 +1,7 @@
-"""A kind of guard for each place where Python keeps state."""
+"""A guard for each kind of Python state: items, attributes, slots, arrays and code.
+
+See Note [Guards] in `tree`.
+"""
 
 import collections
 import operator
@@ -14,12 +17,13 @@ from autograd.compiler.guards.tree import MISSING, Convert, Floats, Guard
 from autograd.compiler.ir.constants import ATOMS, key_of
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor, current
+from autograd.core.types import Array, NDArray
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 
 _MAPPINGS = (collections.OrderedDict, dict, types.MappingProxyType, *FROZEN_DICT)
 COLLECTIONS = (*_MAPPINGS, tuple, list, set, frozenset, collections.deque)
-_SMALL = 1 << 16  # bytes; up to here it is quickest to compare an array as `bytes`
+_SMALL = 1 << 16  # Up to this many bytes, it is quickest to compare an array as `bytes`.
 
 
 class Item(Guard):
@@ -30,13 +34,15 @@ class Item(Guard):
         self.owner, self.name = owner, name
         self.value = self.get()
 
-    def get(self) -> Any:
+    def get(self) -> object:
+        """The present value, or `MISSING`."""
         try:
             return self.owner[self.name]
         except (LookupError, TypeError):
             return MISSING
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
+        """Store `value`, or delete the entry if that is `MISSING`."""
         if value is MISSING:
             del self.owner[self.name]
         else:
@@ -70,12 +76,12 @@ class Item(Guard):
 class Attribute(Item):
     """An entry in the owner's own `__dict__`."""
 
-    def get(self) -> Any:
+    def get(self) -> object:
         return self.owner.__dict__.get(self.name, MISSING)
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         base: Any = type if isinstance(self.owner, type) else object
-        if base is object and type(self) is Attribute:  # past any descriptor of that name
+        if base is object and type(self) is Attribute:  # This bypasses any descriptor of that name.
             Item(vars(self.owner), self.name).set(value)
         elif value is MISSING:
             base.__delattr__(self.owner, self.name)
@@ -89,7 +95,7 @@ class Attribute(Item):
 class Slot(Attribute):
     """A slot, or a cell's contents."""
 
-    def get(self) -> Any:
+    def get(self) -> object:
         try:
             return object.__getattribute__(self.owner, self.name)
         except (AttributeError, ValueError):
@@ -102,6 +108,7 @@ class Slot(Attribute):
 
 
 def slots_of(kind: type) -> list[str]:
+    """The names in the `__slots__` of `kind` and of its bases."""
     return [
         name
         for base in kind.__mro__
@@ -110,16 +117,17 @@ def slots_of(kind: type) -> list[str]:
     ]
 
 
-def attributes_of(x: Any) -> list[Item]:
+def attributes_of(x: object) -> list[Item]:
+    """A guard for each attribute that `x` has, in its `__dict__` or in a slot."""
     found: list[Item] = [Attribute(x, name) for name in getattr(x, "__dict__", ())]
     found += [Slot(x, name) for name in slots_of(type(x))]
     return [each for each in found if each.value is not MISSING]
 
 
 class Names(Guard):
-    """An object's class, and that it gains none of the attributes `named` (None: any at all)."""
+    """An object's class, and which of the attributes `named` it has. None names them all."""
 
-    def __init__(self, owner: Any, named: frozenset[str] | None, text: str) -> None:
+    def __init__(self, owner: object, named: frozenset[str] | None, text: str) -> None:
         self.identity, self.text = (id(owner), Names, named), f"the set of attributes of {text}"
         self.owner, self.named = owner, named
 
@@ -138,7 +146,8 @@ class Names(Guard):
             return source.fill(test + "not {0}.__dict__", self.owner, self.kind)
         if self.named is None:
             return source.fill(test + "(*{0}.__dict__,) == {2}", self.owner, self.kind, self.before)
-        absent = self.named.difference(self.before)  # the others have guards of their own
+        # The attributes that it has are tested by guards of their own.
+        absent = self.named.difference(self.before)
         test += "{0}.__dict__.keys().isdisjoint({2})"
         return source.fill(test, self.owner, self.kind, absent)
 
@@ -155,20 +164,22 @@ class Names(Guard):
 
 
 class Items(Guard):
-    """All that a collection holds. A subclass's own methods are not asked."""
+    """The items of a collection. They are read by its built-in base, so no user's code runs."""
 
-    def __init__(self, owner: Any, text: str = "") -> None:
+    def __init__(self, owner: object, text: str = "") -> None:
         self.identity, self.text, self.owner = (id(owner), Items), text, owner
         self.base: Any = next(base for base in COLLECTIONS if isinstance(owner, base))
         self.is_mapping = self.base in _MAPPINGS
 
-    def pairs(self) -> list[tuple[Any, Any]]:
+    def pairs(self) -> list[tuple[object, object]]:
+        """Each item, after its key or its index."""
         if self.is_mapping:
             return list(self.base.items(self.owner))
         return list(enumerate(self._flat()))
 
-    def _flat(self) -> list[Any]:
-        values: Iterable[Any] = self.base.values(self.owner) if self.is_mapping else ()
+    def _flat(self) -> list[object]:
+        """The items. For a mapping, these are all the keys and then all the values."""
+        values: Iterable[object] = self.base.values(self.owner) if self.is_mapping else ()
         return [*self.base.__iter__(self.owner), *values]
 
     def remember(self) -> None:
@@ -206,14 +217,15 @@ class Items(Guard):
 
 
 class _Bytes:
-    """An array's key: equal while it has the same bytes."""
+    """The key of an array. Two keys are equal if their arrays have the same bytes."""
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: NDArray) -> None:
         self.array = array
 
     def __hash__(self) -> int:
         x = self.array
-        if backend.on_device(x):  # comparing is one wait, and this would be another
+        # Comparing the arrays waits for the GPU once, and hashing would wait again.
+        if backend.on_device(x):
             return hash(x.shape)
         return hash(x.tobytes() if x.nbytes <= 4096 else backend.sample(x))
 
@@ -224,10 +236,10 @@ class _Bytes:
 class Contents(Guard):
     """The values in an array, or in an untracked Tensor."""
 
-    def __init__(self, owner: Any, text: str) -> None:
+    def __init__(self, owner: Array, text: str) -> None:
         self.identity, self.text, self.owner = (id(owner), Contents), text, owner
 
-    def array(self) -> Any:
+    def array(self) -> NDArray:
         return current(self.owner).primal if isinstance(self.owner, Tensor) else self.owner
 
     def remember(self) -> None:
@@ -252,7 +264,7 @@ class Contents(Guard):
 
 
 class Weight(Guard):
-    """All of a Parameter but its values. Its hooks count only if the call can run them."""
+    """Everything about a Parameter except its values. Its hooks count only `with_hooks`."""
 
     def __init__(self, owner: Parameter, with_hooks: bool, text: str) -> None:
         self.identity = id(owner), Weight, with_hooks
@@ -271,8 +283,8 @@ class Weight(Guard):
 
     def shortcut(self, source: Source) -> str:
         test = (
-            "{0}.requires_grad is {3} and {0}.weight_origin.name is {4} and type(x := {0}.primal) is {1}"
-            " and x.shape == {5} and x.dtype is {6} and {2} == {7}"
+            "{0}.requires_grad is {3} and {0}.weight_origin.name is {4}"
+            " and type(x := {0}.primal) is {1} and x.shape == {5} and x.dtype is {6} and {2} == {7}"
         )
         values = self.owner, np.ndarray, self.hooks, *self.before
         return source.fill(test, *values) if self.on_host else "False"

@@ -1,41 +1,63 @@
-"""Guards, and the tree that finds the first entry whose guards all hold."""
+"""Guards, and the tree that finds the first cache entry whose guards all hold.
+
+Note [Guards]
+-------------
+A trace bakes in every value that the function read from anywhere but its array arguments. A guard
+is a test that one such value is still the same. A program runs only while all of its guards hold.
+
+    scale = 2.0                       program:  return multiply(%0, 2.0)
+    def f(x):                ==>      guards:   f.__code__ is unchanged
+        return x * scale                        scale == 2.0
+
+After `scale = 3.0` the second guard fails, so `f` is traced again and gets a second entry. The
+entries share their first guard and differ in the *key* of the second. The tree therefore tests the
+first once, and uses the second as a switch:
+
+    f.__code__ is unchanged -> scale -+- 2.0 -> the first entry
+                                      +- 3.0 -> the second entry
+
+`reach` finds the guards before the function runs. They are tested again right after the trace: one
+that fails then shows a side effect, which no program would repeat. The guard can also `restore` the
+old value, or `repair` the new one by taking the tracer's Tensors out of it.
+"""
 
 import copy
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeAlias, TypeVar
 
 from autograd.compiler.guards.codegen import Source
 
 T = TypeVar("T")
-Floats = Sequence[float]  # a call's float arguments
-Convert = Callable[[Any], Any]
-MISSING: Any = object()  # what a failed fetch gives
+Floats: TypeAlias = Sequence[float]  # A call's float arguments.
+Convert: TypeAlias = Callable[[object], object]  # It takes the tracer's Tensors out of a value.
+MISSING = object()  # The value of a variable, item or attribute that does not exist.
 
 
 class Guard:
     """An expression that the function can read, and the `key` that it had before the trace."""
 
-    identity: Hashable  # equal for guards that read the same thing
-    text: str
-    key: Hashable
-    nbytes = 0  # of the copies that it keeps
+    identity: Hashable  # It is equal for guards that read the same expression.
+    text: str  # The expression, for messages.
+    key: Hashable  # It is equal for values that a program need not tell apart.
+    nbytes = 0  # The size of the copies that it keeps.
 
     def probe(self, floats: Floats) -> Hashable:
         """The expression's key now. It runs none of the user's code."""
         raise NotImplementedError
 
     def remember(self) -> None:
+        """Take the expression's present value as the one to test against."""
         self.key = self.probe(())
 
     def holds(self, floats: Floats) -> bool:
         return bool(self.probe(floats) == self.key)
 
     def shortcut(self, source: Source) -> str:
-        """A cheap test that can pass only if the guard holds. It may raise."""
+        """The source of a quick test that passes only if the guard holds. It may raise."""
         return "False"
 
     def repair(self, plain: Convert) -> None:
-        """Replace what the traced call stored here by what an eager one would have."""
+        """Replace the value that the traced call stored here by its counterpart without `jit`."""
 
     def restore(self) -> None:
         """Undo what the traced call did here."""
@@ -45,21 +67,24 @@ class Guard:
 
 
 class FloatArgument(Guard):
-    def __init__(self, place: int, value: float, text: str) -> None:
-        self.identity, self.text, self.key = (float, place), text, value.hex()
-        self.place, self.value = place, value
+    """The value of a float argument that the program has as a constant."""
+
+    def __init__(self, position: int, value: float, text: str) -> None:
+        self.identity, self.text, self.key = (float, position), text, value.hex()
+        self.position, self.value = position, value
 
     def probe(self, floats: Floats) -> Hashable:
-        return floats[self.place].hex()
+        return floats[self.position].hex()
 
     def shortcut(self, source: Source) -> str:
-        return source.fill("floats[{}] == {}", self.place, self.value) if self.value else "False"
+        return source.fill("floats[{}] == {}", self.position, self.value) if self.value else "False"
 
     def __str__(self) -> str:
         return f"{self.text} == {self.value!r}"
 
 
 def _conjunction(guards: Sequence[Guard]) -> Callable[[Floats], bool]:
+    """One generated function that tests all of `guards`, by their shortcuts if it can."""
     source = Source()
     tests = [f"({g.shortcut(source)} or {source.name(g.holds)}(floats))" for g in guards]
     slowly = source.name(lambda floats: all(guard.holds(floats) for guard in guards))
@@ -68,20 +93,22 @@ def _conjunction(guards: Sequence[Guard]) -> Callable[[Floats], bool]:
 
 
 class GuardTree(Generic[T]):
-    """Entries share their common prefix, so each expression on the way is probed once.
+    """A trie of entries, keyed by their guards; see Note [Guards].
 
-    A node has the guards that all its entries share, and then branches by an expression's key. It
-    never changes, so a reader needs no lock.
+    A node has the guards that all its entries share, and then branches on an expression's key. A
+    node never changes, so a reader needs no lock.
     """
 
     __slots__ = ("_hold", "branches", "entry", "order", "shared")
 
     def __init__(self, shared: Sequence[Guard], entry: T | None, order: int) -> None:
         self.shared, self.entry, self.order = shared, entry, order
+        # By a guard's identity: the guard, and the subtree for each of its keys.
         self.branches: dict[Hashable, tuple[Guard, dict[Hashable, GuardTree[T]]]] = {}
         self._hold: Callable[[Floats], bool] | None = None
 
     def with_entry(self, guards: Sequence[Guard], entry: T, order: int) -> "GuardTree[T]":
+        """A new tree that has `entry` too. Among matching entries, the lowest `order` wins."""
         same = 0
         for ours, theirs in zip(self.shared, guards, strict=False):
             if ours.identity != theirs.identity or ours.key != theirs.key:

@@ -1,4 +1,4 @@
-"""Tells when two static values are the same, for guards and for passes alike."""
+"""Tells when two static values are the same, for guards and passes alike."""
 
 import struct
 from collections.abc import Hashable
@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
+# The types whose values are compared with `==`. A float is not one, because `0.0 == -0.0`.
 ATOMS = frozenset({type(None), bool, int, str, bytes, type(...), range})
 
 
 def key_of(x: Any) -> Hashable:
-    """Equal for values that no code can tell apart. An object must be kept alive beside its key."""
+    """A key that is equal for values that no code can tell apart, such as two equal ints.
+
+    The key of any other object is its id, so the caller must keep that object alive.
+    """
     kind: Any = type(x)
     if kind in ATOMS:
         return kind, x

@@ -1,7 +1,6 @@
 """Replays a program as ordinary ops."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,16 +8,17 @@ from autograd.compiler.ir.liveness import last_uses
 from autograd.compiler.ir.program import Program, Value, check, pick
 from autograd.core.op import INPLACE
 from autograd.core.tensor import decided
-from autograd.core.types import Array
+from autograd.core.types import Array, OpArgument
 from autograd.ops.shape import clone
 
 
 def inline(program: Program, inputs: Sequence[Array], in_place: bool = True) -> list[Array]:
-    """Apply the ops one by one, so that the transforms around them see each.
+    """Apply the program's ops one by one, so that the enclosing transforms see each.
 
-    A write that was in place when it was traced may be so again, unless a pass has run since.
+    With `in_place`, a write that was in place when it was traced is in place again. That is safe
+    only if no pass has run since, because a pass may give the old value another reader.
     """
-    env: dict[Value, Any] = dict(zip(program.inputs, inputs, strict=True))
+    env: dict[Value, OpArgument] = dict(zip(program.inputs, inputs, strict=True))
     last = last_uses(program)
     with np.errstate(all="ignore"):
         for position, node in enumerate(program.nodes):

@@ -4,18 +4,14 @@ from collections.abc import Sequence
 
 from autograd.compiler.ir.program import Program, Term, Value, pick
 from autograd.core.op import Effect
+from autograd.kernels import plan
 
 
 def last_uses(program: Program) -> dict[Value, int]:
-    """The position of the last node that reads each value. An output is needed past the end."""
-    last = {}
-    for position, node in enumerate(program.nodes):
-        last[node] = position
-        for x in node.args:
-            if type(x) is Value:
-                last[x] = position
-    last.update({x: len(program.nodes) for x in program.outputs if type(x) is Value})
-    return last
+    """The position of the last node that uses each value. An output is needed past the end."""
+    steps = [[node, *[x for x in node.args if type(x) is Value]] for node in program.nodes]
+    steps.append([x for x in program.outputs if type(x) is Value])
+    return plan.last_uses(steps)
 
 
 def needed_nodes(nodes: Sequence[Value], outputs: Sequence[Term]) -> list[Value]:
@@ -32,10 +28,15 @@ def needed_nodes(nodes: Sequence[Value], outputs: Sequence[Term]) -> list[Value]
 
 
 class Liveness:
+    """Tells when the memory of each value is free, allowing for the views of it."""
+
     def __init__(self, program: Program) -> None:
         self.last = last_uses(program)
-        self.owner: dict[Value, Value | None] = dict.fromkeys(program.inputs)  # None: not ours
-        self.freed: dict[Value, int] = {}  # when an owner and all its views are past their last use
+        # The node that allocated each value's memory. It is None for memory that the program does
+        # not own, such as an input's.
+        self.owner: dict[Value, Value | None] = dict.fromkeys(program.inputs)
+        # For each owner, the position of the last use of it or of any view of it.
+        self.freed: dict[Value, int] = {}
         for node in program.nodes:
             source = node.args[0]
             if node.op.view:

@@ -9,11 +9,11 @@
 
 A `Value` is both a node and its result. It never changes: a write is an op that gives a new Value.
 An op with several results gives one tuple Value, from which `pick` nodes take them. Where Python
-branched on a value, a `check` node stops the program if that value is now another.
+branched on a value, a `check` node stops the program if that value has changed.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias, final
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from autograd.kernels import backend
 TUPLE = np.dtype(np.void)  # The dtype of several results. Their shape is `(their number,)`.
 
 
+@final
 class Value:
     """The result of `op` on `args`, which are Values, constant arrays and static arguments."""
 
@@ -46,6 +47,7 @@ class Value:
         return self.dtype is TUPLE
 
     def operands(self) -> Iterator["Value"]:
+        """The Values among its arguments."""
         return (x for x in self.args if type(x) is Value)
 
     def replace(self, op: Op, *args: OpArgument) -> "Value":
@@ -63,6 +65,8 @@ Term: TypeAlias = Value | NDArray  # A value that the program computes, or a con
 
 
 class Program(NamedTuple):
+    """The `nodes` compute the `outputs` from the `inputs`, in the order of the list."""
+
     inputs: Sequence[Value]
     nodes: Sequence[Value]
     outputs: Sequence[Term]
@@ -80,6 +84,7 @@ class Program(NamedTuple):
 
 
 def type_text(x: Shaped) -> str:
+    """The type as a listing shows it, such as `float64[2,3]`."""
     return "tuple" if x.dtype is TUPLE else repr(ArrayType(x.shape, x.dtype))
 
 
@@ -98,7 +103,7 @@ Outcome: TypeAlias = tuple[Number, ...]  # The elements of a value on which Pyth
 
 
 class Diverged(Exception):
-    """At the program's branch number `branch`, the value is not the one that it was traced with."""
+    """Stops a program whose branch number `branch` has another outcome than in the trace."""
 
     def __init__(self, branch: int, outcome: Outcome) -> None:
         self.branch, self.outcome = branch, outcome
@@ -120,7 +125,9 @@ def _never_run(value: object) -> NoReturn:
 
 
 def _picked_type(results: Value, k: int) -> ArrayType:
-    types = results.op.result(*results.args)
+    rule = results.op.result
+    assert rule is not None
+    types = rule(*results.args)
     assert isinstance(types, tuple)
     return types[k]
 

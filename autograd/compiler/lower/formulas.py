@@ -1,20 +1,24 @@
-"""The scalar formula of an elementwise node, where generated code can give what NumPy gives."""
+"""Finds the scalar formula of an elementwise node, where C can give what NumPy gives."""
 
 import functools
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
-from autograd.compiler.ir.program import Value
+from autograd.compiler.ir.program import Term, Value
 from autograd.core.op import Kind, Op
+from autograd.core.types import DType, Number
 from autograd.kernels import plan
 from autograd.ops import shape
 from autograd.ops.elementwise import arithmetic
 
+# The dtypes that generated code can hold.
 TYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))
 _CHEAP = ("fabs", "copysign", "floor", "ceil", "trunc", "rint")
-_LARGEST_POWER = 8  # that is multiplied out; each multiplication can add half an ulp
+# Powers up to this are multiplied out. Each multiplication can add half an ulp of error.
+_LARGEST_POWER = 8
 # For a scalar exponent of 1/2 NumPy takes the root, which differs from pow at -inf and at -0.
 _POWER_OR_ROOT = (
     "pow((y == T(0.5)) & (x == -INFINITY) ? T(-1) : x, y)"
@@ -22,8 +26,11 @@ _POWER_OR_ROOT = (
 )
 
 
-def formula_of(node: Value) -> tuple[plan.Formula, Any] | None:
-    """The formula, and the arguments that it takes."""
+OperandType: TypeAlias = DType | type  # The dtype of an array, or the type of a Python number.
+
+
+def formula_of(node: Value) -> tuple[plan.Formula, Sequence[Term | Number]] | None:
+    """The formula and the arguments that it takes, or None if the node has no formula."""
     op, args = node.op, node.args
     if op is shape.astype:
         found = conversion(args[0].dtype, node.dtype)
@@ -37,7 +44,7 @@ def formula_of(node: Value) -> tuple[plan.Formula, Any] | None:
                 text, args = short, args[:1]
         elif not getattr(args[1], "shape", ()):
             text = _POWER_OR_ROOT
-    kinds: Any = tuple(
+    kinds: tuple[OperandType, ...] = tuple(
         [x.dtype if type(x) is Value else getattr(x, "dtype", type(x)) for x in args]
     )
     found = _formula(op, text, kinds, node.dtype, tuple(map(type, kinds)))
@@ -49,11 +56,13 @@ def formula_of(node: Value) -> tuple[plan.Formula, Any] | None:
     return found, args
 
 
-def _holds(dtype: Any, x: int) -> bool:
+def _holds(dtype: DType, x: int) -> bool:
+    """Whether `x` is in the range of the integer `dtype`."""
     return dtype.kind != "b" and bool(np.iinfo(dtype).min <= x <= np.iinfo(dtype).max)
 
 
 def _power(exponent: float) -> str | None:
+    """The formula of `x ** exponent` without a call to `pow`, if there is one."""
     if exponent == 0.5:
         return "sqrt(x)"
     if not 0 < abs(exponent) <= _LARGEST_POWER or exponent % 1:
@@ -62,7 +71,8 @@ def _power(exponent: float) -> str | None:
 
 
 @functools.cache
-def conversion(source: Any, target: Any) -> plan.Formula | None:
+def conversion(source: DType, target: DType) -> plan.Formula | None:
+    """The formula of `astype`, if C's cast does the same."""
     # C leaves a float that is out of an integer type's range undefined.
     if source not in TYPES or target not in TYPES or (source.kind == "f" and target.kind in "iu"):
         return None
@@ -71,19 +81,22 @@ def conversion(source: Any, target: Any) -> plan.Formula | None:
 
 
 @functools.cache
-def _formula(op: Op, text: str, kinds: Any, result: Any, _types: Any) -> plan.Formula | None:
-    """`kinds` are dtypes and Python's types. `_types` tells them apart, as `==` does not."""
-    weak = [isinstance(kind, type) for kind in kinds]
-    pairs = list(zip(kinds, weak, strict=True))
+def _formula(
+    op: Op, text: str, kinds: tuple[OperandType, ...], result: DType, _types: tuple[type, ...]
+) -> plan.Formula | None:
+    """The formula for the C expression `text`, on operands of the types `kinds`.
+
+    `_types` only keeps the cache's keys apart, because `np.dtype(float) == float`.
+    """
     if result not in TYPES or not all(
-        k in (bool, int, float) if w else k in TYPES for k, w in pairs
+        kind in (bool, int, float) if isinstance(kind, type) else kind in TYPES for kind in kinds
     ):
         return None
     working = result
     if result.kind == "b" and Kind.SELECTION not in op.kind:
-        working = np.result_type(*[kind() if flag else kind for kind, flag in pairs])
+        working = np.result_type(*[kind() if isinstance(kind, type) else kind for kind in kinds])
         if working.kind == "f" and all(np.dtype(kind).kind != "f" for kind in kinds):
-            return None  # NumPy compares int64 with uint64 exactly
+            return None  # NumPy compares int64 with uint64 exactly, and not as floats.
     if working.kind not in op.c_kinds:
         return None
     codes = [plan.code_of(working)] * len(kinds)

@@ -1,33 +1,61 @@
-"""Groups of elementwise nodes and reductions over one shape, each of which becomes one loop."""
+"""Groups of elementwise nodes and reductions over one shape, each of which becomes one loop.
+
+Note [Fusion]
+-------------
+Run op by op, `np.sum(np.exp(x) * y)` passes over memory three times and makes two arrays:
+
+    %2 = exp(%0)                     total = 0
+    %3 = multiply(%2, %1)    ==>     for i in range(n):
+    %4 = sum(%3)                         total += exp(x[i]) * y[i]
+
+The three nodes form one `Group`. A value from outside the group is a `Load`. A value from inside it
+stays in a register, and is stored only if a node outside the group needs it too.
+
+`PlanBuilder` forms the groups. A node joins the open groups of its operands, which merges them. A
+group is closed, and emits its loop, when one of its values is needed in memory: by an op that
+cannot fuse, at another shape, or as the finished result of a reduction. A group that grows too
+large is closed as well.
+
+A concatenation or a padded array is not built either. It is described by `Pieces`, and a loop that
+reads it is cut at the edges of the pieces. For `np.concatenate([a, b]) * 2`:
+
+    for i in range(len(a)): out[i] = a[i] * 2
+    for i in range(len(b)): out[len(a) + i] = b[i] * 2
+"""
 
 import collections
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias, final
 
 import numpy as np
 
 from autograd.compiler.ir.program import Value
-from autograd.core.types import Shape
+from autograd.core.types import Axes, Shape
 from autograd.kernels import plan
 
-MAX_REGIONS = 27
-_SHORT_ROW = 8  # a shorter row cannot fill a vector, so it is not made the inner loop
+MAX_REGIONS = 27  # This allows two cuts along each of three axes.
+_SHORT_ROW = 8  # A shorter row cannot fill a vector register, so it is not made the inner loop.
 
 
+Cuts: TypeAlias = set[tuple[int, int]]  # Each is an axis, and an index at which a region starts.
+
+
+@final
 class Pieces(NamedTuple):
-    """An array that is never made: boxes of other arrays, each at its `start`, over a `rest`.
+    """An array that is described by its parts, and not built.
 
-    A loop that reads it runs once for each region that the boxes' edges cut out.
+    Each of `boxes` is the index at which a part starts, and that part. Elements outside every box
+    come from `rest`. A loop that reads it runs once for each region that the boxes' edges cut out.
     """
 
     shape: Shape
     boxes: tuple[tuple[Shape, plan.Access], ...]
     rest: plan.Access | None
 
-    def cuts(self) -> set[tuple[int, int]]:
-        """Each edge inside the array, as an axis and a place on it."""
+    def cuts(self) -> Cuts:
+        """The edges of the boxes that lie inside the array."""
         return {
             (axis, edge)
             for start, box in self.boxes
@@ -37,6 +65,7 @@ class Pieces(NamedTuple):
         }
 
     def box(self, start: Sequence[int], shape: Shape) -> plan.Access:
+        """The access to one region, which must not cross a cut."""
         for corner, box in self.boxes:
             inside = [k - low for k, low in zip(start, corner, strict=True)]
             if all(0 <= k < n for k, n in zip(inside, box.shape, strict=True)):
@@ -48,32 +77,56 @@ class Pieces(NamedTuple):
         return [box for _, box in self.boxes] + ([] if self.rest is None else [self.rest])
 
 
-def count_regions(cuts: set[tuple[int, int]]) -> int:
+def count_regions(cuts: Cuts) -> int:
     axes = [axis for axis, _ in cuts]
     return math.prod(axes.count(axis) + 1 for axis in set(axes))
 
 
+Location: TypeAlias = plan.Access | Pieces  # Where the elements of a computed value are.
+
+
 class Load(NamedTuple):
-    source: Any  # an Access of the group's shape, or Pieces
-    code: str  # the type of its value, which a sum's buffer is wider than
+    """An operand that comes from outside the group."""
+
+    source: Location  # It has the group's shape.
+    code: str  # The dtype code of the value. The buffer of a sum may have a wider dtype.
+
+
+GroupOperand: TypeAlias = Load | Value  # A Value here is an earlier member of the same group.
+
+
+class Member(NamedTuple):
+    """An elementwise node in a group."""
+
+    value: Value
+    formula: plan.Formula
+    operands: Sequence[GroupOperand]
+
+
+class Reduction(NamedTuple):
+    """A reduction in a group. Its value is complete only once the loop has ended."""
+
+    value: Value
+    operand: GroupOperand
+    axes: Axes
+    mode: plan.StoreMode
 
 
 class Group:
-    """An operand is a Load, or the Value of an earlier member."""
+    """The nodes that will run as one loop over `shape`; see Note [Fusion]."""
 
-    __slots__ = ("closed", "cost", "cuts", "loads", "members", "reductions", "shape")
+    __slots__ = ("cost", "cuts", "loads", "members", "reductions", "shape")
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
-        self.members: list[tuple[Value, plan.Formula, Sequence[Any]]] = []
-        self.reductions: list[tuple[Value, Any, tuple[int, ...], str]] = []  # operand, axes, how
-        self.loads: dict[Load, None] = {}
-        self.cuts: set[tuple[int, int]] = set()
+        self.members: list[Member] = []
+        self.reductions: list[Reduction] = []
+        self.loads: dict[Load, None] = {}  # This is an ordered set.
+        self.cuts: Cuts = set()
         self.cost = 0
-        self.closed = False
 
     def values(self) -> list[Value]:
-        return [each[0] for each in self.members] + [each[0] for each in self.reductions]
+        return [each.value for each in self.members] + [each.value for each in self.reductions]
 
     def absorb(self, other: "Group") -> None:
         self.members += other.members
@@ -82,8 +135,11 @@ class Group:
         self.cuts |= other.cuts
         self.cost += other.cost
 
-    def _order(self) -> list[int]:
-        """The axes as most of the data has them in memory, unless that makes the rows short."""
+    def _axis_order(self) -> list[int]:
+        """The axes from the outermost loop to the innermost.
+
+        They follow the memory order of most of the data, unless the inner loop would then be short.
+        """
         shape = self.shape
         if len(shape) < 2:
             return list(range(len(shape)))
@@ -98,16 +154,16 @@ class Group:
             order = list(range(len(shape)))
             walked = [k for k in order if x.strides[k] and shape[k] > 1]
             in_memory = sorted(walked, key=lambda k: -abs(x.strides[k]))
-            for place, k in zip(walked, in_memory, strict=True):
-                order[place] = k
+            for position, k in zip(walked, in_memory, strict=True):
+                order[position] = k
             votes[tuple(order)] += distinct(x)
-        order = list(max(sorted(votes), key=votes.__getitem__))  # a tie goes to row-major
+        order = list(max(sorted(votes), key=votes.__getitem__))  # A tie goes to row-major order.
         if math.prod(shape) < _SHORT_ROW**2:
             return order
         steps = [x.strides for x in arrays]
         for _, _, axes, _ in self.reductions:
             kept = tuple(1 if k in axes else n for k, n in enumerate(shape))
-            steps.append(plan.allocate(None, kept, order).broadcast(shape).strides)
+            steps.append(plan.allocate(np.dtype(bool), kept, order).broadcast(shape).strides)
         ordered = [tuple(each[k] for k in order) for each in steps]
         runs, _ = plan.coalesce(tuple(shape[k] for k in order), ordered)
         if len(runs) > 1 and runs[-1] < _SHORT_ROW and runs[-2] > 2 * runs[-1]:
@@ -118,6 +174,7 @@ class Group:
         return order
 
     def _regions(self) -> Iterator[tuple[Shape, Shape]]:
+        """The start and the shape of each region between the cuts."""
         edges = [
             sorted({0, n, *[edge for axis, edge in self.cuts if axis == k]})
             for k, n in enumerate(self.shape)
@@ -128,40 +185,40 @@ class Group:
     def emit(
         self, is_needed: Callable[[Value], bool], is_output: Callable[[Value], bool]
     ) -> tuple[list[plan.Loop], dict[Value, plan.Access]]:
-        """The loops, and where they leave the values that are still needed."""
-        shape, order = self.shape, self._order()
-        registers: dict[Any, int] = {load: k for k, load in enumerate(self.loads)}
+        """The loops, and the arrays in which they leave the values that are still needed."""
+        shape, order = self.shape, self._axis_order()
+        registers: dict[GroupOperand, int] = {load: k for k, load in enumerate(self.loads)}
         statements, stores = [], []
         sources = [load.source for load in self.loads]
         loops: list[plan.Loop] = []
-        found = {}
+        stored = {}
         for value, formula, operands in self.members:
-            statements.append((formula, tuple([registers[x] for x in operands])))
+            statements.append(plan.Statement(formula, tuple([registers[x] for x in operands])))
             registers[value] = len(registers)
             if is_needed(value):
-                found[value] = plan.allocate(
+                stored[value] = plan.allocate(
                     value.dtype, shape, None if is_output(value) else order
                 )
-                stores.append((registers[value], formula.result, plan.SET))
-                sources.append(found[value])
-        for value, operand, axes, how in self.reductions:
+                stores.append(plan.Store(registers[value], formula.result, plan.SET))
+                sources.append(stored[value])
+        for value, operand, axes, mode in self.reductions:
             # In double precision, a long sum of float32 is at least as accurate as NumPy's.
-            dtype = np.dtype("f8") if how == plan.SUM and value.dtype.kind == "f" else value.dtype
+            dtype = np.dtype("f8") if mode == plan.SUM and value.dtype.kind == "f" else value.dtype
             kept = tuple(1 if k in axes else n for k, n in enumerate(shape))
             total = plan.allocate(dtype, kept, order)
-            loops.append(plan.move(plan.scalar(plan.neutral(how, dtype)), total))
-            found[value] = total.regroup(value.shape)
-            stores.append((registers[operand], plan.code_of(dtype), how))
+            loops.append(plan.move(plan.scalar(plan.neutral(mode, dtype)), total))
+            stored[value] = total.regroup(value.shape)
+            stores.append(plan.Store(registers[operand], plan.code_of(dtype), mode))
             sources.append(total.broadcast(shape))
         loads = [
-            (plan.code_of((x.parts()[0] if type(x) is Pieces else x).buffer.dtype), code)
+            plan.Load(plan.code_of((x.parts()[0] if type(x) is Pieces else x).buffer.dtype), code)
             for x, code in self.loads
         ]
         body = plan.Body(tuple(loads), tuple(statements), tuple(stores))
         if not shape:
-            return [*loops, plan.Loop(body, shape, sources)], found
+            return [*loops, plan.Loop(body, shape, [x.box((), ()) for x in sources])], stored
         for start, extent in self._regions():
             accesses = [x.box(start, extent).transpose(order) for x in sources]
             minor = 16 * math.prod(extent) < math.prod(shape)
             loops.append(plan.Loop(body, accesses[0].shape, accesses, minor))
-        return loops, found
+        return loops, stored

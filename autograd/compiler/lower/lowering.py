@@ -1,18 +1,24 @@
-"""Lowers a program to a plan: what each kind of op becomes."""
+"""Lowers a program to a plan.
+
+A view becomes a change of strides, an elementwise op or a reduction joins a loop (see Note
+[Fusion]), and a matrix product goes to BLAS. Every other node becomes a call to the array backend.
+"""
 
 import collections
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from autograd.compiler.ir.program import Program, Value, pick
-from autograd.compiler.lower.building import Builder
+from autograd.compiler.ir.program import Program, Term, Value, pick
 from autograd.compiler.lower.formulas import TYPES, formula_of
 from autograd.compiler.lower.fusion import MAX_REGIONS, Pieces, count_regions
+from autograd.compiler.lower.plan_builder import PlanBuilder
 from autograd.compiler.passes.scheduling import sink_light_nodes
-from autograd.kernels import cuda, linalg, plan
+from autograd.core.op import INPLACE, Op
+from autograd.core.types import Number, OpArgument
+from autograd.kernels import backend, cuda, linalg, plan
 from autograd.ops import shape
 from autograd.ops.array.indexing import SLOT, getitem, index_add, layout, setitem
 from autograd.ops.array.slices import slice_scatter
@@ -23,34 +29,47 @@ from autograd.ops.linalg.matmul import matmul
 from autograd.ops.linalg.solvers import triangular_product
 from autograd.ops.reduce import reductions
 
-_MAX_PIECES = 8
-_FEW_SUMS = 256
-Suits = Callable[[plan.Access], bool]
+_MAX_PIECES = 8  # A concatenation of more parts than this is built in memory.
+_FEW_SUMS = 256  # A matrix-vector product with fewer results than this is a loop.
+SuitsBlas: TypeAlias = Callable[[plan.Access], bool]
 
 
 def lower(
-    program: Program, flipped: Sequence[int] = (), blas: Suits | None = None, on_gpu: bool = False
+    program: Program,
+    column_major: Sequence[int] = (),
+    suits_blas: SuitsBlas | None = None,
+    on_gpu: bool = False,
 ) -> plan.Plan:
-    """`flipped` inputs are column-major. `blas`, if there is one, says which matrices suit it."""
-    return _Lowering(sink_light_nodes(program), flipped, blas, on_gpu).plan
+    """The plan for `program`.
+
+    `column_major` has the positions of the inputs that are laid out that way. `suits_blas` tells
+    whether BLAS can read a matrix without a copy, and is None if there is no BLAS.
+    """
+    return _Lowering(sink_light_nodes(program), column_major, suits_blas, on_gpu).plan
 
 
 class _Lowering:
+    """Lowers one program. Each method in `_HANDLERS` returns whether it has lowered its node."""
+
     def __init__(
-        self, program: Program, flipped: Sequence[int], blas: Suits | None, on_gpu: bool
+        self,
+        program: Program,
+        column_major: Sequence[int],
+        suits_blas: SuitsBlas | None,
+        on_gpu: bool,
     ) -> None:
         outputs = [x for x in program.outputs if type(x) is Value]
         uses = collections.Counter([x for n in program.nodes for x in n.args if type(x) is Value])
         uses.update(outputs)
-        self.builder = builder = Builder(uses, set(outputs))
-        self.blas, self.on_gpu = blas, on_gpu
+        self.builder = builder = PlanBuilder(uses, set(outputs))
+        self.suits_blas, self.on_gpu = suits_blas, on_gpu
         self.picks = collections.defaultdict(list)
         for node in program.nodes:
             if node.op is pick:
                 self.picks[node.args[0]].append(node)
         inputs = []
         for k, x in enumerate(program.inputs):
-            order = range(len(x.shape))[::-1] if k in flipped else None
+            order = range(len(x.shape))[::-1] if k in column_major else None
             inputs.append(plan.allocate(x.dtype, x.shape, order))
             inputs[-1].buffer.is_scratch = False
             builder.put(x, inputs[-1])
@@ -63,20 +82,25 @@ class _Lowering:
         results = list(map(self.output, program.outputs))
         self.plan = plan.Plan(inputs, builder.steps, results)
 
-    def output(self, x: Any) -> plan.Access:
-        place = self.builder.find(x)
-        own = type(place) is not Pieces and place.buffer.is_scratch and place.is_row_major()
-        if not own or place.buffer.dtype != x.dtype:
-            place = self.builder.copy(x)
-        place.buffer.is_scratch = False
-        return place
+    def output(self, x: Term) -> plan.Access:
+        """`x` in a row-major buffer of its own, which the caller will get."""
+        location = self.builder.find(x)
+        if (
+            type(location) is Pieces
+            or not (location.buffer.is_scratch and location.is_row_major())
+            or location.buffer.dtype != x.dtype
+        ):
+            location = self.builder.copy(x)
+        location.buffer.is_scratch = False
+        return location
 
     def call(self, node: Value) -> None:
+        """Lower `node` to a call of its op's `forward`."""
         builder, args = self.builder, list(node.args_without_write())
         results: list[plan.Access | None] = []
         if node.op.overwrites:
             target = builder.writable(args[0])
-            args[0], args[2] = target, True
+            args[0], args[INPLACE] = target, True
         args = [builder.exact(x) if type(x) is Value else x for x in args]
         if node.op.overwrites:
             builder.put(node, target)
@@ -84,8 +108,8 @@ class _Lowering:
             results = [None] * (node.shape[0] if node.is_tuple else 1)
             for value in self.picks[node] if node.is_tuple else [node]:
                 k = value.args[1] if node.is_tuple else 0
-                results[k] = results[k] or plan.allocate(value.dtype, value.shape)
-                builder.put(value, results[k])
+                results[k] = result = results[k] or plan.allocate(value.dtype, value.shape)
+                builder.put(value, result)
         builder.add(plan.Call(node.op.name, node.op.forward, args, results))
 
     def elementwise(self, node: Value) -> bool:
@@ -107,17 +131,16 @@ class _Lowering:
         return True
 
     def windows(self, node: Value) -> bool:
-        """A copy would be as many times larger as a window is long."""
-        place = self.builder.strided(node.args[0])
-        strides = (*place.strides, place.strides[node.args[1]])
-        self.builder.put(node, place._replace(shape=node.shape, strides=strides))
+        """Use overlapping strides, since a copy would repeat each element for every window."""
+        access = self.builder.strided(node.args[0])
+        strides = (*access.strides, access.strides[node.args[1]])
+        self.builder.put(node, access._replace(shape=node.shape, strides=strides))
         return True
 
     def reshape(self, node: Value) -> bool:
         builder, x = self.builder, node.args[0]
-        builder.put(
-            node, builder.strided(x).reshape(node.shape) or builder.copy(x).reshape(node.shape)
-        )
+        view = builder.strided(x).reshape(node.shape)
+        builder.put(node, view or builder.copy(x).regroup(node.shape))
         return True
 
     def getitem(self, node: Value) -> bool:
@@ -127,8 +150,15 @@ class _Lowering:
         self.builder.put(node, self.builder.strided(x).select(key))
         return True
 
-    def indexed(self, node: Value, x: Any, added: Any, key: Any, indices: Sequence[Any]) -> bool:
-        """A gather, or a scatter-add of `added`. Only CUDA has code for them."""
+    def indexed(
+        self,
+        node: Value,
+        x: Term,
+        added: Term | Number | None,
+        key: OpArgument,
+        indices: Sequence[Term],
+    ) -> bool:
+        """Lower a gather, or a scatter-add of `added`. Only CUDA has kernels for them."""
         builder = self.builder
         usable = cuda.cuda_source.ATOMIC if added is not None else map(plan.code_of, TYPES)
         if not self.on_gpu or plan.code_of(node.dtype) not in usable:
@@ -144,15 +174,15 @@ class _Lowering:
             return False
         spread = rest.select((*[slice(None)] * start, *[None] * rank)).broadcast(extent)
         after = (..., *[None] * (len(rest.shape) - start))
-        places = [builder.exact(i).select(after).broadcast(extent) for i in indices]
+        index_accesses = [builder.exact(i).select(after).broadcast(extent) for i in indices]
         if added is None:
             dense = plan.allocate(node.dtype, extent)
-        elif hasattr(added, "dtype"):
+        elif isinstance(added, Value) or backend.is_array(added):
             dense = builder.exact(added).broadcast(extent)
         else:
             dense = builder.constant(added, node.dtype).broadcast(extent)
         jumps = [(whole.shape[k], whole.strides[k]) for k in axes]
-        builder.add(plan.Indexed(dense, spread, places, jumps, added is not None))
+        builder.add(plan.Indexed(dense, spread, index_accesses, jumps, added is not None))
         builder.put(node, dense if added is None else whole)
         return True
 
@@ -163,7 +193,8 @@ class _Lowering:
         axis, keys, *xs = node.args
         return self.join(node, axis, list(zip(xs, keys, strict=True)))
 
-    def join(self, node: Value, axis: int, parts: Sequence[tuple[Any, Any]]) -> bool:
+    def join(self, node: Value, axis: int, parts: Sequence[tuple[Term, plan.BasicKey]]) -> bool:
+        """Lower the concatenation of `x[key]` for each `(x, key)` in `parts`."""
         builder, boxes, start = self.builder, [], [0] * len(node.shape)
         for x, key in parts:
             box = builder.exact(x).select(key)
@@ -180,12 +211,13 @@ class _Lowering:
         return True
 
     def update(self, node: Value) -> bool:
+        """Lower `x[key] = value` or `x[key] += value`."""
         builder, (x, value, _, key, *indices) = self.builder, node.args
         adds = node.op is index_add
-        alike = getattr(value, "dtype", node.dtype) == node.dtype and node.dtype in TYPES
-        if indices and adds and alike:
+        same_dtype = getattr(value, "dtype", node.dtype) == node.dtype and node.dtype in TYPES
+        if indices and adds and same_dtype:
             return self.indexed(node, x, value, key, indices)
-        if indices or not alike:
+        if indices or not same_dtype:
             return False
         if adds and node.dtype.kind == "f" and type(value) is Value and self.add_padded(node):
             return True
@@ -198,22 +230,25 @@ class _Lowering:
         return True
 
     def add_padded(self, node: Value) -> bool:
-        """Adding to much of an array is a sum with a padded operand, which can fuse."""
+        """Lower `x[key] += value` as `x + padded(value)`, which can fuse, if that is worthwhile."""
         builder, (x, value, _, key) = self.builder, node.args
         if not node.shape or not all(
             type(item) is int or (type(item) is slice and item.step in (None, 1)) for item in key
         ):
             return False
         items = [*key, *[slice(None)] * (len(node.shape) - len(key))]
-        spans: list[Any] = [range(n)[item] for n, item in zip(node.shape, items, strict=True)]
-        start = tuple(span if type(span) is int else span.start for span in spans)
-        extent = tuple(1 if type(span) is int else len(span) for span in spans)
+        spans: list[int | range] = [
+            range(n)[item] for n, item in zip(node.shape, items, strict=True)
+        ]
+        start = tuple(span.start if isinstance(span, range) else span for span in spans)
+        extent = tuple(len(span) if isinstance(span, range) else 1 for span in spans)
         if 0 in extent or (
             4 * math.prod(extent) < math.prod(node.shape) and not builder.is_open(x)
         ):
             return False
-        part = builder.exact(value).broadcast(tuple(len(s) for s in spans if type(s) is not int))
-        nothing = builder.constant(-0.0, node.dtype).broadcast(node.shape)  # x + -0.0 is x
+        part = builder.exact(value).broadcast(tuple(len(s) for s in spans if isinstance(s, range)))
+        # Adding -0.0 changes no float, whereas adding 0.0 changes -0.0.
+        nothing = builder.constant(-0.0, node.dtype).broadcast(node.shape)
         padded = Pieces(node.shape, ((start, part.regroup(extent)),), nothing)
         if count_regions(padded.cuts()) > MAX_REGIONS:
             return False
@@ -223,7 +258,7 @@ class _Lowering:
         return True
 
     def reduction(self, node: Value) -> bool:
-        x, how = node.args[0], _REDUCTIONS[node.op]
+        x, mode = node.args[0], _REDUCTIONS[node.op]
         axes = node.args[1]
         if node.op is shape.unbroadcast:
             padded = (1,) * (len(x.shape) - len(axes)) + axes
@@ -231,24 +266,25 @@ class _Lowering:
         if x.dtype not in TYPES or (node.dtype.kind == "b" and x.dtype.kind != "b"):
             return False
         self.builder.reduce(
-            node, x, axes, plan.MAX if (how, node.dtype.kind) == (plan.SUM, "b") else how
+            node, x, axes, plan.MAX if (mode, node.dtype.kind) == (plan.SUM, "b") else mode
         )
         return True
 
     def matmul(self, node: Value) -> bool:
         builder, (x, y) = self.builder, node.args
-        alike = x.dtype == y.dtype == node.dtype and node.dtype.char in "fd"
+        same_dtype = x.dtype == y.dtype == node.dtype and node.dtype.char in "fd"
         sizes = (*x.shape, *y.shape)
         if (
-            self.blas is None
-            or not alike
+            self.suits_blas is None
+            or not same_dtype
             or 0 in sizes
             or max(map(math.prod, (x.shape, y.shape, node.shape))) >= 2**31
         ):
             return False
         if min(len(x.shape), len(y.shape)) == 1:
-            matrix = x if len(y.shape) == 1 else y  # a copy of it would cost more than the loop
-            if math.prod(node.shape) < _FEW_SUMS or not self.blas(builder.exact(matrix)):
+            # Copying the matrix to suit BLAS would cost more than the loop.
+            matrix = x if len(y.shape) == 1 else y
+            if math.prod(node.shape) < _FEW_SUMS or not self.suits_blas(builder.exact(matrix)):
                 return self.sum_of_products(node)
         a, b = self.matrix(x, (None, ...)), self.matrix(y, (..., None))
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -256,7 +292,8 @@ class _Lowering:
         builder.put(node, out.regroup(node.shape))
         rows = math.prod(a.shape[:-1])
         flat = a.reshape((rows, a.shape[-1])) if len(b.shape) == 2 else None
-        if flat is not None and self.blas(flat):  # one large product, not many small ones
+        # One large product is faster than many small ones.
+        if flat is not None and self.suits_blas(flat):
             builder.add(plan.Product(flat, b, out.regroup((rows, b.shape[-1]))))
         else:
             a, b = (z.broadcast((*batch, *z.shape[-2:])) for z in (a, b))
@@ -264,7 +301,7 @@ class _Lowering:
         return True
 
     def sum_of_products(self, node: Value) -> bool:
-        """A product with a vector as a loop, which threads can divide along the sum."""
+        """Lower a product with a vector to a loop, which threads can divide along the sum."""
         builder, (x, y) = self.builder, node.args
         axis = len(x.shape) - 1 if len(y.shape) == 1 else len(y.shape) - 2
         if len(y.shape) > 1:
@@ -274,7 +311,8 @@ class _Lowering:
         terms = Value(
             arithmetic.multiply, (x, y), np.broadcast_shapes(x.shape, y.shape), node.dtype
         )
-        builder.uses[terms] += 1  # a full group is closed between the two
+        # This keeps `terms` if a full group is closed between the product and the sum.
+        builder.uses[terms] += 1
         self.elementwise(terms)
         builder.reduce(node, terms, (axis,), plan.SUM)
         builder.uses[terms] -= 1
@@ -282,10 +320,13 @@ class _Lowering:
 
     def triangular_product(self, node: Value) -> bool:
         builder, (x, y, forms) = self.builder, node.args
-        alike = x.dtype == y.dtype and x.dtype.char in "fd" and x.shape == y.shape
-        if self.blas is None or not alike or 0 in x.shape:
+        same_dtype = x.dtype == y.dtype and x.dtype.char in "fd" and x.shape == y.shape
+        if self.suits_blas is None or not same_dtype or 0 in x.shape:
             return False
-        a, b = self.matrix(self.part(x, forms[0]), ()), self.matrix(self.part(y, forms[1]), ())
+        a, b = (
+            self.matrix(self.triangle(x, forms[0]), ()),
+            self.matrix(self.triangle(y, forms[1]), ()),
+        )
         whole = Value.input(node.shape, node.dtype)
         out = plan.allocate(node.dtype, node.shape)
         builder.put(whole, out)
@@ -293,28 +334,30 @@ class _Lowering:
         for i, j, k in linalg.triangular.blocks(node.shape[-1], forms):
             parts = a.select((..., i, k)), b.select((..., k, j)), out.select((..., i, j))
             builder.add(plan.Product(*parts))
-        builder.put(node, builder.find(self.part(whole, forms[2])))
+        builder.put(node, builder.find(self.triangle(whole, forms[2])))
         return True
 
-    def part(self, x: Any, form: str) -> Any:
+    def triangle(self, x: Term, form: str) -> Term:
+        """The lower ("L") or upper triangle of `x`, or all of it if the form is general ("G")."""
         if form == "G":
             return x
         below = linalg.triangular.below(x.shape[-1])
-        part = Value(where, (below if form == "L" else below.T, x, 0.0), x.shape, x.dtype)
-        self.builder.uses[part] += 1
-        self.elementwise(part)
-        self.builder.find(part)
-        self.builder.uses[part] -= 1
-        return part
+        triangle = Value(where, (below if form == "L" else below.T, x, 0.0), x.shape, x.dtype)
+        self.builder.uses[triangle] += 1
+        self.elementwise(triangle)
+        self.builder.find(triangle)
+        self.builder.uses[triangle] -= 1
+        return triangle
 
-    def matrix(self, x: Any, key_for_a_vector: tuple[Any, ...]) -> plan.Access:
-        assert self.blas is not None
+    def matrix(self, x: Term, key_for_a_vector: plan.BasicKey) -> plan.Access:
+        """`x` as a matrix that BLAS can read. It is copied if need be."""
+        assert self.suits_blas is not None
         key = key_for_a_vector if len(x.shape) == 1 else ()
-        place = self.builder.exact(x).select(key)
-        return place if self.blas(place) else self.builder.copy(x).select(key)
+        access = self.builder.exact(x).select(key)
+        return access if self.suits_blas(access) else self.builder.copy(x).select(key)
 
 
-_REDUCTIONS = {
+_REDUCTIONS: dict[Op, plan.StoreMode] = {
     reductions.total: plan.SUM,
     shape.unbroadcast: plan.SUM,
     reductions.largest: plan.MAX,
@@ -322,8 +365,8 @@ _REDUCTIONS = {
     reductions.any_of: plan.MAX,
     reductions.all_of: plan.MIN,
 }
-# Each returns whether it could, and otherwise the node becomes a call to the array backend.
-_HANDLERS: dict[Any, Callable[[_Lowering, Value], bool]] = {
+# Any other op is tried as an elementwise one.
+_HANDLERS: dict[Op, Callable[[_Lowering, Value], bool]] = {
     **dict.fromkeys(_REDUCTIONS, _Lowering.reduction),
     shape.clone: _Lowering.clone,
     shape.transpose: _Lowering.transpose,
@@ -337,5 +380,6 @@ _HANDLERS: dict[Any, Callable[[_Lowering, Value], bool]] = {
     setitem: _Lowering.update,
     matmul: _Lowering.matmul,
     triangular_product: _Lowering.triangular_product,
-    pick: lambda self, node: True,  # its call has placed it
+    # The call that gives the tuple has recorded where each result is.
+    pick: lambda self, node: True,
 }

@@ -7,6 +7,7 @@ from autograd.compiler.passes.redundancy import (
     merge_common_subexpressions,
     remove_dead_code,
 )
+from autograd.compiler.passes.rewriting import compiler_pass
 from autograd.compiler.passes.slices import fuse_slice_scatter
 
 PASSES = (
@@ -19,7 +20,9 @@ PASSES = (
 )
 
 
+@compiler_pass
 def optimise(program: Program) -> Program:
+    """Run all of `PASSES`."""
     for each in PASSES:
         program = each(program)
     return program

@@ -6,22 +6,23 @@ import numpy as np
 
 from autograd.compiler.ir.constants import key_of
 from autograd.compiler.ir.liveness import needed_nodes
-from autograd.compiler.ir.program import Program, Term, Value
+from autograd.compiler.ir.program import Program, Term, Value, check
 from autograd.compiler.passes.rewriting import compiler_pass, rewrite
 from autograd.core.devices import gpu_among
 from autograd.core.types import OpArgument
-from autograd.engine.survivors import check
 from autograd.kernels import backend
 from autograd.ops import shape
 
 
 @compiler_pass
 def remove_dead_code(program: Program) -> Program:
+    """Drop the pure nodes that no output depends on."""
     return program._replace(nodes=needed_nodes(program.nodes, program.outputs))
 
 
 def _key(x: OpArgument) -> Hashable:
-    kind = type(x)
+    """A key that is equal for interchangeable static arguments or constants."""
+    kind: object = type(x)
     if kind is tuple:
         return tuple(map(_key, x))
     if kind in (float, complex, slice) or isinstance(x, np.generic):
@@ -33,6 +34,7 @@ def _key(x: OpArgument) -> Hashable:
 
 @compiler_pass
 def merge_common_subexpressions(program: Program) -> Program:
+    """Keep only the first of the nodes that apply one op to the same arguments."""
     known: dict[Hashable, Value] = {}
 
     def rule(node: Value) -> Value:
@@ -44,6 +46,8 @@ def merge_common_subexpressions(program: Program) -> Program:
 
 @compiler_pass
 def fold_constants(program: Program) -> Program:
+    """Compute the nodes whose arguments are all constants. A `check` stays, to run at each call."""
+
     def rule(node: Value) -> Term:
         for x in node.args:
             if type(x) is Value:
@@ -56,7 +60,7 @@ def fold_constants(program: Program) -> Program:
 
 @compiler_pass
 def remove_stop_gradients(program: Program) -> Program:
-    """Only for a program that will be run, and no longer differentiated."""
+    """Drop each `stop_gradient`. The result can be run, but no longer differentiated."""
     if not any(node.op is shape.stop_gradient for node in program.nodes):
         return program
     return rewrite(program, lambda n: n.args[0] if n.op is shape.stop_gradient else n)

@@ -1,4 +1,4 @@
-"""What passes are made of. A pass is a function from a program to one with the same results."""
+"""The tools for writing a pass: a function from a program to one with the same results."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -9,13 +9,14 @@ from autograd.compiler.ir.verifier import verify
 from autograd.core.op import Op
 
 Pass: TypeAlias = Callable[[Program], Program]
-Rewrite: TypeAlias = Callable[[Value], Term]  # Returns the node, or what is to stand in for it.
+# It returns the node itself, or the node's replacement.
+Rewrite: TypeAlias = Callable[[Value], Term]
 
 VERIFY = False  # Whether each pass has its input and its output verified. The tests set it.
 
 
 def compiler_pass(run: Pass) -> Pass:
-    """Declare a pass."""
+    """Declare a pass, so that the tests verify its input and its output."""
 
     @functools.wraps(run)
     def verified(program: Program) -> Program:
@@ -30,7 +31,10 @@ def compiler_pass(run: Pass) -> Pass:
 
 
 def rewrite(program: Program, rule: Rewrite, inputs: Sequence[Value] | None = None) -> Program:
-    """Offer each node to `rule`, with its operands already rewritten, and `inputs` if given."""
+    """Replace each node by `rule(node)`, in order.
+
+    The rule sees operands that are already rewritten. Any `inputs` replace the program's own.
+    """
     new: dict[Value, Term] = (
         {} if inputs is None else dict(zip(program.inputs, inputs, strict=True))
     )
@@ -56,4 +60,5 @@ def rewrite(program: Program, rule: Rewrite, inputs: Sequence[Value] | None = No
 
 
 def made_by(x: object, op: Op) -> TypeGuard[Value]:
+    """Whether `x` is a result of `op`."""
     return type(x) is Value and x.op is op

@@ -6,10 +6,11 @@ import math
 from autograd.compiler.ir.program import Program, Value, check
 from autograd.compiler.passes.rewriting import compiler_pass
 
-_LIGHT = 16  # a node is light if it touches this many times fewer elements than the heaviest
+_LIGHT = 16  # A node is light if it touches this many times fewer elements than the heaviest node.
 
 
 def _work(node: Value) -> int:
+    """The rough number of elements that `node` touches."""
     if node.op.view and not node.op.elementwise:
         return 0
     size = math.prod(node.shape)
@@ -32,18 +33,20 @@ def sink_light_nodes(program: Program) -> Program:
     readers: dict[Value, list[Value]] = collections.defaultdict(list)
     nodes: list[Value] = []
 
-    def before(node: Value) -> list[Value]:
+    def predecessors(node: Value) -> list[Value]:
+        """The nodes that must run before `node`."""
         target = node.args[0] if node.op.overwrites else None
-        # A write can be in place only after all that reads the old values.
+        # A write can be in place only after every reader of the old values.
         return [*node.operands(), *(readers.pop(target, []) if type(target) is Value else [])]
 
     def release(wanted: list[Value]) -> None:
+        """Schedule the waiting nodes among `wanted`, and those that they wait for."""
         found = []
         while wanted:
             x = wanted.pop()
             if x in waiting:
                 found.append((waiting.pop(x), x))
-                wanted += before(x)
+                wanted += predecessors(x)
         nodes.extend([x for _, x in sorted(found)])
 
     for position, (node, work) in enumerate(zip(program.nodes, works, strict=True)):
@@ -53,6 +56,6 @@ def sink_light_nodes(program: Program) -> Program:
                 readers[x].append(node)
             continue
         if waiting:
-            release(before(node))
+            release(predecessors(node))
         nodes.append(node)
     return program._replace(nodes=[*nodes, *waiting])

@@ -1,11 +1,10 @@
-"""A pass that copies slices straight to their places in a concatenation."""
+"""A pass that copies slices straight into the result of a concatenation."""
 
 import collections
 
 from autograd.compiler.ir.program import Program, Value
 from autograd.compiler.passes.redundancy import remove_dead_code
 from autograd.compiler.passes.rewriting import compiler_pass, made_by, rewrite
-from autograd.core.types import OpArgument
 from autograd.ops import shape
 from autograd.ops.array.indexing import getitem
 from autograd.ops.array.slices import slice_scatter
@@ -13,7 +12,7 @@ from autograd.ops.array.slices import slice_scatter
 
 @compiler_pass
 def fuse_slice_scatter(program: Program) -> Program:
-    """A concatenation of slices that nothing else uses becomes one op that copies them in place."""
+    """Turn a concatenation of slices that have no other use into one `slice_scatter`."""
     joins = {node for node in program.nodes if node.op is shape.concatenate}
     if not joins:
         return program
@@ -23,12 +22,12 @@ def fuse_slice_scatter(program: Program) -> Program:
             users[x].add(node)
     outputs = {x for x in program.outputs if type(x) is Value}
 
-    def is_private_slice(x: OpArgument, join: Value) -> bool:
+    def is_private_slice(x: object, join: Value) -> bool:
         if not made_by(x, getitem) or users[x] != {join} or x in outputs or len(x.args) > 2:
             return False
         return x.dtype == join.dtype and all(type(item) is slice for item in x.args[1])
 
-    # In step with `rewrite`, because the conditions are about the nodes as they were.
+    # This advances in step with `rewrite`, because the conditions are about the original nodes.
     fusable = (
         n in joins and all(is_private_slice(x, n) for x in n.args[1:]) for n in program.nodes
     )

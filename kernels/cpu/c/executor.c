@@ -19,10 +19,11 @@ enum { EXTRAS = 3, MAX_THREADS = 64, MAX_AXES = 66, SPIN_NANOSECONDS = 300000 };
 
 typedef struct {
     i8 size, kernel, count, rows, n, outer_axes;
-    i8 parts, split; /* the axis that the parts divide: the outer ones, then the rows, then n */
+    i8 parts, split; /* The axis that the parts divide, counting the outer ones, rows and n. */
     i8 rest[];
 } Step;
 
+/* Runs one thread's share of a step, by calling the kernel once for each plane. */
 static void run_part(const Step *step, char *const *bases, i8 part) {
     const i8 count = step->count, axes = step->outer_axes;
     const i8 *slots = step->rest, *offsets = slots + count, *s = offsets + count;
@@ -57,7 +58,7 @@ static void run_part(const Step *step, char *const *bases, i8 part) {
  * but the caller takes any part that has not been started when its own is done. Which thread runs a
  * part never shows in the result. */
 static struct {
-    _Alignas(128) atomic_int waiting; /* whether this part is there to be taken */
+    _Alignas(128) atomic_int waiting; /* Whether this part is ready, and no thread has it yet. */
 } parts[MAX_THREADS];
 static struct {
     const Step *step;
@@ -76,7 +77,7 @@ static void take(i8 part) {
 }
 
 static void relax(i8 turn) {
-    if (turn % 128 == 127) sched_yield(); /* the thread that we wait for may need this core */
+    if (turn % 128 == 127) sched_yield(); /* The awaited thread may need this core. */
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #endif
@@ -88,6 +89,7 @@ static i8 now(void) {
     return t.tv_sec * 1000000000LL + t.tv_nsec;
 }
 
+/* A worker spins for a while after each part, and then sleeps until it is woken. */
 static void *work(void *argument) {
     atomic_int *waiting = &parts[(i8)argument].waiting;
     for (;;) {
@@ -109,7 +111,7 @@ static void *work(void *argument) {
 }
 
 static void hire(i8 count) {
-    sigset_t all, old; /* signals are for Python's threads */
+    sigset_t all, old; /* Workers block all signals, which are for Python's threads. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     for (pthread_t thread; pool.workers < count; pthread_detach(thread), pool.workers++)
@@ -118,7 +120,8 @@ static void hire(i8 count) {
 }
 
 static void run_shared(const Step *step, char *const *bases) {
-    if (step->parts == 1 || atomic_exchange(&pool.busy, 1)) { /* or another call has the pool */
+    /* If another call has the pool, this thread runs all the parts. */
+    if (step->parts == 1 || atomic_exchange(&pool.busy, 1)) {
         for (i8 part = 0; part < step->parts; part++) run_part(step, bases, part);
         return;
     }
@@ -182,10 +185,10 @@ enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
 PRODUCT(float, 0)
 PRODUCT(double, 1)
 
-static void after_fork(void) { /* the child has none of the other threads */
+static void after_fork(void) { /* The child has none of the other threads. */
     for (int part = 0; part < MAX_THREADS; part++) parts[part].waiting = 0;
     pool.workers = blas_users = 0;
-    pool.unfinished = 0, pool.sleepers = 0, pool.busy = 0; /* clang refuses a chain of atomics */
+    pool.unfinished = 0, pool.sleepers = 0, pool.busy = 0; /* Clang refuses a chain of atomics. */
     pthread_mutex_init(&lock, 0);
     pthread_mutex_init(&blas_lock, 0);
     pthread_cond_init(&wake, 0);

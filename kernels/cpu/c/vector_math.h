@@ -1,4 +1,4 @@
-/* What every generated kernel starts with. It includes no header: that would double its compile time.
+/* The start of every generated file. It includes no header, which would double the compile time.
  *
  * exp, log, tanh and sech2 have no branches and no tables, so the compiler vectorises the loops that
  * call them. Their polynomials are Taylor series, cut off below the type's precision.

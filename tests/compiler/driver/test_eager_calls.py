@@ -10,7 +10,7 @@ import pytest
 import autograd as ag
 from tests.compiler.same import Box, State, X, agrees, assert_identical, cases, name, warnings_of
 
-EFFECTS = []  # each returns a function, a piece of the reason, and the state that it changes
+EFFECTS = []  # Each returns a function, a piece of the reason, and the state that it changes.
 effect = cases(EFFECTS)
 
 

@@ -17,7 +17,7 @@ import autograd.numpy as anp
 from tests.compiler.same import X, agrees, assert_identical, cases, name
 
 SCALE = 2.0
-CHANGES = []  # each returns a function, and a change that alters its result
+CHANGES = []  # Each returns a function, and a change that alters its result.
 change = cases(CHANGES)
 
 
@@ -194,7 +194,7 @@ def through_super():
 
     class Derived(Base):
         def __init__(self):
-            self.k = np.random.default_rng(0).normal()  # never run by the call
+            self.k = np.random.default_rng(0).normal()  # The compiled call never runs this.
 
         def run(self, x):
             return super().run(x) + isinstance(self, (Derived, int)) + len(type(self).__name__)

@@ -3,8 +3,8 @@ import pytest
 
 import autograd as ag
 from autograd.compiler.ir.inlining import inline
-from autograd.compiler.ir.program import Program, Value
-from autograd.compiler.lower.executors import replayed
+from autograd.compiler.ir.program import Program, Value, check
+from autograd.compiler.lower.replaying import replayed
 from autograd.compiler.passes import pipeline as passes
 from autograd.compiler.passes.redundancy import fold_constants
 from autograd.ops.elementwise import arithmetic
@@ -105,3 +105,8 @@ def test_a_buffer_is_not_reused_while_a_view_of_it_lives():
         return [np.exp(y) + back, (z := x + 1) * z[::-1]]
 
     ops_of(f, np.linspace(0, 1, 10_000))
+
+
+def test_a_check_of_a_constant_is_left_to_run_with_the_program():
+    branch = Value(check, (np.True_, 0, (False,)), (), np.dtype(bool))
+    assert fold_constants(Program([], [branch], [])).nodes == [branch]

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 import autograd as ag
-from autograd.compiler.lower import building
+from autograd.compiler.lower import plan_builder
 from autograd.kernels import plan
 from autograd.kernels.cpu import native as native_code
 from autograd.kernels.cpu import tables
@@ -35,7 +35,7 @@ def _every_access_stays_inside_its_buffer():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(native_code.Native, "_table", checked)
-        patch.setattr(tables, "GRAIN", 2000)  # so that modest arrays are divided among threads
+        patch.setattr(tables, "GRAIN", 2000)  # Modest arrays are then divided among threads.
         yield
 
 
@@ -76,8 +76,8 @@ def test_a_call_that_is_not_native_would_be_noticed(monkeypatch):
 
 
 def test_a_dot_product_may_be_what_fills_a_group(monkeypatch):
-    monkeypatch.setattr(building, "_SOFT_LIMIT", 0)
-    monkeypatch.setattr(building, "_HARD_LIMIT", 0)
+    monkeypatch.setattr(plan_builder, "_SOFT_LIMIT", 0)
+    monkeypatch.setattr(plan_builder, "_HARD_LIMIT", 0)
     x = np.arange(4.0)
     with in_native_code(calls=1):
         assert ag.jit(lambda x: (x + 1) @ x)(x) == 20

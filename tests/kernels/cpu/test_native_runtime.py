@@ -93,7 +93,7 @@ def test_the_cache_is_never_put_in_the_working_directory(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", "relative")
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     assert disk_cache.directory() == tmp_path / "home/.cache/autograd"
-    monkeypatch.setattr(os.path, "expanduser", str)  # as for a user without a home
+    monkeypatch.setattr(os.path, "expanduser", str)  # This is what a user without a home gets.
     with pytest.raises(OSError, match="no home"):
         disk_cache.directory()
 
