@@ -117,13 +117,13 @@ def _kind_of(x: object) -> BufferKind | None:
         return None if isinstance(x, random.SystemRandom) else "generator"
     if isinstance(x, np.generic):
         return "scalar"
-    return "array" if type(x) is np.ndarray or backend.on_device(x) else None
+    return "array" if backend.is_buffer(x) else None
 
 
 def on_host(x: Array) -> NDArray:
     """The values of `x` as a NumPy array in C order."""
     x = to_plain(x, "saving")
-    return np.asarray(backend.to_device(x, "cpu") if backend.on_device(x) else x, order="C")
+    return np.asarray(backend.to_host(x), order="C")
 
 
 def _as_array(x: Any, kind: BufferKind) -> NDArray:

@@ -5,7 +5,7 @@ record callable, and `ops.families` fills most of one in.
 """
 
 import enum
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeAlias, TypedDict, Unpack
 
 from autograd.core.rules import BoundRule, Joint, OperandRule, Parameters, Rule, parameter_names
@@ -51,7 +51,10 @@ def depends_on_values(*args: OpArgument) -> NoReturn:
 
 
 class Record(TypedDict, total=False):
-    """The fields of an op, besides its name and its `forward`. `core.rules` explains rules."""
+    """The fields of an op, besides its name and its `forward`. `core.rules` explains rules.
+
+    Every op needs `kind` and `result`, from its own declaration or from its family.
+    """
 
     kind: Kind
     effect: Effect  # The default is `Effect.PURE`.
@@ -84,7 +87,6 @@ class Record(TypedDict, total=False):
     c_kinds: str
     # Whether `forward` takes Tensors too, as operators and ufuncs do.
     dispatches: bool
-    samples: Callable[[Any], Iterable[tuple[Any, ...]]]
 
 
 class Op:
@@ -92,13 +94,12 @@ class Op:
 
     def __init__(self, name: str, forward: Callable[..., Any], **record: Unpack[Record]) -> None:
         self.name, self.forward = name, forward
-        self.kind = kind = record.get("kind", Kind.GENERAL)
+        self.kind = kind = record["kind"]
         self.effect = record.get("effect", Effect.PURE)
-        self.result = record.get("result")
+        self.result = record["result"]
         self.batch, self.kink = record.get("batch"), record.get("kink")
         self.exact, self.consumes = record.get("exact", False), record.get("consumes", False)
         self.c, self.c_kinds = record.get("c"), record.get("c_kinds", "f")
-        self.samples = record.get("samples")
         # The quickest way to apply it to operands that may be an outer trace's Tensors.
         self.call: Callable[..., Any] = forward if record.get("dispatches") else self
 

@@ -42,6 +42,7 @@ import autograd.overloads.linalg.decompositions
 import autograd.overloads.linalg.einsum
 import autograd.overloads.linalg.norms
 import autograd.overloads.linalg.products
+import autograd.overloads.linalg.qr
 import autograd.overloads.linalg.solvers
 import autograd.overloads.methods
 import autograd.overloads.operators

@@ -1,6 +1,7 @@
 """Ctrl-C may come at any moment. It stays a KeyboardInterrupt, and leaves nothing switched on."""
 
 import contextvars
+import gc
 import inspect
 import itertools
 import subprocess
@@ -68,6 +69,7 @@ def interrupted(call, count):
 
     before = np.geterr(), np.geterrcall()
     try:
+        gc.disable()  # Python also drops an exception in a callback of the collector.
         sys.setprofile(profile)
         call()
         sys.setprofile(None)
@@ -75,6 +77,8 @@ def interrupted(call, count):
         pass
     else:
         assert count > 0, "the interrupt was swallowed"
+    finally:
+        gc.enable()
     assert ACTIVE.get() is None and not REQUESTING and (np.geterr(), np.geterrcall()) == before
     return count == 0
 

@@ -182,6 +182,12 @@ WITH_THE_ARRAY_API = {
             slope = (theirs(*orders, at + 1e-6) - theirs(*orders, at - 1e-6)) / 2e-6
             assert np.isclose(gradient(np.array(at)), slope), name
     """,
+    "jit, once SciPy has listed its Fourier transforms among its functions": """
+        import scipy.fft
+        compiled = ag.jit(lambda x: sp.poch(x, 2.0))
+        assert compiled(np.array(3.0)) == compiled(np.array(3.0)) == 12
+        assert compiled.cache_info().hits == 1
+    """,
     "a distribution": """
         from autograd.scipy import stats
         assert np.isclose(ag.grad(stats.gamma.cdf)(1.0, 2.0), np.exp(-1))

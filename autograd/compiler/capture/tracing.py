@@ -122,7 +122,7 @@ class Tracer(NotingTrace[Note], BindsParameters):
         """`x` as a node's argument. An array is copied, since its owner may change it later."""
         if isinstance(x, Tensor):
             self.give_up("it uses a Tensor of another transform that is not one of its arguments")
-        if type(x) is not np.ndarray and not backend.on_device(x):
+        if not backend.is_buffer(x):
             return x
         known = self._constants.get(id(x))
         if known is None or not backend.same_bytes(x, known[1]):

@@ -234,6 +234,8 @@ class Reach:
         cells = dict(zip(fn.__code__.co_freevars, fn.__closure__ or (), strict=True))
         if purity.is_trusted(fn):  # It may wrap the user's function, as `grad(f)` does.
             self._library_function(fn, text)
+            if purity.is_array_api_wrapper(fn):
+                return
             for name, cell in cells.items():
                 self._push(Slot(cell, "cell_contents").get(), name)
             return

@@ -166,7 +166,7 @@ def is_input(x: object) -> TypeGuard[Array]:
     """Whether the argument `x` becomes an input of the program."""
     if isinstance(x, Tensor):
         return not isinstance(x, Parameter)  # A Parameter becomes an input when it is read.
-    exact = type(x) is np.ndarray or type(x) in _SCALARS or backend.on_device(x)
+    exact = backend.is_buffer(x) or type(x) in _SCALARS
     return exact and getattr(x, "dtype", None) in _NUMERIC
 
 

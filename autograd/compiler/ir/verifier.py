@@ -62,8 +62,6 @@ def _structural_fault(node: Value, defined: set[Value]) -> str | None:
 
 
 def _type_fault(node: Value) -> str | None:
-    if node.op.result is None or (node.op is pick and node.args[0].op.result is None):
-        return None
     expected = node.op.result(*node.args)
     if isinstance(expected, tuple):
         agrees = node.is_tuple and node.shape == (len(expected),)

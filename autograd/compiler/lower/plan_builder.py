@@ -65,7 +65,7 @@ class PlanBuilder:
 
     def constant(self, x: NDArray | Number, dtype: DType | str | None = None) -> plan.Access:
         """The access to a constant. A number is converted to `dtype`, and an array is not."""
-        array = x if type(x) is np.ndarray or backend.on_device(x) else None
+        array = x if backend.is_buffer(x) else None
         key = (key_of(x), dtype) if array is None else id(x)
         if key not in self._constants:
             with np.errstate(all="ignore"):

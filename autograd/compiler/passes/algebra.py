@@ -15,9 +15,7 @@ from autograd.ops.elementwise.selection import where
 
 def _is_all(x: object, number: float) -> bool:
     """Whether `x` is a constant that is `number`, or a broadcast of it."""
-    if type(x) is np.ndarray:
-        return x.size > 0 and not any(x.strides) and bool(x.flat[0] == number)
-    if backend.on_device(x):  # This waits for the GPU, but only while compiling.
+    if backend.is_buffer(x):  # On a GPU this waits, but only while compiling.
         return x.size > 0 and not any(x.strides) and bool(x[(0,) * x.ndim].item() == number)
     return (isinstance(x, np.generic) or type(x) in (int, float, bool)) and bool(x == number)
 

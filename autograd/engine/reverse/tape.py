@@ -141,10 +141,10 @@ class Tape(Differentiating[GradMeta]):
 
     def protect(self, x: Array) -> Array:
         """`x` as a residual. A small plain array is copied, and a large one is checked later."""
-        if type(x) is not np.ndarray and not backend.on_device(x):
-            return x
         if type(x) is np.ndarray and x.nbytes <= COPY_LIMIT:
             return x.copy() if x.ndim < 2 else x.copy("K")
+        if not backend.is_buffer(x):
+            return x
         if is_small(x):
             return backend.compact_copy(x)
         self.uncopied.append((x, backend.mark(x)))

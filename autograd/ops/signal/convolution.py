@@ -18,7 +18,6 @@ from autograd.ops.families import batch_by_broadcasting, constant, multilinear_j
 from autograd.ops.reduce.scans import cumsum, flipped, padded
 from autograd.ops.results import BOOL, promoted_dtype
 from autograd.ops.shape import cast
-from autograd.ops.signal.interpolation import interp as interp
 
 
 def _window_shape(x: Shaped, y: Shaped, count: int) -> Shape:

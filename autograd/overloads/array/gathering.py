@@ -27,7 +27,7 @@ def known(x: Any) -> Any:
     if isinstance(x, list | tuple):
         return type(x)(map(known, x))
     x = decided(x)
-    return backend.to_device(x, "cpu") if backend.on_device(x) else x
+    return backend.to_host(x)
 
 
 def with_axis(a: Array, axis: int | None) -> tuple[Array, int]:

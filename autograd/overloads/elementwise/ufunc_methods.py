@@ -230,7 +230,7 @@ def accumulate(
 
 def _on_host(index: Array) -> NDArray:
     index = decided(index)
-    return backend.to_device(index, "cpu") if backend.on_device(index) else index
+    return backend.to_host(index)
 
 
 def _taken(a: Array, positions: NDArray, axis: int = 0) -> Array:

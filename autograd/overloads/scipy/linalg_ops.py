@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from autograd.core.op import Kind, Op, depends_on_values
+from autograd.core.op import Effect, Kind, Op, depends_on_values
 from autograd.core.partial import Gradient, keep, select, value_of
 from autograd.core.rules import Joint
 from autograd.core.types import Array, ArrayType, NDArray, Shaped
@@ -91,6 +91,7 @@ triangular: Op = stacked(
     "scipy_solve_triangular",
     _triangular,
     Joint(_triangular_vjp, "a b"),
+    effect=Effect.MAY_RAISE,
     jvp=[_triangular_jvp, lambda t, a, lower, unit: triangular(a, t, lower, unit)],
     core=[2, 2],
     out_core=2,
@@ -137,6 +138,7 @@ banded: Op = stacked(
     "scipy_solve_banded",
     _banded,
     Joint(_banded_vjp, "ab b"),
+    effect=Effect.MAY_RAISE,
     core=[2, 2],
     out_core=2,
     kind=Kind.GENERAL,

@@ -17,6 +17,7 @@ from autograd.ops.reduce.scans import along, flipped
 from autograd.ops.reduce.sorting import argsort, permute
 from autograd.ops.shape import cast, concatenate, expand, reshape
 from autograd.ops.signal import convolution as ops
+from autograd.ops.signal import interpolation
 from autograd.overloads.arguments import NO_VALUE, AxisLike, one_axis
 from autograd.overloads.array.shapes import converted
 from autograd.overloads.reduce.reductions import constant_beside, flat
@@ -169,9 +170,9 @@ def interp(
         period = abs(complain(period, period == 0, ValueError, "period must be a non-zero value"))
         x, left, right = x % period, None, None
         xp, fp = _one_period(xp, fp, period)
-    result = ops.interp(x, xp, fp.real)
+    result = interpolation.interp(x, xp, fp.real)
     if fp.dtype.kind == "c":
-        result = result + 1j * ops.interp(x, xp, fp.imag)
+        result = result + 1j * interpolation.interp(x, xp, fp.imag)
     for fill, beyond, end in [(left, operator.lt, 0), (right, operator.gt, -1)]:
         if fill is not None:
             result = np.where(beyond(x, xp[end]), cast(as_operand(fill), fp.dtype), result)
