@@ -94,8 +94,11 @@ def _uses(fn, xs, order, batches):
     return [value, first, masked, *[second] * (order > 1), *[batched] * batches], first
 
 
-def check_on_gpu(fn, xs, order=2, batches=True, waits=False, rtol=None):
-    """Values, both modes, masks, vmap and jit. Unless it `waits`, none may wait for the device."""
+def check_on_gpu(fn, xs, order=2, batches=True, waits=False, rtol=None, kinks=False):
+    """Values, both modes, masks, vmap and jit. Unless it `waits`, none may wait for the device.
+
+    With `kinks`, a second derivative may wait, to learn whether it has landed on one.
+    """
     rng = np.random.default_rng(0)
     us = checks.like(rng, checks.floating_outputs(fn)(*checks.copies(xs)))
     given = list(xs), checks.like(rng, xs), us, [np.asarray(rng.random(u.shape) < 0.5) for u in us]
@@ -104,7 +107,7 @@ def check_on_gpu(fn, xs, order=2, batches=True, waits=False, rtol=None):
     limit = None if waits else 0
     for use in uses:
         arguments, expected = gpu(given), use(*given)
-        with at_most(waits=limit):
+        with at_most(waits=None if kinks and use.__name__ == "second" else limit):
             found = use(*arguments)
         assert_same(found, expected, rtol)
     with warnings.catch_warnings():

@@ -7,7 +7,7 @@ import re
 import cupy
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 
 import autograd as ag
 from autograd.core.dispatch import OPS
@@ -63,12 +63,15 @@ def test_random_programs_and_their_gradients(lengths, wide, monkeypatch):
     @settings(max_examples=EXAMPLES // (1 + 2 * wide), phases=[Phase.generate])  # each try compiles
     @given(programs.programs(lengths, steps=20))
     def each(case):
+        writes = re.search(r"\] [-+]?= ", case.source)
+        # On a GPU a 0-d Tensor stands for a scalar, which takes no item assignment.
+        assume(not writes or all(shape for shape, *_ in case.inputs))
         fn = with_gradients(case)
         compiled = ag.jit(fn)
         with in_native_code(calls=2, executor=cuda.Cuda):
             compiled(*gpu(case.arrays()))
             found, expected = compiled(*gpu(case.arrays(1))), fn(*case.arrays(1))
-        if "reshape" in case.source and re.search(r"\] [-+]?= ", case.source):
+        if "reshape" in case.source and writes:
             # CuPy's results are row-major, so a write may go through a reshape that NumPy copies.
             expected = host(fn(*gpu(case.arrays(1))))
         case.assert_close(host(found), [np.asarray(y) for y in expected])

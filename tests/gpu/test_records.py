@@ -45,7 +45,8 @@ def _check(op):
                 continue
             if xs:
                 wide, fn = dtype == "float64", functools.partial(fn, call=call)
-                check_on_gpu(fn, xs, 1 + wide, wide and not op.dynamic, _waits(op, args))
+                batches, kinks = wide and not op.dynamic, op.kink is not None
+                check_on_gpu(fn, xs, 1 + wide, batches, _waits(op, args), kinks=kinks)
             else:
                 moved = [ag.Tensor(gpu(x)) if isinstance(x, np.ndarray) else x for x in args]
                 assert_same(op(*moved), op(*args))

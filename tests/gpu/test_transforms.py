@@ -73,11 +73,11 @@ TRANSFORMS = {
 @pytest.mark.filterwarnings("ignore:jit.*eagerly")
 @pytest.mark.parametrize("compiled", [False, True], ids=["eager", "jit"])
 @pytest.mark.parametrize("name", TRANSFORMS)
-def test_a_transform_never_waits(name, compiled, native):
+def test_a_transform_waits_only_for_kinks(name, compiled, native):
     fn, given = ag.jit(TRANSFORMS[name]) if compiled else TRANSFORMS[name], gpu([W, X])
     for _ in range(2 * (compiled or "jit" in name)):
         fn(*given)
-    with at_most(waits=0):
+    with at_most(waits=int(name == "hessian")):  # It asks whether `abs` is at its kink.
         found = fn(*given)
     assert_same(found, TRANSFORMS[name](W, X))
 

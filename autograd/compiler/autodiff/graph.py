@@ -34,7 +34,7 @@ from autograd.compiler.capture.tracing import Tracer
 from autograd.compiler.ir.inlining import inline
 from autograd.compiler.ir.liveness import needed_nodes
 from autograd.compiler.ir.program import Program, Term, Value
-from autograd.compiler.passes.rewriting import rewrite
+from autograd.compiler.passes.rewriting import with_own_inputs
 from autograd.core.partial import Gradient, Partial, keep, value_of
 from autograd.core.tensor import ACTIVE, Tensor, raw
 from autograd.core.types import Array, NDArray
@@ -207,9 +207,7 @@ def _with_scope(scope: Sequence[Value], backward: Program) -> Program:
 
     This is not a pass: until then, `backward` is no well-formed program.
     """
-    whole = backward._replace(inputs=[*scope, *backward.inputs])
-    fresh = [Value.input(x.shape, x.dtype) for x in whole.inputs]
-    return rewrite(whole, lambda node: node, fresh)
+    return with_own_inputs(backward._replace(inputs=[*scope, *backward.inputs]))
 
 
 def _example(x: Array) -> NDArray:

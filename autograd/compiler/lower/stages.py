@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from autograd.compiler.ir.program import Program, Value, check, pick
+from autograd.compiler.passes.rewriting import with_own_inputs
 from autograd.core.devices import device_or_none, gpu_among
 from autograd.core.types import NDArray
 from autograd.kernels import backend, plan
@@ -69,7 +70,7 @@ class Staged:
             inputs = list({x: None for n in nodes for x in n.operands() if x not in inside})
             outputs = [x for x in nodes if x in needed]
             needed.update(inputs)
-            part = Program(inputs, nodes, outputs)
+            part = with_own_inputs(Program(inputs, nodes, outputs))
             executor = compile_stage(part, [given.get(x) for x in inputs], device)
             self._stages.insert(0, _Stage(device, executor, inputs, outputs))
         seen = set(program.inputs)

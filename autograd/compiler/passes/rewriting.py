@@ -59,6 +59,15 @@ def rewrite(program: Program, rule: Rewrite, inputs: Sequence[Value] | None = No
     return Program(inputs, nodes, outputs)
 
 
+def with_own_inputs(part: Program) -> Program:
+    """A whole program from a `part` of one, whose inputs may be the nodes of an earlier part.
+
+    This is no pass, because `part` is not yet well formed.
+    """
+    fresh = [Value.input(x.shape, x.dtype) for x in part.inputs]
+    return rewrite(part, lambda node: node, fresh)
+
+
 def made_by(x: object, op: Op) -> TypeGuard[Value]:
     """Whether `x` is a result of `op`."""
     return type(x) is Value and x.op is op
