@@ -1,10 +1,14 @@
-"""Primitives whose VJP is made when they are called, and applied later."""
+"""Primitives with HIPS's two-stage VJPs.
+
+A *maker* is called with the result and the arguments as soon as the body has run. It returns a
+*pullback*, which the backward pass later calls with the cotangent.
+"""
 
 import functools
 import itertools
 import types
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,8 +16,9 @@ from autograd.core import trees
 from autograd.core.callback import Packed, call
 from autograd.core.errors import ConversionError
 from autograd.core.naming import name_of, named_after
+from autograd.core.partial import Gradient
 from autograd.core.tensor import ACTIVE, Tensor, Trace, as_constant
-from autograd.core.types import Array, ArrayType
+from autograd.core.types import Array, ArrayType, Tree
 from autograd.engine.batching import is_batched
 from autograd.engine.returned import received
 from autograd.engine.reverse import callbacks
@@ -23,96 +28,106 @@ from autograd.engine.reverse.tape import Tape
 from autograd.engine.reverse.variables import GradientSums
 from autograd.kernels import backend
 from autograd.ops.shape import expand
-from autograd.transforms.custom import Primitive, _Use
-from autograd.transforms.grad import Function
+from autograd.transforms.custom import Primitive
+from autograd.transforms.primitive_call import Arrays, Derivatives, PrimitiveCall
+from autograd.transforms.types import P, R
+
+Argnums: TypeAlias = tuple[int, ...]
+Args: TypeAlias = tuple[Tree, ...]
+Kwargs: TypeAlias = dict[str, Tree]
+Pullback: TypeAlias = Callable[[Tree], Iterable[object]]  # It gives a gradient for each argnum.
+VjpMaker: TypeAlias = Callable[[Argnums, Tree, Args, Kwargs], Pullback]
+JvpRule: TypeAlias = Callable[[Argnums, Args, Tree, Args, Kwargs], object]
 
 _STATIC = frozenset({bool, int, float, complex, str, type(None), types.FunctionType})
 _ARRAYS = frozenset({np.ndarray, np.float64})
 _PLAIN = _STATIC | _ARRAYS
 
 
-class Staged(Primitive):
+class Staged(Primitive[P, R]):
     """A primitive with rules in the form of `defvjp_argnums` and `defjvp_argnums`."""
 
-    _vjps: Function | None = None
-    _jvps: Function | None = None
-    _single = True  # it has so far returned one floating array
+    _vjps: VjpMaker | None = None
+    _jvps: JvpRule | None = None
+    _returns_one_array = True  # Whether each call so far has returned one real floating array.
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if self._bprop is not None or self._tangent is not None:
             return super().__call__(*args, **kwargs)
         if not kwargs and _PLAIN.issuperset(map(type, args)):
             return self._run(args, kwargs)
         tape = _only_tape(args, kwargs)
-        if tape is not None and self._vjps is not None and self._single:
+        if tape is not None and self._vjps is not None and self._returns_one_array:
             return self._on_tape(tape, args, kwargs)
         return self._general(args, kwargs)
 
-    def _general(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _general(self, args: Args, kwargs: Kwargs) -> Tree:
         if not any(isinstance(x, Tensor) for x in trees.flatten((args, kwargs))[0]):
             return self._run(args, kwargs)
-        use = _Call(self, args, kwargs)
-        arrays = use.arrays()
-        out = call(use, *arrays)
-        if use.has_bprop:
-            use.stage(arrays, out)
-        return use.outputs.fill(out)
+        callback = _StagedCall(self, args, kwargs)
+        arrays = callback.take_arrays()
+        out = call.outputs(callback, *arrays)
+        if callback.has_bprop:
+            callback.make_pullbacks(arrays, out)
+        return callback.outputs.fill(out)
 
-    # The next two are the general case written out for first derivatives of one array by arrays,
-    # at a fraction of the cost: libraries call their primitives in inner loops.
+    # The next two methods repeat the general case for first derivatives of one array by arrays, at
+    # a fraction of the cost, because libraries call their primitives in inner loops.
 
-    def _on_tape(self, tape: Tape, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _on_tape(self, tape: Tape, args: Args, kwargs: Kwargs) -> Tree:
         assert self._vjps is not None
-        given, kept, argnums = list(args), list(args), []
+        given, residuals, argnums = list(args), list(args), []
         for k, x in enumerate(args):
             if type(x) is Tensor:
-                given[k], kept[k] = x.primal.copy("K"), x.primal
+                given[k], residuals[k] = x.primal.copy("K"), x.primal
                 argnums.append(k)
             elif type(x) is np.ndarray:
-                kept[k] = tape.protect(x)
+                residuals[k] = tape.protect(x)
         ans = self._run(given, kwargs)
         if type(ans) not in _ARRAYS or ans.dtype.kind != "f":
-            self._single = False
-            done = Staged(
-                named_after(self._body, lambda *args, **kwargs: ans)
-            )  # so that it runs once
+            # The general case takes over, with a stand-in for the body, which must not run twice.
+            self._returns_one_array = False
+            done: Staged[..., object] = Staged(named_after(self._body, lambda *args, **kwargs: ans))
             done._vjps, done._jvps = self._vjps, self._jvps
             return done._general(args, kwargs)
         out = ans.copy("K")
-        for_rule = [given[k] if k in argnums else x for k, x in enumerate(kept)]
+        for_maker = [given[k] if k in argnums else x for k, x in enumerate(residuals)]
         token = ACTIVE.set(tape.outer)
         try:
-            pull = self._vjps(tuple(argnums), out.copy("K"), tuple(for_rule), kwargs)
+            pull = self._vjps(tuple(argnums), out.copy("K"), tuple(for_maker), kwargs)
         except (ConversionError, NotImplementedError):
-            pull = None  # it is raised again if a gradient does come this way
+            pull = None  # The error is raised again if a gradient does come this way.
         finally:
             ACTIVE.reset(token)
-        back = functools.partial(self._back, argnums, kwargs)
+        backward = functools.partial(self._tape_backward, argnums, kwargs)
         inputs = [(k, args[k].trace_note) for k in argnums]
-        node = HookBackwardNode(name_of(self._body), back, (out, *kept, pull), inputs)
+        node = HookBackwardNode(name_of(self._body), backward, (out, *residuals, pull), inputs)
         return tape.record(node, out)
 
-    def _back(self, argnums: list[int], kwargs: Any, saved: Any, g: Any, sums: GradientSums) -> Any:
+    def _tape_backward(
+        self, argnums: list[int], kwargs: Kwargs, saved: Args, g: Any, sums: GradientSums
+    ) -> dict[int, Gradient | None]:
+        """The gradients by position. Any `g` but a plain array goes to the general case."""
         out, *args, pull = saved
         if pull is not None and type(g) in _ARRAYS:
             who, found = f"the VJP of {name_of(self._body)}", list(pull(g.copy()))
             _require_one_each(found, argnums, who)
-            # Copies, since the rule may keep what it returns.
+            # The gradients are copied, because the rule may keep the arrays that it returns.
             found = [d.copy("K") if type(d) is np.ndarray else d for d in found]
-            return {k: _fitting(d, args[k], who) for k, d in zip(argnums, found, strict=True)}
-        use = _Call(self, tuple(args), kwargs)
-        arrays, use.outputs = use.arrays(), Packed(out)
-        use.tensors = [type(x) in _ARRAYS for x in arrays]
-        use.staged = [] if pull is None else [(out, pull)]
-        places = [k for k, x in enumerate(args) if type(x) in _ARRAYS]
-        wanted = [k in argnums for k in places]
-        found = callbacks._backward(use, wanted, (arrays, (out,)), [g], sums)
-        return dict(zip(places, found[1:], strict=True))
+            return {k: _broadcast(d, args[k], who) for k, d in zip(argnums, found, strict=True)}
+        callback = _StagedCall(self, tuple(args), kwargs)
+        arrays, callback.outputs = callback.take_arrays(), Packed(out)
+        callback.is_tensor = [type(x) in _ARRAYS for x in arrays]
+        callback.pullbacks = [] if pull is None else [(out, pull)]
+        positions = [k for k, x in enumerate(args) if type(x) in _ARRAYS]
+        wanted = [k in argnums for k in positions]
+        found = callbacks._backward(callback, wanted, (arrays, (out,)), [g], sums)
+        return dict(zip(positions, found[1:], strict=True))
 
 
-def _only_tape(args: Sequence[Any], kwargs: dict[str, Any]) -> Tape | None:
+def _only_tape(args: Args, kwargs: Kwargs) -> Tape | None:
     """The tape of all the Tensors, if they hold host arrays and no argument is a container."""
-    tape: Any = None
+    tape: Trace | None = None
     for x in args:
         if type(x) is Tensor:
             unsettled = x.aliasing is not None and not x.aliasing.is_current()
@@ -121,29 +136,36 @@ def _only_tape(args: Sequence[Any], kwargs: dict[str, Any]) -> Tape | None:
             tape = x.traced_by
         elif type(x) not in _STATIC and (type(x) not in _ARRAYS or x.dtype.kind not in "biufc"):
             return None
-    simple = (
-        type(tape) is Tape and not tape.closed and _STATIC.issuperset(map(type, kwargs.values()))
-    )
-    return tape if simple else None
+    if not isinstance(tape, Tape) or tape.closed:
+        return None
+    return tape if _STATIC.issuperset(map(type, kwargs.values())) else None
 
 
-def _require_one_each(found: Sequence[Any], argnums: Sequence[int], who: str) -> None:
+def _require_one_each(found: Sequence[object], argnums: Sequence[int], who: str) -> None:
     if len(found) != len(argnums):
         raise ValueError(f"{who} returned {len(found)} gradients for the arguments {argnums}")
 
 
-class _Call(_Use):
-    """One call of such a primitive."""
+class _Chosen(NamedTuple):
+    """Some of a call's positional arguments, and how all of them lie among the call's leaves."""
 
-    primitive: Staged
+    argnums: list[int]
+    structures: Sequence[trees.Structure]
+    starts: list[int]  # The index of each argument's first leaf.
 
-    def __init__(self, source: Staged, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        super().__init__(source, args, kwargs)
-        self.has_bprop, self.has_tangent = bool(source._vjps), bool(source._jvps)
-        self.staged: list[tuple[Array, Function]] = []  # per tape: its first output, and the VJP
 
-    def stage(self, arrays: Sequence[Array], out: Sequence[Array]) -> None:
-        """Make each tape's VJP now, as HIPS does: a maker may read what the body just left."""
+class _StagedCall(PrimitiveCall):
+    """One call of a `Staged` primitive."""
+
+    def __init__(self, primitive: Staged[..., Tree], args: Args, kwargs: Kwargs) -> None:
+        super().__init__(primitive, args, kwargs)
+        self.staged = primitive
+        self.has_bprop, self.has_tangent = bool(primitive._vjps), bool(primitive._jvps)
+        # Each tape has its own pullback, which is found by the primal of its first tracked output.
+        self.pullbacks: list[tuple[Array, Pullback]] = []
+
+    def make_pullbacks(self, arrays: Arrays, out: Arrays) -> None:
+        """Call the maker for each tape at once, since it may read state that the body just left."""
         while tracked := [y for y in out if isinstance(y, Tensor) and y.traced_by.differentiates]:
             trace = tracked[0].traced_by
             wanted = [isinstance(x, Tensor) and x.traced_by is trace for x in arrays]
@@ -153,85 +175,93 @@ class _Call(_Use):
             safe = [x if want else trace.protect(x) for x, want in zip(arrays, wanted, strict=True)]
             token = ACTIVE.set(trace.outer)
             try:
-                self.staged.append((tracked[0].primal, self._vjp(safe, out, wanted)))
+                self.pullbacks.append((tracked[0].primal, self._pullback(safe, out, wanted)))
             except (ConversionError, NotImplementedError):
-                pass  # it is raised again if a gradient does come this way
+                pass  # The error is raised again if a gradient does come this way.
             finally:
                 ACTIVE.reset(token)
 
-    def _vjp(self, arrays: Any, out: Any, wanted: Sequence[bool]) -> Function:
-        assert self.primitive._vjps is not None
-        args, kwargs, ans = self._given(arrays, out)
-        return self.primitive._vjps(tuple(self._positions(wanted)[0]), ans, args, kwargs)
+    def _pullback(self, arrays: Arrays, out: Arrays, wanted: Sequence[bool]) -> Pullback:
+        assert self.staged._vjps is not None
+        args, kwargs, ans = self._rule_arguments(arrays, out)
+        return self.staged._vjps(tuple(self._holding(wanted).argnums), ans, args, kwargs)
 
-    def _positions(self, flags: Sequence[bool]) -> tuple[list[int], list[Any], list[int]]:
-        """The arguments that hold a flagged array, and all arguments' structures and offsets."""
+    def _holding(self, flags: Sequence[bool]) -> _Chosen:
+        """The arguments that hold one of the arrays whose flag is set."""
         assert self.inputs.structure is not None and self.inputs.structure.children[0] is not None
-        structures = list(self.inputs.structure.children[0].children)
+        structures = self.inputs.structure.children[0].children
         starts = [0, *itertools.accumulate(map(trees.count, structures))]
-        chosen = list(itertools.compress(self.inputs.places, flags))
-        if chosen and chosen[-1] >= starts[-1]:
+        indices = list(itertools.compress(self.inputs.places, flags))
+        if indices and indices[-1] >= starts[-1]:
             raise TypeError(f"{self.name} got a tracked keyword argument: pass it by position")
         spans = enumerate(itertools.pairwise(starts))
-        return [k for k, (a, b) in spans if any(a <= p < b for p in chosen)], structures, starts
+        argnums = [k for k, (start, end) in spans if any(start <= i < end for i in indices)]
+        return _Chosen(argnums, structures, starts)
 
-    def _backward(self, arrays: Any, out: Any, douts: Any, wanted: Sequence[bool]) -> list[Array]:
-        argnums, structures, starts = self._positions(wanted)
-        made = [pull for first, pull in self.staged if any(y is first for y in out)]
-        pull = made[0] if made else self._vjp(arrays, out, wanted)
-        who, found = f"the VJP of {self.name}", list(pull(self.outputs.fill(douts, False)))
+    def _backward(
+        self, arrays: Arrays, out: Arrays, cotangents: Arrays, wanted: Sequence[bool]
+    ) -> Derivatives:
+        argnums, structures, starts = self._holding(wanted)
+        made = [pull for first, pull in self.pullbacks if any(y is first for y in out)]
+        pull = made[0] if made else self._pullback(arrays, out, wanted)
+        who, found = f"the VJP of {self.name}", list(pull(self.outputs.fill(cotangents, False)))
         _require_one_each(found, argnums, who)
-        leaves: dict[int, Any] = {}
+        leaves: dict[int, object] = {}
         for k, d in zip(argnums, found, strict=True):
             leaves.update(enumerate(leaves_of(structures[k], d, who, f"argument {k}"), starts[k]))
         triples = zip(self.inputs.places, arrays, wanted, strict=True)
-        return [_fitting(leaves[place], x, who) if want else None for place, x, want in triples]
+        return [_broadcast(leaves[index], x, who) if want else None for index, x, want in triples]
 
-    def _tangent(self, arrays: Any, out: Any, tangents: Any) -> list[Array]:
-        assert self.primitive._jvps is not None
-        pairs = zip(self.tensors, tangents, strict=True)
-        # Zeros stand for a constant, whose argument need not have a rule.
-        moving = [flag and (not backend.on_host(t) or bool(t.any())) for flag, t in pairs]
-        argnums = self._positions(moving)[0]
+    def _tangent(self, arrays: Arrays, out: Arrays, tangents: Arrays) -> Derivatives:
+        assert self.staged._jvps is not None
+        pairs = zip(self.is_tensor, tangents, strict=True)
+        # A tangent of zeros stands for a constant, whose argument need not have a rule.
+        varying = [flag and (not backend.on_host(t) or bool(t.any())) for flag, t in pairs]
+        argnums = self._holding(varying).argnums
         if not argnums:
             return [np.zeros_like(y) for y in out]
-        args, kwargs, ans = self._given(arrays, out)
-        leaves = [0.0 if type(x) is float else None for x in self.inputs.leaves]
-        for place, t in zip(self.inputs.places, tangents, strict=True):
-            leaves[place] = t
-        directions = trees.unflatten(self.inputs.structure, leaves)[0]
-        given = tuple(directions[k] for k in argnums)
+        args, kwargs, ans = self._rule_arguments(arrays, out)
+        leaves: list[object] = [0.0 if type(x) is float else None for x in self.inputs.leaves]
+        for index, t in zip(self.inputs.places, tangents, strict=True):
+            leaves[index] = t
+        arg_tangents = trees.unflatten(self.inputs.structure, leaves)[0]
+        given = tuple(arg_tangents[k] for k in argnums)
         who = f"the JVP of {self.name}"
-        found = self.primitive._jvps(tuple(argnums), given, ans, args, kwargs)
+        found = self.staged._jvps(tuple(argnums), given, ans, args, kwargs)
         leaves = leaves_of(self.outputs.structure, found, who, "the result")
         results = zip(self.outputs.places, out, strict=True)
-        return [_fitting(leaves[place], y, who, narrows=False) for place, y in results]
+        return [_broadcast(leaves[index], y, who, may_sum=False) for index, y in results]
 
 
 def _below(x: Array, trace: Trace) -> Array:
-    """`x` as the rules of `trace` get it."""
+    """`x` without the layer of `trace`, which is how the rules of that trace get it."""
     if not isinstance(x, Tensor):
         return x
     return x.primal if x.traced_by is trace else as_constant(x, trace)
 
 
-def leaves_of(structure: trees.Structure, d: Any, who: str, what: str) -> list[Any]:
+def leaves_of(structure: trees.Structure, d: object, who: str, primal_name: str) -> list[Tree]:
+    """The leaves of the derivative `d`, which the rule `who` gave for a primal of `structure`."""
     if structure is None:
         return [d]
     if structure.keys is None and (isinstance(d, Tensor) or backend.is_array(d)) and d.ndim:
-        d = list(d)  # the gradient of a list of numbers may come as an array
+        d = list(d)  # The gradient of a list of numbers may come as an array.
     if d is not None and trees.flatten(d)[1] is None:
-        raise ValueError(f"{who} returned one array, but {what} is {trees.describe(structure)}")
-    return trees.spread_prefix(structure, d, f"the result of {who}", what)
+        raise ValueError(
+            f"{who} returned one array, but {primal_name} is {trees.describe(structure)}"
+        )
+    return trees.spread_prefix(structure, d, f"the result of {who}", primal_name)
 
 
-def _fitting(d: Any, model: Array, who: str, narrows: bool = True) -> Array:
-    """HIPS lets a rule leave broadcasting to the ops around it, so that is allowed either way."""
-    if d is None or (d := received(d)).shape == model.shape:
+def _broadcast(found: object, primal: Array, who: str, may_sum: bool = True) -> Array | None:
+    """A rule's result, broadcast or summed to its primal's shape, which HIPS lets a rule omit."""
+    if found is None:
+        return None
+    if (d := received(found)).shape == primal.shape:
         return d
-    sizes = list(zip(d.shape[::-1], model.shape[::-1], strict=False))
-    if d.ndim <= model.ndim and all(m in (1, n) for m, n in sizes):
-        return expand(d, model.shape)
-    if narrows and d.ndim >= model.ndim and all(n in (1, m) for m, n in sizes):
-        return fit(d, ArrayType(model.shape, d.dtype))
-    raise ValueError(f"{who} returned shape {d.shape} for {model.shape}: make them match")
+    sizes = list(zip(d.shape[::-1], primal.shape[::-1], strict=False))
+    if d.ndim <= primal.ndim and all(m in (1, n) for m, n in sizes):
+        return expand(d, primal.shape)
+    if may_sum and d.ndim >= primal.ndim and all(n in (1, m) for m, n in sizes):
+        return fit(d, ArrayType(primal.shape, d.dtype))
+    raise ValueError(f"{who} returned shape {d.shape} for {primal.shape}: make them match")

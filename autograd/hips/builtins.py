@@ -1,18 +1,30 @@
-"""HIPS's `autograd.builtins`. Containers are never wrapped here, so they are Python's own."""
+"""HIPS's `autograd.builtins`. Containers are never wrapped here, so their types are Python's."""
 
 import builtins
-from typing import Any
+from types import UnionType
+from typing import TypeAlias
 
 from autograd.core.tensor import Tensor, current, raw
 
 __all__ = ["DictBox", "dict", "isinstance", "list", "tuple", "type"]
 
-dict, list, tuple = builtins.dict, builtins.list, builtins.tuple
-DictBox = dict
+dict = builtins.dict
+list = builtins.list
+tuple = builtins.tuple  # type: ignore[type-arg]
+DictBox = builtins.dict
+
+_Kinds: TypeAlias = builtins.type | UnionType | builtins.tuple["_Kinds", ...]
 
 
-def type(x: Any) -> Any:
-    """The type of `x`, or of the value that a Tensor stands for."""
+def type(x: object) -> builtins.type:
+    """Find the type of a value, looking through a Tensor.
+
+    Args:
+        x: Any value.
+
+    Returns:
+        The type of `x`, or of the array or number that a Tensor stands for.
+    """
     if not builtins.isinstance(x, Tensor):
         return builtins.type(x)
     if x.is_weak:
@@ -21,6 +33,14 @@ def type(x: Any) -> Any:
     return builtins.type(value) if value.ndim == x.ndim or x.ndim else x.dtype.type
 
 
-def isinstance(x: Any, kinds: Any) -> bool:
-    """Whether `x`, or the value that a Tensor stands for, is one of `kinds`."""
+def isinstance(x: object, kinds: _Kinds) -> bool:
+    """Test the type of a value, looking through a Tensor.
+
+    Args:
+        x: Any value.
+        kinds: A class, a union of classes or a tuple of them.
+
+    Returns:
+        Whether `x`, or the array or number that a Tensor stands for, is one of `kinds`.
+    """
     return builtins.isinstance(x, kinds) or issubclass(type(x), kinds)

@@ -1,26 +1,29 @@
-"""HIPS's differential operators. `argnum` is a position, or several for a tuple of arguments."""
+"""HIPS's differential operators, written on `grad`, `vjp` and `jvp`."""
+
+from __future__ import annotations
 
 import inspect
 import operator
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from autograd.core import trees
 from autograd.core.naming import named_after
 from autograd.core.operands import as_array
-from autograd.core.types import Array
+from autograd.core.types import Array, Tree
 from autograd.ops.families import filled
 from autograd.ops.shape import cast, expand
 from autograd.transforms.custom import recompute as checkpoint
-from autograd.transforms.grad import Function, grad, value_and_grad, vjp
+from autograd.transforms.grad import grad, value_and_grad, vjp
 from autograd.transforms.jacobians import hessian
 from autograd.transforms.jacobians import jacrev as jacobian
 from autograd.transforms.jvp import jvp
 from autograd.transforms.results import kind_of
 from autograd.transforms.selection import is_differentiable
+from autograd.transforms.types import Function, P, R, Transformable
 
 __all__ = [
     "checkpoint",
@@ -45,114 +48,176 @@ __all__ = [
     "vector_jacobian_product",
 ]
 
+Argnum: TypeAlias = int | tuple[int, ...] | list[int]
+Unary: TypeAlias = Callable[[Tree], Tree]  # A function of one tree.
 
-def at_argnum(fun: Function, argnum: Any, then: Callable[[Function, Any], Any]) -> Function:
-    """The function that calls `then(f, x)`, with `f` as `fun` of the chosen arguments `x` alone."""
+
+def at_argnum(
+    fun: Transformable[P, object], argnum: Argnum, then: Callable[[Unary, Tree], R]
+) -> Callable[P, R]:
+    """Turn an operator `then(f, x)`, on functions of one argument, into a transform of `fun`.
+
+    `x` is the argument at `argnum`, or the tuple of several, and `f` is `fun` of `x` alone.
+    """
     several = isinstance(argnum, tuple | list)
-    places = [operator.index(k) for k in (argnum if several else [argnum])]
+    listed = argnum if isinstance(argnum, tuple | list) else [argnum]
+    positions = [operator.index(k) for k in listed]
+    function: Function = fun
 
-    def applied(*args: Any, **kwargs: Any) -> Any:
-        if not all(-len(args) <= k < len(args) for k in places):
+    def applied(*args: P.args, **kwargs: P.kwargs) -> R:
+        if not all(-len(args) <= k < len(args) for k in positions):
             raise ValueError(f"argnum={argnum} is out of range for {len(args)} arguments")
-        if len({k % len(args) for k in places}) < len(places):
+        if len({k % len(args) for k in positions}) < len(positions):
             raise ValueError(f"argnum={argnum} repeats a position: request each argument once")
 
-        def unary(x: Any) -> Any:
+        def unary(x: Tree) -> Tree:
             given = list(args)
-            for k, value in zip(places, x if several else [x], strict=True):
+            for k, value in zip(positions, x if several else [x], strict=True):
                 given[k] = value
-            return fun(*given, **kwargs)
+            return function(*given, **kwargs)
 
-        chosen = tuple(args[k] for k in places) if several else args[places[0]]
+        chosen = tuple(args[k] for k in positions) if several else args[positions[0]]
         return then(unary, trees.replace(_promoted, chosen))
 
     return named_after(fun, applied)
 
 
-def _promoted(x: Any) -> Any:
-    """HIPS differentiates by an array of integers, and lifelines passes its times as one."""
+def _promoted(x: object) -> object:
+    """Convert an integer array to floats. HIPS differentiates by one, and lifelines needs that."""
     return x.astype(np.float64) if isinstance(x, np.ndarray) and x.dtype.kind in "iu" else x
 
 
-def _floats(x: Any) -> Any:
-    """`x`, which must hold nothing but floats: skipping an integer would look like a zero."""
+def _require_floats(x: object) -> None:
+    """Refuse any leaf that is not floating, since skipping it would look like a zero gradient."""
     for leaf in trees.flatten(x)[0]:
         if not is_differentiable(leaf):
             kind = getattr(leaf, "dtype", type(leaf).__name__)
             raise TypeError(f"cannot differentiate by {kind}: pass floats, such as 3.0")
-    return x
 
 
-def _conformed(seed: Any, model: Any) -> Any:
-    """`seed` in the dtypes of `model`. HIPS also takes a list for an array, and one number."""
+def _conformed(seed: object, primal: object) -> object:
+    """`seed` in the dtypes of `primal`. For an array, HIPS also takes a list or one number."""
 
-    def leaf(x: Any, y: Any) -> Any:
+    def leaf(x: object, y: object) -> object:
         if kind_of(y) not in "fc":
             return 0
         x, y = as_array(x), as_array(y)
         return cast(x if x.ndim else expand(x, y.shape), y.dtype)
 
-    leaves, structure = trees.flatten(model)
+    leaves, structure = trees.flatten(primal)
     if structure is None:
-        return leaf(seed, model)
+        return leaf(seed, primal)
     given = trees.flatten_like(structure, seed, "the vector", "its counterpart")
     return trees.unflatten(structure, map(leaf, given, leaves))
 
 
-def full(tree: Any, fill: float) -> Any:
+def _full_like(tree: object, fill: float) -> object:
+    """A seed for `tree` whose floating leaves are filled with `fill`."""
+
     def leaf(x: Array) -> Array:
         return filled(x.shape, fill, x.dtype, x)
 
     return trees.map_leaves(lambda x: leaf(as_array(x)) if is_differentiable(x) else 0.0, tree)
 
 
-def pullback(f: Function, x: Any) -> tuple[Function, Any]:
-    """`(the function from a seed to the gradient, f(x))`, also where either holds no floats."""
-    # Each side has one more float, so that there is always something to differentiate.
-    (out, _), pull = vjp(lambda x, spare: (f(x), spare), _floats(x), 0.0)
+def pullback(f: Unary, x: object) -> tuple[Unary, Tree]:
+    """The function from a cotangent to the gradient, and `f(x)`, which need hold no floats."""
+    _require_floats(x)
+    # Each side gets a spare float, so that there is always something to differentiate.
+    (out, _), pull = vjp(lambda x, spare: (f(x), spare), x, 0.0)
 
-    def gradient(seed: Any) -> Any:
+    def gradient(seed: object) -> object:
         found = pull((_conformed(seed, out), 0.0))[0]
         return x if found is None else found
 
     return gradient, out
 
 
-def pushforward(f: Function, x: Any) -> Function:
+def pushforward(f: Unary, x: object) -> Callable[[Tree], tuple[Tree, Tree]]:
     """The function from a tangent to `(f(x), its tangent)`."""
-    _floats(x)
+    _require_floats(x)
     return lambda v: jvp(lambda x, spare: f(x), (x, 0.0), (_conformed(v, x), 0.0))
 
 
-def make_vjp(fun: Function, argnum: Any = 0) -> Function:
-    """`make_vjp(fun)(*args)` is `(vjp, value)`, where `vjp(g)` pulls `g` back."""
+def make_vjp(fun: Transformable[P, R], argnum: Argnum = 0) -> Callable[P, tuple[Unary, R]]:
+    """Make the function that gives a pullback of `fun`, and its value.
+
+    Args:
+        fun: The function.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `fun`. It gives `(vjp, value)`, where `vjp(g)` is the
+        gradient for the cotangent `g`.
+    """
     return at_argnum(fun, argnum, pullback)
 
 
-def make_jvp(fun: Function, argnum: Any = 0) -> Function:
-    """`make_jvp(fun)(*args)(v)` is `(value, derivative along v)`."""
+def make_jvp(
+    fun: Transformable[P, R], argnum: Argnum = 0
+) -> Callable[P, Callable[[Tree], tuple[R, Tree]]]:
+    """Make the function that gives directional derivatives of `fun`, by forward mode.
+
+    Args:
+        fun: The function.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `fun`. It gives `jvp`, where `jvp(v)` is the pair of the
+        value and its derivative along `v`.
+    """
     return at_argnum(fun, argnum, pushforward)
 
 
-def make_jvp_reversemode(fun: Function, argnum: Any = 0) -> Function:
-    """`make_jvp_reversemode(fun)(*args)(v)` is the derivative along `v`. `fun` runs once."""
+def make_jvp_reversemode(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Unary]:
+    """Make the function that gives directional derivatives of `fun`, by reverse mode twice.
+
+    Args:
+        fun: The function, which runs once for any number of directions.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `fun`. It gives `jvp`, where `jvp(v)` is the derivative
+        along `v`.
+    """
     return at_argnum(fun, argnum, lambda f, x: _transposed(*pullback(f, x)))
 
 
-def _transposed(pull: Function, out: Any) -> Function:
-    return pullback(pull, full(out, 0))[0]
+def _transposed(pull: Unary, out: object) -> Unary:
+    """The JVP that belongs to the VJP `pull`, which is linear in its cotangent for `out`."""
+    return pullback(pull, _full_like(out, 0))[0]
 
 
-def deriv(fun: Function, argnum: Any = 0) -> Function:
-    """The derivative along a tangent of ones, by forward mode."""
-    return at_argnum(fun, argnum, lambda f, x: pushforward(f, x)(full(x, 1))[1])
+def deriv(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Tree]:
+    """Make the function that gives the derivative of `fun` by forward mode.
+
+    Args:
+        fun: The function.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `fun`, which gives its derivative along a tangent of ones.
+    """
+    return at_argnum(fun, argnum, lambda f, x: pushforward(f, x)(_full_like(x, 1))[1])
 
 
-def elementwise_grad(fun: Function, argnum: Any = 0) -> Function:
-    """The gradient of the sum of the outputs: for an elementwise `fun`, each element's slope."""
+def elementwise_grad(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Tree]:
+    """Make the function that gives the slope of an elementwise `fun` at each element.
 
-    def slopes(f: Function, x: Any) -> Any:
-        def summed(x: Any) -> Any:
+    Args:
+        fun: The function.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `fun`, which gives the gradient of the sum of its outputs.
+
+    Example:
+        >>> elementwise_grad(lambda x: x**2)(np.array([1.0, 2.0]))
+        array([2., 4.])
+    """
+
+    def slopes(f: Unary, x: object) -> Tree:
+        def summed(x: object) -> object:
             leaves = trees.flatten(f(x))[0]
             return leaves[0] if len(leaves) == 1 else sum(map(np.sum, leaves))
 
@@ -161,10 +226,18 @@ def elementwise_grad(fun: Function, argnum: Any = 0) -> Function:
     return at_argnum(fun, argnum, slopes)
 
 
-def holomorphic_grad(fun: Function, argnum: Any = 0) -> Function:
-    """The complex derivative of a holomorphic `fun`."""
+def holomorphic_grad(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Tree]:
+    """Make the function that gives the complex derivative of `fun`.
 
-    def slope(f: Function, x: Any) -> Any:
+    Args:
+        fun: A holomorphic function.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `fun`. For a real input it warns, and gives the real part.
+    """
+
+    def slope(f: Unary, x: object) -> Tree:
         if not any(kind_of(leaf) == "c" for leaf in trees.flatten(x)[0]):
             warnings.warn(
                 "holomorphic_grad got a real input, so it gives only the real part: pass x + 0j",
@@ -175,34 +248,59 @@ def holomorphic_grad(fun: Function, argnum: Any = 0) -> Function:
     return at_argnum(fun, argnum, slope)
 
 
-def grad_and_aux(fun: Function, argnum: Any = 0) -> Function:
-    """For a `fun` that returns `(value, aux)`: the function that gives `(gradient, aux)`."""
+def grad_and_aux(
+    fun: Transformable[P, tuple[object, R]], argnum: Argnum = 0
+) -> Callable[P, tuple[Tree, R]]:
+    """Make the function that gives the gradient of `fun`, and one auxiliary result.
+
+    Args:
+        fun: A function that returns `(value, aux)`.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `fun`, which gives `(gradient, aux)`.
+    """
     both = grad(fun, argnum, has_aux=True)
 
-    def gradient(*args: Any, **kwargs: Any) -> Any:
+    def gradient(*args: P.args, **kwargs: P.kwargs) -> tuple[Tree, R]:
         found, (aux,) = both(*args, **kwargs)
         return found, aux
 
     return named_after(fun, gradient)
 
 
-def grad_named(fun: Function, argname: str) -> Function:
-    """The gradient by the argument called `argname`, which is passed by position."""
+def grad_named(fun: Transformable[P, object], argname: str) -> Callable[P, Tree]:
+    """Make the function that gives the gradient of `fun` by an argument that is chosen by name.
+
+    Args:
+        fun: The function.
+        argname: The argument's name. Calls must still pass it by position.
+
+    Returns:
+        A function with the arguments of `fun`, which gives the gradient.
+    """
     names = list(inspect.signature(fun).parameters)
     if argname not in names:
         raise ValueError(f"the function has no argument {argname!r}: it has {names}")
     return grad(fun, names.index(argname))
 
 
-def multigrad_dict(fun: Function) -> Function:
-    """The gradients by all arguments, defaults included, as a dict by name."""
+def multigrad_dict(fun: Transformable[P, object]) -> Callable[P, dict[str, Tree]]:
+    """Make the function that gives the gradients of `fun` by all its arguments, even defaults.
+
+    Args:
+        fun: The function.
+
+    Returns:
+        A function with the arguments of `fun`, which gives a dict of gradients by argument name.
+    """
     signature = inspect.signature(fun)
 
-    def by_name(arguments: Any) -> Any:
+    def by_name(arguments: Tree) -> object:
         bound = inspect.BoundArguments(signature, arguments)
         return fun(*bound.args, **bound.kwargs)
 
-    def gradients(*args: Any, **kwargs: Any) -> Any:
+    def gradients(*args: P.args, **kwargs: P.kwargs) -> dict[str, Tree]:
         bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
         return grad(by_name)(dict(bound.arguments))
@@ -210,26 +308,51 @@ def multigrad_dict(fun: Function) -> Function:
     return named_after(fun, gradients)
 
 
-def make_hvp(fun: Function, argnum: Any = 0) -> Function:
-    """`make_hvp(fun)(*args)` is `(hvp, gradient)`, where `hvp(v)` is the Hessian times `v`."""
+def make_hvp(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, tuple[Unary, Tree]]:
+    """Make the function that gives Hessian-vector products of `fun`, and its gradient.
+
+    Args:
+        fun: The function.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `fun`. It gives `(hvp, gradient)`, where `hvp(v)` is the
+        Hessian times `v`.
+    """
     return at_argnum(fun, argnum, lambda f, x: pullback(grad(f), x))
 
 
-def hessian_tensor_product(fun: Function, argnum: Any = 0) -> Function:
-    """The function of `(*args, v)` that gives the Hessian times `v`."""
+def hessian_tensor_product(fun: Function, argnum: Argnum = 0) -> Function:
+    """Make the function that multiplies the Hessian of `fun` by a vector or tensor.
+
+    Args:
+        fun: The function.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function of `(*args, v)`, which gives the Hessian at `args` times `v`.
+    """
     at = make_hvp(fun, argnum)
 
-    def product(*args: Any, **kwargs: Any) -> Any:
+    def product(*args: Tree, **kwargs: object) -> Tree:
         return at(*args[:-1], **kwargs)[0](args[-1])
 
     return named_after(fun, product)
 
 
-def tensor_jacobian_product(fun: Function, argnum: Any = 0) -> Function:
-    """The function of `(*args, v)` that sums the Jacobian's leading axes against `v`."""
+def tensor_jacobian_product(fun: Function, argnum: Argnum = 0) -> Function:
+    """Make the function that multiplies a vector or tensor by the Jacobian of `fun`.
 
-    def product(*args: Any, **kwargs: Any) -> Any:
-        def contracted(*rest: Any) -> Array:
+    Args:
+        fun: The function.
+        argnum: The position of the argument to differentiate by, or several for a tuple of them.
+
+    Returns:
+        A function of `(*args, v)`, which contracts `v` with the leading axes of the Jacobian.
+    """
+
+    def product(*args: Tree, **kwargs: object) -> Tree:
+        def contracted(*rest: object) -> Array:
             return np.tensordot(args[-1], fun(*rest, **kwargs), np.ndim(args[-1]))
 
         return jacobian(contracted, argnum)(*args[:-1])
@@ -245,10 +368,22 @@ def _half_square(y: Array) -> Array:
     return np.sum(y * y, axis=-1) / 2
 
 
-def make_ggnvp(f: Function, g: Function = _half_square, f_argnum: Any = 0) -> Function:
-    """`make_ggnvp(f, g)(*args)(v)` is the Gauss-Newton matrix of `g(f(x))` times `v`."""
+def make_ggnvp(
+    f: Transformable[P, object], g: Unary = _half_square, f_argnum: Argnum = 0
+) -> Callable[P, Unary]:
+    """Make the function that gives products with the Gauss-Newton matrix of `g(f(x))`.
 
-    def at(f: Function, x: Any) -> Function:
+    Args:
+        f: The inner function.
+        g: The loss. The default is half the sum of squares along the last axis.
+        f_argnum: The position of `x` among the arguments of `f`, or several for a tuple of them.
+
+    Returns:
+        A function with the arguments of `f`. It gives `ggnvp`, where `ggnvp(v)` is the matrix times
+        `v`.
+    """
+
+    def at(f: Unary, x: object) -> Unary:
         pull, out = pullback(f, x)
         push, curvature = _transposed(pull, out), pullback(grad(g), out)[0]
         return lambda v: pull(curvature(push(v)))

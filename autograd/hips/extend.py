@@ -1,17 +1,33 @@
-"""HIPS's `autograd.extend`: primitives whose rules are given an argument at a time."""
+"""HIPS's `autograd.extend`: primitives whose rules are given an argument at a time.
+
+In HIPS's words, `ans` is the primitive's result, `g` is a cotangent or a tangent, and an `argnum`
+is an argument's position.
+"""
+
+from __future__ import annotations
 
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Literal, TypeAlias, TypeVar
 
 from autograd.core import trees
 from autograd.core.naming import name_of, named_after
 from autograd.core.tensor import to_plain
-from autograd.hips._staging import Staged, leaves_of
+from autograd.core.types import Tree
+from autograd.hips._staging import (
+    Argnums,
+    Args,
+    JvpRule,
+    Kwargs,
+    Pullback,
+    Staged,
+    VjpMaker,
+    leaves_of,
+)
 from autograd.numpy.numpy_vjps import unbroadcast, unbroadcast_f
 from autograd.transforms.custom import Primitive, stop_gradient
-from autograd.transforms.grad import Function
+from autograd.transforms.types import Function, P, R, Transformable
 
 __all__ = [
     "def_linear",
@@ -27,26 +43,51 @@ __all__ = [
     "unbroadcast_f",
 ]
 
+RuleT = TypeVar("RuleT")
+Vjp: TypeAlias = Callable[[Tree], object]  # From the cotangent to one argument's gradient.
 
-def primitive(body: Function) -> Function:
-    """Make `body` opaque. Give it derivatives with `defvjp` and `defjvp`."""
+
+def primitive(body: Transformable[P, R]) -> Primitive[P, R]:
+    """Make a function opaque, so that its derivatives come from `defvjp` and `defjvp`.
+
+    Args:
+        body: The function. It gets plain arrays, and may call anything.
+
+    Returns:
+        A function with the same arguments and results.
+
+    Example:
+        >>> cube = primitive(lambda x: x**3)
+        >>> defvjp(cube, lambda ans, x: lambda g: 3 * x**2 * g)
+        >>> grad(cube)(2.0)
+        np.float64(12.0)
+    """
     return Staged(body)
 
 
-def plain(tree: Any) -> Any:
+def plain(tree: object) -> Tree:
+    """`tree` with a plain array for each Tensor, and so with no gradient."""
     return trees.replace(lambda x: to_plain(x, "getval"), stop_gradient(tree))
 
 
-def notrace_primitive(body: Function) -> Function:
-    """`body` on plain arrays. Its result is a constant."""
+def notrace_primitive(body: Transformable[P, R]) -> Callable[P, R]:
+    """Make a function whose result is a constant.
 
-    def constant(*args: Any, **kwargs: Any) -> Any:
+    Args:
+        body: The function.
+
+    Returns:
+        A function that calls `body` on the plain arrays under its arguments.
+    """
+
+    def constant(*args: P.args, **kwargs: P.kwargs) -> R:
         return body(*plain(args), **plain(kwargs))
 
     return named_after(body, constant)
 
 
-def _staged(fun: Any) -> Staged:
+def _staged(fun: Function) -> Staged[..., object]:
+    """`fun`, which must be a primitive that can take rules in HIPS's form."""
     if not isinstance(fun, Primitive):
         raise TypeError(
             f"{name_of(fun)} is not a primitive, so it cannot take a rule: wrap it in "
@@ -55,33 +96,21 @@ def _staged(fun: Any) -> Staged:
     if fun._bprop is not None or fun._tangent is not None:
         raise TypeError(f"{name_of(fun)} has a .bprop or .tangent: give all its rules that way")
     if not isinstance(fun, Staged):
-        fun.__class__ = Staged  # HIPS code may take `primitive` from the top level
+        fun.__class__ = Staged  # Code for HIPS may take `primitive` from the top level.
     assert isinstance(fun, Staged)
     return fun
 
 
-def defvjp_argnums(fun: Function, vjpmaker: Function) -> None:
-    """`vjpmaker(argnums, ans, args, kwargs)(g)` gives a gradient for each of `argnums`."""
-    _staged(fun)._vjps = vjpmaker
-
-
-def defvjp_argnum(fun: Function, vjpmaker: Function) -> None:
-    """`vjpmaker(argnum, ans, args, kwargs)(g)` gives one argument's gradient."""
-
-    def maker(argnums: Sequence[int], *call: Any) -> Function:
-        pulls = [vjpmaker(k, *call) for k in argnums]
-        return lambda g: [pull(g) for pull in pulls]
-
-    defvjp_argnums(fun, maker)
-
-
-def _table(fun: Function, kind: str, rules: Sequence[Any], argnums: Any) -> Callable[[int], Any]:
+def _rule_finder(
+    fun: Function, kind: str, rules: Sequence[RuleT], argnums: Iterable[int] | None
+) -> Callable[[int], RuleT]:
+    """Check `rules`, and return the function that finds the one for an argument's position."""
     table = dict(zip(itertools.count() if argnums is None else argnums, rules, strict=False))
     for rule in rules:
-        if rule is not None and not callable(rule) and (kind, rule) != ("JVP", "same"):
+        if rule is not None and not callable(rule) and not (kind == "JVP" and rule == "same"):
             raise TypeError(f"a {kind} of {name_of(fun)} must be a function or None, not {rule!r}")
 
-    def find(k: int) -> Any:
+    def find(k: int) -> RuleT:
         if k not in table:
             raise NotImplementedError(
                 f"{name_of(fun)} has no {kind} for argument {k}: give def{kind.lower()} one, or "
@@ -92,55 +121,117 @@ def _table(fun: Function, kind: str, rules: Sequence[Any], argnums: Any) -> Call
     return find
 
 
-def defvjp(fun: Function, *vjpmakers: Any, argnums: Iterable[int] | None = None) -> None:
-    """`vjpmakers[k](ans, *args, **kwargs)(g)` gives argument k's gradient; None means zero."""
-    find = _table(fun, "VJP", vjpmakers, argnums)
+def defvjp_argnums(fun: Function, vjpmaker: VjpMaker) -> None:
+    """Give a primitive one reverse rule that finds all the gradients together.
 
-    def maker(k: int, ans: Any, args: Any, kwargs: Any) -> Function:
+    Args:
+        fun: The primitive.
+        vjpmaker: `vjpmaker(argnums, ans, args, kwargs)(g)` gives a gradient for each of `argnums`.
+    """
+    _staged(fun)._vjps = vjpmaker
+
+
+def defvjp_argnum(fun: Function, vjpmaker: Callable[[int, Tree, Args, Kwargs], Vjp]) -> None:
+    """Give a primitive one reverse rule that is called for each tracked argument.
+
+    Args:
+        fun: The primitive.
+        vjpmaker: `vjpmaker(argnum, ans, args, kwargs)(g)` gives that argument's gradient.
+    """
+
+    def maker(argnums: Argnums, ans: object, args: Args, kwargs: Kwargs) -> Pullback:
+        pulls = [vjpmaker(k, ans, args, kwargs) for k in argnums]
+        return lambda g: [pull(g) for pull in pulls]
+
+    defvjp_argnums(fun, maker)
+
+
+def defvjp(
+    fun: Function, *vjpmakers: Callable[..., Vjp] | None, argnums: Iterable[int] | None = None
+) -> None:
+    """Give a primitive a reverse rule for each argument.
+
+    Args:
+        fun: The primitive.
+        *vjpmakers: Each `vjpmaker(ans, *args, **kwargs)(g)` gives one argument's gradient. None
+            means that the gradient is zero.
+        argnums: The positions of the arguments that the rules are for. The default is 0, 1, 2...
+    """
+    find = _rule_finder(fun, "VJP", vjpmakers, argnums)
+
+    def maker(k: int, ans: object, args: Args, kwargs: Kwargs) -> Vjp:
         rule = find(k)
         return (lambda g: None) if rule is None else rule(ans, *args, **kwargs)
 
     defvjp_argnum(fun, maker)
 
 
-def defjvp_argnums(fun: Function, jvpmaker: Function) -> None:
-    """`jvpmaker(argnums, gs, ans, args, kwargs)` gives the tangent of the result."""
+def defjvp_argnums(fun: Function, jvpmaker: JvpRule) -> None:
+    """Give a primitive one forward rule that takes all the tangents together.
+
+    Args:
+        fun: The primitive.
+        jvpmaker: `jvpmaker(argnums, gs, ans, args, kwargs)` gives the tangent of the result.
+    """
     _staged(fun)._jvps = jvpmaker
 
 
-def defjvp_argnum(fun: Function, jvpmaker: Function) -> None:
-    """`jvpmaker(argnum, g, ans, args, kwargs)` gives one argument's part of that tangent."""
+def defjvp_argnum(
+    fun: Function, jvpmaker: Callable[[int, Tree, Tree, Args, Kwargs], object]
+) -> None:
+    """Give a primitive one forward rule that is called for each argument with a tangent.
 
-    def total(argnums: Sequence[int], gs: Sequence[Any], ans: Any, *call: Any) -> Any:
-        parts = [jvpmaker(k, g, ans, *call) for k, g in zip(argnums, gs, strict=True)]
+    Args:
+        fun: The primitive.
+        jvpmaker: `jvpmaker(argnum, g, ans, args, kwargs)` gives that argument's term in the
+            tangent of the result.
+    """
+
+    def total(argnums: Argnums, gs: Args, ans: object, args: Args, kwargs: Kwargs) -> object:
+        terms = [jvpmaker(k, g, ans, args, kwargs) for k, g in zip(argnums, gs, strict=True)]
         structure = trees.flatten(ans)[1]
-        columns = [leaves_of(structure, part, "a JVP", "the result") for part in parts]
+        columns = [leaves_of(structure, term, "a JVP", "the result") for term in terms]
         sums = [sum(t for t in row if t is not None) for row in zip(*columns, strict=True)]
         return trees.unflatten(structure, sums)
 
     defjvp_argnums(fun, total)
 
 
-def _same(fun: Function, k: int, g: Any, ans: Any, args: Any, kwargs: Any) -> Any:
+def _linear_jvp(
+    fun: Function, k: int, g: object, ans: object, args: Args, kwargs: Kwargs
+) -> object:
+    """The forward rule of a function that is linear in argument `k`."""
     return fun(*args[:k], g, *args[k + 1 :], **kwargs)
 
 
-def defjvp(fun: Function, *jvpfuns: Any, argnums: Iterable[int] | None = None) -> None:
-    """`jvpfuns[k](g, ans, *args, **kwargs)` gives argument k's part of the tangent.
+def defjvp(
+    fun: Function,
+    *jvpfuns: Function | Literal["same"] | None,
+    argnums: Iterable[int] | None = None,
+) -> None:
+    """Give a primitive a forward rule for each argument.
 
-    None means zero, and "same" that `fun` is linear in that argument.
+    Args:
+        fun: The primitive.
+        *jvpfuns: Each `jvpfun(g, ans, *args, **kwargs)` gives one argument's term in the tangent
+            of the result. None means zero, and "same" that `fun` is linear in that argument.
+        argnums: The positions of the arguments that the rules are for. The default is 0, 1, 2...
     """
-    find = _table(fun, "JVP", jvpfuns, argnums)
+    find = _rule_finder(fun, "JVP", jvpfuns, argnums)
 
-    def part(k: int, g: Any, ans: Any, args: Any, kwargs: Any) -> Any:
+    def term(k: int, g: object, ans: object, args: Args, kwargs: Kwargs) -> object:
         rule = find(k)
-        if rule == "same":
-            return _same(fun, k, g, ans, args, kwargs)
+        if isinstance(rule, str):
+            return _linear_jvp(fun, k, g, ans, args, kwargs)
         return None if rule is None else rule(g, ans, *args, **kwargs)
 
-    defjvp_argnum(fun, part)
+    defjvp_argnum(fun, term)
 
 
 def def_linear(fun: Function) -> None:
-    """Give `fun`, which is linear in each argument, its forward rules."""
-    defjvp_argnum(fun, functools.partial(_same, fun))
+    """Give a primitive the forward rules of a function that is linear in each argument.
+
+    Args:
+        fun: The primitive.
+    """
+    defjvp_argnum(fun, functools.partial(_linear_jvp, fun))

@@ -1,9 +1,8 @@
 """The names of HIPS's `autograd.tracer` and `numpy_boxes` that other libraries import."""
 
-from typing import Any
-
 from autograd.core import trees
 from autograd.core.tensor import Tensor
+from autograd.core.types import Tree
 from autograd.hips.extend import notrace_primitive, plain, primitive
 
 __all__ = ["ArrayBox", "getval", "isbox", "notrace_primitive", "primitive"]
@@ -11,11 +10,25 @@ __all__ = ["ArrayBox", "getval", "isbox", "notrace_primitive", "primitive"]
 ArrayBox = Tensor
 
 
-def isbox(x: Any) -> bool:
-    """Whether `x` is a Tensor, or a container with one in it."""
+def isbox(x: object) -> bool:
+    """Tell whether a value holds a Tensor.
+
+    Args:
+        x: Any value.
+
+    Returns:
+        Whether `x` is a Tensor, or a container with one in it.
+    """
     return any(isinstance(leaf, Tensor) for leaf in trees.flatten(x)[0])
 
 
-def getval(x: Any) -> Any:
-    """`x` with plain arrays for its Tensors, which cuts their gradients."""
+def getval(x: object) -> Tree:
+    """Take the plain values out of Tensors, which cuts their gradients.
+
+    Args:
+        x: A Tensor, or any nest of containers.
+
+    Returns:
+        `x` with a plain array for each Tensor.
+    """
     return plain(x)

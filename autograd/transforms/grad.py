@@ -1,10 +1,12 @@
-"""`grad`, `value_and_grad` and `vjp`."""
+"""The reverse-mode transforms: `grad`, `value_and_grad` and `vjp`."""
+
+from __future__ import annotations
 
 import functools
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Literal, overload
 
 import numpy as np
 
@@ -15,42 +17,151 @@ from autograd.core.interrupts import DEBUGGER, interruptible
 from autograd.core.naming import named_after
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor, raw
-from autograd.core.types import Array
+from autograd.core.types import Array, Tree
 from autograd.kernels import backend
 from autograd.ops.families import filled
 from autograd.ops.shape import clone
 from autograd.transforms.debugging import debugged
 from autograd.transforms.recording import Recording
-from autograd.transforms.results import kind_of, matching
-from autograd.transforms.selection import DEFAULT, Identified, Selection
+from autograd.transforms.results import checked_seeds, kind_of
+from autograd.transforms.selection import Identified, Selection, position_of
+from autograd.transforms.types import (
+    DEFAULT,
+    Function,
+    GradPosition,
+    P,
+    R,
+    Transformable,
+    Ts,
+    Weights,
+)
 
-Function = Callable[..., Any]
 
-
-def position_of(grad_position: Any, argnum: Any) -> Any:
-    if argnum is not DEFAULT and grad_position is not DEFAULT:
-        raise TypeError("argnum is another name for grad_position: give one of them")
-    return grad_position if argnum is DEFAULT else argnum
-
-
-def value_and_grad(
-    fn: Function,
-    grad_position: Any = DEFAULT,
-    weights: Any = None,
+# With `sens_param` the function takes one more argument than `fn`, which no ParamSpec can express.
+@overload
+def grad(
+    fn: Transformable[P, object],
+    grad_position: GradPosition = ...,
+    weights: Weights | None = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: Literal[False] = False,
+    *,
+    argnum: GradPosition = ...,
+) -> Callable[P, Tree]: ...
+@overload
+def grad(
+    fn: Transformable[P, object],
+    grad_position: GradPosition = ...,
+    weights: Weights | None = None,
     has_aux: bool = False,
     return_ids: bool = False,
     sens_param: bool = False,
     *,
-    argnum: Any = DEFAULT,
+    argnum: GradPosition = ...,
+) -> Function: ...
+def grad(
+    fn: Callable[..., object],
+    grad_position: GradPosition = DEFAULT,
+    weights: Weights | None = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: bool = False,
+    *,
+    argnum: GradPosition = DEFAULT,
 ) -> Function:
-    """Like `grad`, but the function returns `(value, gradients)`.
+    """Make the function that gives the gradient of `fn`, by reverse mode.
 
-    With `has_aux` it returns `((value, *aux), gradients)`.
+    Args:
+        fn: The function. If it returns an array, or several outputs, they are summed.
+        grad_position: The position of the argument to differentiate by, a sequence of positions,
+            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+        weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
+        has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
+        return_ids: Whether to pair each gradient with its position or name, for `get_grad`.
+        sens_param: Whether each call takes the cotangent of the output, last or as `sens=`.
+        argnum: Another name for `grad_position`.
+
+    Returns:
+        A function with the arguments of `fn`. For one position or one Parameter it gives one
+        gradient, which has the structure, shapes and dtypes of that input. For several it gives a
+        tuple, or a dict for a dict of weights. For both positions and weights it gives the pair
+        `(by position, by weight)`. With `has_aux` it gives `(gradients, aux)`.
+
+    Example:
+        >>> grad(lambda x: np.sum(x**2))(np.array([1.0, 2.0]))
+        array([2., 4.])
+    """
+    both = value_and_grad(
+        fn, grad_position, weights, has_aux, return_ids, sens_param, argnum=argnum
+    )
+
+    def gradient(*args: object, **kwargs: object) -> Tree:
+        value: Tree
+        value, gradients = both(*args, **kwargs)
+        return (gradients, value[1:]) if has_aux else gradients
+
+    return named_after(fn, gradient)
+
+
+@overload
+def value_and_grad(
+    fn: Transformable[P, R],
+    grad_position: GradPosition = ...,
+    weights: Weights | None = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: Literal[False] = False,
+    *,
+    argnum: GradPosition = ...,
+) -> Callable[P, tuple[R, Tree]]: ...
+@overload
+def value_and_grad(
+    fn: Transformable[P, R],
+    grad_position: GradPosition = ...,
+    weights: Weights | None = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: bool = False,
+    *,
+    argnum: GradPosition = ...,
+) -> Callable[..., tuple[R, Tree]]: ...
+def value_and_grad(
+    fn: Callable[..., object],
+    grad_position: GradPosition = DEFAULT,
+    weights: Weights | None = None,
+    has_aux: bool = False,
+    return_ids: bool = False,
+    sens_param: bool = False,
+    *,
+    argnum: GradPosition = DEFAULT,
+) -> Function:
+    """Make the function that gives both the value of `fn` and its gradient, from one run.
+
+    Args:
+        fn: The function. If it returns an array, or several outputs, they are summed.
+        grad_position: The position of the argument to differentiate by, a sequence of positions,
+            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+        weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
+        has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
+        return_ids: Whether to pair each gradient with its position or name, for `get_grad`.
+        sens_param: Whether each call takes the cotangent of the output, last or as `sens=`.
+        argnum: Another name for `grad_position`.
+
+    Returns:
+        A function with the arguments of `fn`. It gives `(value, gradients)`, or with `has_aux`
+        `((value, *aux), gradients)`. The gradients are arranged as by `grad`. Outside other
+        transforms, the value holds plain arrays where `fn` returned Tensors.
+
+    Example:
+        >>> w = Parameter(np.array([1.0, 2.0]))
+        >>> value_and_grad(lambda: np.sum(w**2), w)()
+        (np.float64(5.0), array([2., 4.]))
     """
     selection = Selection(position_of(grad_position, argnum), weights, return_ids)
 
     @debugged("grad", has_aux)
-    def value_and_gradient(*args: Any, **kwargs: Any) -> Any:
+    def value_and_gradient(*args: object, **kwargs: object) -> tuple[Tree, Tree]:
         if sens_param:
             if "sens" not in kwargs and not args:
                 raise TypeError("with sens_param, pass the seed last or as sens=")
@@ -59,44 +170,15 @@ def value_and_grad(
         try:
             if sens_param:
                 _require_floating(run)
-                seeds = matching(sens, run.structure, run.outputs, "sens", "the output")
+                seeds = checked_seeds(sens, run.structure, run.outputs, "sens", "the output")
             else:
-                seeds = _ones(run, has_aux)
+                seeds = _default_seeds(run, has_aux)
             gradients = run.inputs.arrange(run.pull(seeds, retain=False))
         finally:
             run.tape.release()
         return ((run.value, *run.aux) if has_aux else run.value), gradients
 
     return named_after(fn, value_and_gradient)
-
-
-def grad(
-    fn: Function,
-    grad_position: Any = DEFAULT,
-    weights: Any = None,
-    has_aux: bool = False,
-    return_ids: bool = False,
-    sens_param: bool = False,
-    *,
-    argnum: Any = DEFAULT,
-) -> Function:
-    """The function that gives the gradient of `fn`, whose outputs are summed.
-
-    grad_position: an argument's position, a sequence of them, or "all". Weights may stand here.
-    weights:       a Parameter, or a dict or other iterable of them.
-    has_aux:       `fn` returns `(value, *aux)`, and the result is `(gradients, aux)`.
-    return_ids:    pair each gradient with its position or name, for `get_grad`.
-    sens_param:    the call takes the outputs' seed, last or as `sens=`.
-    """
-    both = value_and_grad(
-        fn, grad_position, weights, has_aux, return_ids, sens_param, argnum=argnum
-    )
-
-    def gradient(*args: Any, **kwargs: Any) -> Any:
-        value, gradients = both(*args, **kwargs)
-        return (gradients, value[1:]) if has_aux else gradients
-
-    return named_after(fn, gradient)
 
 
 def _require_floating(run: Recording) -> None:
@@ -108,17 +190,19 @@ def _require_floating(run: Recording) -> None:
         )
 
 
-def _ones(run: Recording, has_aux: bool) -> list[Array]:
+def _default_seeds(run: Recording, has_aux: bool) -> list[Array | None]:
+    """The cotangents that sum the outputs: ones for a floating array, and None for the rest."""
     outputs = run.outputs
     if len(outputs) == 1 and isinstance(outputs[0], np.floating):
-        return [type(outputs[0])(1)]
+        scalar_type: type = type(outputs[0])
+        return [scalar_type(1)]
     _require_floating(run)
     if not has_aux and len(outputs) > 1:
         warn(
             f"the function returned {len(outputs)} outputs, and the gradient is that of their sum. "
             "If only the first is the loss, pass has_aux=True."
         )
-    seeds: list[Array] = []
+    seeds: list[Array | None] = []
     for x in outputs:
         kind = kind_of(x)
         if kind == "c":
@@ -135,8 +219,20 @@ def _ones(run: Recording, has_aux: bool) -> list[Array]:
     return seeds
 
 
-def get_grad(gradients: Any, identifier: int | str | Parameter) -> Any:
-    """Find one gradient, by position, Parameter or name, in a result made with `return_ids`."""
+def get_grad(gradients: object, identifier: int | str | Parameter) -> Tree:
+    """Find one gradient in a result that was made with `return_ids=True`.
+
+    Args:
+        gradients: The result of a function from `grad` or `value_and_grad`.
+        identifier: An argument's position, a weight's name, or a Parameter that has a name.
+
+    Returns:
+        The gradient by that argument or weight.
+
+    Example:
+        >>> get_grad(grad(lambda x, y: x * y, (0, 1), return_ids=True)(2.0, 3.0), 1)
+        np.float64(2.0)
+    """
     wanted = identifier.name if isinstance(identifier, Parameter) else identifier
     if not isinstance(wanted, int | str):
         raise TypeError(f"get_grad takes a position, a name or a named Parameter, not {wanted!r}")
@@ -157,42 +253,73 @@ class _Pullback:
 
     def __init__(self, run: Recording) -> None:
         self._run = run
-        self._lock = threading.RLock()  # `recompute` refills the tape during a pass
-        # Survivors, hooks and `recompute` refer to the tape, and would keep all that it saved.
-        # There is no finaliser otherwise, because Python drops a Ctrl-C that lands in one.
+        self._lock = threading.RLock()  # `recompute` adds to the tape during a backward pass.
+        # Tensors that outlived the call, hooks and `recompute` refer to the tape, and would keep
+        # its residuals alive. Only then is there a finaliser, since Python drops a Ctrl-C in one.
         if run.tape.inputs:
             weakref.finalize(self, run.tape.release).atexit = False
 
     @interruptible
-    def __call__(self, dout: Any) -> Any:
+    def __call__(self, dout: object) -> Tree:
         if (debugger := DEBUGGER.get()) is not None:
             return debugger.run("pull", self, (dout,), {})
         run = self._run
-        seeds = matching(dout, run.structure, run.outputs, "the cotangent", "the output")
+        seeds = checked_seeds(dout, run.structure, run.outputs, "the cotangent", "the output")
         with self._lock:
             return run.inputs.arrange(run.pull(seeds, retain=True))
 
 
-@interruptible
-def vjp(fn: Function, *args: Any, weights: Any = None, has_aux: bool = False) -> tuple[Any, ...]:
-    """Run `fn(*args)`, and return `(out, pull)`, with the tuple of aux third if `has_aux`.
+@overload
+def vjp(
+    fn: Callable[[*Ts], R],
+    *args: *Ts,
+    weights: Weights | None = None,
+    has_aux: Literal[False] = False,
+) -> tuple[R, _Pullback]: ...
+@overload
+def vjp(
+    fn: Callable[[*Ts], object], *args: *Ts, weights: Weights | None = None, has_aux: Literal[True]
+) -> tuple[Tree, _Pullback, tuple[Tree, ...]]: ...
+@overload
+def vjp(
+    fn: Callable[[*Ts], object], *args: *Ts, weights: Weights | None = None, has_aux: bool
+) -> tuple[Tree, ...]: ...
+@interruptible  # type: ignore[misc]  # mypy cannot match `*args: Tree` with `*args: *Ts`.
+def vjp(
+    fn: Function, *args: Tree, weights: Weights | None = None, has_aux: bool = False
+) -> tuple[Tree, ...]:
+    """Run `fn`, and keep what is needed to multiply cotangents by its Jacobian.
 
-    `pull(dout)` gives a tuple with each argument's gradient, None for one that is not
-    differentiable. With `weights` it gives `(that, their gradients)`. It can be called again.
+    Args:
+        fn: The function.
+        *args: Its arguments. All of those that hold floats are differentiated.
+        weights: Parameters to differentiate by too: one, a dict of them, or any other iterable.
+        has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
+
+    Returns:
+        `(out, pull)`, or with `has_aux` `(out, pull, aux)`. `pull(dout)` takes a cotangent with
+        the structure, shapes and dtypes of `out`. It gives a tuple with each argument's gradient,
+        or None for an argument that holds no floats. With `weights` it gives the pair of that
+        tuple and their gradients. It can be called many times, and does not run `fn` again.
+
+    Example:
+        >>> out, pull = vjp(lambda x: x**2, np.array([1.0, 2.0]))
+        >>> pull(np.array([1.0, 10.0]))
+        (array([ 2., 40.]),)
     """
     if elsewhere(args):
         return tuple(beside_operands(vjp, (fn, *args), {"weights": weights, "has_aux": has_aux}))
     if (debugger := DEBUGGER.get()) is not None:
-        again = functools.partial(vjp, fn, weights=weights, has_aux=has_aux)
+        again: Function = functools.partial(vjp, fn, weights=weights, has_aux=has_aux)
         return tuple(debugger.run("vjp", again, args, {}, has_aux))
     run = Recording(fn, Selection("all", weights), args, {}, has_aux)
     pull = _Pullback(run)
     _require_floating(run)
     run.tape.prune(run.root.inputs)
-    # Copies, because the tape may hold these very arrays, and the caller may write to them.
-    out, aux = trees.replace(_own, (run.value, run.aux))
+    # The tape may hold these very arrays, and the caller may write to them.
+    out, aux = trees.replace(_copied_if_plain, (run.value, run.aux))
     return (out, pull, aux) if has_aux else (out, pull)
 
 
-def _own(x: Any) -> Any:
+def _copied_if_plain(x: object) -> object:
     return clone(x) if not isinstance(x, Tensor) and backend.is_array(x) else x

@@ -1,79 +1,263 @@
-"""`jacrev`, `jacfwd` and `hessian`: a batch of unit vectors, a chunk at a time."""
+"""`jacrev`, `jacfwd` and `hessian`.
+
+Each pushes or pulls a batch of unit vectors, in chunks that keep the memory within a budget. A
+Jacobian has one *block* for each pair of an output array and an input array.
+"""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from autograd.core import trees
+from autograd.core.hooks import Hooks
 from autograd.core.naming import named_after
 from autograd.core.operands import as_array
 from autograd.core.parameter import Reading, Rereading
-from autograd.core.partial import Partial, value_of
+from autograd.core.partial import Gradient, Partial, value_of
 from autograd.core.tensor import Tensor, raw, wrap
-from autograd.core.types import Array
+from autograd.core.types import Array, Tree
 from autograd.engine.batching import Batch
-from autograd.engine.forward.tangents import Forward, split
+from autograd.engine.forward.tangents import Forward, Tangent, split
 from autograd.engine.randomness import Draws
 from autograd.engine.returned import received
 from autograd.engine.reverse.backward import back_propagate
 from autograd.kernels import backend
 from autograd.ops.families import constant, zeros
 from autograd.transforms.debugging import debugged
-from autograd.transforms.grad import Function, position_of
+from autograd.transforms.inputs import Inputs
 from autograd.transforms.jvp import end_forward
 from autograd.transforms.recording import Recording
-from autograd.transforms.results import flatten_output, kind_of, released, split_aux, steady
-from autograd.transforms.selection import DEFAULT, Inputs, Selection
+from autograd.transforms.results import (
+    copied_if_small,
+    flatten_output,
+    kind_of,
+    released,
+    split_aux,
+)
+from autograd.transforms.selection import Selection, position_of
+from autograd.transforms.types import DEFAULT, Function, GradPosition, P, Transformable, Weights
 
-BUDGET = 2**21  # elements in the largest array of a chunk
+BUDGET = 2**21  # The most elements that any one array of a chunk should have.
 
 
-def _units(x: Array, start: int, count: int) -> Array:
-    """A mask of `count` unit vectors like `x`, from element `start`; zeros past either end."""
+def jacrev(
+    fn: Transformable[P, object],
+    grad_position: GradPosition = DEFAULT,
+    weights: Weights | None = None,
+    has_aux: bool = False,
+    *,
+    argnum: GradPosition = DEFAULT,
+) -> Callable[P, Tree]:
+    """Make the function that gives the Jacobian of `fn` by reverse mode, which suits few outputs.
+
+    Args:
+        fn: The function, which runs once. Its outputs must be real floats.
+        grad_position: The position of the argument to differentiate by, a sequence of positions,
+            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+        weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
+        has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
+        argnum: Another name for `grad_position`.
+
+    Returns:
+        A function with the arguments of `fn`. Its result has the structure of the output, and in
+        place of each output array are that array's blocks, arranged as by `grad`. A block's shape
+        is the output's followed by the input's. With `has_aux` it gives `(jacobian, aux)`.
+
+    Example:
+        >>> jacrev(lambda x: x**2)(np.array([1.0, 2.0]))
+        array([[2., 0.],
+               [0., 4.]])
+    """
+    return _by_reverse_mode(fn, Selection(position_of(grad_position, argnum), weights), has_aux)
+
+
+def jacfwd(
+    fn: Transformable[P, object],
+    grad_position: GradPosition = DEFAULT,
+    weights: Weights | None = None,
+    has_aux: bool = False,
+    *,
+    argnum: GradPosition = DEFAULT,
+) -> Callable[P, Tree]:
+    """Make the function that gives the Jacobian of `fn` by forward mode, which suits few inputs.
+
+    Args:
+        fn: The function, whose inputs must be real. It runs once for each chunk of inputs, with
+            the same random draws, and must give the same result each time.
+        grad_position: The position of the argument to differentiate by, a sequence of positions,
+            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+        weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
+        has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
+        argnum: Another name for `grad_position`.
+
+    Returns:
+        A function with the arguments of `fn`, whose result is arranged as by `jacrev`.
+
+    Example:
+        >>> jacfwd(lambda t: t * np.array([1.0, 2.0]))(3.0)
+        array([1., 2.])
+    """
+    selection = Selection(position_of(grad_position, argnum), weights)
+
+    @debugged("jacobian", has_aux)
+    def jacobian(*args: object, **kwargs: object) -> Tree:
+        function: Function = fn
+
+        def call(tracked: Sequence[object]) -> tuple[object, object]:
+            return split_aux(function(*tracked, **kwargs), has_aux)
+
+        inputs, spans, total = _number_columns(selection, args)
+        count = max(1, min(total, BUDGET // max(total, 1)))
+        draws = Draws(fn, args, kwargs) if total > 1 else None
+        with Reading() as reading:
+            first = _ForwardChunk(0, count, selection, args, call)
+        transposed = [_Rows(max(total, 1), y) for y in first.outputs]
+        chunk, start = first, 0
+        while True:
+            for rows, tangents in zip(transposed, chunk.tangents, strict=True):
+                rows.put(start, tangents, chunk.count)
+            start += chunk.count
+            if draws is None or start >= total:
+                break
+            count = max(1, min(total - start, BUDGET // max(chunk.trace.largest, total)))
+            with draws.again(), Rereading(reading.seen):
+                chunk = _ForwardChunk(start, count, selection, args, call)
+            _require_same(first.outputs, chunk.outputs)
+        sources = list(zip(spans, inputs.sources, strict=True))
+        by_output = [
+            inputs.arrange([_forward_block(whole, span, source.value) for span, source in sources])
+            for whole in map(_Rows.whole, transposed)
+        ]
+        result = trees.unflatten(first.structure, by_output)
+        return (result, first.aux) if has_aux else result
+
+    return named_after(fn, jacobian)
+
+
+def hessian(
+    fn: Transformable[P, object],
+    grad_position: GradPosition = DEFAULT,
+    weights: Weights | None = None,
+    has_aux: bool = False,
+    *,
+    argnum: GradPosition = DEFAULT,
+) -> Callable[P, Tree]:
+    """Make the function that gives the second derivatives of `fn`.
+
+    Args:
+        fn: The function, which runs once. Its inputs and outputs must be real.
+        grad_position: The position of the argument to differentiate by, a sequence of positions,
+            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+        weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
+        has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
+        argnum: Another name for `grad_position`.
+
+    Returns:
+        A function with the arguments of `fn`, whose result is that of `jacrev(jacrev(fn))`. With
+        `has_aux` it gives `(hessian, aux)`.
+
+    Example:
+        >>> hessian(lambda x: x[0] ** 2 * x[1])(np.array([1.0, 3.0]))
+        array([[6., 2.],
+               [2., 0.]])
+    """
+    selection = Selection(position_of(grad_position, argnum), weights)
+    first = _by_reverse_mode(fn, selection, has_aux)
+
+    def with_aux(*args: object, **kwargs: object) -> tuple[object, ...]:
+        result, aux = first(*args, **kwargs)
+        return result, *aux
+
+    return _by_reverse_mode(named_after(fn, with_aux) if has_aux else first, selection, has_aux)
+
+
+def _unit_vectors(x: Array, start: int, count: int) -> Array:
+    """A batch of `count` boolean arrays with the shape of `x`.
+
+    In array `k` only the flat element `start + k` is set, or none if that is out of range.
+    """
     return constant(np.eye(count, x.size, start, dtype=bool).reshape((count, *x.shape)), x)
 
 
 class _Rows:
-    """One block of a Jacobian, filled a chunk of rows at a time."""
+    """An array of `count` rows, each with the shape and dtype of `row`, filled a chunk at a time.
 
-    def __init__(self, count: int, model: Array) -> None:
-        self.array = backend.zeros((count, *model.shape), model.dtype, raw(model))
-        self.tracked: list[Tensor] = []
+    Plain chunks are written in place. From the first tracked chunk on, they are kept in a list
+    and concatenated at the end, so that an outer transform can follow them.
+    """
+
+    def __init__(self, count: int, row: Array) -> None:
+        self.array = backend.zeros((count, *row.shape), row.dtype, raw(row))
+        self.chunks: list[Array] = []
 
     def put(self, start: int, rows: Array | None, count: int) -> None:
+        """Set `count` rows from `start`. None leaves them zero."""
         rows = None if rows is None else received(rows)
-        if count and (isinstance(rows, Tensor) or self.tracked):
-            before = [] if self.tracked or not start else [self.array[:start]]
-            self.tracked += [*before, self.array[start : start + count] if rows is None else rows]
+        if count and (isinstance(rows, Tensor) or self.chunks):
+            if start and not self.chunks:
+                self.chunks.append(self.array[:start])
+            self.chunks.append(self.array[start : start + count] if rows is None else rows)
         elif rows is not None:
             self.array[start : start + count] = rows
 
     def whole(self) -> Array:
-        if len(self.tracked) > 1:
-            return np.concatenate(self.tracked)
-        return self.tracked[0] if self.tracked else self.array
+        if len(self.chunks) > 1:
+            return np.concatenate(self.chunks)
+        return self.chunks[0] if self.chunks else self.array
 
 
 def _scalar_if_0d(x: Array) -> Array:
     return x if x.shape else x[()]
 
 
-def _reverse_blocks(run: Recording, k: int, chunk: int) -> list[Array]:
-    y, sources = as_array(run.outputs[k]), run.inputs.sources
+def _require_kinds(outputs: Sequence[object], structure: trees.Structure, kinds: str) -> None:
+    """Raise unless each output's dtype is of one of these `kinds`."""
+    for y, name in zip(outputs, trees.paths(structure, "the output"), strict=True):
+        if kind_of(y) not in kinds:
+            found = getattr(y, "dtype", type(y).__name__)
+            if kind_of(y) == "c":
+                remedy = "use jacfwd, or return its real and imaginary parts"
+            else:
+                remedy = "return it as aux, with has_aux=True"
+            raise TypeError(f"cannot take the Jacobian of {name}, which is {found}: {remedy}")
+
+
+def _by_reverse_mode(fn: Function, selection: Selection, has_aux: bool) -> Function:
+    @debugged("jacobian", has_aux)
+    def jacobian(*args: object, **kwargs: object) -> Tree:
+        run = Recording(fn, selection, args, kwargs, has_aux)
+        try:
+            _require_kinds(run.outputs, run.structure, "f")
+            run.tape.prune(run.root.inputs)
+            largest = max((math.prod(meta.shape) for meta in run.tape.variables), default=1)
+            chunk_size = max(1, BUDGET // max(largest, 1))
+            by_output = [_reverse_blocks(run, k, chunk_size) for k in range(len(run.outputs))]
+        finally:
+            run.tape.release()
+        result = trees.unflatten(run.structure, map(run.inputs.arrange, by_output))
+        return (result, run.aux) if has_aux else result
+
+    return named_after(fn, jacobian)
+
+
+def _reverse_blocks(run: Recording, output: int, chunk_size: int) -> list[Array]:
+    """The blocks of one output, one for each source."""
+    y, sources = as_array(run.outputs[output]), run.inputs.sources
     blocks = [_Rows(y.size, source.value) for source in sources]
-    for start in range(0, y.size, chunk):
-        count = min(chunk, y.size - start)
-        seeds: list[Any] = [None] * len(run.outputs)
+    for start in range(0, y.size, chunk_size):
+        count = min(chunk_size, y.size - start)
+        seeds: list[Gradient | None] = [None] * len(run.outputs)
         with Batch(count) as batch:
-            # The other outputs are discarded, so one singular row leaves the rest finite.
-            units = _units(y, start, count)
-            seeds[k] = Partial(batch.hide(units.astype(y.dtype)), batch.hide(units))
+            # Each row discards the output's other elements, so that a NaN stays in its own row.
+            units = _unit_vectors(y, start, count)
+            seeds[output] = Partial(batch.hide(units.astype(y.dtype)), batch.hide(units))
             if y.size == 1:
-                seeds[k] = constant(np.ones(y.shape, y.dtype), y)[()]
+                seeds[output] = constant(np.ones(y.shape, y.dtype), y)[()]
             found = back_propagate(run.tape, run.root, seeds, retain=True)
-            gradients = [value_of(found.get(source.meta)) for source in sources]
+            gradients = [None if s.note is None else value_of(found.get(s.note)) for s in sources]
             rows = [None if g is None else batch.reveal(g) for g in gradients]
         for block, part in zip(blocks, rows, strict=True):
             block.put(start, part, count)
@@ -83,83 +267,29 @@ def _reverse_blocks(run: Recording, k: int, chunk: int) -> list[Array]:
     ]
 
 
-def _floating(outputs: Sequence[Any], structure: trees.Structure, kinds: str, remedy: str) -> None:
-    for y, name in zip(outputs, trees.paths(structure, "the output"), strict=True):
-        if kind_of(y) not in kinds:
-            found = getattr(y, "dtype", type(y).__name__)
-            hint = remedy if kind_of(y) == "c" else "return it as aux, with has_aux=True"
-            raise TypeError(f"cannot take the Jacobian of {name}, which is {found}: {hint}")
-
-
-def _reverse(fn: Function, selection: Selection, has_aux: bool) -> Function:
-    @debugged("jacobian", has_aux)
-    def jacobian(*args: Any, **kwargs: Any) -> Any:
-        run = Recording(fn, selection, args, kwargs, has_aux)
-        try:
-            remedy = "use jacfwd, or return its real and imaginary parts"
-            _floating(run.outputs, run.structure, "f", remedy)
-            run.tape.prune(run.root.inputs)
-            largest = max((math.prod(meta.shape) for meta in run.tape.variables), default=1)
-            chunk = max(1, BUDGET // max(largest, 1))
-            rows = [_reverse_blocks(run, k, chunk) for k in range(len(run.outputs))]
-        finally:
-            run.tape.release()
-        result = trees.unflatten(run.structure, map(run.inputs.arrange, rows))
-        return (result, run.aux) if has_aux else result
-
-    return named_after(fn, jacobian)
-
-
-def jacrev(
-    fn: Function,
-    grad_position: Any = DEFAULT,
-    weights: Any = None,
-    has_aux: bool = False,
-    *,
-    argnum: Any = DEFAULT,
-) -> Function:
-    """The Jacobian of `fn` by reverse mode, which suits few outputs. It selects like `grad`.
-
-    Each block's shape is the output's followed by the input's.
-    """
-    return _reverse(fn, Selection(position_of(grad_position, argnum), weights), has_aux)
-
-
-def hessian(
-    fn: Function,
-    grad_position: Any = DEFAULT,
-    weights: Any = None,
-    has_aux: bool = False,
-    *,
-    argnum: Any = DEFAULT,
-) -> Function:
-    """The second derivatives of `fn`, which runs once. It selects like `grad`."""
-    selection = Selection(position_of(grad_position, argnum), weights)
-    first = _reverse(fn, selection, has_aux)
-
-    def with_aux(*args: Any, **kwargs: Any) -> Any:
-        result, aux = first(*args, **kwargs)
-        return result, *aux
-
-    return _reverse(named_after(fn, with_aux) if has_aux else first, selection, has_aux)
-
-
-class _Columns:
-    """One forward pass that pushes `count` unit vectors, from `start` in all the inputs.
+class _ForwardChunk:
+    """One forward pass, which finds `count` columns of the whole Jacobian from column `start`.
 
     If that many prove too large for the budget, it only finds the outputs, and `count` becomes 0.
     """
 
     def __init__(
-        self, start: int, count: int, selection: Selection, args: Sequence[Any], call: Function
+        self,
+        start: int,
+        count: int,
+        selection: Selection,
+        args: Sequence[object],
+        call: Callable[[Sequence[object]], tuple[object, object]],
     ) -> None:
-        self.offset, self.count = start, count
+        self.offset = start  # The first column, counted from the input that is tracked next.
+        self.count = count
         limit = BUDGET // count if count > 1 else math.inf
         with Batch(count) as self.batch, Forward(limit) as self.trace:
             inputs = Inputs(selection, args, self.trace, self._track)
             value, aux = call(inputs.args)
             outputs, self.structure = flatten_output(value)
-            _floating(outputs, self.structure, "fc", "")
+            _require_kinds(outputs, self.structure, "fc")
+            pairs: list[tuple[object, Array | None]]
             if self.trace.largest > limit:
                 self.count, pairs = 0, [(released(y, self.trace), None) for y in outputs]
             else:
@@ -169,79 +299,42 @@ class _Columns:
             self.aux = trees.replace(lambda x: released(x, self.trace), aux)
         end_forward(self.trace, inputs, args)
 
-    def _track(self, x: Array, hooks: Any) -> Tensor:
-        units = _units(x, self.offset, self.count).astype(x.dtype)
+    def _track(self, x: Array, hooks: Hooks | None) -> Tensor:
+        units = _unit_vectors(x, self.offset, self.count).astype(x.dtype)
         self.offset -= x.size
-        return wrap(steady(x), self.trace, self.batch.hide(units))
+        return wrap(copied_if_small(x), self.trace, self.batch.hide(units))
 
 
-def jacfwd(
-    fn: Function,
-    grad_position: Any = DEFAULT,
-    weights: Any = None,
-    has_aux: bool = False,
-    *,
-    argnum: Any = DEFAULT,
-) -> Function:
-    """Like `jacrev`, but by forward mode, which suits few inputs. `fn` runs once per chunk."""
-    selection = Selection(position_of(grad_position, argnum), weights)
+def _number_columns(
+    selection: Selection, args: Sequence[object]
+) -> tuple[Inputs[Tangent], list[slice | None], int]:
+    """The inputs, each source's columns in the whole Jacobian, and the number of columns.
 
-    @debugged("jacobian", has_aux)
-    def jacobian(*args: Any, **kwargs: Any) -> Any:
-        def call(tracked: Sequence[Any]) -> Any:
-            return split_aux(fn(*tracked, **kwargs), has_aux)
+    A frozen weight has no columns. The function is not run.
+    """
 
-        inputs, spans, total = _survey(selection, args)
-        count = max(1, min(total, BUDGET // max(total, 1)))
-        draws = Draws(fn, args, kwargs) if total > 1 else None
-        with Reading() as reading:
-            first = _Columns(0, count, selection, args, call)
-        blocks = [_Rows(max(total, 1), y) for y in first.outputs]
-        columns, start = first, 0
-        while True:
-            for block, part in zip(blocks, columns.tangents, strict=True):
-                block.put(start, part, columns.count)
-            start += columns.count
-            if draws is None or start >= total:
-                break
-            count = max(1, min(total - start, BUDGET // max(columns.trace.largest, total)))
-            with draws.again(), Rereading(reading.seen):
-                columns = _Columns(start, count, selection, args, call)
-            _require_same(first.outputs, columns.outputs)
-        rows = [
-            inputs.arrange([_block(whole, span, source.value) for span, source in spans])
-            for whole in (block.whole() for block in blocks)
-        ]
-        result = trees.unflatten(first.structure, rows)
-        return (result, first.aux) if has_aux else result
-
-    return named_after(fn, jacobian)
-
-
-def _survey(selection: Selection, args: Sequence[Any]) -> tuple[Inputs, list[Any], int]:
-    """The inputs, each source with its columns of the whole Jacobian, and the number of those."""
-
-    def track(x: Array, hooks: Any) -> Tensor:
+    def track(x: Array, hooks: Hooks | None) -> Tensor:
         if x.dtype.kind == "c":
             raise TypeError("jacfwd needs real inputs: use jacrev, or pass the two parts apart")
         return wrap(x, trace, zeros(x.shape, x.dtype, x))
 
     with Forward() as trace:
         inputs = Inputs(selection, args, trace, track)
-    spans: dict[int, slice] = {}  # by tangent, since one weight may be listed twice
+    spans: dict[int, slice] = {}  # The key is the tangent's id, as a weight may be listed twice.
     total = 0
     for source in inputs.sources:
-        if source.meta is not None and id(source.meta) not in spans:
-            spans[id(source.meta)] = slice(total, total := total + source.value.size)
-    return inputs, [(spans.get(id(source.meta)), source) for source in inputs.sources], total
+        if source.note is not None and id(source.note) not in spans:
+            spans[id(source.note)] = slice(total, total := total + source.value.size)
+    return inputs, [spans.get(id(source.note)) for source in inputs.sources], total
 
 
-def _block(whole: Array, span: slice | None, x: Array) -> Array:
-    shape = whole.shape[1:] + x.shape
+def _forward_block(transposed: Array, span: slice | None, x: Array) -> Array:
+    """One output's block for the input `x`, cut from an array with all the columns on axis 0."""
+    shape = transposed.shape[1:] + x.shape
     if span is None:
-        return _scalar_if_0d(backend.zeros(shape, whole.dtype, raw(x)))
-    part = whole[span].transpose((*range(1, whole.ndim), 0)).reshape(shape)
-    return _scalar_if_0d(part if isinstance(part, Tensor) else part.copy("C"))
+        return _scalar_if_0d(backend.zeros(shape, transposed.dtype, raw(x)))
+    block = transposed[span].transpose((*range(1, transposed.ndim), 0)).reshape(shape)
+    return _scalar_if_0d(block if isinstance(block, Tensor) else block.copy("C"))
 
 
 def _require_same(first: Sequence[Array], again: Sequence[Array]) -> None:

@@ -1,18 +1,18 @@
 """`jit`, the transform that compiles a function. `compiler.driver` does the work."""
 
+from __future__ import annotations
+
 import functools
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from autograd.compiler.driver.policy import CacheInfo as CacheInfo  # Pickles name it here.
 from autograd.compiler.driver.policy import Driver
 from autograd.core.naming import name_of
 from autograd.core.types import Tree
+from autograd.transforms.types import P, R, Transformable
 
-P = ParamSpec("P")
 Q = ParamSpec("Q")
-R = TypeVar("R")
 Instance = TypeVar("Instance")
 
 
@@ -27,8 +27,8 @@ class Jitted(Driver, Generic[P, R]):
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
     @overload
     def __get__(
-        self: "Jitted[Concatenate[Instance, Q], R]", instance: Instance, owner: type | None = None
-    ) -> "_Method[Q, R]": ...
+        self: Jitted[Concatenate[Instance, Q], R], instance: Instance, owner: type | None = None
+    ) -> _Method[Q, R]: ...
     def __get__(self, instance: object, owner: type | None = None) -> object:
         return self if instance is None else _Method(self, instance)
 
@@ -61,7 +61,7 @@ class _Method(Generic[P, R]):
         return self.__func__.explain(self.__self__, *args, **kwargs)
 
 
-def jit(fn: Callable[P, R]) -> Jitted[P, R]:
+def jit(fn: Transformable[P, R]) -> Jitted[P, R]:
     """Compile a function.
 
     The first call with arguments of some shapes and dtypes traces `fn`, and later ones run the

@@ -1,31 +1,42 @@
 """One run of a function on a tape, which every reverse-mode transform starts from."""
 
 import sys
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from autograd.core import trees
 from autograd.core.partial import Partial
 from autograd.core.tensor import Tensor, current, doubt
-from autograd.core.types import Array
+from autograd.core.types import Array, Tree
 from autograd.engine.differentiating import constant_output
 from autograd.engine.reverse.backward import back_propagate
 from autograd.engine.reverse.fast_paths import FastTape
 from autograd.engine.reverse.nodes import GraphRoot
 from autograd.kernels import backend
-from autograd.transforms.results import flatten_output, like_source, released, split_aux
-from autograd.transforms.selection import Inputs, Selection
+from autograd.transforms.inputs import Inputs
+from autograd.transforms.results import final_derivative, flatten_output, released, split_aux
+from autograd.transforms.selection import Selection
+from autograd.transforms.types import Function
 
 
 class Recording:
+    """Runs `fn` on a new tape, which the caller must release.
+
+    Attributes:
+        inputs: The tracked arguments and weights.
+        outputs: The leaves of the result, without this tape's tracking.
+        structure: The structure of those leaves.
+        aux: The auxiliary results.
+        root: The node at which the backward pass starts.
+    """
+
     def __init__(
         self,
-        fn: Callable[..., Any],
+        fn: Function,
         selection: Selection,
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
         has_aux: bool,
     ) -> None:
         self.tape = tape = FastTape()
@@ -38,22 +49,24 @@ class Recording:
                 self.inputs.check_survivors(
                     tape, (*args, *kwargs.values()), lambda x: x is None or x.variable in needed
                 )
-            if sys.getrefcount(tape) > references:  # each survivor adds one
+            # Each tracked Tensor that outlives the call refers to the tape; see `engine.survivors`.
+            if sys.getrefcount(tape) > references:
                 tape.inputs = self.inputs.identities()
                 if len(tape.inputs) > 1:
-                    tape.mark_sources([source.meta for source in self.inputs.sources])
+                    tape.mark_sources([source.note for source in self.inputs.sources])
         except BaseException:
             tape.release()
             raise
 
     def _record(
         self,
-        fn: Callable[..., Any],
+        fn: Function,
         selection: Selection,
-        args: Sequence[Any],
-        kwargs: dict[str, Any],
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
         has_aux: bool,
     ) -> None:
+        """Run `fn`. This frame's Tensors must be gone before references to the tape are counted."""
         tape = self.tape
         self.inputs = Inputs(selection, args, tape, tape.leaf)
         given, self.inputs.args = self.inputs.args, []
@@ -64,34 +77,34 @@ class Recording:
             if isinstance(x, Tensor):
                 x = current(x)
                 if x.traced_by is tape:
-                    tracked.append((k, x.trace_note))
+                    tracked.append((k, tape.note_of(x)))
                 else:
                     constant_output(x, tape)
                 leaves[k] = self._handed_out(x)
         self.root = GraphRoot(tracked)
-        self.aux = aux and trees.replace(self._handed_out, aux)
+        self.aux: tuple[object, ...] = aux and trees.replace(self._handed_out, aux)
 
-    def _handed_out(self, x: Any) -> Any:
-        """A result for the caller, who may write to it without reaching an argument or a weight."""
-        value = released(x, self.tape)
+    def _handed_out(self, x: object) -> object:
+        """A result for the caller, who may write to it without changing an argument or a weight."""
+        tape = self.tape
+        value = released(x, tape)
         if not isinstance(x, Tensor) or isinstance(value, np.generic | Tensor):
             return value
         t = current(x)
-        fresh = (
-            t.traced_by is self.tape and not t.trace_note.variable.is_leaf and value.base is None
-        )
+        fresh = t.traced_by is tape and not tape.note_of(t).variable.is_leaf and value.base is None
         return value if fresh else backend.copy(value)
 
     @property
-    def value(self) -> Any:
+    def value(self) -> Tree:
+        """The function's result, without the auxiliary values."""
         return trees.unflatten(self.structure, self.outputs)
 
-    def pull(self, seeds: Sequence[Array], retain: bool) -> list[Array]:
-        """A gradient for each source."""
+    def pull(self, seeds: Sequence[Array | None], retain: bool) -> list[Array]:
+        """Run the backward pass from a cotangent per output, and give a gradient per source."""
         found = back_propagate(self.tape, self.root, seeds, retain)
         gradients = []
         for source in self.inputs.sources:
-            g = found.get(source.meta)
+            g = None if source.note is None else found.get(source.note)
             if g is None and source.origin is not None and source.origin.replaced:
                 doubt(
                     f"the gradient of the Parameter that was {source.origin.replaced} is zero, "
@@ -99,8 +112,8 @@ class Recording:
                     "place, with `*=` or .assign(), or ask the module for its parameters again."
                 )
             if type(g) is Partial:
-                gradients.append(like_source(g.value, source.value, g.owned))
-                g.owned = False  # a weight may be listed twice
+                gradients.append(final_derivative(g.value, source.value, g.owned))
+                g.owned = False  # A weight that is listed twice needs a copy the second time.
             else:
-                gradients.append(like_source(g, source.value))
+                gradients.append(final_derivative(g, source.value))
         return gradients

@@ -1,10 +1,11 @@
-"""`vmap`."""
+"""`vmap`, which runs a function on a whole batch of examples at once."""
+
+from __future__ import annotations
 
 import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from autograd.core.naming import named_after
 from autograd.core.operands import as_array
 from autograd.core.storage import keep_strides
 from autograd.core.tensor import Tensor, as_constant, current, raw
-from autograd.core.types import Array
+from autograd.core.types import Array, Tree
 from autograd.engine.batching import Batch
 from autograd.engine.mutation import views
 from autograd.engine.returned import received
@@ -21,19 +22,32 @@ from autograd.kernels import backend
 from autograd.ops.shape import clone
 from autograd.transforms.debugging import debugged
 from autograd.transforms.derived import mark_derived
-from autograd.transforms.results import flatten_output, kind_of, released, steady
+from autograd.transforms.results import copied_if_small, flatten_output, kind_of, released
 from autograd.transforms.selection import Identified
+from autograd.transforms.types import P, Transformable
 
 
-def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:
-    """`fn` over a batch axis, in one pass.
+def vmap(fn: Transformable[P, object], in_axes: Tree = 0, out_axes: Tree = 0) -> Callable[P, Tree]:
+    """Make the function that maps `fn` over a batch axis, in one pass.
 
-    `in_axes` and `out_axes` give the batch axis, or None for no batch: one for everything, or a
-    structure that follows the arguments or the result. Keyword arrays are mapped over axis 0.
+    Args:
+        fn: The function of one example. It runs once, so it cannot branch on a batched value.
+        in_axes: The batch axis of the positional arguments, or None for one that the examples
+            share. Give one for all, or a structure that follows the arguments. Keyword arrays are
+            mapped over axis 0.
+        out_axes: Where the batch axis goes in the result, or None for an output that does not
+            vary. Give one for all, or a structure that follows the result.
+
+    Returns:
+        A function with the arguments of `fn`, which gives the examples' results, stacked.
+
+    Example:
+        >>> vmap(lambda row, v: row @ v, (0, None))(np.eye(2), np.array([3.0, 4.0]))
+        array([3., 4.])
     """
 
     @debugged("vmap")
-    def over_batch(*args: Any, **kwargs: Any) -> Any:
+    def over_batch(*args: Tree, **kwargs: Tree) -> Tree:
         leaves, structure = trees.flatten((args, kwargs))
         assert structure is not None
         axes = trees.spread_prefix(structure.children[0], in_axes, "in_axes", "args")
@@ -43,7 +57,7 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
             return _names(structure, [k])
 
         mapped = {
-            k: _batch_first(leaves[k], axis, lambda k=k: name(k))  # type: ignore[misc]
+            k: _batch_first(leaves[k], axis, functools.partial(name, k))
             for k, axis in enumerate(axes)
             if axis is not None
         }
@@ -57,9 +71,9 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
                     f"{np.shape(leaves[first])} and axis {axes[first]}, but {name(k)} has shape "
                     f"{np.shape(leaves[k])} and axis {axes[k]}. Fix the data or in_axes."
                 )
-        source = functools.partial(_names, structure, list(mapped))
+        describe = functools.partial(_names, structure, list(mapped))
         shared = [x for k, x in enumerate(leaves) if k not in mapped]
-        with Batch(mapped[first].shape[0], source) as trace, _kept_unbatched(shared, trace):
+        with Batch(mapped[first].shape[0], describe) as trace, _kept_unbatched(shared, trace):
             given = (
                 _example(trace, mapped[k], x, axes[k]) if k in mapped else x
                 for k, x in enumerate(leaves)
@@ -68,10 +82,10 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
             mark_derived(structure, (args, kwargs), batched, trace)
             args, kwargs = batched
             outputs, tree = flatten_output(fn(*args, **kwargs))
-            places = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
+            batch_axes = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
             results = [
-                y if label else _placed(y, axis, trace)
-                for y, axis, label in zip(outputs, places, _labels(tree), strict=True)
+                y if is_id else _batched_output(y, axis, trace)
+                for y, axis, is_id in zip(outputs, batch_axes, _id_flags(tree), strict=True)
             ]
         return trees.unflatten(tree, _unshared(results, list(mapped.values())))
 
@@ -79,10 +93,11 @@ def vmap(fn: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callabl
 
 
 @contextlib.contextmanager
-def _kept_unbatched(shared: Sequence[Any], trace: Batch) -> Iterator[None]:
-    """A batched write to an argument that is not mapped gives each example a copy of its own.
+def _kept_unbatched(shared: Sequence[object], trace: Batch) -> Iterator[None]:
+    """On exit, undo any batched write to the `shared` arguments, which are not mapped.
 
-    The caller's array cannot hold all of those, so it keeps the values that it had.
+    Such a write gives each example a copy of its own. The caller's array cannot hold all of those,
+    so it keeps the values that it had.
     """
     roots = [views.root_of(x) for x in shared if isinstance(x, Tensor)]
     before = [(root, as_constant(current(root), None)) for root in roots if type(root) is Tensor]
@@ -94,33 +109,34 @@ def _kept_unbatched(shared: Sequence[Any], trace: Batch) -> Iterator[None]:
                 views.assign(root, value)
 
 
-def _names(structure: trees.Node, places: list[int]) -> str:
-    """How the user would spell those leaves of `(args, kwargs)`."""
+def _names(structure: trees.Node, indices: list[int]) -> str:
+    """How the user would spell the leaves of `(args, kwargs)` that have these indices."""
     positional, keyword = structure.children
     names = trees.paths(positional, "args") + trees.paths(keyword, "kwargs")
-    return ", ".join(names[k] for k in places[:4]) + ", ..." * (len(places) > 4)
+    return ", ".join(names[k] for k in indices[:4]) + ", ..." * (len(indices) > 4)
 
 
-def _batch_first(x: Any, axis: Any, name: Callable[[], str]) -> Array:
+def _batch_first(leaf: object, axis: object, name: Callable[[], str]) -> Array:
+    """A mapped leaf as an array with its batch axis first. `name` is called only for errors."""
     if not isinstance(axis, int | np.integer):
         raise TypeError(f"in_axes is {axis!r} for {name()}: give an integer or None")
-    if kind_of(x) not in "biufc" and not hasattr(x, "__array__"):
+    if kind_of(leaf) not in "biufc" and not hasattr(leaf, "__array__"):
         raise TypeError(
-            f"vmap cannot map over {name()}, a {type(x).__name__}: give it in_axes=None"
+            f"vmap cannot map over {name()}, a {type(leaf).__name__}: give it in_axes=None"
         )
-    x = received(x)
+    x = received(leaf)
     if not -x.ndim <= operator.index(axis) < x.ndim:
         raise ValueError(
             f"vmap cannot map over axis {axis} of {name()}, which has shape {x.shape}: "
             "give it another axis, or None, in in_axes"
         )
     if axis % x.ndim == 0:
-        return steady(x)
-    moved = _moved(x, axis % x.ndim, 0)
+        return copied_if_small(x)
+    moved = _moved(x, int(axis) % x.ndim, 0)
     return moved if isinstance(moved, Tensor) else moved.copy("C")
 
 
-def _example(trace: Batch, batch: Array, given: Any, axis: int) -> Tensor:
+def _example(trace: Batch, batch: Array, given: object, axis: int) -> Tensor:
     """The Tensor for one example. A row has the layout that a loop over `given` would see."""
     example = trace.hide(batch)
     if axis == 0 and example.ndim and (isinstance(given, Tensor) or backend.is_array(given)):
@@ -134,15 +150,16 @@ def _moved(x: Array, source: int, destination: int) -> Array:
     return x if source == destination else x.transpose(axes)
 
 
-def _labels(structure: trees.Structure) -> list[bool]:
-    """Which leaves are the ids of `return_ids`, and so belong to the batch as a whole."""
+def _id_flags(structure: trees.Structure) -> list[bool]:
+    """For each leaf, whether it is an id from `return_ids`, which gets no batch axis."""
     if structure is None:
         return [False]
-    found = [flag for child in structure.children for flag in _labels(child)]
+    found = [flag for child in structure.children for flag in _id_flags(child)]
     return [True, *found[1:]] if structure.kind is Identified else found
 
 
-def _placed(y: Any, axis: Any, trace: Batch) -> Any:
+def _batched_output(y: Tree, axis: int | None, trace: Batch) -> object:
+    """One leaf of the result, with the examples stacked along `axis`."""
     if axis is None or kind_of(y) == "O":
         if isinstance(y, Tensor) and current(y).traced_by is trace:
             raise ValueError(
@@ -156,8 +173,8 @@ def _placed(y: Any, axis: Any, trace: Batch) -> Any:
     return _moved(y, 0, axis % y.ndim)
 
 
-def _unshared(results: list[Any], inputs: list[Array]) -> list[Any]:
-    """Like those of a loop, the results are writable and share memory with nothing."""
+def _unshared(results: list[Tree], inputs: list[Array]) -> list[Tree]:
+    """Copy results as needed so that, like a loop's, they are writable and share no memory."""
     seen = {id(_memory(raw(x))) for x in inputs}
     for k, y in enumerate(results):
         if not isinstance(y, Tensor) and getattr(y, "ndim", 0) > 0:
@@ -167,7 +184,8 @@ def _unshared(results: list[Any], inputs: list[Array]) -> list[Any]:
     return results
 
 
-def _memory(x: Any) -> Any:
-    while getattr(x, "base", None) is not None:  # a sliding window is two steps from its memory
-        x = x.base
+def _memory(x: object) -> object:
+    """The object that owns the memory of `x`. It may be several steps away, as for a window."""
+    while (base := getattr(x, "base", None)) is not None:
+        x = base
     return x

@@ -138,6 +138,13 @@ def test_shapes_may_differ_by_broadcasting_alone():
         ag.grad(fn)(Y)
 
 
+def test_a_first_derivative_by_plain_arrays_takes_the_fast_path(monkeypatch):
+    fn = primitive(scaled)
+    defvjp(fn, by_x, by_y)
+    monkeypatch.delattr(type(fn), "_general")
+    checks.assert_same(ag.grad(fn, 1)(X, Y), 2 * X.sum() * Y)
+
+
 def test_misuse_is_refused():
     fn = primitive(scaled)
     defvjp(fn, by_x, by_y)
