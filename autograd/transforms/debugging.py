@@ -26,7 +26,7 @@ from autograd.core.tensor import (
 from autograd.core.types import Array, NDArray, Tree
 from autograd.engine.nans import blame
 from autograd.engine.nans.provenance import Note, Watch, is_bad, on_host
-from autograd.kernels import backend
+from autograd.kernels import backend, cpu
 from autograd.transforms.types import P, R
 
 Parts: TypeAlias = dict[str, object]  # The values that must be finite, by their names in messages.
@@ -166,14 +166,20 @@ def debugged(kind: str, has_aux: bool = False) -> Callable[[Callable[P, R]], Cal
         def checked(*args: P.args, **kwargs: P.kwargs) -> R:
             if backend.gpu_in_use() and elsewhere(args):
                 return beside_operands(debugged(kind, has_aux)(fn), args, kwargs)
-            before = copy_context()  # This inlines `interruptible`, to save a call.
+            # This inlines `interruptible`, to save a call.
+            before, pool = copy_context(), cpu.pool.loaded
             try:
+                if pool is not None:
+                    pool.enter()
                 if (debugger := DEBUGGER.get()) is None:
                     return fn(*args, **kwargs)
                 return debugger.run(kind, fn, args, kwargs, has_aux)
             except interrupts.INTERRUPTS:
                 interrupts.restore(before)
                 raise
+            finally:
+                if pool is not None:
+                    pool.leave(before)
 
         return checked
 

@@ -1,5 +1,6 @@
 """One run of a function on a tape, which every reverse-mode transform starts from."""
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +14,8 @@ from autograd.engine.differentiating import constant_output
 from autograd.engine.reverse.backward import back_propagate
 from autograd.engine.reverse.fast_paths import FastTape
 from autograd.engine.reverse.nodes import GraphRoot
-from autograd.kernels import backend
+from autograd.engine.reverse.tape import Tape
+from autograd.kernels import backend, cpu
 from autograd.transforms.inputs import Inputs
 from autograd.transforms.results import final_derivative, flatten_output, released, split_aux
 from autograd.transforms.selection import Selection
@@ -44,6 +46,8 @@ class Recording:
         try:
             with tape:
                 self._record(fn, selection, args, kwargs, has_aux)
+            if cpu.pool.loaded is None and _has_large_arrays(tape):
+                cpu.pool.load()
             if tape.uses:
                 needed = tape.ancestors(self.root.inputs)
                 self.inputs.check_survivors(
@@ -117,3 +121,11 @@ class Recording:
             else:
                 gradients.append(final_derivative(g, source.value))
         return gradients
+
+
+def _has_large_arrays(tape: Tape) -> bool:
+    """Whether `cpu.pool` would help. A few entries of the tape are enough to tell."""
+    for x in tape.variables[:: len(tape.variables) // 8 | 1]:
+        if x.shape and math.prod(x.shape) * x.dtype.itemsize >= cpu.pool.SMALLEST:
+            return not tape.on_gpu
+    return False

@@ -198,7 +198,7 @@ class Solution(CustomRule):
             def rate(y: Array, *new: Array) -> Array:
                 return self.field(y, time, *_replaced(at, moved, new))
 
-            point = (state[:n], *[at[k] for k in moved])
+            point = [state[:n], *[at[k] for k in moved]]
             return np.concatenate(jvp(rate, point, (state[n:], *directions)))
 
         kept = ("tcrit", "h0", "hmax", "hmin", "mxstep", "mxordn", "mxords")
