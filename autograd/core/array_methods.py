@@ -22,7 +22,7 @@ def refuse_new_shape() -> NoReturn:
 
 
 class ArrayMethods(Generic[TensorT]):
-    """They take the arguments that NumPy's take. `autograd.overloads` has their bodies."""
+    """Each method takes the same arguments as the ndarray's. `autograd.overloads` has its body."""
 
     __slots__ = ()
 

@@ -12,18 +12,18 @@ from autograd.core.tensor import Tensor, current
 from autograd.core.types import Array, Tree
 from autograd.kernels import backend
 
-# From the inputs, outputs, outputs' gradients and the wanted inputs, to the inputs' gradients.
+# `backward(inputs, outputs, gradients, wanted)` returns a gradient or None for each input.
 Backward: TypeAlias = Callable[
     [Sequence[Array], Sequence[Array], Sequence[Array], Sequence[bool]], Sequence[Array | None]
 ]
-# From the inputs, the outputs and the inputs' tangents, to the outputs' tangents.
+# `tangent(inputs, outputs, tangents)` returns a tangent or None for each output.
 Tangent: TypeAlias = Callable[
     [Sequence[Array], Sequence[Array], Sequence[Array]], Sequence[Array | None]
 ]
 
 
 class Callback:
-    """One call of such a function, flattened: it takes arrays, and gives a tuple of arrays."""
+    """One call of an opaque Python function, flattened to take arrays and return a tuple."""
 
     name: str
     backward: Backward | None = None
@@ -45,7 +45,7 @@ class Callback:
         return [None] * len(inputs)
 
     def over_batch(self, batched: Sequence[bool]) -> "Callback | None":
-        """The same on arrays with a batch axis first, if there is a better way than a loop."""
+        """A Callback for inputs whose first axis is a batch, or None to make `vmap` loop."""
         return None
 
 
@@ -58,6 +58,7 @@ class Packed:
         self.places = [k for k, x in enumerate(self.leaves) if _is_numeric(x)]
 
     def take(self) -> list[Array]:
+        """Remove the arrays from the tree, and return them in order."""
         arrays = [self.leaves[k] for k in self.places]
         for k in self.places:
             self.leaves[k] = None

@@ -58,7 +58,10 @@ def mixed(name: str, one: str, other: str) -> PlaceError:
 
 
 def on_device_of(x: Array, model: object, name: str) -> Array:
-    """`x`, a derivative that the user gave for `model`. Only a single number is moved there."""
+    """`x`, a derivative that the user gave for `model`, on the device of `model`.
+
+    A scalar is moved there. A larger array on another device is an error that mentions `name`.
+    """
     here, there = device_or_none(x) or "cpu", device_or_none(model) or "cpu"
     if here == there:
         return x
@@ -68,7 +71,10 @@ def on_device_of(x: Array, model: object, name: str) -> Array:
 
 
 def gathered(op: Op, args: Sequence[OpArgument], gpu: str) -> list[OpArgument]:
-    """Numbers, indices and masks follow the others to `gpu`. Data is never moved unasked."""
+    """`args`, with the host's single numbers, indices and masks moved to `gpu`.
+
+    Any other array that is not on `gpu` is an error, because data is never moved unasked.
+    """
     found = list(args)
     for k, x in enumerate(args):
         device = device_or_none(x)

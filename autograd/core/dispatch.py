@@ -22,7 +22,7 @@ from autograd.core.tensor import (
 from autograd.core.types import Array, OpArgument, Outputs
 from autograd.kernels import backend
 
-STATIC = frozenset({tuple, bool, int, str, type(None)})  # The usual types that are no array.
+STATIC = frozenset({tuple, bool, int, str, type(None)})  # The usual types of static arguments.
 _NO_TENSOR = STATIC | {np.ndarray, np.float64, float}
 _NOT_IN_CUPY = re.compile(r"(?:operand type.s. all returned|no implementation found) .*?'([\w.]+)'")
 
@@ -103,7 +103,10 @@ def _apply_on_gpu(op: Op, args: Sequence[OpArgument], gpu: str) -> Outputs:
 
 
 def _apply_mixed(op: Op, given: Sequence[OpArgument]) -> Outputs:
-    """The general case: several traces, Parameters, stale views, Python floats."""
+    """The general case of `apply`, which handles Parameters, stale views and weak Tensors too.
+
+    The op goes to the innermost trace among the operands. Other traces' Tensors are its constants.
+    """
     weak = op.elementwise and any(isinstance(x, Tensor) and x.is_weak for x in given)
     stays_weak = weak and op.arithmetic and all(map(is_weak, given))
     if weak and not stays_weak:

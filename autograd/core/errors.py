@@ -12,7 +12,10 @@ class ConversionError(TypeError):
 
 
 class PlaceError(TypeError, ValueError):
-    """Arrays that must be on one device are not. CuPy has either type for that, by the case."""
+    """Arrays that must be on one device are on different ones.
+
+    CuPy raises a TypeError for some such cases and a ValueError for others, so this is both.
+    """
 
 
 def no_rule(name: str, where: Location) -> NotImplementedError:

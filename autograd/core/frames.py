@@ -16,7 +16,8 @@ GENERATED_FILE = "<autograd rule>"  # The file name under which we compile gener
 PACKAGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
 _LIBRARY_FOLDERS = (
     PACKAGE_FOLDER,
-    os.path.join(os.path.dirname(os.path.dirname(backend.__file__)), ""),  # Apart, in a checkout.
+    # In a checkout, `kernels/` lies outside the package's folder.
+    os.path.join(os.path.dirname(os.path.dirname(backend.__file__)), ""),
     os.path.join(os.path.dirname(np.__file__), ""),
 )
 
@@ -49,7 +50,7 @@ def module_name(frame: FrameType) -> str:
 
 
 def frames_up_to_user() -> list[FrameType]:
-    """The caller's frame and those around it. The last is the first that is no library's."""
+    """The frames from the caller's outwards, up to and including the first of the user's code."""
     frames = []
     for frame in outwards(sys._getframe(1)):
         frames.append(frame)

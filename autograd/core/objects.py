@@ -64,7 +64,11 @@ def held_by(x: object) -> list[object]:
 
 
 def usable_by(x: object) -> list[object]:
-    """What `x` holds, and also what its code can name: globals, its class, and that class's."""
+    """The values that `x` holds, and those that its code can name.
+
+    For a function, those are its globals. For an instance it is the class, and for a class they are
+    the attributes and the bases.
+    """
     found = held_by(x)
     if isinstance(x, types.FunctionType):
         if not is_library_file(x.__code__.co_filename):

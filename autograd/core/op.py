@@ -13,7 +13,7 @@ from autograd.core.types import Array, ArrayType, OpArgument, Outputs
 
 
 class Kind(enum.Flag):
-    """What an op does. The engine and the passes go by this, and never by an op's name."""
+    """What an op does. The engine and the passes test this, and never the string of its name."""
 
     GENERAL = enum.auto()  # It computes new arrays, in a way that no kind below describes.
     ELEMENTWISE = enum.auto()  # It broadcasts, and a Python number takes the other operands' dtype.
@@ -22,9 +22,9 @@ class Kind(enum.Flag):
     WRITE = enum.auto()  # It takes `(x, value, inplace, ...)`, and writes to `x` if `inplace`.
     TRANSFER = enum.auto()  # It moves an array between devices.
     CALLBACK = enum.auto()  # It runs the Python `Callback` that is its first argument.
-    INTERNAL = enum.auto()  # It is the library's own bookkeeping, and no function of arrays.
+    INTERNAL = enum.auto()  # It is the library's own bookkeeping, not a function of arrays.
     # An elementwise op may be one of these too.
-    ARITHMETIC = enum.auto()  # It is a Python operator that makes a number of numbers.
+    ARITHMETIC = enum.auto()  # It is an operator that gives a Python number for Python numbers.
     COMPARISON = enum.auto()
     LOGICAL = enum.auto()  # It uses only the truth of its operands.
     SELECTION = enum.auto()  # Its first operand is a condition that chooses between the others.
@@ -46,7 +46,7 @@ WholeJvp: TypeAlias = Callable[..., object]
 
 
 def depends_on_values(*args: OpArgument) -> NoReturn:
-    """The `result` rule of an op such as `nonzero`, whose shape or dtype only running it tells."""
+    """The `result` rule of an op such as `nonzero`, whose shape or dtype depends on the values."""
     raise TypeError("the shape or dtype of this op's result depends on its operands' values")
 
 
@@ -128,7 +128,7 @@ class Op:
         raise NotImplementedError
 
     def dispatch(self, *args: OpArgument) -> Array:
-        """The same, without the short cuts that lead to `Trace.unary`."""
+        """Apply the op without the short cut to `Trace.unary`, which itself falls back on this."""
         raise NotImplementedError
 
     def outputs(self, *args: OpArgument) -> tuple[Array, ...]:

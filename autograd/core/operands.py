@@ -11,7 +11,7 @@ PYTHON_SCALARS = frozenset({bool, int, float, complex})
 
 
 def as_operand(x: object) -> OpArgument:
-    """A Tensor, an array or a Python number, which stays one so that it promotes weakly."""
+    """`x` as a Tensor or an array. A Python number is left as it is, so that it promotes weakly."""
     if type(x) is Tensor or type(x) in PYTHON_SCALARS:
         return x
     if (adapter := labels.adapter_for(type(x))) is not None:

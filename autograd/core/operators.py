@@ -152,7 +152,7 @@ class Operators(Generic[TensorT]):
     def __rdivmod__(self, other: ArrayLike) -> tuple[TensorT, TensorT]:
         return METHODS["divmod"](other, self)
 
-    # `t += x` writes to `t`, unless `t` is a scalar, which Python then rebinds as it does NumPy's.
+    # `t += x` writes to `t`. A scalar is immutable, as in NumPy, so for one it only rebinds `t`.
 
     def __iadd__(self, other: ArrayLike) -> Self:
         return METHODS["update"](self, Operators.__add__(self, other))
@@ -241,7 +241,7 @@ class Operators(Generic[TensorT]):
         else:
             out = op.on_operands(*inputs)
         if op.arithmetic and isinstance(out, Operators):
-            out._become_strong()  # An operator makes a Python number of two, but a ufunc does not.
+            out._become_strong()  # `1.0 + 2.0` is a weak Python float; `np.add` never gives one.
         return out
 
     def _become_strong(self) -> None:

@@ -17,7 +17,8 @@ class Origin:
     def __init__(self, name: str | None) -> None:
         self.name = name
         self.parameter: Callable[[], object] | None = None  # A weak reference to the Parameter.
-        self.replaced: str | None = None  # The module attribute that it has been dropped from.
+        # The attribute of an `nn.Module` that held the Parameter, if it now holds something else.
+        self.replaced: str | None = None
 
     def __str__(self) -> str:
         return "an unnamed weight" if self.name is None else f"the weight {self.name!r}"

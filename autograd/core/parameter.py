@@ -1,4 +1,10 @@
-"""A weight: a Tensor that functions reach by closure or attribute, and that `grad` can request."""
+"""Parameter: a Tensor that functions reach by closure or attribute, and that `grad` can request.
+
+A transform cannot wrap a Parameter as it wraps an argument, because the function already holds the
+object. So each use of a Parameter calls `read`, which asks the running traces, innermost first, for
+the Tensor that stands for it. Under `grad` that is a leaf of the tape. Each update calls `write`,
+which a trace such as that of `jit` may intercept. The Parameter itself is never tracked.
+"""
 
 import sys
 import weakref
@@ -44,7 +50,7 @@ class Parameter(Tensor):
     """
 
     __slots__ = ("requires_grad", "weight_origin")
-    __hash__ = object.__hash__  # type: ignore[assignment]  # It is one weight, whatever its values.
+    __hash__ = object.__hash__  # type: ignore[assignment]  # A Parameter hashes by identity.
     aliasing: "Binding"
 
     def __init__(
@@ -109,7 +115,7 @@ class Parameter(Tensor):
             A handle whose `remove()` takes the hook off.
         """
         if any(isinstance(trace, Rereading) for trace in enclosing(ACTIVE.get())):
-            return HookHandle({}, hook)  # The first run of `recompute` has registered it.
+            return HookHandle({}, hook)  # The function's first run has registered the hook.
         return super().register_hook(hook)
 
     def _hook_target(self) -> Tensor:
@@ -118,7 +124,7 @@ class Parameter(Tensor):
         return self
 
     def __reduce__(self) -> tuple[object, ...]:
-        # Hooks stay behind: they belong to the running program, and seldom pickle.
+        # Hooks are not pickled: they belong to the running program, and few of them can be.
         arguments = (to_plain(self, "pickling"), self.name, self.requires_grad)
         processes.pickling([self.weight_origin])
         return _restore, (type(self), *arguments), getattr(self, "__dict__", None) or None
@@ -126,7 +132,8 @@ class Parameter(Tensor):
     def __setstate__(self, state: Any) -> None:
         vars(self).update(state)  # These are the attributes of a subclass.
 
-    __copy__ = None  # type: ignore[assignment]  # So `copy` goes by `__reduce__`.
+    # With the Tensor's methods switched off, the `copy` module uses `__reduce__`.
+    __copy__ = None  # type: ignore[assignment]
     __deepcopy__ = None  # type: ignore[assignment]
 
     def __repr__(self) -> str:
@@ -144,7 +151,7 @@ def _restore(
 
 
 class Binding(Storage):
-    """A Parameter stands for whatever the running transforms have bound it to."""
+    """The `aliasing` of a Parameter. It sends each use to `read`, and each update to `write`."""
 
     __slots__ = ()
 
@@ -184,7 +191,10 @@ class BindsParameters(Trace):
 
 
 class Reading(BindsParameters):
-    """Notes what each Parameter stood for when a function that will run again first read it."""
+    """Surrounds the first run of a function that `recompute` or `jacfwd` will run again.
+
+    It records in `seen` the value that each Parameter had when the function first read it.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -197,7 +207,10 @@ class Reading(BindsParameters):
 
 
 class Rereading(BindsParameters):
-    """Gives the second run the Parameters of the first, and keeps its updates to itself."""
+    """Surrounds a later run of that function, which reads the values that `Reading` recorded.
+
+    An update of a Parameter is visible only within this run, since the first run has made it.
+    """
 
     def __init__(self, seen: dict[Origin, Tensor]) -> None:
         super().__init__()
@@ -212,7 +225,10 @@ class Rereading(BindsParameters):
 
 
 def read(parameter: Parameter, trace: Trace | None) -> Tensor:
-    """What `parameter` stands for inside `trace`."""
+    """The Tensor that stands for `parameter` inside `trace`.
+
+    If no trace binds the Parameter, this is its own array as an untracked Tensor.
+    """
     while trace is not None:
         if not trace.closed:
             if (bound := trace.weights.get(parameter.weight_origin)) is not None:
@@ -225,7 +241,10 @@ def read(parameter: Parameter, trace: Trace | None) -> Tensor:
 
 
 def write(parameter: Parameter, value: Array, trace: Trace | None) -> None:
-    """Give `parameter` a new array, so that whatever saved the old one keeps it."""
+    """Update `parameter`, unless `trace` or one around it takes over the update or refuses it.
+
+    The Parameter gets a new array, so a tape that has saved the old one is not affected.
+    """
     for each in enclosing(trace):
         if parameter.weight_origin in each.weights:
             raise TypeError(
@@ -245,6 +264,7 @@ def _references(parameter: Parameter) -> int:
     return sys.getrefcount(parameter.primal)
 
 
+# The reference count of an array that only its Parameter holds. It depends on Python's version.
 _ALONE = _references(Parameter(0.0))
 
 

@@ -30,7 +30,7 @@ class Partial:
     """A gradient and its mask, which broadcasts to it; None means that all of it is live."""
 
     __slots__ = ("live", "owned", "value")
-    shape = None  # This never equals an operand's shape, so the fast paths pass it on.
+    shape = None  # This never equals an operand's shape, so a fast path's test of shapes fails.
 
     def __init__(self, value: Array, live: Array | None, owned: bool = False) -> None:
         self.value, self.live = value, live
@@ -39,7 +39,11 @@ class Partial:
 
 @final
 class Scattered:
-    """The gradient of `x[key]`: `value` at `key`, and nothing elsewhere, so it is cheap to add."""
+    """The gradient that `x[key]` gives to `x`: `value` at `key`, and zero elsewhere.
+
+    The zeros are never stored, so it is cheap to add. `indices` has the index arrays, whose places
+    in `key` are marked by `SLOT`, and `live` is the mask of `value`.
+    """
 
     __slots__ = ("indices", "key", "live", "value")
     shape = None
@@ -50,7 +54,7 @@ class Scattered:
         self.value, self.key, self.indices, self.live = value, key, indices, live
 
 
-Gradient: TypeAlias = Array | Partial  # Or a tangent.
+Gradient: TypeAlias = Array | Partial  # Forward mode's tangents have this type too.
 
 
 def select(g: Array, chosen: Array) -> Partial:
@@ -61,7 +65,11 @@ def select(g: Array, chosen: Array) -> Partial:
 
 
 def keep(d: Gradient, live: Array | None) -> Gradient:
-    """`d` with zeros outside `live`, where a rule may have made NaN of zero times infinity."""
+    """`d` with the mask `live`, and with zeros outside that mask.
+
+    `d` must already be zero there, except where a rule has multiplied zero by an infinity or a NaN.
+    So a finite `d` is used as it is. For any other array, use `select`.
+    """
     if live is None:
         return d
     if type(d) is Partial:

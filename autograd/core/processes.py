@@ -23,7 +23,7 @@ class Requester(Protocol):
     def weights(self) -> Collection[Origin]: ...
 
 
-REQUESTING: set[Requester] = set()  # Those that are open, in any thread.
+REQUESTING: set[Requester] = set()  # The open traces that have weights, in every thread.
 _POOLS = frozenset({"multiprocessing", "loky"})
 Receipt = tuple[int, tuple[int, ...]]  # A process id, and the addresses of the Origins there.
 
@@ -37,7 +37,10 @@ def pickling(origins: Collection[Origin]) -> Receipt:
 
 
 def unpickling(receipt: Receipt) -> None:
-    """A fork has its parent's addresses, so they name the same weights here."""
+    """Called for an unpickled value. If another process made it, warn the traces of its weights.
+
+    A forked worker has its parent's addresses, so those in `receipt` name the same weights here.
+    """
     process, addresses = receipt
     if process != os.getpid():
         _tell(addresses)

@@ -11,7 +11,9 @@ from autograd.core.types import Array, NDArray, Shape
 
 
 class Storage(Aliasing):
-    """Values are never changed where anyone else can see them: a write makes a new one.
+    """The `aliasing` of a root Tensor that has been written to, or that has unusual strides.
+
+    Values are never changed where anyone else can see them: a write makes a new one.
 
     To keep a run of writes from copying the array each time, the Tensor is the `sole` holder of
     the array that a write made, until an op takes the whole of it. Then the next write copies.
@@ -49,9 +51,10 @@ class Storage(Aliasing):
 
 
 def strides_of(t: Array) -> tuple[int, ...]:
-    """The strides, in elements, of a plain array, or of the new array that the Tensor `t` is.
+    """The strides, in elements, that `t` would have in plain NumPy code.
 
-    The value under such a Tensor may have gaps and batch axes. NumPy's array has neither.
+    `t` is a plain array, or a Tensor that stands for a newly made array. The primal of that Tensor
+    may have gaps and batch axes, which NumPy's array would not, so only its order of axes is kept.
     """
     value = raw(t)
     steps = tuple([step // value.itemsize for step in value.strides[value.ndim - t.ndim :]])
@@ -72,6 +75,7 @@ def slowest_first(strides: Sequence[int]) -> list[int]:
 
 
 def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
+    """The strides, in elements, of an array without gaps. `order` lists its axes, slowest first."""
     steps, step = [0] * len(shape), 1
     for k in reversed(order):
         steps[k], step = step, step * max(shape[k], 1)

@@ -8,7 +8,8 @@ outer trace, so transforms nest. Inside `f`, in `vmap(grad(f))(xs)`, the argumen
         Tensor(traced_by=the batch, trace_note=None, primal=xs))
 
 An op goes to the innermost trace among its operands. That trace takes its own layer off, applies
-the op to the primals, and wraps the result. Outside every transform, a Tensor is `UNTRACKED`'s.
+the op to the primals, and wraps the result. A Tensor that no transform tracks belongs to the
+outermost trace, `UNTRACKED`.
 """
 
 from __future__ import annotations
@@ -54,7 +55,7 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
     traced_by: Trace
     trace_note: object  # Only its trace reads it, by `note_of`, which gives it a type.
     aliasing: Aliasing | None  # None if the three fields above are always its present value.
-    leaf_hooks: Hooks  # Of an untracked Tensor. It is unset until the first is registered.
+    leaf_hooks: Hooks  # An untracked Tensor's hooks. The slot is unset until one is registered.
 
     def __init__(self, array: ArrayLike) -> None:
         source = _stacked(array) if holds_tensor(array) else clean_array(array)
@@ -86,7 +87,7 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
 
     @property
     def write_count(self) -> int:
-        """The number of writes that its array had had when its fields were last set."""
+        """The number of writes to its root that this Tensor's fields reflect."""
         return 0 if self.aliasing is None else self.aliasing.version
 
     @property
@@ -203,7 +204,7 @@ class Aliasing:
     version = 0  # See `Tensor.write_count`.
 
     def is_current(self) -> bool:
-        """Whether an op may use the Tensor's fields as they are, with no further thought."""
+        """Whether an op may use the Tensor's fields as they are, without calling `settle`."""
         return False
 
     def settle(self, t: Tensor) -> Tensor:
@@ -211,13 +212,14 @@ class Aliasing:
         return t
 
     def root_of(self, t: Tensor) -> Tensor:
-        """The Tensor whose memory NumPy would keep `t` in."""
+        """The Tensor that `t` is a view of, or `t` itself if it is not a view."""
         return t
 
 
 _PYTHON_NUMBER = Aliasing()
 
-# The innermost trace of this thread or task. Ops go by their operands, and do not consult it.
+# The innermost trace of this thread or task. An op finds its trace from its operands, not from this
+# variable, which serves to resolve Parameters and to tell the running traces of events.
 ACTIVE: ContextVar[Trace | None] = ContextVar("autograd_trace", default=None)
 _levels = itertools.count(1)
 
@@ -227,8 +229,8 @@ class Trace:
 
     batched = False  # Whether each primal has a leading axis that its Tensor hides.
     differentiates = False
-    inspects = False  # Whether it must see each op as the user wrote it, so that `jit` steps aside.
-    nan_watch: Trace | None = None  # The trace of `debug_nans`, on itself and on those inside it.
+    inspects = False  # Whether it must see each op as written. Inside it, `jit` runs eagerly.
+    nan_watch: Trace | None = None  # The trace of `debug_nans`, if this is it or runs inside it.
     pending: str | None = None  # A warning from another thread, to be given when the trace closes.
 
     def __init__(self) -> None:
@@ -237,8 +239,9 @@ class Trace:
         self.outer: Trace | None = None
         self.inner: Trace | None = None
         self.weights: dict[Origin, Tensor] = {}  # The Tensor that stands for each requested weight.
-        self.handles: list[HookHandle] = []  # Of the hooks that last as long as this trace runs.
-        self.doubts: dict[Origin, str] = {}  # The warning for a use of a value with that Origin.
+        self.handles: list[HookHandle] = []  # These hooks are removed when the trace closes.
+        # By Origin, the GradientWarning to give if a constant with that Origin is used here.
+        self.doubts: dict[Origin, str] = {}
 
     def __enter__(self) -> Self:
         self.outer = ACTIVE.get()
@@ -274,7 +277,7 @@ class Trace:
         """Whether `x` is a Tensor whose outermost layer is this trace's."""
         return isinstance(x, Tensor) and x.traced_by is self
 
-    # The meaning of its own Tensors.
+    # These methods define what an op, a conversion or a hook does to this trace's own Tensors.
 
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         """Apply `op`. Each Tensor among `args` is current, and this trace's or an outer one's."""
@@ -289,7 +292,10 @@ class Trace:
         return op.on_operands(x, y)
 
     def convert(self, t: Tensor, how: str) -> Array:
-        """The primal of `t`, which is leaving the library by way of `how`. It may refuse."""
+        """The primal of `t`, for the conversion that `how` names, such as "float()".
+
+        A trace raises here if the plain value would lose something, such as a gradient.
+        """
         raise NotImplementedError
 
     def decide(self, t: Tensor) -> Array:
@@ -313,7 +319,10 @@ class Trace:
     # Events in the running function, of which every enclosing trace is told.
 
     def side_effect(self, what: str) -> None:
-        """The function has done something that replaying its ops would not do."""
+        """The function has done something that replaying its ops would not do.
+
+        `what` describes the effect, and becomes `jit`'s reason for running the function eagerly.
+        """
 
     def passed_by(self, values: Sequence[OpArgument], out: Outputs) -> None:
         """An op has run on untracked Tensors alone, which no trace records."""
@@ -321,10 +330,13 @@ class Trace:
             self.outer.passed_by(values, out)
 
     def remarked(self, remark: Remark, result: object) -> None:
-        """A constant with `remark` has been a differentiable operand of `result`."""
+        """`result` was computed from a constant that carries `remark`; see `engine.survivors`."""
 
     def differentiated_kink(self, checked: bool) -> None:
-        """A trace inside has differentiated an op with kinks; see `engine.kinks`."""
+        """A trace inside has differentiated an op with kinks; see `engine.kinks`.
+
+        `checked` says whether that trace also checks its second derivatives at those kinks.
+        """
 
     def made_by_user(self, t: Tensor) -> None:
         """The function has called `Tensor(...)` itself."""
@@ -333,9 +345,13 @@ class Trace:
         """A trace has started inside this one. Only a `nan_watch` is told."""
 
     def accept(self, origins: Origins) -> None:
-        """A value that was computed from weights has arrived as a constant; see `core.origins`."""
+        """Check a constant that was computed from the Parameters `origins`; see `core.origins`.
+
+        Raises:
+            ValueError: If a running trace is taking the gradient of one of those Parameters.
+        """
         innermost = self
-        while innermost.inner is not None:  # a worker thread cannot see the inner ones otherwise
+        while innermost.inner is not None:  # In a worker thread, `ACTIVE` does not have them.
             innermost = innermost.inner
         for trace in enclosing(innermost):
             for origin in origins.intersection(trace.weights):
@@ -448,7 +464,10 @@ def origins_of(t: Tensor) -> Origins:
 
 
 def as_constant(t: Tensor, trace: Trace | None) -> Array:
-    """The current Tensor `t` as the inner `trace` should hold it, safe from writes to `t`."""
+    """The current Tensor `t` as a constant of the inner `trace`, which later writes cannot change.
+
+    An untracked Tensor gives its plain array. Any other gives a new Tensor of its own trace.
+    """
     if t.traced_by is not UNTRACKED:
         return wrap(t.primal, t.traced_by, t.traced_by.held(t, trace))
     if t.trace_note and trace is not None:
@@ -457,7 +476,7 @@ def as_constant(t: Tensor, trace: Trace | None) -> Array:
 
 
 def to_plain(x: Array, how: str) -> NDArray:
-    """The plain array under `x`, if every trace on the way lets it go. `how` is for the refusal."""
+    """The plain array under `x`. Any trace may refuse, with an error that mentions `how`."""
     while isinstance(x, Tensor):
         x = current(x)
         x = x.traced_by.convert(x, how)
@@ -513,7 +532,7 @@ def _stacked(x: Any) -> Array:
 
 
 def doubt(message: str) -> None:
-    """Give a `GradientWarning`. A program would not repeat it, so `jit` will run eagerly."""
+    """Give a `GradientWarning`. A compiled program would not repeat it, so `jit` runs eagerly."""
     for trace in enclosing(ACTIVE.get()):
         trace.side_effect("it gives a GradientWarning")
     warn(message, GradientWarning)

@@ -55,7 +55,10 @@ def open_container(tree: Tree) -> tuple[Keys, Extra, Iterable[Tree]]:
 
 
 def _attributes(tree: Tree, children: dict[Any, Tree]) -> Extra:
-    """What a container holds besides its children. One that mirrors a child is marked so."""
+    """The attributes that a container has besides its children.
+
+    An attribute that is the child of the same name becomes `_CHILD`, and follows the new child.
+    """
     kind = type(tree)
     if kind is dict or kind is list or kind is tuple:
         return None
@@ -165,6 +168,7 @@ def replace(fn: Callable[[Tree], Tree], tree: Tree, _inside: tuple[int, ...] = (
 
 
 def _steps(node: Node) -> list[str]:
+    """The Python syntax that selects each child, such as `.name` or `[0]`."""
     names = getattr(node.kind, "_fields", node.keys if _is_record(node.kind) else None)
     if names is not None:
         return [f".{name}" for name in names]
@@ -208,9 +212,10 @@ def _mismatch(node: Structure, tree: Tree, name: str, model: str) -> ValueError:
 
 
 def flatten_like(structure: Structure, tree: Tree, name: str, model: str) -> list[Tree]:
-    """The leaves of `tree`, called `name`, which must have the structure of `model`.
+    """The leaves of `tree`, which must have the given `structure`.
 
-    None may stand for a leaf, or for a whole subtree.
+    None may stand for a leaf, or for a whole subtree. An error calls the tree `name`, and calls the
+    value that `structure` came from `model`.
     """
     if tree is None:
         return [None] * count(structure)

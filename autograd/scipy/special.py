@@ -1,4 +1,9 @@
-"""`scipy.special`. Its ufuncs take Tensors as they are; its other functions are replaced here."""
+"""`scipy.special`, with derivatives.
+
+SciPy's ufuncs hand Tensors to the library by themselves, and `overloads.scipy.special_ops` has
+their rules. The functions here are not ufuncs, so they are written again in ops. Any other name is
+looked up in SciPy. Such a function takes Tensors, but raises if a gradient needs a missing rule.
+"""
 
 import math
 from typing import Any
@@ -37,7 +42,11 @@ def logsumexp(
     keepdims: bool = False,
     return_sign: bool = False,
 ) -> Array | tuple[Array, Array]:
-    """SciPy's `logsumexp`. Infinite ties share the gradient, and a weight of 0 has one too."""
+    """SciPy's `logsumexp`, with derivatives by `a` and `b`.
+
+    If several elements tie for an infinite maximum, they share the gradient. An element of `b` that
+    is 0 removes its term from the sum, but still gets its own gradient.
+    """
     a = floating(a)
     if b is not None:
         b = as_operand(b)
@@ -49,6 +58,7 @@ def logsumexp(
     if a.size and b is None and not return_sign and a.dtype.kind == "f":
         return logsumexp_ops.logsumexp(a, axes, keepdims)
     b = 1 if b is None else b
+    # The exponents are shifted by the largest one whose weight is not 0, so that none overflows.
     counted = where(b == 0, -np.inf, a.real)
     top = largest(counted, axes, True) if a.size else total(counted, axes, True)
     top = stop_gradient(np.where(np.isfinite(top), top, 0))
@@ -64,7 +74,8 @@ def logsumexp(
 
 def _shifted(x: ArrayLike, axis: int | Axes | None) -> Array:
     """`x` less its maximum along `axis`, so that its exponential cannot overflow."""
-    # The maximum is differentiated too, which keeps the digits of a dominant term's gradient.
+    # The maximum is not treated as a constant. That way the largest element's gradient comes from
+    # the sum of the others' small gradients, not from subtracting two nearly equal numbers.
     x = floating(x)
     return x - np.max(x, axis=axis, keepdims=True)
 

@@ -1,4 +1,4 @@
-"""The one door to CuPy: whatever differs between arrays on the host and on a GPU."""
+"""Hides the differences between arrays on the host and on a GPU. Only this package loads CuPy."""
 
 from . import gaps
 from .arrays import (

@@ -25,25 +25,28 @@ def zeros(shape: Shape, dtype: DTypeLike, like: object) -> NDArray:
 
 
 def without_repeats(x: NDArray) -> NDArray:
-    """A view of `x` in which each axis that it is broadcast along has length one."""
+    """A view of `x` in which each broadcast axis, whose stride is 0, has length one."""
     return x[(*[slice(None) if step else slice(1) for step in x.strides], ...)]
 
 
 def _span(x: NDArray) -> int:
-    """The bytes from the first of the non-empty `x`'s elements in memory to the end of the last."""
+    """The length in bytes of the range of memory that `x` lies in. `x` must not be empty."""
     extents = [(n - 1) * abs(step) for n, step in zip(x.shape, x.strides, strict=True)]
     return int(sum(extents) + x.itemsize)
 
 
 def footprint(x: NDArray) -> int:
-    """The bytes of its own that `x` has. A broadcast or a sliding window has less than `nbytes`."""
+    """The bytes needed to store `x`. For a broadcast or a sliding window, it is below `nbytes`."""
     if x.flags.forc:
         return int(x.nbytes)
     return min(int(without_repeats(x).nbytes), _span(x))
 
 
 def compact_copy(x: NDArray) -> NDArray:
-    """A copy for reading, in `footprint(x)` bytes: it repeats and overlaps where `x` does."""
+    """A copy that takes only about `footprint(x)` bytes.
+
+    Elements that share memory in `x` share it in the copy too, so the copy must not be written to.
+    """
     if not is_array(x) or x.flags.forc:
         return copy(x)
     core = without_repeats(x)
@@ -69,7 +72,7 @@ def copy(x: NDArray) -> NDArray:
 
 
 def read_only(x: NDArray) -> NDArray:
-    """`x` for code that must not change it. CuPy has no such flag, so it gets a copy."""
+    """A read-only view of `x`. CuPy has no read-only flag, so an array on a GPU is copied."""
     if type(x) is not np.ndarray:
         return copy(x) if on_device(x) else x
     guarded = x.view()
@@ -78,7 +81,10 @@ def read_only(x: NDArray) -> NDArray:
 
 
 def snapshot(x: NDArray) -> NDArray:
-    """A copy that repeats along the same axes as `x`, or along all of them if it has one value."""
+    """A copy that is broadcast along the same axes as `x`, to save memory.
+
+    If `x` is on the host and all its elements are the same, the copy stores only one of them.
+    """
     if not x.size:
         return copy(x)
     core = without_repeats(x)
@@ -89,7 +95,7 @@ def snapshot(x: NDArray) -> NDArray:
 
 
 def same_bytes(x: NDArray, y: NDArray) -> bool:
-    """Whether two arrays are the same, to the sign of a zero. On a GPU it waits for the device."""
+    """Whether two arrays are identical bit for bit. On a GPU, the host waits for the answer."""
     if x.shape != y.shape or x.dtype != y.dtype or on_device(x) != on_device(y):
         return False
     if on_device(x):
@@ -133,7 +139,11 @@ def add_at(x: NDArray, key: Any, value: NDArray) -> None:
 
 
 def surely_finite(x: object) -> bool:
-    """True only if `x` is finite and finding out makes nobody wait for a device."""
+    """Whether `x` is known to be finite.
+
+    False may mean unknown. It is the answer for a Tensor, for an array on a GPU, where the host
+    would have to wait, and for a small array whose sum of squares overflows.
+    """
     if not on_host(x):
         return False
     if x.flags.c_contiguous and x.size < 8192:  # Above this, BLAS would wake its threads.
@@ -142,7 +152,7 @@ def surely_finite(x: object) -> bool:
 
 
 def surely_all(mask: NDArray) -> bool:
-    """True only if every element is set and finding out makes nobody wait for a device."""
+    """Whether every element is known to be set. It is False for a Tensor or an array on a GPU."""
     if type(mask) is np.ndarray and mask.size <= 8192 and mask.itemsize == 1:
         return 0 not in mask.tobytes()  # This is quicker than a NumPy call.
     return on_host(mask) and bool(np.count_nonzero(mask) == mask.size)

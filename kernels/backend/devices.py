@@ -97,7 +97,7 @@ def beside(x: NDArray, like: object) -> NDArray:
 
 
 def full_name(device: str) -> str:
-    """What `device_of` would say of an array on `device`, which must exist."""
+    """`device` as "cpu" or "cuda:N", where "cuda" means the current GPU. The device must exist."""
     if device == "cpu":
         return device
     kind, colon, number = str(device).partition(":")
@@ -110,12 +110,12 @@ def full_name(device: str) -> str:
 
 
 def using(device: str) -> AbstractContextManager[object]:
-    """A context in which CuPy works on `device`, a full name, and on its current stream."""
+    """A context in which `device`, a result of `full_name`, is CuPy's current device."""
     return _NOWHERE if device == "cpu" else sys.modules["cupy"].cuda.Device(int(device[5:]))
 
 
 def at(x: object) -> AbstractContextManager[object]:
-    """A context in which CuPy works where `x` is. Without one it works on the current device."""
+    """A context in which the GPU of `x` is CuPy's current device. On the host it does nothing."""
     return _device(x) if on_device(x) else _NOWHERE
 
 

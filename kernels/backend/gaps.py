@@ -1,4 +1,7 @@
-"""NumPy's behaviour on a GPU, where CuPy lacks it or has another. Host arrays go to NumPy."""
+"""Versions of the NumPy functions that CuPy lacks, or in which it behaves differently.
+
+Each gives NumPy's behaviour for arrays on a GPU, and calls NumPy itself for arrays on the host.
+"""
 
 import functools
 import operator
@@ -43,7 +46,10 @@ def _overrides(x: object) -> bool:
 
 
 def _by_way_of_the_host(function: Routine) -> Routine:
-    """For results whose dtype or shape depends on the values, so that there is a wait anyway."""
+    """A version of `function` that copies its operands to the host, and its results back.
+
+    It suits a result whose dtype or shape depends on the values, for which the host waits anyway.
+    """
 
     def fetched(x: object) -> object:
         if isinstance(x, list | tuple):
@@ -67,9 +73,8 @@ roots = _by_way_of_the_host(np.roots)
 
 @_gpu_version_of(np.clip)
 def clip(x: NDArray, low: NDArray, high: NDArray) -> NDArray:
-    dtype = np.result_type(
-        getattr(x, "dtype", type(x)), low, high
-    )  # Here `x` is never a weak scalar.
+    # In `np.clip`, `x` does not promote weakly even if it is a Python number.
+    dtype = np.result_type(getattr(x, "dtype", type(x)), low, high)
     return np.minimum(np.maximum(x, low, dtype=dtype), high, dtype=dtype)
 
 
@@ -94,7 +99,7 @@ def sign(x: NDArray) -> NDArray:
 
 
 def _truncated_division(x: NDArray, y: NDArray) -> tuple[NDArray, NDArray]:
-    """The exact remainder with the sign of `x`, and where that is not the sign of `y`."""
+    """`fmod(x, y)`, and a mask of its nonzero elements whose sign differs from that of `y`."""
     rest = np.fmod(x, y)
     return rest, (rest != 0) & ((rest < 0) != (y < 0))
 
@@ -272,7 +277,7 @@ def pinv(a: NDArray) -> NDArray:
 
 @_gpu_version_of(np.linalg.cholesky)
 def cholesky(a: NDArray) -> NDArray:
-    """NaN for a matrix that is not positive definite. CuPy would return the unfinished factor."""
+    """Give NaN for a matrix that is not positive definite. CuPy's gives an unfinished factor."""
     factor = np.linalg.cholesky(a)
     finished: Any = (factor.diagonal(0, -2, -1).real > 0).all(axis=-1)
     return np.where(finished[..., None, None], factor, factor.dtype.type(np.nan))

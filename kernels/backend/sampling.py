@@ -1,4 +1,9 @@
-"""Notices cheaply that a large array has changed, from a sample of its elements."""
+"""Compares large arrays cheaply, by a sample of their elements. A change elsewhere goes unseen.
+
+There are two uses. With `mark` and `changed`, the tape checks that nobody has written to an array
+that it saved without copying. With `Glimpse` and `agree`, `recompute` checks that two runs on a GPU
+gave the same values, apart from rounding.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -18,7 +23,7 @@ def sample(x: NDArray) -> bytes:
     """The bytes of about a hundred elements, spread over a non-empty array."""
     if type(x) is np.ndarray and 0 in x.strides:
         x = without_repeats(x)
-    step = x.size // _SAMPLES | 1
+    step = x.size // _SAMPLES | 1  # `| 1` makes the step odd, and so never zero.
     if on_device(x):
         return bytes(_device_sample(x).tobytes())
     flat = x.reshape(-1) if x.flags.c_contiguous else x.flat
@@ -26,7 +31,7 @@ def sample(x: NDArray) -> bytes:
 
 
 def _spread(x: NDArray) -> NDArray:
-    """A row with about a hundred of the elements of `x`, which is on the current GPU."""
+    """A vector of about a hundred of the elements of `x`, which must be on the current GPU."""
     if x.flags.c_contiguous or x.flags.f_contiguous:
         flat = (x if x.flags.c_contiguous else x.T).reshape(-1)
         return flat[:: -(x.size // _SAMPLES | 1)].copy()
@@ -35,7 +40,7 @@ def _spread(x: NDArray) -> NDArray:
 
 
 def mark(x: NDArray) -> Mark:
-    """A `sample` for `changed` to look at later. Of an array on a GPU, it stays there."""
+    """A sample of `x` for `changed`. On a GPU it stays there, so that the host need not wait."""
     return _device_sample(x) if on_device(x) else sample(x)
 
 
@@ -45,7 +50,7 @@ def _device_sample(x: NDArray) -> NDArray:
 
 
 def changed(marked: Sequence[tuple[NDArray, Mark]]) -> Iterator[NDArray]:
-    """Those of the arrays that no longer match their marks. It waits once for each GPU."""
+    """The arrays that no longer match their marks. If all match, it waits once for each GPU."""
     groups: dict[str, list[tuple[NDArray, NDArray]]] = {}
     for x, before in marked:
         if not isinstance(before, bytes):
@@ -61,7 +66,11 @@ def changed(marked: Sequence[tuple[NDArray, Mark]]) -> Iterator[NDArray]:
 
 
 class Glimpse:
-    """A sample that stays on its GPU. It equals another by its shape; `agree` reads the values."""
+    """A sample of an array on a GPU, which stays on that GPU.
+
+    `==` compares only the arrays' shapes, dtypes and devices, so it never waits for the GPU.
+    `agree` compares the sampled values.
+    """
 
     def __init__(self, x: NDArray) -> None:
         self.kind = x.shape, x.dtype, device_of(x)
@@ -72,16 +81,22 @@ class Glimpse:
         return isinstance(other, Glimpse) and self.kind == other.kind
 
     def differs(self, other: "Glimpse") -> NDArray:
-        """Atomic additions land in any order, so two runs on a GPU may round differently."""
+        """Whether the two samples differ by more than rounding, as a boolean on the GPU.
+
+        Atomic additions happen in any order, so two runs of one function may round differently.
+        """
         a, b = self.values, other.values
         if a.dtype.kind not in "fc":
             return (a != b).any()
-        scale = np.where(np.isfinite(a), abs(a), 0).max() * math.sqrt(np.finfo(a.dtype).eps)
-        return (~((a == b) | (abs(a - b) <= scale) | (np.isnan(a) & np.isnan(b)))).any()
+        tolerance = np.where(np.isfinite(a), abs(a), 0).max() * math.sqrt(np.finfo(a.dtype).eps)
+        return (~((a == b) | (abs(a - b) <= tolerance) | (np.isnan(a) & np.isnan(b)))).any()
 
 
 def agree(found: Sequence[object], expected: Sequence[object]) -> bool:
-    """Whether two lists are equal, with their `Glimpse`s close. It waits once for each GPU."""
+    """Whether two lists are equal, and each pair of `Glimpse`s in them has nearly the same values.
+
+    The host waits once for each GPU.
+    """
     if found != expected:
         return False
     flags: dict[str, list[NDArray]] = {}

@@ -19,15 +19,18 @@ from typing import NamedTuple
 
 from . import c_source, toolchain
 
-SMALLEST = 64 * 2**10  # In bytes, as are the next two. The C library recycles smaller blocks well.
+# The pool keeps blocks of `SMALLEST` to `LARGEST` bytes, and `LIMIT` bytes in all.
+SMALLEST = 64 * 2**10  # The C library recycles smaller blocks well.
 LARGEST = 32 * 2**20
 LIMIT = 128 * 2**20
 _SET_HANDLER = 304  # The position of `PyDataMem_SetHandler` in NumPy's C API, which is stable.
 
 
 class Pool(NamedTuple):
+    """Switches NumPy between two handlers, which is NEP 49's word for sets of memory functions."""
+
     allocator: contextvars.ContextVar[object]  # The variable in which NumPy finds its handler.
-    handler: object
+    handler: object  # The pool's handler.
     default: object  # NumPy's own handler.
     library: ctypes.CDLL
 
@@ -37,7 +40,7 @@ class Pool(NamedTuple):
             self.allocator.set(self.handler)
 
     def leave(self, before: contextvars.Context) -> None:
-        """Go back to the allocator that the context had `before`."""
+        """Restore the allocator of `before`, a copy of the context that was taken at `enter`."""
         if self.allocator.get() is self.handler:
             self.allocator.set(before.get(self.allocator, self.default))
 
@@ -49,7 +52,7 @@ loaded: Pool | None = None
 
 
 def load() -> None:
-    """Set `loaded`, if there can be a pool here."""
+    """Build the pool and set `loaded`, unless there is no C compiler or AUTOGRAD_NATIVE is 0."""
     global loaded
     if os.environ.get("AUTOGRAD_NATIVE") != "0":
         loaded = _build()
@@ -72,7 +75,8 @@ def _connect(library: ctypes.CDLL) -> Pool:
     set_handler = ctypes.PYFUNCTYPE(obj, pointer)(
         ctypes.cast(api, ctypes.POINTER(pointer))[_SET_HANDLER]
     )
-    # NumPy does not export its variable, but it is the only one that this call sets.
+    # NumPy does not export the ContextVar that holds its handler. Setting the handler in an empty
+    # context reveals the variable as that context's only key, and returns the default handler.
     scratch = contextvars.Context()
     default = scratch.run(set_handler, None)
     (allocator,) = scratch

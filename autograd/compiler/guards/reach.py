@@ -2,7 +2,11 @@
 
 It starts from the function, and follows closure cells, the globals that the bytecode names, items,
 and those attributes that any function on the way names. That is more than one call reads, but never
-less. It happens before the call, so a guard that fails right after it shows an effect.
+less. The search runs before the call, so a guard that fails right after the call shows an effect.
+
+Each object is queued with a `text`, which spells it for messages, and with `paths`, the constant
+subscripts that the code applies to it. For `config["rate"]`, only that one item is guarded. The
+code of a *trusted* library, such as NumPy, is not searched; `purity` says which those are.
 """
 
 import builtins
@@ -40,6 +44,7 @@ _DOTTED: set[Path] = {DOTTED}  # The code only takes attributes of it.
 _TYPE_TESTS = frozenset({"isinstance", "isscalar"})
 _FIELD_WITH_ATTRIBUTE = re.compile(r"\{\w*\.\w")  # It finds a field such as "{0.rate}".
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+# These attributes of a class or an object are never followed or guarded.
 _NEVER_RUN = frozenset(
     """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__ __hash__
     __dataclass_fields__ __dataclass_params__ __orig_bases__ __parameters__ __abstractmethods__
@@ -56,18 +61,23 @@ class Reach:
     """The objects that one call can reach.
 
     Attributes:
-        guards: They hold for as long as replaying a trace of the call is the same as the call.
+        guards: While all of these hold, the traced program does what the function would do.
         generators: The random generators, which the call must not draw from.
         arrays: The plain arrays.
         tensors: The arrays of the untracked Tensors, by id.
         parameters: The ids of the Parameters.
         alive: Every object found. Guards know objects by id, so none may be freed.
+        attributes: The attribute names in the reachable code, each with its subscripts.
+        any_attribute: Whether the code can read attributes that it does not name.
+        runs_hooks: Whether the code may start a backward pass, which runs Parameters' hooks.
+        compares_identities: Whether the code uses `is` or `id`, and so can notice aliases.
+        tests_for_numbers: Whether the code has a type test such as `isinstance(x, float)`.
     """
 
     def __init__(self, fn: Callable[..., object], call: Signature) -> None:
         self.attributes: Uses = {}
         self.names: set[str] = set()  # The globals and strings in the code.
-        self.type_tests: set[str] = set()  # The names in the functions that test types.
+        self.type_tests: set[str] = set()  # Every name used by a function that has a type test.
         self.any_attribute = self.runs_hooks = self.compares_identities = False
         names = {id(x): name for name, x in call.leaves()} if call.objects else {}
         known = None
@@ -108,6 +118,7 @@ class Reach:
         self._found.setdefault(guard.identity, guard)
 
     def _push(self, x: object, text: str, paths: set[Path] = _WHOLE) -> None:
+        """Queue `x` for a visit, unless it is a plain constant or was queued with these `paths`."""
         if type(x) in ATOMS or type(x) is float or x is MISSING:
             return
         if isinstance(x, type):
@@ -127,13 +138,18 @@ class Reach:
             raise Unsafe(f"it can reach too many objects to guard, among them {text:.80}")
 
     def _follow(self, item: Item, paths: set[Path]) -> None:
+        """Guard a variable, item or attribute, and queue the value that it holds."""
         self._watch(item)
         if item.value is np.ndarray or item.value is Tensor:
             self._note_array_type(item.name)
         self._push(item.value, item.text, paths)
 
     def _note_array_type(self, name: object) -> None:
-        """An array type that is not under its own name may be tested for anywhere."""
+        """Note that `np.ndarray` or `Tensor` was found under `name`.
+
+        Type tests are recognised by the names in them. If this name is an alias, any call of
+        `isinstance` may be a test for an array.
+        """
         if name not in purity.ARRAY_TYPES and "isinstance" in self.names:
             self.type_tests.add("ndarray")
 
@@ -280,6 +296,11 @@ class Reach:
                     self._push(found, f"{text}.{name}")
 
     def _class(self, kind: type, constructs: bool, text: str = "") -> None:
+        """Follow the attributes of a class and of its bases.
+
+        Python calls special methods without naming them, so all of those are followed. The
+        constructors are the exception, unless `constructs` says that the code may make an instance.
+        """
         if purity.is_trusted(kind):
             self.runs_hooks |= purity.runs_hooks(kind)
             if text:  # The code names the class, and does not just hold an instance.
@@ -353,6 +374,7 @@ class Reach:
         always: Collection[str] = (),
         skipped: Iterable[str] = (),
     ) -> None:
+        """Follow the attributes in `namespace` that the code names, and those in `always`."""
         if namespace is None:
             return
         named, every = self._named, self.any_attribute
@@ -365,6 +387,7 @@ class Reach:
             self._follow(Attribute(x, name, f"{text}.{name}"), paths)
 
     def _refuse_what_tracing_changes(self, call: Signature) -> None:
+        """Raise `Unsafe` if the code could behave differently when it is traced or compiled."""
         used = self.names.union(self.attributes)
         scalars = any(isinstance(x, np.generic) for x in call.arrays)
         if self.type_tests & {*purity.ARRAY_TYPES, "isscalar"} or (
@@ -372,6 +395,7 @@ class Reach:
         ):
             raise Unsafe("it tests whether a value is an array or a scalar, which tracing changes")
         setters = {"seed", "set_state", "setstate", "bit_generator", "spawn"}
+        # The first two generators are the modules `np.random` and `random`, which are always there.
         if len(self.generators) > 2 and used & setters:
             raise Unsafe("it can set the state of a random generator")
         if {"errstate", "raise"} <= used or "catch_warnings" in used:
@@ -379,7 +403,7 @@ class Reach:
 
 
 def _type_told_by(attribute: str) -> str:
-    """What a Tensor can be told from by asking for `attribute`."""
+    """The type that `hasattr(x, attribute)` tells apart from a Tensor: "ndarray", "float" or ""."""
     if hasattr(Tensor, attribute) != hasattr(np.ndarray, attribute):
         return "ndarray"
     return "float" if hasattr(Tensor, attribute) != hasattr(0.0, attribute) else ""

@@ -1,6 +1,7 @@
 """A guard for each kind of Python state: items, attributes, slots, arrays and code.
 
-See Note [Guards] in `tree`.
+`reach` chooses which of these guards a function needs. `tree` has Note [Guards], and the base class
+that explains their methods. A guard's `text` spells the guarded expression for messages.
 """
 
 import collections
@@ -27,7 +28,7 @@ _SMALL = 1 << 16  # Up to this many bytes, it is quickest to compare an array as
 
 
 class Item(Guard):
-    """`owner[name]`, in a plain dict, list or tuple."""
+    """Guards `owner[name]` in a plain dict, list or tuple. A global is an item of its module."""
 
     def __init__(self, owner: Any, name: Any, text: str = "") -> None:
         self.identity, self.text = (id(owner), name), text
@@ -74,7 +75,7 @@ class Item(Guard):
 
 
 class Attribute(Item):
-    """An entry in the owner's own `__dict__`."""
+    """Guards one entry of the owner's own `__dict__`. Inherited attributes are not looked up."""
 
     def get(self) -> object:
         return self.owner.__dict__.get(self.name, MISSING)
@@ -93,7 +94,7 @@ class Attribute(Item):
 
 
 class Slot(Attribute):
-    """A slot, or a cell's contents."""
+    """Guards an attribute that is declared in `__slots__`, or the contents of a closure cell."""
 
     def get(self) -> object:
         try:
@@ -125,7 +126,11 @@ def attributes_of(x: object) -> list[Item]:
 
 
 class Names(Guard):
-    """An object's class, and which of the attributes `named` it has. None names them all."""
+    """Guards an object's class, and which attributes it has, but not their values.
+
+    Only the attributes in `named` count, which are those that the reachable code mentions. If
+    `named` is None, every attribute counts.
+    """
 
     def __init__(self, owner: object, named: frozenset[str] | None, text: str) -> None:
         self.identity, self.text = (id(owner), Names, named), f"the set of attributes of {text}"
@@ -152,6 +157,7 @@ class Names(Guard):
         return source.fill(test, self.owner, self.kind, absent)
 
     def _gained(self) -> list[Attribute]:
+        """The attributes that have been added to the owner since `remember`."""
         return [Attribute(self.owner, name) for name in vars(self.owner).keys() - self.before]
 
     def repair(self, plain: Convert) -> None:
@@ -164,7 +170,10 @@ class Names(Guard):
 
 
 class Items(Guard):
-    """The items of a collection. They are read by its built-in base, so no user's code runs."""
+    """Guards all the items of a collection.
+
+    They are read with the methods of its built-in base class, so a subclass's code never runs.
+    """
 
     def __init__(self, owner: object, text: str = "") -> None:
         self.identity, self.text, self.owner = (id(owner), Items), text, owner
@@ -172,7 +181,7 @@ class Items(Guard):
         self.is_mapping = self.base in _MAPPINGS
 
     def pairs(self) -> list[tuple[object, object]]:
-        """Each item, after its key or its index."""
+        """The pairs `(key, value)` of a mapping, or `(index, item)` of any other collection."""
         if self.is_mapping:
             return list(self.base.items(self.owner))
         return list(enumerate(self._flat()))
@@ -210,21 +219,21 @@ class Items(Guard):
     def restore(self) -> None:
         if hasattr(self.base, "clear"):
             self.base.clear(self.owner)
-            half = len(self.before) // 2
+            half = len(self.before) // 2  # For a mapping, `before` has the keys and then values.
             pairs = zip(self.before[:half], self.before[half:], strict=False)
             fill = getattr(self.base, "update", None) or self.base.extend
             fill(self.owner, pairs if self.is_mapping else self.before)
 
 
 class _Bytes:
-    """The key of an array. Two keys are equal if their arrays have the same bytes."""
+    """The `key` of a `Contents` guard. Two are equal if their arrays have the same bytes."""
 
     def __init__(self, array: NDArray) -> None:
         self.array = array
 
     def __hash__(self) -> int:
         x = self.array
-        # Comparing the arrays waits for the GPU once, and hashing would wait again.
+        # `__eq__` already waits for the GPU. Hashing the values would make the host wait twice.
         if backend.on_device(x):
             return hash(x.shape)
         return hash(x.tobytes() if x.nbytes <= 4096 else backend.sample(x))
@@ -234,7 +243,7 @@ class _Bytes:
 
 
 class Contents(Guard):
-    """The values in an array, or in an untracked Tensor."""
+    """Guards the values in an array or an untracked Tensor, by comparing them with a copy."""
 
     def __init__(self, owner: Array, text: str) -> None:
         self.identity, self.text, self.owner = (id(owner), Contents), text, owner
@@ -264,7 +273,11 @@ class Contents(Guard):
 
 
 class Weight(Guard):
-    """Everything about a Parameter except its values. Its hooks count only `with_hooks`."""
+    """Guards a Parameter's name, shape, dtype, device and `requires_grad`.
+
+    Its values need no guard, because they are an input of the program. Its hooks are guarded only
+    if `with_hooks` is set, which means that the function may start a backward pass.
+    """
 
     def __init__(self, owner: Parameter, with_hooks: bool, text: str) -> None:
         self.identity = id(owner), Weight, with_hooks
@@ -296,7 +309,7 @@ class Weight(Guard):
 
 
 class Definition(Guard):
-    """A function's code and defaults, which a reloader may replace."""
+    """Guards a function's code and defaults, which a tool such as autoreload replaces in place."""
 
     def __init__(self, owner: types.FunctionType) -> None:
         self.identity, self.text = (id(owner), Definition), f"the code of {owner.__qualname__}"

@@ -48,7 +48,7 @@ def back_propagate(
     root.backward(seeds, sums)
     for checkpoint in tape.checkpoints:
         sums[checkpoint] = True  # This stands in for a gradient, so that the node runs.
-    entry: Any  # A GradMeta. Its node tells which kind, with no type test to pay for.
+    entry: Any  # A GradMeta or a FuncVariable. Its `node` tells which, faster than `isinstance`.
     for entry in _each_on_its_device(tape, sums) if tape.on_gpu else reversed(tape.variables):
         g = take(entry, None)
         if g is None:
@@ -60,7 +60,7 @@ def back_propagate(
             g = run_hooks(hooks[entry], tape.lanes.merged([g])[0], entry)
         if node is LEAF:
             results[entry] = g
-        elif node is OUTPUT:
+        elif node is OUTPUT:  # The call that made this output gets a list with a gradient for each.
             variable = entry.variable
             sums.setdefault(variable, [None] * variable.shape[0])[entry.index] = g
         else:

@@ -62,8 +62,9 @@ class FuncBackwardNode(BackwardNode):
                 continue
             if live is not None and not rule.handles_live:
                 d = _masked(op, rule, d, live, residuals)
-            # A rule may return `value` itself, which other operands get too. With several
-            # outputs or a `Joint`, any result may be such a shared array.
+            # The last argument is an array that `accumulate` must not write to. A rule may return
+            # `value` itself, which other operands get too. With several outputs or a `Joint`, any
+            # result may be such a shared array.
             accumulate(sums, meta, d, d if start is not None or type(g) is list else value)
 
     def _wanted(self, start: int) -> list[bool]:

@@ -47,7 +47,8 @@ class Tape(Differentiating[GradMeta]):
         super().__init__()
         self.variables: list[GradMeta] = []  # In order of creation, which is a topological order.
         self.hooks: dict[GradMeta, list[Hooks]] = {}
-        # The variables of `recompute`, which every pass runs even though no gradient reaches them.
+        # The variables that `recompute` adds. Every backward pass runs their nodes, even though no
+        # gradient reaches them.
         self.checkpoints: list[GradMeta] = []
         # The saved plain arrays that were too large to copy, each with a sample of its elements.
         self.uncopied: list[tuple[NDArray, NDArray | bytes]] = []
@@ -65,6 +66,7 @@ class Tape(Differentiating[GradMeta]):
         return self.wrap(self.protect(value), variable)
 
     def process_smooth(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+        """Run `op` on the primals and record it. The base class has already dealt with kinks."""
         primals = [x.primal if isinstance(x, Tensor) and x.traced_by is self else x for x in args]
         if op.opaque and not op.constant:
             return self.record(*callback_node(self.protect, args, primals, self._inputs(op, args)))
@@ -170,7 +172,10 @@ class Tape(Differentiating[GradMeta]):
         return needed
 
     def mark_sources(self, leaves: Sequence[GradMeta | None]) -> None:
-        """Store on each variable which of `leaves` it depends on, for use after `release`."""
+        """Store on each variable a bit mask of the `leaves` that it depends on.
+
+        `inputs_of` needs this for a Tensor that outlives the call, when the graph has been freed.
+        """
         bits = {leaf: 1 << k for k, leaf in enumerate(leaves)}
         for entry in self.variables:
             node, sources = entry.variable.node, bits.get(entry, 0)

@@ -47,11 +47,11 @@ def _marker() -> BackwardNode:
 
 
 LEAF = _marker()  # The node of an input of the function: the gradient ends here.
-OUTPUT = _marker()  # The node of one of several outputs: the gradient goes on to their variable.
+OUTPUT = _marker()  # The node of one of a call's outputs: the gradient goes on to that call.
 
 
 class GradMeta(ArrayType):
-    """The note on a tracked Tensor: the `FuncVariable` that made it, and which output it is."""
+    """Each tracked Tensor carries one. It names the call that made it, and which output it is."""
 
     __slots__ = ("index", "sources", "variable")
     sources: int  # A bit for each leaf that it depends on; see `Tape.mark_sources`.
@@ -90,7 +90,9 @@ Gradients: TypeAlias = dict[GradMeta, Gradient]  # A missing entry is zero.
 
 
 class GradientSums(dict[GradMeta, Any]):
-    """The sums of one backward pass so far, each in the form that its node's `backward` takes.
+    """The gradient that each variable has accumulated so far in one backward pass.
+
+    Each sum has the form that the `backward` method of the variable's node takes.
 
     A value of low precision that is used many times gets its sum in a wider dtype. Otherwise the
     later terms would be rounded away: 2048 + 1 is 2048 in float16.

@@ -1,4 +1,8 @@
-"""Linear systems, inverses and the Cholesky factor, with helpers for the triangles of a matrix."""
+"""Linear systems, inverses and the Cholesky factor, with helpers for the triangles of a matrix.
+
+Each op works on a stack of matrices, and `swap` transposes each matrix. In a rule, `g` is the
+result's gradient, `t` is an operand's tangent, and `live` is the mask of Note [Masks].
+"""
 
 from collections.abc import Sequence
 
@@ -25,7 +29,10 @@ def adjoint(x: Array) -> Array:
 
 
 def triangle(x: Array, diagonal: float) -> Array:
-    """Weights for the matrices in `x`: one below the diagonal, `diagonal` on it, zero above."""
+    """A constant matrix with ones below the diagonal, `diagonal` on it, and zeros above it.
+
+    Only the size, precision and device of the matrices in `x` are used.
+    """
     n, dtype = x.shape[-1], np.finfo(x.dtype).dtype
     weights = np.tri(n, dtype=dtype)
     np.fill_diagonal(weights, diagonal)
@@ -49,13 +56,19 @@ def hermitian(x: Array, upper: bool = False) -> Array:
 
 
 def fold(d: Array, upper: bool = False) -> Gradient:
-    """The transpose of `hermitian`: NumPy reads one triangle, so the whole gradient goes there."""
+    """The reverse rule of `hermitian`, which folds the gradient `d` onto one triangle.
+
+    NumPy reads only that triangle of a Hermitian operand, so the other one counts as discarded.
+    """
     half = triangle(d, 0.5).T if upper else triangle(d, 0.5)
     return keep((d + adjoint(d)) * half, half > 0)
 
 
 def up_to_last(used: Array) -> Array:
-    """A mask of one row, which is set up to the last position where the vector `used` is set."""
+    """The mask `used`, with every position before its last set one also set, as a row.
+
+    For example, `[0, 1, 0]` gives `[[1, 1, 0]]`.
+    """
     later = constant(np.tri(used.shape[-1], dtype=bool), used)
     return any_along(used[..., None] & later, -2)
 
@@ -119,7 +132,8 @@ def _triangular_right_vjp(g: Array, x: Array, forms: str) -> Array:
     return triangular_product(swap(x), g, _TRANSPOSED_FORM[forms[0]] + forms[2] + forms[1])
 
 
-# The kernel's docstring explains `forms`.
+# This is `x @ y`. `forms` has a letter each for `x`, `y` and the result, which says what part of it
+# is kept: "L" for the lower triangle, "U" for the upper, and "G" for the whole matrix.
 triangular_product: Op = stacked(
     "triangular_product",
     linalg.triangular.product,
@@ -149,8 +163,11 @@ def _cholesky_vjp(g: Array, out: Array, live: Array | None) -> Gradient:
         live, last = live & constant(np.tri(out.shape[-1], dtype=bool), out), out.ndim - 1
         rows = swap(up_to_last(any_along(live, -2, keepdims=False)))
         if not backend.surely_all(rows):
+            # The unused elements may be NaN, so those of the identity matrix take their place.
             used = rows | flipped(cummax(flipped(live, last), last), last)
             return keep(_cholesky_vjp(g, np.where(used, out, identity(out)), None), used)
+    # For a real factor L, this is `inv(L).T @ P(L.T @ g) @ inv(L)`, folded onto the lower triangle.
+    # P keeps the lower triangle and halves the diagonal.
     inverse = invert_lower(out)
     inner = triangular_product(swap(out), g, "ULL") * triangle(out, 0.5)
     inner = triangular_product(inner, conj(inverse), "LLL")
@@ -160,7 +177,8 @@ def _cholesky_vjp(g: Array, out: Array, live: Array | None) -> Gradient:
 def _cholesky_jvp(t: Array, out: Array) -> Array:
     if is_clean(out):
         return _finite_cholesky_jvp(t, out)
-    # The products would carry a NaN to elements that do not depend on it, so it is set aside.
+    # The products would carry a NaN in the factor to elements that do not depend on it. So each NaN
+    # is replaced by the identity's element, and is put back in the result.
     lost = np.isnan(out)
     d = _finite_cholesky_jvp(np.where(lost, 0, t), np.where(lost, identity(out), out))
     return np.where(lost, np.nan, d)

@@ -31,11 +31,12 @@ def _joined(*parts: Array, shape: Shape) -> Array:
 def _slopes(x: Array, xp: Array, fp: Array, after: Array) -> Array:
     """The slope at each point. `after` holds the index of the first knot beyond each point.
 
-    On a knot, it is the value closest to zero between the slopes of the two sides. Beyond the
-    first and last knots, it is zero.
+    A knot is a kink. There the slope is the smaller in magnitude of the two one-sided slopes, or
+    zero if their signs differ. Beyond the first and last knots, the slope is zero.
     """
-    inner = (along(fp, 0, 1) - along(fp, 0, 0, -1)) / (along(xp, 0, 1) - along(xp, 0, 0, -1))
-    table = padded(padded(inner, 0, 0), 0, 0, at_end=True)
+    # This is `diff(fp) / diff(xp)`, with a zero added at each end.
+    segments = (along(fp, 0, 1) - along(fp, 0, 0, -1)) / (along(xp, 0, 1) - along(xp, 0, 0, -1))
+    table = padded(padded(segments, 0, 0), 0, 0, at_end=True)
     left, right = _at(table, searchsorted(xp, x, "left")), _at(table, after)
     smaller = np.where(abs(left) < abs(right), left, right)
     turns = np.sign(left) * np.sign(right) < 0
@@ -45,6 +46,11 @@ def _slopes(x: Array, xp: Array, fp: Array, after: Array) -> Array:
 def _interp_vjp(
     g: Array, x: Array, xp: Array, fp: Array, live: Array | None, wanted: Sequence[bool]
 ) -> tuple[Gradient | None, Scattered | None, Scattered | None]:
+    """The gradients of `x`, `xp` and `fp`.
+
+    Each point depends on the knots on its two sides, in proportion to its `shares`. Moving both
+    knots to the right equals moving the point to the left, so `xp` gets the shares of `-by_x`.
+    """
     after = searchsorted(xp, x, "right")
     within = np.logical_not((x < getitem(xp, (0,))) | (x > getitem(xp, (-1,))))
     within = within if live is None else within & live
@@ -63,6 +69,7 @@ def _interp_vjp(
         parts = np.where(masks, _joined(d * shares[0], d * shares[1], shape=x.shape), 0)
         return Scattered(parts, (SLOT,), [_joined(*ends, shape=x.shape)], masks)
 
+    # Every live point contributes to `fp`. `between | True` is a mask with all elements set.
     return (
         keep(by_x, within) if by_x is not None and wanted[0] else None,
         to_knots(-by_x, within) if by_x is not None and wanted[1] else None,

@@ -1,4 +1,9 @@
-"""Functions that add, drop, move or reverse axes. They give views, as in NumPy."""
+"""Functions that add, drop, move or reverse axes. They give views wherever NumPy's do.
+
+`views.view(op, a, ...)` applies an op and keeps its result linked to `a`, so that each sees writes
+to the other. A bare op gives an independent value. Many functions here first call NumPy's own on
+`shape_only(a)`, an array without memory, to check the arguments and find the result's shape.
+"""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -37,6 +42,7 @@ def ravel(a: ArrayLike, order: Order = "C") -> Array:
         a = transpose(a)
     if is_contiguous(a, "C"):
         return views.view(ops.reshape, a, (a.size,))
+    # NumPy copies an array that is not contiguous, so this result is not a view.
     return ops.reshape(a, (a.size,)) if a.ndim > 1 else ops.clone(a)
 
 
@@ -163,5 +169,5 @@ def sliding_window_view(
 
 
 def sliced(a: Array, axis: int, start: int | None, stop: int | None) -> Array:
-    """A slice of `a` along one axis. It is for reading only, and is not a view."""
+    """A slice of `a` along one axis. Do not write to it: it is not linked to `a` as a view is."""
     return getitem(a, (*(ALL,) * axis, slice(start, stop)))

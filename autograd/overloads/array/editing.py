@@ -29,7 +29,8 @@ def roll(a: ArrayLike, shift: ArrayLike, axis: AxisLike | None = None) -> Array:
     axes = normalize_axis_tuple(axis, a.ndim, None, True)
     if holds_tensor(shift):
         shift = as_array(shift)
-        if shift.ndim < 2:  # The shifts may be batched, so their values are not read.
+        # Under `vmap` each example may have its own shift, so the indices are computed with ops.
+        if shift.ndim < 2:
             for k, by in zip(*broadcast_arrays(list(axes), converted(shift, np.intp)), strict=True):
                 a = gather(a, (constant(np.arange(a.shape[k]), by) - by) % max(a.shape[k], 1), k)
             return a
@@ -50,6 +51,7 @@ def delete(arr: ArrayLike, obj: ArrayLike | slice, axis: int | None = None) -> A
     arr, axis = with_axis(as_array(arr), axis)
     obj = known(obj)
     kept = np.delete(np.arange(arr.shape[axis]), obj)
+    # Both branches give the same values. They differ in memory order, as NumPy's results do.
     if isinstance(obj, slice) or np.size(obj) == 1:
         return laid_out_like(gather(arr, kept, axis), arr)
     return indexing.get(arr, (*(ALL,) * axis, kept))
@@ -61,8 +63,8 @@ def insert(
 ) -> Array:
     arr, axis = with_axis(as_array(arr), axis)
     values = converted(as_array(values), arr.dtype)
-    # NumPy's rules for aligning the values are intricate. It is therefore asked to insert their
-    # positions among those of `arr`, and the elements are gathered from the result.
+    # NumPy's rules for aligning the values are intricate, so `np.insert` itself is run on indices:
+    # `old` and `new` number the elements of `both`. Its result says where each output comes from.
     old = np.arange(arr.size).reshape(arr.shape)
     new = np.arange(arr.size, arr.size + values.size).reshape(values.shape)
     both = ops.concatenate(0, flat(arr), flat(values))
@@ -76,8 +78,9 @@ def trim_zeros(filt: ArrayLike, trim: str = "fb", axis: AxisLike | None = None) 
         raise ValueError(f"unexpected character(s) in `trim`: {trim!r}")
     axes = range(filt.ndim) if axis is None else normalize_axis_tuple(axis, filt.ndim)
     key = [ALL] * filt.ndim
-    found = decided(filt != 0).nonzero() if filt.ndim else ()
+    found = decided(filt != 0).nonzero() if filt.ndim else ()  # By axis, the nonzeros' indices.
     for k in axes:
         start, stop = (int(found[k].min()), int(found[k].max()) + 1) if found[k].size else (0, 0)
+        # If every element is zero, `stop` is 0 and the result is empty, whichever side is trimmed.
         key[k] = slice(start if "f" in sides else 0, stop if "b" in sides or not stop else None)
     return indexing.get(filt, tuple(key)) if axes else filt

@@ -43,7 +43,11 @@ def dispersion(
     mean: ArrayLike | None = NO_VALUE,
     correction: float = NO_VALUE,
 ) -> Array:
-    """`np.var`, `np.std`, `np.nanvar` or `np.nanstd`, as the first two arguments choose."""
+    """The shared body of `np.var`, `np.std`, `np.nanvar` and `np.nanstd`.
+
+    `takes_root` gives the standard deviation in place of the variance, and `skips_nan` leaves out
+    the elements that are NaN. The other arguments are NumPy's.
+    """
     if correction is not NO_VALUE:
         if ddof != 0:
             raise ValueError("ddof and correction can't be provided simultaneously.")
@@ -64,6 +68,7 @@ def dispersion(
             a, mean = stop_gradient(a), stop_gradient(mean)
     deviations = masked(a - as_operand(mean), where, 0)
     freedom: Array | float = count_of(a, axes, keepdims, where) - ddof
+    # With a mask, the degrees of freedom are an array that may be traced, so an op must test them.
     if type(freedom) not in (int, float) or freedom <= 0:
         deviations = complain(deviations, freedom <= 0, *_NO_FREEDOM)
         freedom = np.where(freedom <= 0, np.nan if skips_nan else 0, freedom)[()]
@@ -74,8 +79,8 @@ def dispersion(
         return into(cast(total / freedom, total.dtype), out)
     if dtype is not None and np.dtype(dtype).kind == "f" and deviations.dtype.kind == "f":
         deviations = converted(deviations, dtype)
-    # Unlike a square root, the norm has a subgradient at 0. With `keepdims` it sums pairwise, as
-    # NumPy's `std` does.
+    # The square root of the variance has an infinite slope at 0, whereas the norm has a subgradient
+    # there. The norm is taken with `keepdims`, because it then sums pairwise as NumPy's `std` does.
     length = norm(deviations, axes, True, 2)
     if not keepdims:
         length = reshape(length, tuple(n for k, n in enumerate(a.shape) if k not in axes))
@@ -83,7 +88,10 @@ def dispersion(
 
 
 def where_not_nan(a: Array, where: ArrayLike, dtype: DTypeLike | None, out: Out) -> Array:
-    """The mask `where`, without the NaN of `a`. `dtype` and `out` must be able to hold NaN."""
+    """The mask `where`, cleared wherever `a` is NaN.
+
+    As in NumPy, it is a TypeError if `dtype` or `out` is given and cannot hold a NaN.
+    """
     for name, given in (("dtype", dtype), ("out", getattr(out, "dtype", None))):
         if given is not None and np.dtype(given).kind not in "fc":
             raise TypeError(f"If a is inexact, then {name} must be inexact")
@@ -95,7 +103,10 @@ implements(np.std)(functools.partial(dispersion, True, False))
 
 
 def weights_for(a: Array, weights: ArrayLike, axes: Axes | None) -> Array:
-    """`weights`, which may have only the `axes` of `a`, in a shape that broadcasts to it."""
+    """`weights` in a shape that broadcasts against `a`.
+
+    The given weights must have either the shape of `a`, or the lengths of its `axes` in that order.
+    """
     weights = constant_beside(as_array(weights), a)
     if weights.shape == a.shape:
         return weights
@@ -125,6 +136,7 @@ def average(
         scale = filled((), a.size / result.size, result.dtype, a)
     else:
         weights = weights_for(a, weights, axes)
+        # Integers and booleans are averaged in at least float64.
         dtype = np.result_type(a.dtype, weights.dtype, *["f8"] * (a.dtype.kind not in "fc"))
         weights = converted(weights, dtype)
         scale = reductions.sum(weights, axes, keepdims=keepdims)
