@@ -1,13 +1,13 @@
 """The methods and properties that a Tensor has in common with an ndarray."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Generic, Literal, NoReturn, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, Literal, NoReturn, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.overloading import METHODS
-from autograd.core.types import Array, Shape
+from autograd.core.types import Array, Generic, Shape
 
 TensorT = TypeVar("TensorT")  # It is always `Tensor`, which is built on this module.
 Order: TypeAlias = Literal["K", "A", "C", "F"] | None

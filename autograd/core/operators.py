@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from types import ModuleType
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy import (
@@ -35,7 +35,7 @@ from numpy.typing import ArrayLike
 
 from autograd.core.op import Op
 from autograd.core.overloading import FUNCTIONS, METHODS, UFUNCS
-from autograd.core.types import Array
+from autograd.core.types import Array, Generic
 from autograd.kernels import backend
 
 TensorT = TypeVar("TensorT")  # It is always `Tensor`, which is built on this module.

@@ -32,6 +32,18 @@ if TYPE_CHECKING:
 else:
     ArrayBase = object
 
+# Tensor's bases are generic for type checkers alone. Otherwise a user's subclass could not list
+# `typing.Generic` before Tensor.
+if TYPE_CHECKING:
+    from typing import Generic as Generic
+else:
+
+    class Generic:
+        __slots__ = ()
+
+        def __class_getitem__(cls, parameters: object) -> type:
+            return cls
+
 
 class Shaped(Protocol):
     """An array, an `ArrayType` or a value of the IR."""

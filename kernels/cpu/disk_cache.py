@@ -38,8 +38,11 @@ def directory() -> Path:
     return path
 
 
-def fetch(key: str, build: Callable[[], bytes], load: Callable[[str], T]) -> T:
-    """Load the entry for `key`, after building it if it is missing or damaged."""
+def fetch(key: str, build: Callable[[], bytes], load: Callable[[str], T], quiet: bool = False) -> T:
+    """Load the entry for `key`, after building it if it is missing or damaged.
+
+    Unless it is `quiet`, it warns if the entry cannot be stored for later processes.
+    """
     with contextlib.suppress(OSError):
         path = directory() / f"{_PREFIX}{key}.so"
         stored = path.read_bytes()
@@ -53,10 +56,11 @@ def fetch(key: str, build: Callable[[], bytes], load: Callable[[str], T]) -> T:
     except OSError as error:
         with tempfile.TemporaryDirectory(prefix="autograd-") as private:
             loaded = _store(Path(private), key, library, load)
-        notices.once(
-            f"autograd cannot use its kernel cache ({error}), so each process compiles anew: "
-            "set AUTOGRAD_CACHE_DIR to a directory that only you can write to"
-        )
+        if not quiet:
+            notices.once(
+                f"autograd cannot use its kernel cache ({error}), so each process compiles anew: "
+                "set AUTOGRAD_CACHE_DIR to a directory that only you can write to"
+            )
         return loaded
 
 

@@ -62,7 +62,7 @@ def load() -> None:
 def _build() -> Pool | None:
     sizes = f"#define SMALLEST {SMALLEST}\n#define LARGEST {LARGEST}\n#define LIMIT {LIMIT}\n"
     with contextlib.suppress(toolchain.Unavailable):
-        return _connect(toolchain.load(sizes + c_source.resource("pool.c")))
+        return _connect(toolchain.load(sizes + c_source.resource("pool.c"), quiet=True))
     return None
 
 

@@ -58,14 +58,14 @@ def processor() -> str:
     return str([platform.machine(), platform.system(), [x for x in first if x.startswith(wanted)]])
 
 
-def load(source: str, *extras: Sequence[str]) -> ctypes.CDLL:
+def load(source: str, *extras: Sequence[str], quiet: bool = False) -> ctypes.CDLL:
     """The library made from `source`, with the first list of extra arguments that works."""
     command = _compiler()
     status = os.stat(command[0])
     identity = (source, extras, command, status.st_size, status.st_mtime_ns, _FLAGS, processor())
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:40]
     try:
-        return disk_cache.fetch(key, lambda: _compile(command, source, extras), ctypes.CDLL)
+        return disk_cache.fetch(key, lambda: _compile(command, source, extras), ctypes.CDLL, quiet)
     except OSError as error:
         raise Unavailable(
             f"compiled code cannot be stored or loaded ({error}): set AUTOGRAD_CACHE_DIR to a "

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import typing
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -82,3 +83,13 @@ def test_what_a_worker_thread_makes_from_a_weight_is_refused():
             with pytest.raises(ValueError, match="another thread"):
                 ag.grad(lambda x, work=work: np.sum(x * pool.submit(work, x).result()), 0, w)(1.0)
         assert ag.grad(lambda x: pool.submit(lambda: x * x).result())(3.0) == 6
+
+
+def test_a_subclass_may_be_generic():
+    T = typing.TypeVar("T")
+
+    class Tagged(typing.Generic[T], ag.Parameter):
+        pass
+
+    w = Tagged[int]([1.0, 2.0])
+    np.testing.assert_array_equal(ag.grad(lambda: (w * w).sum(), None, w)(), [2, 4])

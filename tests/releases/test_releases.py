@@ -9,6 +9,7 @@ import types
 import numpy as np
 import pytest
 
+from autograd.core.tensor import Tensor
 from tests.releases.stored import HERE, IMAGES, OPTIMISERS, Net, keyword_arguments, train
 
 FACTS = {path.parent.name: json.loads(path.read_text()) for path in HERE.glob("*/facts.json")}
@@ -52,3 +53,8 @@ def test_training_resumes_from_its_pickles(release, kind, monkeypatch):
     model, optimiser, tensor = pickle.loads((HERE / release / f"{kind}.pickle").read_bytes())
     np.testing.assert_allclose(train(model, optimiser), FACTS[release]["losses"][kind], rtol=1e-4)
     np.testing.assert_array_equal(tensor.data, IMAGES)
+
+
+@pytest.mark.parametrize("name", ["reshape", "clone", "astype"])
+def test_a_method_that_the_first_release_pickled_loads(name):
+    assert pickle.loads(f"cautograd.numpy._methods\n{name}\n.".encode()) is getattr(Tensor, name)

@@ -203,3 +203,9 @@ def test_ends_with_its_block_and_stays_in_its_thread():
 def test_refuses_to_start_inside_a_transform():
     with pytest.raises(RuntimeError, match="around the outermost call"):
         ag.grad(ag.debug_nans()(np.sum))(X)
+
+
+def test_a_ufunc_of_scipy_goes_by_its_public_name():
+    special = pytest.importorskip("scipy.special")
+    with ag.debug_nans(), pytest.raises(FloatingPointError, match=r"\.logit\b.* made nan"):
+        ag.grad(special.logit)(2.0)

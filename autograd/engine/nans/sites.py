@@ -19,7 +19,7 @@ _MACHINERY = tuple(
     os.path.join(PACKAGE_FOLDER, name, "") for name in ("core", "ops", "engine", "compiler")
 )
 _OVERLOADS = ("autograd.overloads", "autograd.numpy")
-_PROTOCOL = Operators.__array_function__.__code__
+_PROTOCOLS = (Operators.__array_function__.__code__, Operators.__array_ufunc__.__code__)
 
 
 class Site(NamedTuple):
@@ -72,7 +72,7 @@ def site_of(op: Op, args: Sequence[OpArgument]) -> Site:
             op, args = frame.f_locals["op"], frame.f_locals["primals"]
             rules = ("tangent", *rules)
         below_transform = below_transform and not code.co_filename.startswith(_TRANSFORMS)
-        if below_transform and (code is _PROTOCOL or not code.co_filename.startswith(_MACHINERY)):
+        if below_transform and (code in _PROTOCOLS or not code.co_filename.startswith(_MACHINERY)):
             function = _function_of(frame) or function
         frame = frame.f_back
     name = op.label(args)
@@ -85,8 +85,8 @@ def site_of(op: Op, args: Sequence[OpArgument]) -> Site:
 def _function_of(frame: FrameType) -> str | None:
     """The public name of the library's or NumPy's function that runs in `frame`, if it has one."""
     name = frame.f_code.co_qualname
-    if name in ("Operators.__array_function__", "array_function", "array_ufunc"):
-        called = frame.f_locals["ufunc" if name == "array_ufunc" else "function"]
+    if frame.f_code in _PROTOCOLS or name in ("array_function", "array_ufunc"):
+        called = frame.f_locals["ufunc" if "array_ufunc" in name else "function"]
         method = frame.f_locals.get("method", "__call__")
         module = getattr(called, "__module__", None) or "ufunc"
         return f"{module}.{called.__name__}" + ("" if method == "__call__" else f".{method}")

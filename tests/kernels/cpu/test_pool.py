@@ -1,4 +1,8 @@
+import os
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,3 +80,15 @@ def test_threads_get_right_gradients(pool):
     for thread in threads:
         thread.join()
     assert right == [True] * 80
+
+
+def test_an_unusable_cache_gives_no_warning(tmp_path):
+    tmp_path.chmod(0o777)
+    script = """if True:
+        import numpy as np, autograd as ag
+        ag.grad(lambda x: np.sin(x).sum())(np.ones(10_000))
+        assert ag.kernels.cpu.pool.loaded is not None
+    """
+    environment = {**os.environ, "AUTOGRAD_NATIVE": "1", "AUTOGRAD_CACHE_DIR": str(tmp_path)}
+    root = Path(ag.__file__).parents[1]
+    subprocess.run([sys.executable, "-Werror", "-c", script], env=environment, cwd=root, check=True)
