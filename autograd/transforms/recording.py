@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from time import perf_counter
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from autograd.transforms.inputs import Inputs
 from autograd.transforms.results import final_derivative, flatten_output, released, split_aux
 from autograd.transforms.selection import Selection
 from autograd.transforms.types import Function
+
+_QUICK = 2e-4  # Seconds. A shorter run would gain less from `cpu.pool` than asking costs it.
 
 
 class Recording:
@@ -42,11 +45,15 @@ class Recording:
         has_aux: bool,
     ) -> None:
         self.tape = tape = FastTape()
-        references = sys.getrefcount(tape)
+        references, start = sys.getrefcount(tape), perf_counter()
         try:
             with tape:
                 self._record(fn, selection, args, kwargs, has_aux)
-            if cpu.pool.loaded is None and _has_large_arrays(tape):
+            if (
+                perf_counter() - start > _QUICK
+                and cpu.pool.loaded is None
+                and _has_large_arrays(tape)
+            ):
                 cpu.pool.load()
             if tape.uses:
                 needed = tape.ancestors(self.root.inputs)

@@ -5,7 +5,8 @@ records the same graph in about half the time, because it makes no calls or list
 slots itself where a constructor would be tidier. Any other case is handed to the reference.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,8 @@ _USUAL_DTYPES = frozenset(map(np.dtype, ["float64", "float32", "int64", "bool"])
 _new, _ndarray = object.__new__, np.ndarray
 
 
-class _Saves(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Saves:
     """Which of an op's result and two operands must be saved for its rules."""
 
     out: bool

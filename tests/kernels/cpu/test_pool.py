@@ -11,7 +11,7 @@ from numpy._core.multiarray import get_handler_name
 import autograd as ag
 from autograd.kernels import cpu
 
-LARGE = np.linspace(0, 1, 50_000)
+LARGE = np.linspace(0, 1, 500_000)
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def within_a_transform(action):
 
 def test_small_arrays_load_no_pool(native, monkeypatch):
     monkeypatch.setattr(cpu.pool, "loaded", None)
-    ag.grad(lambda x: np.sin(x).sum())(LARGE[:100])
+    ag.grad(lambda x: sum(np.sin(x + k).sum() for k in range(200)))(LARGE[:100])
     assert cpu.pool.loaded is None
 
 
@@ -72,21 +72,21 @@ def test_threads_get_right_gradients(pool):
 
     def work(k):
         gradient = ag.grad(lambda x: np.sin(k * x).sum())
-        right.extend(np.allclose(gradient(LARGE), k * np.cos(k * LARGE)) for _ in range(20))
+        right.extend(np.allclose(gradient(LARGE), k * np.cos(k * LARGE)) for _ in range(5))
 
     threads = [threading.Thread(target=work, args=(k,)) for k in range(1, 5)]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    assert right == [True] * 80
+    assert right == [True] * 20
 
 
 def test_an_unusable_cache_gives_no_warning(tmp_path):
     tmp_path.chmod(0o777)
     script = """if True:
         import numpy as np, autograd as ag
-        ag.grad(lambda x: np.sin(x).sum())(np.ones(10_000))
+        ag.grad(lambda x: np.sin(x).sum())(np.ones(500_000))
         assert ag.kernels.cpu.pool.loaded is not None
     """
     environment = {**os.environ, "AUTOGRAD_NATIVE": "1", "AUTOGRAD_CACHE_DIR": str(tmp_path)}
