@@ -1,3 +1,5 @@
+import ast
+import doctest
 import importlib
 import re
 import runpy
@@ -5,7 +7,11 @@ import sys
 import types
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import autograd as ag
+from tests.test_layout import SOURCES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -28,6 +34,20 @@ def test_the_python_blocks_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!\w+:|#)([^)#\s]+)", BLOCK.sub("", page.read_text()))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", [n for n, path in SOURCES.items() if ">>>" in path.read_text()])
+def test_the_examples_in_docstrings_run(name):
+    """The docstrings come from the source, since at run time some have SciPy's appended."""
+    module = importlib.import_module(name.removesuffix(".__init__"))
+    public = {each: getattr(m, each) for m in (ag, ag.nn) for each in m.__all__}
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    for node in ast.walk(ast.parse(SOURCES[name].read_text())):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            names = {**vars(module), **public, "np": np, "ag": ag, "autograd": ag}
+            text = ast.get_docstring(node) or ""
+            runner.run(doctest.DocTestParser().get_doctest(text, names, name, None, 0))
+    assert runner.tries and not runner.failures
 
 
 def check_digits(out):
