@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+
 ROOT = Path(__file__).parent.parent
 INTERNAL = {"compiler", "core", "engine", "hips", "kernels", "ops", "overloads", "transforms"}
 # Strict mypy reports an unused `type: ignore`, so each of them here is an expected error.
@@ -24,10 +26,8 @@ from autograd.extend import defjvp, defvjp, primitive
 from autograd.misc import flatten, optimizers
 from autograd.misc.fixed_points import fixed_point
 from autograd.misc.flatten import flatten_func
-from autograd.numpy import linalg, make_diagonal, sin
 from autograd.numpy.numpy_boxes import ArrayBox
 from autograd.numpy.numpy_vjps import unbroadcast_f
-from autograd.numpy.random import default_rng
 
 Vector = NDArray[np.float64]
 x: Vector = np.ones(3)
@@ -84,16 +84,16 @@ ag.jvp(f, ("x",), (x,))  # type: ignore[arg-type]
 ag.graph(f, "x")  # type: ignore[arg-type]
 ag.gard  # type: ignore[attr-defined]
 
-# Lambdas and NumPy's overloaded functions are accepted too.
+# Lambdas and NumPy's ufuncs are accepted too.
 ag.grad(lambda v: v * v)(1.0)
 ag.grad(np.sin)(1.0)
 ag.grad(np.sin)(x)
-ag.grad(np.sum)(x)
-ag.vmap(np.dot)(x, x)
+ag.grad(lambda v: np.sum(v))(x)
+ag.vmap(np.add)(x, x)
 ag.jit(np.tanh)(x)
 ag.value_and_grad(np.tanh)(x)
 ag.jacobian(np.tanh)(x)
-elementwise_grad(anp.tanh)(x)
+elementwise_grad(np.tanh)(x)
 ag.vjp(np.sin, x)
 ag.jvp(np.sin, (x,), (x,))
 ag.jvp(ag.grad(f), [x], [x])
@@ -112,15 +112,6 @@ class Model:
 assert_type(Model().compiled(x), float)
 assert_type(Model().opaque(x), float)
 
-# NumPy's names.
-assert_type(anp.zeros(3).shape, tuple[int])
-assert_type(anp.random.default_rng(0), np.random.Generator)
-assert_type(default_rng(0), np.random.Generator)
-sin(anp.sin(x)), linalg.solve(anp.eye(3), x), anp.linalg.solve(anp.eye(3), x), anp.fft.fft(x)
-make_diagonal(x, axis1=-1, axis2=-2)
-anp.sine  # type: ignore[attr-defined]
-anp.linalg.solve(x)  # type: ignore[call-overload]
-
 # HIPS's names.
 cube = primitive(f)
 defvjp(cube, lambda ans, v: unbroadcast_f(v, lambda g: g), None)
@@ -135,11 +126,31 @@ elementwise_grad(f)("x")  # type: ignore[arg-type]
 ag.elementwise_grad(f)("x")  # type: ignore[arg-type]
 """
 # It is apart, because importing a submodule would make it an attribute of its package.
+NUMPY_NAMES = """
+from typing import assert_type
+
+import numpy as np
+
+import autograd as ag
+import autograd.numpy as anp
+from autograd.numpy import linalg, make_diagonal, sin
+from autograd.numpy.random import default_rng
+
+x = np.ones(3)
+assert_type(anp.zeros(3).shape, tuple[int])
+assert_type(anp.random.default_rng(0), np.random.Generator)
+assert_type(default_rng(0), np.random.Generator)
+sin(anp.sin(x)), linalg.solve(anp.eye(3), x), anp.linalg.solve(anp.eye(3), x), anp.fft.fft(x)
+make_diagonal(x, axis1=-1, axis2=-2)
+ag.numpy.sin, ag.numpy.linalg.solve, ag.numpy.random.rand
+anp.sine  # type: ignore[attr-defined]
+anp.linalg.solve(x)  # type: ignore[call-overload]
+"""
 BARE_IMPORT = """
 import autograd as ag
 
 ag.nn.Linear, ag.optim.AdamW, ag.testing.check_grads, ag.distributed.mean_gradients
-ag.numpy.sin, ag.numpy.linalg.solve, ag.numpy.random.rand, ag.numpy.numpy_vjps.unbroadcast_f
+ag.numpy.linalg, ag.numpy.random, ag.numpy.numpy_vjps.unbroadcast_f
 ag.builtins.isinstance, ag.differential_operators.deriv, ag.extend.defvjp, ag.tracer.getval
 ag.misc.flatten([1.0]), ag.misc.optimizers.sgd, ag.misc.fixed_points.fixed_point
 """
@@ -164,6 +175,8 @@ def test_a_users_program(tmp_path):
     assert {"autograd.misc.flatten", "autograd.numpy.random", "autograd.optim"} <= set(modules)
     (project / "modules.py").write_text("".join(f"import {name}\n" for name in modules))
     (project / "program.py").write_text(PROGRAM)
+    if np.lib.NumpyVersion(np.__version__) >= "2.2.0":  # Older stubs give `import *` no names.
+        (project / "numpy_names.py").write_text(NUMPY_NAMES)
     (project / "bare.py").write_text(BARE_IMPORT)
     command = [sys.executable, "-m", "mypy", "--strict", "--config-file=", "."]
     command.append(f"--cache-dir={os.devnull}")

@@ -41,6 +41,8 @@ def _factor_types(a: Shaped, problem: str, *factors: Shaped) -> tuple[ArrayType,
     if factors:
         return type_of(factors[0]), type_of(factors[1])
     dtype = lapack_dtype(a)
+    if problem == "general":  # From NumPy 2.5 on, even real eigenvalues come as complex numbers.
+        dtype = np.linalg.eigvals(np.ones((1, 1), dtype)).dtype
     values = ArrayType(a.shape[:-1], dtype if problem == "general" else real_dtype(dtype))
     return values, ArrayType(a.shape, dtype)
 
@@ -58,7 +60,7 @@ def _shares(a: NDArray, problem: str, *factors: NDArray) -> NDArray:
 
 
 eigh = constant_op("eigh", _decompose, _factor_types)
-# For a real matrix, NumPy's results are real if all the eigenvalues are, and complex otherwise.
+# Before NumPy 2.5, the results for a real matrix are real if all its eigenvalues are.
 eig = constant_op("eig", _decompose, depends_on_values)
 eigvals = constant_op("eigvals", lambda a: backend.gaps.eigvals(a), depends_on_values)
 matched = constant_op(
