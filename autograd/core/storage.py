@@ -8,6 +8,7 @@ import numpy as np
 from autograd.core.overloading import implements_method
 from autograd.core.tensor import Aliasing, Tensor, raw, twin, without_closed
 from autograd.core.types import Array, NDArray, Shape
+from autograd.kernels import backend
 
 
 class Storage(Aliasing):
@@ -58,20 +59,22 @@ def strides_of(t: Array) -> tuple[int, ...]:
     """
     value = raw(t)
     steps = tuple([step // value.itemsize for step in value.strides[value.ndim - t.ndim :]])
-    return dense_strides(t.shape, slowest_first(steps)) if value is not t or 0 in steps else steps
+    if value is t and not backend.repeats(t.shape, steps):
+        return steps
+    return dense_strides(t.shape, slowest_first(t.shape, steps))
 
 
 def keep_strides(t: Tensor, strides: tuple[int, ...]) -> Tensor:
     """Note on the new Tensor `t` that the array which it stands for has these `strides`."""
-    if 0 not in strides and strides != strides_of(t):
+    if not backend.repeats(t.shape, strides) and strides != strides_of(t):
         t.aliasing = Storage(t, strides)
     return t
 
 
-def slowest_first(strides: Sequence[int]) -> list[int]:
+def slowest_first(shape: Shape, strides: Sequence[int]) -> list[int]:
     """The axes in the order that a copy would keep them in memory."""
     axes = list(range(len(strides)))
-    return axes if 0 in strides else sorted(axes, key=lambda k: -abs(strides[k]))
+    return axes if backend.repeats(shape, strides) else sorted(axes, key=lambda k: -abs(strides[k]))
 
 
 def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 from autograd.core import trees
 from autograd.core.naming import named_after
 from autograd.core.operands import as_array
-from autograd.core.storage import keep_strides
+from autograd.core.storage import keep_strides, slowest_first
 from autograd.core.tensor import Tensor, as_constant, current, raw
 from autograd.core.types import Array, Tree
 from autograd.engine.batching import Batch
@@ -131,9 +131,17 @@ def _batch_first(leaf: object, axis: object, name: Callable[[], str]) -> Array:
             "give it another axis, or None, in in_axes"
         )
     if axis % x.ndim == 0:
-        return copied_if_small(x)
+        return _batch_slowest(copied_if_small(x))
     moved = _moved(x, int(axis) % x.ndim, 0)
     return moved if isinstance(moved, Tensor) else moved.copy("C")
+
+
+def _batch_slowest(x: Array) -> Array:
+    """`x` with its batch axis slowest in memory, where it cannot affect the layout of results."""
+    if x.ndim < 3 or views.is_plainly_contiguous(x):
+        return x
+    order = slowest_first(x.shape, views.strides(x))
+    return x if order[0] == 0 else views.in_order(x, [0, *[k for k in order if k]])
 
 
 def _example(trace: Batch, batch: Array, given: object, axis: int) -> Tensor:

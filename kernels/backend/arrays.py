@@ -1,6 +1,7 @@
 """Creates, copies and compares plain arrays, on whichever device they are."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ def full(shape: Shape, fill: object, dtype: DTypeLike, like: object) -> NDArray:
 
 def zeros(shape: Shape, dtype: DTypeLike, like: object) -> NDArray:
     return full(shape, 0, dtype, like) if on_device(like) else np.zeros(shape, dtype)
+
+
+def repeats(shape: Shape, strides: Sequence[int]) -> bool:
+    """Whether this is the layout of a broadcast. An axis of length one may have any stride."""
+    return 0 in strides and any(n > 1 and not step for n, step in zip(shape, strides, strict=True))
 
 
 def without_repeats(x: NDArray) -> NDArray:
@@ -65,10 +71,11 @@ def compact_copy(x: NDArray) -> NDArray:
 
 def copy(x: NDArray) -> NDArray:
     """A writable copy that keeps the order of axes in memory, unless `x` is a broadcast."""
+    is_broadcast = 0 in x.strides and repeats(x.shape, x.strides)
     if type(x) is np.ndarray:
-        return x.copy("C" if 0 in x.strides else "K")
+        return x.copy("C" if is_broadcast else "K")
     with at(x):
-        return x.copy("C" if 0 in x.strides else "K")
+        return x.copy("C" if is_broadcast else "K")
 
 
 def read_only(x: NDArray) -> NDArray:

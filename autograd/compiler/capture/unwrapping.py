@@ -112,6 +112,6 @@ def _own_copy(value: Array, root: Tensor) -> Array:
     """
     if isinstance(value, Tensor):
         return twin(value)
-    order = slowest_first(views.strides(root))
+    order = slowest_first(root.shape, views.strides(root))
     laid_out = views.in_order(value, order)
     return backend.copy(laid_out)

@@ -152,7 +152,7 @@ def _root_positions(root: Tensor) -> Array:
     storage = storage_of(root)
     if storage.positions is None:
         # The grid is laid out like the root, so that each view of it is a view too, and is free.
-        order = slowest_first(storage.strides)
+        order = slowest_first(root.shape, storage.strides)
         grid = np.arange(root.size).reshape(root.shape).transpose(order)
         storage.positions = constant(np.asarray(grid, order="C"), root).transpose(inverse(order))
     return storage.positions

@@ -69,7 +69,7 @@ def assign(x: Array, value: Array) -> None:
     storage = storage_of(x)
     if len(storage.strides) > 1 and strides_of(value) != storage.strides:
         # Results computed from `x` inherit its layout, which decides whether `reshape` copies.
-        value = in_order(value, slowest_first(storage.strides))
+        value = in_order(value, slowest_first(x.shape, storage.strides))
     value = current(as_tensor(value))
     with storage.lock:
         storage.store(x, value, sole=False)

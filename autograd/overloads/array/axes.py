@@ -37,7 +37,7 @@ from autograd.overloads.array.shapes import (
 def ravel(a: ArrayLike, order: Order = "C") -> Array:
     a = as_array(a)
     if order in ("K", "k"):
-        a = transpose(a, slowest_first(views.strides(a)))
+        a = transpose(a, slowest_first(a.shape, views.strides(a)))
     elif order != "C" and is_fortran(a, order):
         a = transpose(a)
     if is_contiguous(a, "C"):

@@ -39,7 +39,7 @@ def full_like(
     if order not in ("K", "k", None):
         axes = axes[::-1] if shapes.is_fortran(a, order) else axes
     elif len(new) == a.ndim > 1:
-        axes = slowest_first(views.strides(a))
+        axes = slowest_first(a.shape, views.strides(a))
     new_dtype: DType = a.dtype if dtype is None else np.dtype(dtype)
     if new_dtype.kind not in "biufc":
         return np.full_like(shapes.shape_only(a), fill_value, new_dtype, order, shape=new)

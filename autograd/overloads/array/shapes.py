@@ -160,7 +160,8 @@ def laid_out_like(out: Array, a: Array) -> Array:
 def copy(a: ArrayLike, order: Order = "K", subok: bool = False) -> Array:
     a = as_array(a)
     if order in ("K", "k", None):
-        out = ops.clone(a) if a.ndim < 2 else copy_in_order(a, slowest_first(views.strides(a)))
+        axes = slowest_first(a.shape, views.strides(a)) if a.ndim > 1 else None
+        out = ops.clone(a) if axes is None else copy_in_order(a, axes)
     else:
         out = copy_in_order(a, _REVERSED_AXES[a.ndim]) if is_fortran(a, order) else row_major(a)
     return out if a.ndim or not isinstance(out, Tensor) else views.as_own_array(out)

@@ -267,3 +267,23 @@ def test_each_example_writes_to_its_own_copy_of_a_shared_argument(wrap):
     fn = wrap(ag.vmap(f, (None, 0)))
     for _ in range(2):
         assert fn(shared, batch).tolist() == [[1, 0], [0, 6]] and shared.tolist() == [1, 2]
+
+
+def test_a_new_axis_does_not_change_the_layout_of_a_copy():
+    def f(x):
+        y = np.copy(x[None])
+        y.ravel()[0] = 0  # This is a copy, because `y` is in Fortran order.
+        return y.sum()
+
+    x = np.ones((2, 3), order="F")
+    assert ag.value_and_grad(f)(x)[0] == f(x) == 6
+
+
+def test_the_batch_axis_does_not_change_the_layout_of_a_result():
+    def f(y):
+        both = np.stack([y, y])
+        both.ravel("F")[0] = 0.75
+        return both
+
+    batch = LAYOUTS["odd"](np.arange(6.0).reshape(2, 3, 1))
+    checks.assert_same(ag.vmap(f)(batch), np.stack([f(y) for y in batch]))
