@@ -12,6 +12,7 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import raw, to_plain
 from autograd.core.types import Array, NDArray
 from autograd.kernels import backend
+from autograd.source.following import call_back
 from autograd.transforms.grad import vjp
 from autograd.transforms.jvp import jvp
 from autograd.transforms.selection import is_differentiable
@@ -56,7 +57,8 @@ def check_grads(
 
     def flat(*xs: Array) -> list[Array]:
         given = dict(zip(varied, xs, strict=True))
-        result = fn(*trees.unflatten(structure, [given.get(k, x) for k, x in enumerate(leaves)]))
+        args = trees.unflatten(structure, [given.get(k, x) for k, x in enumerate(leaves)])
+        result = call_back(fn, *args)
         return [as_array(y) for y in trees.flatten(result)[0] if is_differentiable(y)]
 
     xs = [to_plain(as_array(leaves[k]), "check_grads") for k in varied]

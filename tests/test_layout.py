@@ -10,13 +10,13 @@ ROOT = Path(__file__).parent.parent
 # is not listed is a client of the layers, and comes last. Below it, such a module is left to the
 # test for cycles.
 ORDER = {
-    "autograd": "kernels core ops engine compiler transforms overloads numpy scipy",
+    "autograd": "kernels core ops engine source compiler transforms overloads numpy scipy",
     "autograd.kernels": "backend linalg plan cpu cuda",
     "autograd.ops": "families shape elementwise array reduce linalg signal",
     "autograd.engine": "mutation batching differentiating reverse forward custom_rules nans",
     "autograd.compiler": "ir passes guards capture autodiff lower driver",
 }
-INTERNAL = ORDER["autograd"].split()[:7]
+INTERNAL = ORDER["autograd"].split()[:8]
 
 
 def module_name(path):

@@ -11,6 +11,7 @@ from autograd.core.parameter import BindsParameters, Parameter
 from autograd.core.tensor import ACTIVE, Tensor, Trace, as_tensor, current, enclosing, layers, wrap
 from autograd.core.types import Array, Tree
 from autograd.engine.reverse.tape import Tape
+from autograd.source.following import call_back
 from autograd.transforms.custom import hook_backward, primitive
 
 _Gradients: TypeAlias = tuple[Tree, ...]  # One for each argument, or for each output.
@@ -146,7 +147,7 @@ def with_hooks(
     """Call `forward`, with the hooks `pre` on its outputs' gradients and `post` on its inputs'."""
     if not any(isinstance(trace, Tape) for trace in enclosing(ACTIVE.get())):
         has_effect("it calls a module with hooks, which a later grad must see")
-        return forward(*args, **kwargs)
+        return call_back(forward, *args, **kwargs)
     tracked = [_on_a_tape(x) for x in args]
     handed: list[_Gradients] = []  # In each pass, `at_outputs` leaves its result for `at_inputs`.
 
@@ -171,7 +172,7 @@ def with_hooks(
         chosen = tuple(x for x, flag in zip(args, tracked, strict=True) if flag)
         hooked = iter(_hooked(at_inputs, post, chosen))
         args = [next(hooked) if flag else x for x, flag in zip(args, tracked, strict=True)]
-    out = forward(*args, **kwargs)
+    out = call_back(forward, *args, **kwargs)
     if not isinstance(out, tuple):
         return _hooked(at_outputs, pre, (out,))[0]
     return trees.close_container(type(out), None, None, list(_hooked(at_outputs, pre, out)))

@@ -232,6 +232,18 @@ class ArrayMethods(Generic[TensorT]):
         """See `numpy.partition`. It works in place."""
         METHODS["partition"](self, kth, axis, *args, **options)
 
+    def setflags(self, write: bool | None = None, align: object = None, uic: object = None) -> None:
+        """Accepted, for code that guards its arrays. A Tensor stays writable all the same."""
+
+    def is_integer(self) -> bool:
+        """For a scalar, whether it is a whole number."""
+        return METHODS["is_integer"](self)
+
+    def __array_wrap__(
+        self, array: Any, context: object = None, return_scalar: bool = False
+    ) -> Any:
+        return array[()] if return_scalar else array
+
     def resize(self, *args: object, **options: object) -> NoReturn:
         refuse_new_shape()
 

@@ -85,7 +85,7 @@ class Conversions:
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
         if (stand_in := METHODS["stand_in"](self, sys._getframe(1))) is not None:
-            return stand_in  # pandas or SciPy is converting an operand of `@`.
+            return stand_in  # SciPy is converting an operand of `@`.
         value = self._to_plain("an array")
         if backend.on_device(value):
             raise TypeError(

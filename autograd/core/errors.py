@@ -1,6 +1,14 @@
 """Errors that several layers raise."""
 
+from typing import Protocol
+
 from autograd.core.frames import Location
+
+
+class Refuser(Protocol):
+    """The part of a `Trace` that remembers a refusal."""
+
+    refused: str | None
 
 
 class GradientWarning(UserWarning):
@@ -9,6 +17,12 @@ class GradientWarning(UserWarning):
 
 class ConversionError(TypeError):
     """A Tensor was asked for a plain value that would lose what a transform knows of it."""
+
+    trace: Refuser | None = None  # The trace that refused; see `Trace.refusal`.
+    is_explained = False  # Whether the message names the call that could not be followed.
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), self.args
 
 
 class PlaceError(TypeError, ValueError):
@@ -23,6 +37,14 @@ def no_rule(name: str, where: Location) -> NotImplementedError:
         f"a gradient must pass through {name}, which has no derivative rule.\n  At {where}\n"
         "Give it one with autograd.primitive and .bprop, or cut it off with stop_gradient."
     )
+
+
+def forgive(error: BaseException | None) -> None:
+    """Have the traces forget the refusals that led to `error`, which the library has dealt with."""
+    while error is not None:
+        if isinstance(error, ConversionError) and error.trace is not None:
+            error.trace.refused = None
+        error = error.__cause__ or error.__context__
 
 
 def unwrapped(error: BaseException) -> ConversionError | None:

@@ -14,12 +14,12 @@ from autograd.kernels import backend
 
 GENERATED_FILE = "<autograd rule>"  # The file name under which we compile generated Python.
 PACKAGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
-_LIBRARY_FOLDERS = (
+# In a checkout, `kernels/` lies outside the package's folder.
+_OWN_FOLDERS = (
     PACKAGE_FOLDER,
-    # In a checkout, `kernels/` lies outside the package's folder.
     os.path.join(os.path.dirname(os.path.dirname(backend.__file__)), ""),
-    os.path.join(os.path.dirname(np.__file__), ""),
 )
+_LIBRARY_FOLDERS = (*_OWN_FOLDERS, os.path.join(os.path.dirname(np.__file__), ""))
 
 
 class Location(NamedTuple):
@@ -31,6 +31,10 @@ class Location(NamedTuple):
     def __str__(self) -> str:
         text = linecache.getline(self.file, self.line).strip()
         return f"{self.file}, line {self.line}" + (f": {text}" if text else "")
+
+
+def is_own_file(file: str) -> bool:
+    return file.startswith(_OWN_FOLDERS) or file == GENERATED_FILE
 
 
 def is_library_file(file: str) -> bool:

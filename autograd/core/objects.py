@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import types
 from collections.abc import Callable, Iterable, Iterator
 
@@ -61,6 +62,12 @@ def held_by(x: object) -> list[object]:
     members = vars(type(x)).values()
     slots = [m.__name__ for m in members if isinstance(m, types.MemberDescriptorType)]
     return [*[getattr(x, name, None) for name in slots], *getattr(x, "__dict__", {}).values()]
+
+
+def referred_to_by(x: object) -> list[object]:
+    """The objects that `x` keeps alive, even from compiled code. Classes and code are left out."""
+    shared = (type, types.ModuleType, types.FunctionType)
+    return [] if isinstance(x, shared) else gc.get_referents(x)[:BUDGET]
 
 
 def usable_by(x: object) -> list[object]:

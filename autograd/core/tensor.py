@@ -17,9 +17,10 @@ from __future__ import annotations
 import itertools
 import math
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, Generic, Self, TypeGuard, TypeVar, overload
+from typing import Any, Generic, Protocol, Self, TypeGuard, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,8 +28,8 @@ from numpy.typing import ArrayLike
 from autograd.core import processes
 from autograd.core.array_methods import ArrayMethods, refuse_new_shape
 from autograd.core.conversions import Conversions
-from autograd.core.errors import GradientWarning, unwrapped
-from autograd.core.frames import is_library_file, warn
+from autograd.core.errors import ConversionError, GradientWarning, unwrapped
+from autograd.core.frames import is_library_file, user_location, warn
 from autograd.core.hooks import Hook, HookHandle, Hooks
 from autograd.core.op import Op
 from autograd.core.operators import Operators
@@ -159,6 +160,15 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
             raise TypeError("iteration over a 0-d array")
         return (self[k] for k in range(self.shape[0]))
 
+    def __hash__(self) -> int:  # type: ignore[override]
+        """A tracked scalar hashes as its value does, so that it can be the key of a dict."""
+        t = current(self)
+        if t.traced_by is UNTRACKED or not METHODS["is_scalar"](self):
+            raise TypeError(f"unhashable type: {type(self).__name__!r}")
+        for layer in layers(t):
+            layer.traced_by.hashing()
+        return hash(decided(t).item())
+
     def __bool__(self) -> bool:
         if self.size != 1:
             return bool(np.empty(min(self.size, 2)))  # NumPy's own answer, or its own error
@@ -224,6 +234,12 @@ ACTIVE: ContextVar[Trace | None] = ContextVar("autograd_trace", default=None)
 _levels = itertools.count(1)
 
 
+class Guest(Protocol):
+    """Something outside the function that holds Tensors of a trace, and outlives the trace."""
+
+    def settle(self) -> None: ...
+
+
 class Trace:
     """One running transform. It is active within a `with` statement, and closed afterwards."""
 
@@ -232,6 +248,8 @@ class Trace:
     inspects = False  # Whether it must see each op as written. Inside it, `jit` runs eagerly.
     nan_watch: Trace | None = None  # The trace of `debug_nans`, if this is it or runs inside it.
     pending: str | None = None  # A warning from another thread, to be given when the trace closes.
+    refused: str | None = None  # The warning to give if the function has swallowed a refusal.
+    guests: weakref.WeakSet[Guest] | None = None  # They are settled when the trace closes.
 
     def __init__(self) -> None:
         self.level = next(_levels)  # A trace that starts later is further in.
@@ -259,6 +277,8 @@ class Trace:
             raise unwrapped(error) from None  # type: ignore[misc]
         if error is None and self.pending is not None:
             doubt(self.pending)
+        if error is None and self.refused is not None:
+            doubt(self.refused)
 
     def close(self) -> None:
         """Stop tracing. After an interrupt it is called again, to finish what it had begun."""
@@ -269,9 +289,23 @@ class Trace:
             for handle in self.handles:
                 handle.remove()
             self.handles = []
+        if self.guests is not None:
+            for guest in list(self.guests):
+                guest.settle()
+            self.guests = None
         if self.weights:
             processes.REQUESTING.discard(self)
             self.weights = {}  # The leaves point back here, which would be a reference cycle.
+
+    def refusal(self, message: str) -> ConversionError:
+        """The error for a conversion that this trace refuses. Catching it does not silence it."""
+        error = ConversionError(message)
+        error.trace = self
+        self.refused = (
+            "the function caught the following error and went on, so it may not have computed what "
+            f"it computes for plain arrays.\n  At {user_location()}\n{message}"
+        )
+        return error
 
     def owns(self, x: object) -> TypeGuard[Tensor]:
         """Whether `x` is a Tensor whose outermost layer is this trace's."""
@@ -301,6 +335,9 @@ class Trace:
     def decide(self, t: Tensor) -> Array:
         """The primal of `t`, on which Python is about to branch, count or index."""
         return t.primal
+
+    def hashing(self) -> None:
+        """Called when one of its scalars is hashed."""
 
     def show(self, t: Tensor) -> None:
         """Called when `t` is turned into text."""

@@ -79,7 +79,7 @@ class Batch(NotingTrace[None]):
         where = "in a Jacobian or a batched hook"
         if self.source is not None:
             where = f"under vmap over {self.source()}"
-        return ConversionError(
+        return self.refusal(
             f"cannot {action} {where}: this Tensor of shape {t.shape} stands for a whole batch, "
             f"of shape {t.primal.shape}. {remedy}"
         )

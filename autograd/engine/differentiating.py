@@ -2,10 +2,9 @@
 
 import functools
 from collections.abc import Collection, Sequence
-from typing import NoReturn, Self, overload
+from typing import Any, NoReturn, Self, overload
 
-from autograd.core.errors import ConversionError
-from autograd.core.frames import user_location
+from autograd.core.frames import user_frame, user_location
 from autograd.core.op import Op
 from autograd.core.origins import Remark
 from autograd.core.plain import is_inexact
@@ -18,33 +17,23 @@ from autograd.core.tensor import (
     Trace,
     as_constant,
     as_tensor,
+    doubt,
     enclosing,
     origins_of,
+    raw,
     report_remark,
     untracked,
     without_closed,
 )
 from autograd.core.types import Array, OpArgument, Outputs
 from autograd.engine import kinks, survivors
+from autograd.ops.elementwise.logic import equal
 
-_STAY_IN_NUMPY = (
-    "Keep it a Tensor: write np.sin(t) for math.sin(t), and f'{t:.3f}' for '%.3f' % t. To fill an "
-    "array, make it with np.zeros_like(t), np.zeros(n, like=t) or autograd.numpy.zeros(n)."
+CACHE_ADVICE = (
+    "If this is a cache, the result that it holds has no derivative by that value, and part of the "
+    "gradient is missing. Empty the cache before each call, or use a new object. If the comparison "
+    "is meant, make it on autograd.stop_gradient(x)."
 )
-_REMEDIES = {  # By the `how` of `Trace.convert`.
-    "float()": _STAY_IN_NUMPY,
-    "complex()": _STAY_IN_NUMPY,
-    "an array": (
-        "NumPy does not hand this call to the Tensor. Write np.stack([a, b]) or "
-        "autograd.numpy.array([a, b]) for a list, and plain @ t for plain.dot(t). To fill an "
-        "array, make it with np.zeros_like(t), np.zeros(n, like=t) or autograd.numpy.zeros(n). "
-        "For r_, vectorize and the like use autograd.numpy, and for SciPy use autograd.scipy."
-    ),
-    "a write to a plain array": (
-        "Write plain = plain + t, or make the array with np.zeros_like(t), np.zeros(n, like=t) or "
-        "autograd.numpy.zeros(n)."
-    ),
-}
 
 
 class Differentiating(NotingTrace[NoteT]):
@@ -54,6 +43,9 @@ class Differentiating(NotingTrace[NoteT]):
     # These two are for `engine.survivors`, and are set only if a call has or uses a survivor.
     inputs: Sequence[survivors.Input] = ()
     uses: Sequence[survivors.Use] = ()
+    arguments: Sequence[Array] = ()  # The primals of the arguments that it tracks.
+    leftovers: Any = None  # `source.leftovers` keeps its record of an outermost derivative here.
+    _hashed: tuple[int, int] | None = None  # The frame and instruction of the latest `hash`.
     is_nested = False  # Whether another derivative is being taken of this one.
 
     def __enter__(self) -> Self:
@@ -66,11 +58,29 @@ class Differentiating(NotingTrace[NoteT]):
         return kinks.Lanes(self.is_nested)
 
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+        if self._hashed is not None and op is equal:
+            self._check_lookup(*args)
         return self.process_smooth(op, args) if op.kink is None else kinks.process(self, op, args)
 
     def process_smooth(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         """Apply `op` and take its derivative, with the conventional slope at any kink."""
         raise NotImplementedError
+
+    def hashing(self) -> None:
+        frame = user_frame()
+        self._hashed = id(frame), frame.f_lasti
+
+    def _check_lookup(self, x: OpArgument, y: OpArgument) -> None:
+        """Warn if a dict or a set, which has just hashed a tracked key, finds another equal to it."""
+        frame = user_frame()
+        if self._hashed != (id(frame), frame.f_lasti):
+            self._hashed = None
+        elif not (self.owns(x) and self.owns(y) and self.are_one(x, y)) and raw(x) == raw(y):
+            doubt(f"a tracked value was found equal to a key of a dict or a set. {CACHE_ADVICE}")
+
+    def are_one(self, x: Tensor, y: Tensor) -> bool:
+        """Whether two of its scalars are known to have the same derivatives."""
+        return x.trace_note is y.trace_note
 
     def inputs_of(self, note: NoteT) -> Collection[survivors.Input]:
         """The inputs that a Tensor with this note may depend on."""
@@ -94,10 +104,9 @@ class Differentiating(NotingTrace[NoteT]):
             self.uses.append(survivors.Use(remark, note, user_location()))
 
     def convert(self, t: Tensor, how: str) -> NoReturn:
-        remedy = _REMEDIES.get(how, "Keep it a Tensor, or return it as aux with has_aux=True.")
-        raise ConversionError(
-            f"converting a tracked Tensor for {how} would cut its gradient. {remedy} "
-            "To cut it on purpose, use autograd.stop_gradient(t)."
+        raise self.refusal(
+            f"converting a tracked Tensor for {how} would cut its gradient. To cut it on purpose, "
+            "use autograd.stop_gradient(t). To get the value out, return it with has_aux=True."
         )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.callback import Packed, call
-from autograd.core.errors import ConversionError
+from autograd.core.errors import ConversionError, forgive
 from autograd.core.naming import name_of, named_after
 from autograd.core.partial import Gradient
 from autograd.core.tensor import ACTIVE, Tensor, Trace, as_constant
@@ -82,7 +82,7 @@ class Staged(Primitive[P, R]):
                 given[k], residuals[k] = x.primal.copy("K"), x.primal
                 argnums.append(k)
             elif type(x) is np.ndarray:
-                residuals[k] = tape.protect(x)
+                residuals[k] = tape.protect(x, replaceable=False)  # The maker may keep it.
         ans = self._run(given, kwargs)
         if type(ans) not in _ARRAYS or ans.dtype.kind != "f":
             # The general case takes over, with a stand-in for the body, which must not run twice.
@@ -95,7 +95,8 @@ class Staged(Primitive[P, R]):
         token = ACTIVE.set(tape.outer)
         try:
             pull = self._vjps(tuple(argnums), out.copy("K"), tuple(for_maker), kwargs)
-        except (ConversionError, NotImplementedError):
+        except (ConversionError, NotImplementedError) as error:
+            forgive(error)
             pull = None  # The error is raised again if a gradient does come this way.
         finally:
             ACTIVE.reset(token)
@@ -172,12 +173,13 @@ class _StagedCall(PrimitiveCall):
             arrays, out = [_below(x, trace) for x in arrays], [_below(y, trace) for y in out]
             if not isinstance(trace, Tape) or any(map(is_batched, arrays)):
                 continue
-            safe = [x if want else trace.protect(x) for x, want in zip(arrays, wanted, strict=True)]
+            pairs = zip(arrays, wanted, strict=True)
+            safe = [x if want else trace.protect(x, replaceable=False) for x, want in pairs]
             token = ACTIVE.set(trace.outer)
             try:
                 self.pullbacks.append((tracked[0].primal, self._pullback(safe, out, wanted)))
-            except (ConversionError, NotImplementedError):
-                pass  # The error is raised again if a gradient does come this way.
+            except (ConversionError, NotImplementedError) as error:
+                forgive(error)  # It is raised again if a gradient does come this way.
             finally:
                 ACTIVE.reset(token)
 

@@ -16,6 +16,7 @@ from autograd.core.operands import as_array
 from autograd.core.types import Array, Tree
 from autograd.ops.families import filled
 from autograd.ops.shape import cast, expand
+from autograd.source.following import call_back
 from autograd.transforms.custom import recompute as checkpoint
 from autograd.transforms.grad import grad, value_and_grad, vjp
 from autograd.transforms.jacobians import hessian
@@ -74,7 +75,7 @@ def at_argnum(
             given = list(args)
             for k, value in zip(positions, x if several else [x], strict=True):
                 given[k] = value
-            return function(*given, **kwargs)
+            return call_back(function, *given, **kwargs)
 
         chosen = tuple(args[k] for k in positions) if several else args[positions[0]]
         return then(unary, trees.replace(_promoted, chosen))
@@ -298,7 +299,7 @@ def multigrad_dict(fun: Transformable[P, object]) -> Callable[P, dict[str, Tree]
 
     def by_name(arguments: Tree) -> object:
         bound = inspect.BoundArguments(signature, arguments)
-        return fun(*bound.args, **bound.kwargs)
+        return call_back(fun, *bound.args, **bound.kwargs)
 
     def gradients(*args: P.args, **kwargs: P.kwargs) -> dict[str, Tree]:
         bound = signature.bind(*args, **kwargs)
@@ -353,7 +354,7 @@ def tensor_jacobian_product(fun: Function, argnum: Argnum = 0) -> Function:
 
     def product(*args: Tree, **kwargs: object) -> Tree:
         def contracted(*rest: object) -> Array:
-            return np.tensordot(args[-1], fun(*rest, **kwargs), np.ndim(args[-1]))
+            return np.tensordot(args[-1], call_back(fun, *rest, **kwargs), np.ndim(args[-1]))
 
         return jacobian(contracted, argnum)(*args[:-1])
 

@@ -13,6 +13,7 @@ from autograd.core.types import Array, Shape, Tree
 from autograd.hips.differential_operators import Unary, pullback
 from autograd.hips.extend import defvjp, primitive
 from autograd.ops.shape import stop_gradient
+from autograd.source.following import call_back
 from autograd.transforms.jit import jit
 from autograd.transforms.types import Function, R
 
@@ -99,7 +100,7 @@ def flatten_func(func: Function, example: object) -> tuple[Callable[..., Array],
         The new function, the function that unflattens its argument, and `example` as a vector.
     """
     vector, unflatten = flatten(example)
-    return lambda x, *args: flatten(func(unflatten(x), *args))[0], unflatten, vector
+    return lambda x, *args: flatten(call_back(func, unflatten(x), *args))[0], unflatten, vector
 
 
 def const_graph(fun: Callable[..., R], *args: object, **kwargs: object) -> Callable[..., R]:
@@ -156,7 +157,9 @@ def _fixed_point_vjp(
         size = np.where(size > 0, size, 1)[()]
         unit = trees.map_leaves(lambda x: x / size, g)
         u = fixed_point(adjoint_step, (a, ans, unit), unit, distance, tol)
-        return pullback(lambda a: f(a)(ans), a)[0](trees.map_leaves(lambda x: x * size, u))
+        return pullback(lambda a: call_back(call_back(f, a), ans), a)[0](
+            trees.map_leaves(lambda x: x * size, u)
+        )
 
     return gradient
 

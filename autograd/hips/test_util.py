@@ -13,6 +13,7 @@ from autograd.core.operands import as_array
 from autograd.core.types import Tree
 from autograd.hips.differential_operators import Argnum, Unary, at_argnum, pullback, pushforward
 from autograd.kernels import backend
+from autograd.source.following import call_back
 from autograd.transforms.selection import is_differentiable
 from autograd.transforms.types import Function, P, Transformable
 
@@ -81,7 +82,9 @@ def _check(f: Unary, x: object, name: str, modes: Sequence[str], order: int) -> 
         ours, kind = _MODES[mode]
         try:
             # With a spare float, even an empty argument or a constant result can be checked.
-            testing.check_grads(lambda x, spare: (f(x), 0 * spare), (x, 0.0), 1, modes=[ours])
+            testing.check_grads(
+                lambda x, spare: (call_back(f, x), 0 * spare), (x, 0.0), 1, modes=[ours]
+            )
         except AssertionError as error:
             raise AssertionError(f"Derivative ({kind}) check of {name} failed: {error}") from None
         if order > 1:

@@ -13,6 +13,7 @@ from autograd._training.state import move
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.hooks import HookHandle
 from autograd.core.parameter import Parameter
+from autograd.source.following import call_back
 
 P = ParamSpec("P")
 R_co = TypeVar("R_co", covariant=True)
@@ -62,7 +63,7 @@ class Module:
                 return beside_operands(self, args, kwargs)
             forward = self.forward if self.bprop is None else functools.partial(with_bprop, self)
             if self._backward_hooks is None or not any(self._backward_hooks):
-                return forward(*args, **kwargs)
+                return call_back(forward, *args, **kwargs)
             return with_hooks(self, forward, *self._backward_hooks, args, kwargs)
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -91,7 +91,7 @@ def view(t: Tensor, dtype: DTypeLike | None = None, type: object = None) -> Arra
     if type not in (None, np.ndarray) or (inspect.isclass(dtype) and issubclass(dtype, np.ndarray)):
         raise TypeError("a Tensor cannot be viewed as a subclass of ndarray")
     if dtype is None or np.dtype(dtype) == t.dtype:
-        return t[...]
+        return ops.clone(t) if views.is_scalar(t) else t[...]
     old: DType = t.dtype
     new: DType = np.dtype(dtype)
     # Only a view between complex numbers and their real and imaginary parts has a derivative.
@@ -123,11 +123,17 @@ def conj(t: Tensor) -> Array:
     return np.conjugate(t) if t.dtype.kind == "c" else t
 
 
+@implements_method("is_integer")
+def is_integer(t: Tensor) -> bool:
+    return bool(np.isfinite(t) & (t == np.floor(t)))
+
+
 @implements_method("strides")
 def strides(t: Tensor) -> Shape:
     return tuple(n * t.itemsize for n in views.strides(t))
 
 
+implements_method("is_scalar")(views.is_scalar)
 implements_method("T")(shapes.reversed_axes)
 implements_method("mT")(matrix_transpose)
 implements_method("flat")(Flat)

@@ -46,6 +46,13 @@ import autograd.overloads.linalg.qr
 import autograd.overloads.linalg.solvers
 import autograd.overloads.methods
 import autograd.overloads.operators
+import autograd.overloads.python.builtins
+import autograd.overloads.python.callbacks
+import autograd.overloads.python.conversions
+import autograd.overloads.python.numbers
+import autograd.overloads.python.numpy_calls
+import autograd.overloads.python.packages
+import autograd.overloads.python.stack
 import autograd.overloads.reduce.histograms
 import autograd.overloads.reduce.moments
 import autograd.overloads.reduce.nan_reductions

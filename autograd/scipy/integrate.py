@@ -13,8 +13,9 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array
 from autograd.ops.shape import cast
-from autograd.overloads.scipy.bridge import rest_of
+from autograd.overloads.scipy.bridge import reached_by, rest_of
 from autograd.overloads.scipy.odeint_rules import Field, Solution
+from autograd.source.following import for_tensors
 
 __all__ = ["odeint"]
 
@@ -59,7 +60,8 @@ def odeint(
 
     def on_arrays(fn: Callable[..., Any]) -> Field:
         def adapted(y: Array, time: Array | float, *arrays: Array) -> Array:
-            return fn(*((time, y) if time_first else (y, time)), *packed.fill(arrays))
+            rule = for_tensors(fn, (y, time, *arrays))
+            return rule(*((time, y) if time_first else (y, time)), *packed.fill(arrays))
 
         return adapted
 
@@ -73,3 +75,6 @@ def odeint(
     solution = Solution(field, options, inputs)
     (y,) = call.outputs(solution, *inputs)
     return (y, solution.report) if options.get("full_output") else y
+
+
+reached_by(scipy.integrate.odeint, odeint)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from autograd.core.operands import as_array
 from autograd.core.types import Array
 from autograd.ops.elementwise.arithmetic import conj
-from autograd.overloads.scipy.bridge import instead_of, rest_of
+from autograd.overloads.scipy.bridge import instead_of, reached_by, rest_of
 from autograd.overloads.scipy.signal_ops import flipped, padded, slide
 
 __all__ = ["convolve", "correlate"]
@@ -86,3 +86,10 @@ def correlate(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = 
     """SciPy's `correlate`, with derivatives. Every `method` is computed directly for Tensors."""
     b = as_array(in2)
     return convolve(in1, conj(b[(slice(None, None, -1),) * b.ndim]), mode=mode, method=method)
+
+
+def _convolve(in1: ArrayLike, in2: ArrayLike, mode: str = "full", method: str = "auto") -> Array:
+    return convolve(in1, in2, mode=mode, method=method)
+
+
+reached_by(scipy.signal.convolve, _convolve)

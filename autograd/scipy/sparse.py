@@ -1,16 +1,20 @@
 """`scipy.sparse`, with the product of a constant sparse matrix and a Tensor."""
 
+import functools
 from typing import Any, Protocol, Self
 
 import scipy.sparse
 
 from autograd.core.operands import as_array
+from autograd.core.tensor import Tensor
 from autograd.core.types import Array, NDArray, Shape
 from autograd.engine.reverse.tape import COPY_LIMIT
 from autograd.ops.shape import swap
 from autograd.overloads.interop.foreign import is_sparse
 from autograd.overloads.scipy.bridge import rest_of
 from autograd.overloads.scipy.sparse_ops import Pattern, stack_product
+from autograd.source import routes
+from autograd.source.lifting import lifted
 
 __all__ = ["dot"]
 
@@ -68,3 +72,16 @@ def dot(a: Any, b: Any) -> Array:
         return _left_product(a, b, shapes)
     out = _left_product(b.T, swap(a) if a.ndim > 1 else a, shapes)
     return swap(out) if a.ndim > 1 and b.ndim > 1 else out
+
+
+def _product(method: Any, args: routes.Args, kwargs: routes.Kwargs) -> routes.Thunk | None:
+    """The route of a sparse matrix's methods for the matrix product."""
+    other = lifted(args[1]) if len(args) == 2 and not kwargs else None
+    if not isinstance(other, Tensor) or not other.ndim:
+        return None
+    factors = (other, args[0]) if method.__name__.startswith("__r") else (args[0], other)
+    return functools.partial(dot, *factors)
+
+
+_MATRIX = scipy.sparse.csr_matrix
+routes.route(_MATRIX.__matmul__, _MATRIX.__rmatmul__, _MATRIX.__mul__, _MATRIX.__rmul__)(_product)

@@ -19,6 +19,7 @@ from autograd.engine.batching import over_examples
 from autograd.engine.returned import checked
 from autograd.engine.reverse import recompute as recomputing
 from autograd.ops import shape as ops
+from autograd.source.following import follow
 from autograd.transforms.primitive_call import PrimitiveCall, one_per_input
 from autograd.transforms.types import Function, P, R, Transformable, Ts
 
@@ -237,8 +238,10 @@ def recompute(fn: Transformable[P, R]) -> Callable[P, R]:
         np.float64(1.0)
     """
 
+    followed = named_after(fn, lambda *args, **kwargs: follow(fn, args, kwargs))
+
     def recomputed(*args: P.args, **kwargs: P.kwargs) -> R:
-        return recomputing.run(fn, args, kwargs)
+        return recomputing.run(followed, args, kwargs)
 
     return named_after(fn, recomputed)
 

@@ -27,6 +27,7 @@ from autograd.core.types import Array, NDArray, Tree
 from autograd.engine.nans import blame
 from autograd.engine.nans.provenance import Note, Watch, is_bad, on_host
 from autograd.kernels import backend, cpu
+from autograd.source.following import call_back
 from autograd.transforms.types import P, R
 
 Parts: TypeAlias = dict[str, object]  # The values that must be finite, by their names in messages.
@@ -70,7 +71,7 @@ class Debugger:
         """Call the transformed function `fn`, and check its result. `kind` is a key of `_PARTS`."""
         watch, outermost = self.watch, ACTIVE.get() is not self.watch
         if kind == "jit" and not outermost:
-            return fn(*args, **kwargs)
+            return call_back(fn, *args, **kwargs)
         # Inner transforms are not checked, because their results may yet be discarded. A `jit`
         # runs eagerly here, so a transform directly inside it still counts as outermost.
         token = DEBUGGER.set(self if kind == "jit" and not watch.closed else None)

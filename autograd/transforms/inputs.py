@@ -64,6 +64,7 @@ class Inputs(Generic[NoteT]):
             raise ValueError(
                 "there is nothing to differentiate: no requested argument holds floats"
             )
+        trace.arguments = [each.value for each in self.sources[len(selection.weights) :]]
 
     def _track_weight(self, w: Parameter, trace: Differentiating[NoteT], track: Track) -> None:
         if w.requires_grad and w.dtype.kind not in "fc":

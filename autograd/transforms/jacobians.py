@@ -26,6 +26,7 @@ from autograd.engine.returned import received
 from autograd.engine.reverse.backward import back_propagate
 from autograd.kernels import backend
 from autograd.ops.families import constant, zeros
+from autograd.source.following import follow
 from autograd.transforms.debugging import debugged
 from autograd.transforms.inputs import Inputs
 from autograd.transforms.jvp import end_forward
@@ -107,7 +108,7 @@ def jacfwd(
         function: Function = fn
 
         def call(tracked: Sequence[object]) -> tuple[object, object]:
-            return split_aux(function(*tracked, **kwargs), has_aux)
+            return split_aux(follow(function, tracked, kwargs), has_aux)
 
         inputs, spans, total = _number_columns(selection, args)
         count = max(1, min(total, BUDGET // max(total, 1)))

@@ -12,6 +12,7 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Tensor, wrap
 from autograd.core.types import Array, Tree
 from autograd.engine.forward.tangents import Forward, Tangent, split
+from autograd.source.following import follow
 from autograd.transforms.inputs import Inputs
 from autograd.transforms.results import (
     checked_seeds,
@@ -62,7 +63,7 @@ def jvp(fn: Function, args: Sequence[object], tangents: Sequence[object]) -> tup
             trace,
             lambda x, _: wrap(copied_if_small(x), trace, next(remaining)),
         )
-        leaves, structure = flatten_output(fn(*inputs.args))
+        leaves, structure = flatten_output(follow(fn, inputs.args))
         pairs = [_value_and_tangent(x, trace) for x in leaves]
     end_forward(trace, inputs, args)
     out = trees.unflatten(structure, [value for value, _ in pairs])

@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.core import trees
 from autograd.core.callback import Backward, Packed, Tangent, call
-from autograd.core.errors import ConversionError, unwrapped
+from autograd.core.errors import ConversionError, forgive, unwrapped
 from autograd.core.naming import name_of
 from autograd.core.plain import is_inexact
 from autograd.core.tensor import Tensor, to_plain
@@ -19,6 +19,7 @@ from autograd.engine.returned import received
 from autograd.kernels import backend
 from autograd.ops.families import zeros
 from autograd.ops.shape import clone
+from autograd.source.following import for_tensors
 from autograd.transforms.types import Function
 
 Arrays: TypeAlias = Sequence[Array]
@@ -106,6 +107,7 @@ class PrimitiveCall(CustomRule):
         except (ConversionError, ValueError) as error:
             if not isinstance(error, ConversionError) and unwrapped(error) is None:
                 raise
+            forgive(error)
         return list(call.outputs(_PlainRule(self.name, rule, len(arrays), len(out), wanted), *flat))
 
     def _rule_arguments(
@@ -121,7 +123,8 @@ class PrimitiveCall(CustomRule):
     ) -> Derivatives:
         assert self.primitive._bprop is not None
         args, kwargs, result = self._rule_arguments(arrays, out)
-        found = self.primitive._bprop(*args, result, self.outputs.fill(cotangents, False), **kwargs)
+        rule = for_tensors(self.primitive._bprop, [*arrays, *cotangents])
+        found = rule(*args, result, self.outputs.fill(cotangents, False), **kwargs)
         who = f"the bprop of {self.name}"
         needed = {index for index, want in zip(self.inputs.places, wanted, strict=True) if want}
         leaves: list[object] = []
@@ -151,7 +154,8 @@ class PrimitiveCall(CustomRule):
         first_keyword = len(self.is_tensor) - len(Packed(keyword_tangents).places)
         if any(self.is_tensor[first_keyword:]):
             raise TypeError(f"{self.name} got a Tensor by keyword only: pass it by position")
-        found = self.primitive._tangent(*args, result, arg_tangents, **kwargs)
+        rule = for_tensors(self.primitive._tangent, [*arrays, *tangents])
+        found = rule(*args, result, arg_tangents, **kwargs)
         who = f"the tangent rule of {self.name}"
         leaves = trees.flatten_like(self.outputs.structure, found, f"the result of {who}", "out")
         return [

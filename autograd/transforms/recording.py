@@ -17,6 +17,7 @@ from autograd.engine.reverse.fast_paths import FastTape
 from autograd.engine.reverse.nodes import GraphRoot
 from autograd.engine.reverse.tape import Tape
 from autograd.kernels import backend, cpu
+from autograd.source.following import follow
 from autograd.transforms.inputs import Inputs
 from autograd.transforms.results import final_derivative, flatten_output, released, split_aux
 from autograd.transforms.selection import Selection
@@ -81,7 +82,7 @@ class Recording:
         tape = self.tape
         self.inputs = Inputs(selection, args, tape, tape.leaf)
         given, self.inputs.args = self.inputs.args, []
-        value, aux = split_aux(fn(*given, **kwargs), has_aux)
+        value, aux = split_aux(follow(fn, given, kwargs), has_aux)
         leaves, self.structure = flatten_output(value)
         self.outputs, tracked = leaves, []
         for k, x in enumerate(leaves):

@@ -20,6 +20,7 @@ from autograd.engine.mutation import views
 from autograd.engine.returned import received
 from autograd.kernels import backend
 from autograd.ops.shape import clone
+from autograd.source.following import follow
 from autograd.transforms.debugging import debugged
 from autograd.transforms.derived import mark_derived
 from autograd.transforms.results import copied_if_small, flatten_output, kind_of, released
@@ -81,7 +82,7 @@ def vmap(fn: Transformable[P, object], in_axes: Tree = 0, out_axes: Tree = 0) ->
             batched = trees.replace(lambda _: next(given), (args, kwargs))
             mark_derived(structure, (args, kwargs), batched, trace)
             args, kwargs = batched
-            outputs, tree = flatten_output(fn(*args, **kwargs))
+            outputs, tree = flatten_output(follow(fn, args, kwargs))
             batch_axes = trees.spread_prefix(tree, out_axes, "out_axes", "the output")
             results = [
                 y if is_id else _batched_output(y, axis, trace)
@@ -183,17 +184,10 @@ def _batched_output(y: Tree, axis: int | None, trace: Batch) -> object:
 
 def _unshared(results: list[Tree], inputs: list[Array]) -> list[Tree]:
     """Copy results as needed so that, like a loop's, they are writable and share no memory."""
-    seen = {id(_memory(raw(x))) for x in inputs}
+    seen = {id(backend.owner_of(raw(x))) for x in inputs}
     for k, y in enumerate(results):
         if not isinstance(y, Tensor) and getattr(y, "ndim", 0) > 0:
-            if id(_memory(y)) in seen or 0 in y.strides:
+            if id(backend.owner_of(y)) in seen or 0 in y.strides:
                 results[k] = clone(y)
-            seen.add(id(_memory(y)))
+            seen.add(id(backend.owner_of(y)))
     return results
-
-
-def _memory(x: object) -> object:
-    """The object that owns the memory of `x`. It may be several steps away, as for a window."""
-    while (base := getattr(x, "base", None)) is not None:
-        x = base
-    return x

@@ -35,6 +35,7 @@ from .devices import (
     to_host,
     using,
 )
+from .memory import address_of, bounds_of, owner_of
 from .sampling import Glimpse, Mark, agree, changed, mark, sample
 from .types import Axes, DType, NDArray, Number, Shape
 
@@ -47,9 +48,11 @@ __all__ = [
     "Number",
     "Shape",
     "add_at",
+    "address_of",
     "agree",
     "at",
     "beside",
+    "bounds_of",
     "changed",
     "compact_copy",
     "copy",
@@ -68,6 +71,7 @@ __all__ = [
     "on_device",
     "on_host",
     "overlap",
+    "owner_of",
     "owns_memory",
     "read_only",
     "repeats",

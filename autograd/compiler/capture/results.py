@@ -23,6 +23,7 @@ from autograd.core.tensor import UNTRACKED, Tensor, current, origins_of, raw, wr
 from autograd.core.types import Array, OpArgument, Operand, Tree
 from autograd.engine.mutation import views
 from autograd.kernels import backend
+from autograd.source.lifting import lifted
 
 _MAX_DEPTH = (
     40  # This bounds nesting, because Python's parser does, and a result may contain itself.
@@ -131,6 +132,7 @@ class Results:
 
     def _expression(self, x: Tree, depth: int) -> str:
         """The source of an expression for `x`, which is any part of the result."""
+        x = lifted(x)
         kind, fill = type(x), self._source.fill
         if (found := self._view_of_argument(x)) is not None:
             return fill("{}(call.arrays[{}], {})", viewed, *found)

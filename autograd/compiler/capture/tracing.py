@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.compiler.guards.bytecode import user_wrote_an_operator
 from autograd.compiler.ir.program import TUPLE, Outcome, Term, Value, check, outcome_of, pick
 from autograd.core.dispatch import is_weak
-from autograd.core.frames import user_location
+from autograd.core.frames import frames_up_to_user, user_location
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import INPLACE, Kind, Op
+from autograd.core.operators import Operators
 from autograd.core.origins import NO_ORIGINS, Origin, Origins
 from autograd.core.parameter import BindsParameters, Parameter, read
 from autograd.core.plain import is_inexact
@@ -38,6 +38,7 @@ from autograd.engine.mutation import views
 from autograd.kernels import backend
 from autograd.ops.elementwise import arithmetic, rounding
 from autograd.ops.shape import clone
+from autograd.source.following import HOOK_FOLDERS
 
 MAX_NODES = 1_000_000
 # On Python's floats, unlike NumPy's, these operators can raise or give a complex number.
@@ -132,7 +133,7 @@ class Tracer(NotingTrace[Note], BindsParameters):
 
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         if self._has_numbers and (op in _PYTHON_OPERATORS or Kind.COMPARISON in op.kind):
-            if all(map(_is_number, args)) and user_wrote_an_operator():
+            if all(map(_is_number, args)) and _user_wrote_an_operator():
                 return self._as_python(op, args)
         if op.opaque and args[0].identity:
             return self._pass_through_hook(op, args)
@@ -329,6 +330,13 @@ class _Lent(Storage):
 def float_input(x: float) -> NDArray:
     """A float argument as an input of a program."""
     return np.float64(x)  # type: ignore[return-value]
+
+
+def _user_wrote_an_operator() -> bool:
+    """Whether the op in hand is the user's `a / b` or `a < b`, and not a call to a function."""
+    codes = [frame.f_code for frame in frames_up_to_user()[:-1]]
+    entry = [code for code in codes if not code.co_filename.startswith(HOOK_FOLDERS[0])][-1]
+    return entry.co_qualname.startswith(Operators.__name__) and "array" not in entry.co_name
 
 
 def _is_number(x: object) -> bool:

@@ -6,6 +6,7 @@
 Wherever a program cannot be proved to give what the function gives, the function itself runs.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ from autograd.core.naming import name_of, named_after
 from autograd.core.tensor import ACTIVE, enclosing
 from autograd.core.types import Tree
 from autograd.engine.reverse.tape import Tape
+from autograd.source.following import call_back
 
 _MANY_RECOMPILES = 8  # More compilations than this get a warning.
 # After this many misses in a row, only one call in `_NOW_AND_THEN` is traced.
@@ -81,7 +83,7 @@ class Driver:
         if (debugger := DEBUGGER.get()) is not None:
             return debugger.run("jit", self._fn, args, kwargs)
         if (active := ACTIVE.get()) is not None and any(t.inspects for t in enclosing(active)):
-            return self._fn(*args, **kwargs)
+            return call_back(self._fn, *args, **kwargs)
         call = Signature(args, kwargs)
         if active is not None and self._has_unchecked_kinks:
             # A program for a second derivative has checks that one for a first derivative lacks.
@@ -121,7 +123,7 @@ class Driver:
 
     def _after_error(self, fault: str | None, call: Signature) -> Tree:
         """Run the function, which may catch its program's error, or raise it at the user's line."""
-        result = self._fn(*call.args, **call.kwargs)
+        result = call_back(self._fn, *call.args, **call.kwargs)
         if fault is not None:
             cause = f"its program raised {fault}. Unless your code catches that, please report it"
             self._warn("fault", f"ran uncompiled, with the same result, because {cause}")
@@ -130,8 +132,8 @@ class Driver:
     def _eagerly(self, reason: str, call: Signature) -> Tree:
         self._note_eager(reason)
         if elsewhere(call.args):
-            return beside_operands(self._fn, call.args, call.kwargs)
-        return self._fn(*call.args, **call.kwargs)
+            return beside_operands(functools.partial(call_back, self._fn), call.args, call.kwargs)
+        return call_back(self._fn, *call.args, **call.kwargs)
 
     def _note_eager(self, reason: str) -> None:
         self._eager += 1
@@ -195,7 +197,7 @@ class Driver:
             if again:
                 forget()
             # An error that the function raises on the real arguments is the user's to see.
-            result = self._fn(*call.args, **call.kwargs) if again else run.finish()
+            result = call_back(self._fn, *call.args, **call.kwargs) if again else run.finish()
             self._remember_failure(run, entry)
             return result
         self._has_unchecked_kinks |= run.tracer.has_unchecked_kinks

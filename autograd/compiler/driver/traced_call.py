@@ -20,6 +20,7 @@ from autograd.core.types import Array, Tree
 from autograd.engine.mutation import views
 from autograd.engine.randomness import Generator, restore, same_state, state_of
 from autograd.kernels import backend
+from autograd.source.following import follow
 
 
 class Capture:
@@ -68,7 +69,7 @@ class Capture:
             args, values = self._substituted(given, iter(self._arguments), iter(numbers))
             kwargs = dict(zip(call.kwargs, values, strict=True))
             try:
-                self._result = fn(*args, **kwargs)
+                self._result = follow(fn, args, kwargs)
             finally:
                 self.drawn = [(g, old) for g, old in states if not same_state(old, state_of(g))]
                 self.changed = [guard for guard in self.reach.guards if not guard.holds(())]

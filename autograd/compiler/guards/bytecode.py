@@ -7,8 +7,6 @@ import types
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
-from autograd.core.frames import user_frame
-
 # The constant subscripts that follow a name: `("a", 0)` for `x["a"][0]`, and `()` for all of `x`.
 Path: TypeAlias = tuple[str | int | None, ...]
 Uses: TypeAlias = dict[str, set[Path]]
@@ -126,9 +124,3 @@ def _literal_attribute(arguments: list[dis.Instruction]) -> str | None:
     if len(loads) < 2 or loads[0].opname.count("LOAD") > 1 or loads[1].opname != "LOAD_CONST":
         return None
     return loads[1].argval if isinstance(loads[1].argval, str) else None
-
-
-def user_wrote_an_operator() -> bool:
-    """Whether the user's running instruction is `a / b` or `a < b`, and not a call to a ufunc."""
-    frame = user_frame()
-    return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("BINARY_OP", "COMPARE_OP")

@@ -37,6 +37,7 @@ from autograd.core.tensor import UNTRACKED, Tensor, current
 from autograd.core.types import Array, NDArray
 from autograd.engine.randomness import GENERATORS, Generator
 from autograd.kernels import backend
+from autograd.source import twins
 
 _BUDGET = 200_000  # The most objects and items that are guarded.
 _WHOLE: set[Path] = {()}  # The code may use the object in any way.
@@ -78,6 +79,7 @@ class Reach:
         self.attributes: Uses = {}
         self.names: set[str] = set()  # The globals and strings in the code.
         self.type_tests: set[str] = set()  # Every name used by a function that has a type test.
+        self._has_unfollowed_tests = False
         self.any_attribute = self.runs_hooks = self.compares_identities = False
         names = {id(x): name for name, x in call.leaves()} if call.objects else {}
         known = None
@@ -100,7 +102,13 @@ class Reach:
     def _learnt(self) -> tuple[int, ...]:
         """What is known about the code so far. The search repeats until this stays the same."""
         uses = sum(map(len, self.attributes.values()))
-        return uses, len(self.names), self.any_attribute, self.runs_hooks
+        return (
+            uses,
+            len(self.names),
+            self.any_attribute,
+            self.runs_hooks,
+            self._has_unfollowed_tests,
+        )
 
     def _start(self) -> None:
         self._queue: list[tuple[object, str, set[Path]]] = []
@@ -141,17 +149,18 @@ class Reach:
         """Guard a variable, item or attribute, and queue the value that it holds."""
         self._watch(item)
         if item.value is np.ndarray or item.value is Tensor:
-            self._note_array_type(item.name)
+            self._note_array_type(item.value, item.name)
         self._push(item.value, item.text, paths)
 
-    def _note_array_type(self, name: object) -> None:
+    def _note_array_type(self, kind: type, name: object) -> None:
         """Note that `np.ndarray` or `Tensor` was found under `name`.
 
         Type tests are recognised by the names in them. If this name is an alias, any call of
         `isinstance` may be a test for an array.
         """
         if name not in purity.ARRAY_TYPES and "isinstance" in self.names:
-            self.type_tests.add("ndarray")
+            if kind is Tensor or self._has_unfollowed_tests:
+                self.type_tests.add("ndarray")
 
     def _visit(self, x: object, text: str, paths: set[Path]) -> None:
         if isinstance(x, type):
@@ -268,7 +277,12 @@ class Reach:
         used = {*summary.globals, *summary.cells, *summary.attributes}
         tests = summary.matches_classes or "type" in summary.globals or used & _TYPE_TESTS
         if not purity.module_of(fn).startswith("autograd."):  # Our own tests allow for Tensors.
-            self.type_tests.update(used if tests else (), map(_type_told_by, summary.asked))
+            told = {*(used if tests else ()), *map(_type_told_by, summary.asked)}
+            if told and twins.is_followed(fn):  # Its type tests answer as for plain values.
+                told &= {"Tensor"}
+            else:
+                self._has_unfollowed_tests |= bool(tests)
+            self.type_tests |= told
             self.compares_identities |= summary.compares_identities
         for variable, cell in cells.items():
             by_super = variable == "__class__" and "super" in used
@@ -360,7 +374,7 @@ class Reach:
         for key, item in pairs:
             self._push(key, text)
             if item is np.ndarray or item is Tensor:
-                self._note_array_type(None)
+                self._note_array_type(item, None)
             if type(item) not in ATOMS and type(item) is not float:
                 self._push(item, f"{text}[{key!r}]")
         if isinstance(x, collections.defaultdict):
@@ -403,7 +417,9 @@ class Reach:
 
 
 def _type_told_by(attribute: str) -> str:
-    """The type that `hasattr(x, attribute)` tells apart from a Tensor: "ndarray", "float" or ""."""
+    """The type that `hasattr(x, attribute)` tells apart from a Tensor, or "" if none."""
+    if hasattr(Tensor, attribute) and not hasattr(np.ndarray, attribute):
+        return "Tensor"
     if hasattr(Tensor, attribute) != hasattr(np.ndarray, attribute):
         return "ndarray"
     return "float" if hasattr(Tensor, attribute) != hasattr(0.0, attribute) else ""

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from autograd.core.callback import Callback
-from autograd.core.errors import ConversionError, no_rule
+from autograd.core.errors import ConversionError, forgive, no_rule
 from autograd.core.frames import user_location
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import Op
 from autograd.core.partial import Gradient, Partial, value_of
 from autograd.core.plain import is_inexact
-from autograd.core.tensor import Tensor, current, wrap
+from autograd.core.tensor import Tensor, current, raw, wrap
 from autograd.core.types import Array, OpArgument, Outputs
 from autograd.engine.differentiating import Differentiating, constant_output, without_derivative
 from autograd.engine.forward import constancy, transposition
@@ -76,6 +76,12 @@ class Forward(Differentiating[Tangent]):
             t = expand(cast(t, y.dtype), y.shape)
         return wrap(y, self, t)
 
+    def are_one(self, x: Tensor, y: Tensor) -> bool:
+        a, b = self.note_of(x), self.note_of(y)
+        if isinstance(a, Missing) or isinstance(b, Missing):
+            return a is b
+        return bool(np.array_equal(raw(value_of(a)), raw(value_of(b))))
+
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
         primal = t.primal
         return primal.register_hook(hook) if isinstance(primal, Tensor) else HookHandle({}, hook)
@@ -130,6 +136,7 @@ def _callback_tangents(
     try:
         return transposition.of_callback(callback, inputs, tangents, outputs)
     except (ConversionError, NotImplementedError) as error:
+        forgive(error)
         return Missing(
             f"forward mode must pass through {callback.name}, which has no tangent rule.\n"
             f"  At {user_location()}\nGive it one with @{callback.name}.tangent. None could be "

@@ -11,6 +11,7 @@ So captured weights, hooks and writes need no special care.
 
 import collections
 import contextvars
+import itertools
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -23,7 +24,8 @@ from autograd.core.origins import Origin
 from autograd.core.parameter import Parameter, Reading, Rereading
 from autograd.core.tensor import ACTIVE, Tensor, current, enclosing, raw, twin
 from autograd.core.types import ArrayType, NDArray, Tree
-from autograd.engine.mutation import views
+from autograd.engine.mutation import buffers, views
+from autograd.engine.mutation.shadows import SHADOWS, Shadow
 from autograd.engine.randomness import Draws
 from autograd.engine.reverse.nodes import FuncBackwardNode, HookBackwardNode
 from autograd.engine.reverse.tape import Tape, is_small
@@ -225,6 +227,10 @@ def _write_states(leaves: Sequence[object]) -> list[_WriteState]:
     ]
 
 
+def _shadow_uses() -> dict[Shadow, int]:
+    return {shadow: shadow.uses for shadow in list(SHADOWS.values())}
+
+
 def _checkpoint(tape: Tape, callback: Callable[..., None], saved: _Segment | None) -> None:
     """Have every backward pass call `callback` when it arrives at this point of the tape."""
     variable = FuncVariable(HookBackwardNode("recompute", callback, saved, ()), ())
@@ -239,13 +245,15 @@ def run(
     tapes = [trace for trace in enclosing(ACTIVE.get()) if isinstance(trace, Tape)]
     if not tapes:
         return fn(*args, **kwargs)
+    if SHADOWS and any(map(buffers.is_window, trees.flatten((args, kwargs))[0])):
+        return _run_on_snapshots(fn, args, kwargs)
     tape, *outer = tapes
     segment = _Segment(fn, args, kwargs)
     leaves = trees.flatten((args, kwargs))[0]
     before = _write_states(leaves)
     for x in leaves:
-        if backend.is_array(x) and not is_small(x):
-            tape.protect(x)
+        if backend.is_buffer(x) and not is_small(x):
+            tape.protect(x, replaceable=False)
     nodes: list[BackwardNode] = []
 
     def drop(*_: object) -> None:
@@ -255,11 +263,14 @@ def run(
     _checkpoint(tape, drop, None)  # A retained tape must not keep the refilled residuals.
     start, uncopied = len(tape.variables), len(tape.uncopied)
     lengths = [len(each.variables) for each in outer]
+    shadows = _shadow_uses()
     with Reading() as reading:
         result = fn(*args, **kwargs)
         results = _settled(result)
         if lengths != [len(each.variables) for each in outer]:
             return result  # An outer tape keeps these values anyway, and would record both runs.
+        if not _shadow_uses().items() <= shadows.items():
+            return result  # It has used a plain array's tracked values, which may change again.
         after = _write_states(leaves)
         written = [old for old, new in zip(before, after, strict=True) if old != new]
         if any(state.shares_root for state in written):
@@ -282,3 +293,20 @@ def run(
 
     _checkpoint(tape, refill, segment)
     return result
+
+
+def _run_on_snapshots(
+    fn: Callable[..., ResultT], args: Sequence[object], kwargs: Mapping[str, object]
+) -> ResultT:
+    """`run`, for arguments that stand for plain arrays. Those get the function's writes after it."""
+    windows = [x for x in trees.flatten((args, kwargs))[0] if buffers.is_window(x)]
+    arrays = [buffers.behind(x) for x in windows]
+    if any(backend.overlap(raw(a), raw(b)) for a, b in itertools.combinations(arrays, 2)):
+        return fn(*args, **kwargs)
+    copies = {id(x): twin(current(x)) for x in windows}
+    result = run(fn, *trees.replace(lambda x: copies.get(id(x), x), (args, kwargs)))
+    for x in windows:
+        if copies[id(x)].write_count:
+            views.assign(x, copies[id(x)])
+    originals = {id(copies[id(x)]): x for x in windows}
+    return trees.replace(lambda y: originals.get(id(y), y), result)

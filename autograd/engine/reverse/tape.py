@@ -20,11 +20,13 @@ from autograd.core.rules import OUT
 from autograd.core.tensor import Tensor, wrap
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Outputs
 from autograd.engine.differentiating import Differentiating, without_derivative
+from autograd.engine.mutation.loans import Loan
 from autograd.engine.reverse.callbacks import callback_node
 from autograd.engine.reverse.nodes import FakeBackwardNode, FuncBackwardNode
 from autograd.engine.reverse.variables import LEAF, BackwardNode, FuncVariable, GradMeta, Inputs
 from autograd.engine.survivors import Input
 from autograd.kernels import backend
+from autograd.ops.array.indexing import getitem
 
 COPY_LIMIT = 64 * 1024  # In bytes. Above this size, a copy costs as much as the op.
 
@@ -50,8 +52,7 @@ class Tape(Differentiating[GradMeta]):
         # The variables that `recompute` adds. Every backward pass runs their nodes, even though no
         # gradient reaches them.
         self.checkpoints: list[GradMeta] = []
-        # The saved plain arrays that were too large to copy, each with a sample of its elements.
-        self.uncopied: list[tuple[NDArray, NDArray | bytes]] = []
+        self.uncopied: list[Loan] = []  # The saved plain arrays that were too large to copy.
 
     # Recording.
 
@@ -63,7 +64,7 @@ class Tape(Differentiating[GradMeta]):
         self.variables.append(variable)
         if hooks is not None:
             self.hooks[variable] = [hooks]
-        return self.wrap(self.protect(value), variable)
+        return self.wrap(self.protect(value, replaceable=False), variable)
 
     def process_smooth(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         """Run `op` on the primals and record it. The base class has already dealt with kinks."""
@@ -134,6 +135,14 @@ class Tape(Differentiating[GradMeta]):
     def _notice_gpus(self, values: Sequence[Array]) -> None:
         self.on_gpu = self.on_gpu or gpu_among(values) is not None
 
+    def are_one(self, x: Tensor, y: Tensor) -> bool:
+        """Reading one element twice gives two variables, which are one value all the same."""
+        a, b = (self.note_of(t).node for t in (x, y))
+        if isinstance(a, FuncBackwardNode) and isinstance(b, FuncBackwardNode):
+            if a.op is b.op is getitem and len(a.saved) == len(b.saved) == 3:
+                return a.inputs == b.inputs and a.saved[2] == b.saved[2]
+        return super().are_one(x, y)
+
     def register_hook(self, t: Tensor, hook: Hook) -> HookHandle:
         hooks: Hooks = {}
         self.hooks.setdefault(self.note_of(t), []).append(hooks)
@@ -141,24 +150,30 @@ class Tape(Differentiating[GradMeta]):
 
     # Saving plain arrays, which their owner may write to before the backward pass reads them.
 
-    def protect(self, x: Array) -> Array:
-        """`x` as a residual. A small plain array is copied, and a large one is checked later."""
+    def protect(self, x: Array, replaceable: bool = True) -> Array:
+        """`x` as a residual. A small plain array is copied, and a large one is borrowed.
+
+        It is `replaceable` if only the next node will hold it. Then it is copied before followed
+        code writes to it. Otherwise that write is refused.
+        """
         if type(x) is np.ndarray and x.nbytes <= COPY_LIMIT:
             return x.copy() if x.ndim < 2 else x.copy("K")
         if not backend.is_buffer(x):
             return x
         if is_small(x):
             return backend.compact_copy(x)
-        self.uncopied.append((x, backend.mark(x)))
+        copy_later = functools.partial(_copy_residual, self.variables, len(self.variables))
+        self.uncopied.append(Loan(x, copy_later if replaceable else _refuse_write))
         return x
 
     def check_uncopied(self) -> None:
         """Raise if a large saved array no longer matches the sample that `protect` took."""
-        for x in backend.changed(self.uncopied):
+        samples = [(loan.array, loan.sample) for loan in self.uncopied if loan.is_open]
+        for x in backend.changed(samples):
             raise RuntimeError(
-                f"an array of shape {x.shape} was changed in place after an op had saved it "
-                "for the backward pass. Arrays above 64 KiB are not copied: pass array.copy(), "
-                "or leave it unchanged until backward ends."
+                f"an array of shape {x.shape} was changed in place, by code that is not followed, "
+                "after an op had saved it for the backward pass. Arrays above 64 KiB are not "
+                "copied: pass array.copy(), or leave it unchanged until backward ends."
             )
 
     # Dependencies.
@@ -209,6 +224,30 @@ class Tape(Differentiating[GradMeta]):
                 entry.node = None
         self.variables.clear()
         self.hooks, self.checkpoints, self.uncopied = {}, [], []
+
+
+def _copy_residual(variables: list[GradMeta], position: int, loan: Loan) -> None:
+    """Give a copy of a borrowed array to the node at `position`, which has saved it."""
+    original = loan.array
+    copy = functools.cache(lambda: backend.compact_copy(original))
+
+    def replaced(saved: object) -> object:
+        if type(saved) is list or type(saved) is tuple:
+            return type(saved)(map(replaced, saved))
+        return copy() if saved is original else saved
+
+    for entry in variables[position : position + 1]:
+        if (node := entry.variable.node) is not None and node is not LEAF:
+            node.saved = replaced(node.saved)
+    loan.is_open = False
+
+
+def _refuse_write(loan: Loan) -> None:
+    raise RuntimeError(
+        f"this write would change in place an array of shape {loan.array.shape} that was passed to "
+        "a transform, which still needs its values. Arguments above 64 KiB are not copied: pass "
+        "array.copy(), or leave the array unchanged until backward ends."
+    )
 
 
 def _fake_node(op: Op, inputs: Inputs) -> FakeBackwardNode:

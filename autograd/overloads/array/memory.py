@@ -15,7 +15,7 @@ _BY_LETTER = {"C": "contiguous", "F": "fortran", "W": "writeable", "O": "owndata
 
 
 class Flags:
-    """`t.flags`: the flags that the array would have in NumPy. They cannot be set."""
+    """`t.flags`: the flags that the array would have in NumPy. Setting one has no effect."""
 
     __slots__ = ("_t",)
     aligned = True
@@ -25,7 +25,7 @@ class Flags:
     fnc = property(lambda self: self.f_contiguous and not self.c_contiguous)
     forc = property(lambda self: self.f_contiguous or self.c_contiguous)
     owndata = property(lambda self: self._t.base is None)
-    writeable = property(lambda self: views.is_writable(self._t))
+    writeable = property(lambda self: views.is_writable(self._t), lambda self, _: None)
 
     def __init__(self, t: Tensor) -> None:
         self._t = t

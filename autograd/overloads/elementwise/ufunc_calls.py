@@ -25,6 +25,7 @@ from autograd.ops.shape import astype
 from autograd.overloads.arguments import Casting, Order, Out
 from autograd.overloads.interop import foreign
 from autograd.overloads.protocols import CONSTANT, as_mask, deliver, name_of, run_plain
+from autograd.source.rewriting import is_rewritten
 
 Signature: TypeAlias = str | tuple[DType | None, ...]  # The dtypes of a ufunc's inner loop.
 
@@ -157,8 +158,10 @@ def _refuse_several_series(caller: FrameType) -> None:
 
     Functions such as `polyval` there evaluate every polynomial at every point only if `x` is an
     ndarray. With a Tensor they would silently pair the polynomials with the points. NumPy does not
-    dispatch them, so they can have no overload.
+    dispatch them, so they can have no overload. In followed code, their type test is answered.
     """
+    if is_rewritten(caller.f_code):
+        return
     x = caller.f_locals.get("x")
     is_numpys = caller.f_globals.get("__package__") == "numpy.polynomial"
     if is_numpys and caller.f_locals.get("tensor") and isinstance(x, Tensor) and x.ndim:

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from autograd.core import trees
-from autograd.core.errors import ConversionError
+from autograd.core.errors import ConversionError, forgive
 from autograd.core.overloading import implements_method
 from autograd.core.tensor import Tensor, to_plain
 from autograd.core.types import NDArray, Outputs, Tree
@@ -77,6 +77,7 @@ def _interface(self: Tensor, caller: FrameType) -> dict[str, object]:
     try:
         return getattr(to_plain(self, _INTERFACE), _INTERFACE)
     except ConversionError as error:
+        forgive(error)
         raise _Refused(*error.args) from None
 
 

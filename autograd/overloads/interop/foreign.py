@@ -1,7 +1,7 @@
-"""Lets a Tensor meet SciPy's ufuncs and sparse matrices, and pandas's matrix products.
+"""Lets a Tensor meet SciPy's ufuncs and sparse matrices.
 
-Neither library is imported here. A user who holds one of their objects has already imported its
-module, so looking in `sys.modules` is enough.
+SciPy is not imported here. A user who holds one of its objects has already imported its module, so
+looking in `sys.modules` is enough.
 """
 
 import importlib
@@ -15,7 +15,6 @@ from autograd.core.overloading import implements_method
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array, NDArray
 from autograd.ops.linalg.matmul import matmul
-from autograd.overloads.interop import pandas_products
 
 _SCIPY_MODULES = ("scipy.", "array_api_compat.")  # Some distributions ship the second separately.
 _UFUNC_WRAPPERS = "scipy.special._support_alternative_backends"
@@ -46,8 +45,6 @@ def _matmul(t: Tensor, x: object, y: object) -> Array:
 @implements_method("stand_in")
 def _stand_in(t: Tensor, caller: FrameType) -> NDArray | None:
     """The array that `np.asarray(t)` gives to a `caller` that is computing `@`, or else None."""
-    if caller.f_code.co_name == "dot" and module_name(caller).startswith("pandas."):
-        return pandas_products.stand_in(caller, t)
     for frame in outwards(caller):
         if not module_name(frame).startswith("scipy.sparse._"):
             break

@@ -22,12 +22,16 @@ from autograd.core.types import Array
 from autograd.kernels import backend
 from autograd.ops.elementwise.identities import complain
 from autograd.overloads.protocols import run_plain
+from autograd.source import leftovers, routes
+from autograd.source.lifting import Lifter
 
 F = TypeVar("F", bound=Callable[..., object])
 
 # SciPy's function for each of ours. It is kept out of the wrapper's closure, because the guards of
 # `jit` follow closures and would reach SciPy's own state.
 _ORIGINALS: dict[object, Callable[..., object]] = {}
+# Our function for each of SciPy's, or for each pair of a method and the class of its instance.
+_OURS: dict[tuple[object, type | None], Callable[..., object]] = {}
 
 
 def is_plain(*args: object) -> bool:
@@ -36,7 +40,7 @@ def is_plain(*args: object) -> bool:
     return not any(isinstance(x, Tensor) or backend.on_device(x) for x in leaves)
 
 
-def instead_of(original: Callable[..., object]) -> Callable[[F], F]:
+def instead_of(original: Callable[..., object], has_rule: bool = True) -> Callable[[F], F]:
     """Use the decorated function for Tensors and GPU arrays, and `original` for the rest.
 
     The result has the decorated function's docstring, followed by that of `original`.
@@ -50,11 +54,46 @@ def instead_of(original: Callable[..., object]) -> Callable[[F], F]:
             return (_ORIGINALS[ours] if is_plain(args, kwargs) else ours)(*args, **kwargs)
 
         _ORIGINALS[ours] = original
+        if has_rule:
+            reached_by(original, ours)
         if original.__doc__ not in (None, ours.__doc__):
             either.__doc__ = "\n\n".join(filter(None, [ours.__doc__, original.__doc__]))
         return cast(F, either)
 
     return decorate
+
+
+def reached_by(original: Any, ours: Callable[..., object]) -> None:
+    """Have followed code that calls SciPy's `original` with tracked values call `ours`.
+
+    If `original` is the method of a distribution, that holds for each instance of its class.
+    """
+    owner = type(original.__self__) if inspect.ismethod(original) else None
+    function = original.__func__ if owner else original
+    if not inspect.isfunction(function):
+        return
+    _OURS[function, owner] = ours
+    routes.route(function)(_route)
+    if owner is None and (inner := inspect.unwrap(function)) is not function:
+        _OURS[inner, None] = ours
+        routes.route(inner)(_route)
+
+
+def _route(function: Any, args: routes.Args, kwargs: routes.Kwargs) -> routes.Thunk | None:
+    ours = _OURS.get((function, None))
+    if ours is None:
+        ours, args = _OURS.get((function, type(args[0]))) if args else None, args[1:]
+    lift = Lifter()
+    args, kwargs = lift(args), lift(kwargs)
+    has_objects = not all(hasattr(x, "__array__") or callable(x) for x in lift.others)
+    if ours is None or not lift.has_tracked() or has_objects:
+        return None
+    try:
+        inspect.signature(ours).bind(*args, **kwargs)
+    except TypeError:  # SciPy's own Python may yet be followed.
+        return None
+    leftovers.note_conversion()
+    return functools.partial(beside_operands, ours, args, kwargs)
 
 
 def _unwrapped(found: object) -> object:
@@ -89,7 +128,7 @@ def rest_of(source: object) -> Callable[[str], Any]:
         def without_rule(*args: object, **kwargs: object) -> object:
             return run_plain(found, args, kwargs, constant=False)
 
-        return instead_of(found)(without_rule)
+        return instead_of(found, has_rule=False)(without_rule)
 
     return find
 

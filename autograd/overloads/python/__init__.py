@@ -1,0 +1,1 @@
+"""What compiled functions mean in followed code: the contents of `source.routes`."""

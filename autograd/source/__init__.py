@@ -1,0 +1,1 @@
+"""Follows the Python source of a transformed function. `following` has the overview."""

@@ -1,0 +1,122 @@
+"""Runs a function so that NumPy, `math` and other people's packages keep the gradient.
+
+Note [Following the source]
+---------------------------
+NumPy hands `np.sin(t)` to the Tensor `t`. No protocol does so for `np.asarray(t)`, `math.sin(t)`,
+`plain[i] = t` or `isinstance(t, np.ndarray)`. So a transform does not call the user's function. It
+calls a *twin*, which is compiled from the same source with a hook around each such step:
+
+    def f(x):                       def f(x):
+        out = np.zeros(2)               out = prepare(np.zeros, 2)()
+        out[0] = math.sin(x)            item_target(out)[0] = prepare(math.sin, x)()
+        return g(out)                   return callee(g)(out)
+
+`callee` gives the twin of `g` in turn, and so the whole call tree is followed, into any package.
+A compiled function has no source. If it has a *route*, that gives it a meaning for tracked values.
+Otherwise it is called as it is, and a tracked value that it tries to convert raises an error.
+
+    locating    finds a function's syntax tree, and checks it against the running code
+    rewriting   puts the hooks in
+    twins       decides which functions are followed
+    calls, operators, members, iteration, showing       the hooks
+    routes      the tables of compiled functions, which `overloads.python` fills
+    lifting     finds tracked values in plain arrays; see Note [Shadows]
+    specimens   answers type tests
+    opaque      calls code that is not followed
+    caches      notices a cache that is keyed by value
+    leftovers   makes plain what the call has stored
+"""
+
+import functools
+import os
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import TracebackType
+from typing import Any, TypeVar
+
+from autograd.core import trees
+from autograd.core.errors import ConversionError
+from autograd.core.tensor import ACTIVE, Tensor, raw
+from autograd.engine.differentiating import Differentiating
+from autograd.engine.mutation import placeholders, shadows
+from autograd.engine.mutation.shadows import SHADOWS
+from autograd.source import leftovers, opaque
+from autograd.source import members as members  # Importing it registers the last of the hooks.
+from autograd.source.calls import callee
+from autograd.source.lifting import lifted
+
+R = TypeVar("R")
+HOOK_FOLDERS = tuple(
+    os.path.join(os.path.dirname(os.path.dirname(__file__)), name, "")
+    for name in ("source", os.path.join("overloads", "python"))
+)
+
+
+def follow(fn: Callable[..., R], args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> R:
+    """`fn(*args, **kwargs)`, followed. In the result, an array with tracked values is a Tensor."""
+    active = ACTIVE.get()
+    if active is None:
+        return fn(*args, **kwargs)
+    token = None
+    if isinstance(active, Differentiating) and not active.is_nested:
+        if active.guests is None:
+            active.guests = weakref.WeakSet()
+        if active.leftovers is None:
+            active.leftovers = leftovers.Leftovers(active)
+            active.guests.add(active.leftovers)
+        token = leftovers.CURRENT.set(active.leftovers)
+    made = shadows.Shadow.made
+    try:
+        result = callee(fn)(*args, **kwargs)
+        if SHADOWS or shadows.Shadow.made != made:
+            leftovers.note_conversion()
+            result = _checked(result)
+        return result
+    except BaseException as error:
+        error.__traceback__ = _without_hooks(error.__traceback__)
+        raise
+    finally:
+        if token is not None:
+            leftovers.CURRENT.reset(token)
+
+
+def call_back(fn: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:
+    """Call the user's `fn` from within the library. If a transform is running, it is followed."""
+    if ACTIVE.get() is None:
+        return fn(*args, **kwargs)
+    result = callee(fn)(*args, **kwargs)
+    return trees.replace(opaque.windowed, result) if SHADOWS else result
+
+
+def for_tensors(fn: Callable[..., R], arrays: Iterable[object]) -> Callable[..., R]:
+    """`fn`, to be followed only if one of the `arrays` that it will get is a Tensor."""
+    return functools.partial(call_back, fn) if Tensor in map(type, arrays) else fn
+
+
+def _checked(result: Any) -> Any:
+    """`result` lifted. It is refused if a placeholder has gone into it."""
+    known: dict[int, object] = {}
+
+    def leaf(x: object) -> object:
+        new = known[id(x)] if id(x) in known else known.setdefault(id(x), lifted(x))
+        if placeholders.came_from_one(raw(new) if isinstance(new, Tensor) else new):
+            raise ConversionError(
+                "the result has a NaN because code that is not followed, such as compiled code or "
+                "the body of a primitive, read an array that holds tracked values. Pass that array "
+                "to it as an argument, and not inside an object or by closure."
+            )
+        return new
+
+    return trees.replace(leaf, result)
+
+
+def _without_hooks(traceback: TracebackType | None) -> TracebackType | None:
+    """`traceback` without the frames of hooks, which are not part of the user's program."""
+    kept = []
+    while traceback is not None:
+        if not traceback.tb_frame.f_code.co_filename.startswith(HOOK_FOLDERS):
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(kept):
+        entry.tb_next, traceback = traceback, entry
+    return traceback

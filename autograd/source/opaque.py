@@ -1,0 +1,162 @@
+"""Calls of code that is not followed: compiled code, Python without source, and autograd itself."""
+
+import types
+from functools import partial
+from typing import Any
+
+from autograd.core import objects, trees
+from autograd.core.errors import ConversionError
+from autograd.core.frames import user_location
+from autograd.core.tensor import Tensor, Trace, current, doubt, layers, to_plain
+from autograd.engine.mutation import buffers
+from autograd.engine.mutation.loans import LOANS, before_write
+from autograd.engine.mutation.shadows import SHADOWS
+from autograd.source import twins
+from autograd.source.lifting import Lifter, as_window, is_plain_array
+from autograd.source.routes import Args, Function, Kwargs, Thunk
+
+_RULE = (
+    "Wrap the call in a function with a derivative rule, with autograd.primitive. If its result is "
+    "meant as a constant, pass autograd.stop_gradient(x)."
+)
+_MOVE = "Define it in a file or a notebook cell, or else write it with autograd.numpy."
+_TYPE_TESTS = frozenset({"isinstance", "isscalar", "type"})
+_TESTED_TYPES = frozenset({"ndarray", "float", "floating", "isscalar", "Number", "Real", "generic"})
+
+
+def call_ours(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    """The route of our own functions, which take Tensors in any tree, and follow their callbacks."""
+    if SHADOWS:
+        args, kwargs = trees.replace(windowed, (args, kwargs))
+    if LOANS and "out" in kwargs and is_plain_array(kwargs["out"]):
+        before_write(kwargs["out"])
+    return partial(f, *args, **kwargs)
+
+
+def windowed(x: Any) -> Any:
+    return as_window(x) if is_plain_array(x) else x
+
+
+def call(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    """The route of any other code. It may write to its arguments, and may refuse a Tensor."""
+    lift = Lifter(lambda x: as_window(x) if buffers.holds_tracked(x) else x)
+    out = kwargs.get("out")
+    args, kwargs = lift(args), lift(kwargs)
+    if is_plain_array(out) and _python_function(f) is None:  # It is only written to.
+        kwargs = {**kwargs, "out": out}
+        lift.arrays.append(out)  # type: ignore[arg-type]
+    if LOANS:
+        for x in lift.arrays:
+            before_write(x)
+    if SHADOWS:
+        _check_reach(f, lift.others)
+    if not lift.tensors and not any(map(callable, args)):  # A callback may give tracked values.
+        return partial(f, *args, **kwargs)
+    if _python_function(f) is None:
+        args = tuple(map(_for_compiled_code, args))
+        kwargs = {name: _for_compiled_code(x) for name, x in kwargs.items()}
+    elif lift.has_tracked():
+        _check_type_tests(f)
+    return partial(_guarded, f, args, kwargs, lift.tensors)
+
+
+def _for_compiled_code(x: object) -> object:
+    """A plain array in place of a Tensor that has no derivative to lose."""
+    if type(x) is not Tensor or _refusing_trace([x]) is not None:
+        return x
+    if not buffers.is_tracked(x) and not isinstance(plain := buffers.as_plain_array(x), Tensor):
+        return plain
+    value = to_plain(x, "an array")
+    return value.item() if x.is_weak else value
+
+
+def _refusing_trace(tensors: list[Tensor]) -> Trace | None:
+    """A trace that would lose something if one of `tensors` were converted."""
+    for t in tensors:
+        for layer in layers(current(t)):
+            if layer.traced_by.differentiates or layer.traced_by.batched:
+                return layer.traced_by
+    return None
+
+
+def _guarded(f: Function, args: Args, kwargs: Kwargs, tensors: list[Tensor]) -> Any:
+    """Make the call. If it fails because of a Tensor, the error names it."""
+    try:
+        return f(*args, **kwargs)
+    except Exception as error:
+        cause = _refusal_behind(error)
+        trace = _refusing_trace(tensors) if cause or "Tensor" in str(error) else None
+        if cause is not None and isinstance(cause.trace, Trace):
+            trace = cause.trace
+        if trace is None or (cause is None and _python_function(f) is not None):
+            raise
+        if cause is not None and (cause.is_explained or cause.trace is None):
+            raise
+        kind = "a tracked" if trace.differentiates else "a batched"
+        reason, remedy = _why_not(f)
+        explained = trace.refusal(
+            f"{kind} value was passed to {_name(f)}, which cannot be followed because {reason}.\n"
+            f"  At {user_location()}\n{remedy}" + (f"\nIn it, {cause}" if remedy is _MOVE else "")
+        )
+        explained.is_explained = True
+        raise explained from error
+
+
+def _refusal_behind(error: BaseException | None) -> ConversionError | None:
+    while error is not None and not isinstance(error, ConversionError):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+def _python_function(f: Any) -> types.FunctionType | None:
+    """The Python function that a call of `f` starts in, if there is one."""
+    f = f.__init__ if isinstance(f, type) else f  # type: ignore[misc]
+    return f if type(f) is types.FunctionType else None
+
+
+def _why_not(f: Function) -> tuple[str, str]:
+    """Why `f` is not followed, and what the user can do."""
+    function = _python_function(f)
+    verdict = None if function is None else twins.twin_of(function)
+    if not isinstance(verdict, twins.Unfollowed):
+        return "it is compiled code with no derivative rule", _RULE
+    if "has changed" in verdict.reason:
+        return verdict.reason, "Load its module again, or restart Python."
+    return verdict.reason, _MOVE if "no source" in verdict.reason else _RULE
+
+
+def _name(f: Any) -> str:
+    """The name of `f`, and of the function that the user's own code called to get there."""
+    name = str(getattr(f, "__qualname__", None) or getattr(f, "__name__", type(f).__name__))
+    module = getattr(f, "__module__", None)
+    return name if module in (None, "__main__", "builtins") else f"{module}.{name}"
+
+
+def _check_reach(f: Function, others: list[object]) -> None:
+    """Warn if `f` can reach, other than as an argument, a plain array that holds tracked values."""
+    function = _python_function(f)
+    verdict = None if function is None else twins.twin_of(function)
+    is_sourceless = isinstance(verdict, twins.Unfollowed) and "source" in verdict.reason
+    # A method of pandas keeps its values in an attribute, and would skip a placeholder as missing.
+    roots = [x for x in others if type(x).__module__.startswith(("pandas.", "xarray."))]
+    reached = objects.walk(roots, objects.referred_to_by)
+    if is_sourceless:
+        reached = objects.walk([function], lambda x: objects.usable_by(x) if x is function else [])
+    if any(is_plain_array(x) and buffers.holds_tracked(x) for x in reached):  # type: ignore[arg-type]
+        doubt(
+            f"{_name(f)} is not followed, and can reach an array that holds tracked values, where "
+            "it would read NaN. Pass it that array as an argument, or give it a copy of its own."
+        )
+
+
+def _check_type_tests(f: Function) -> None:
+    """Warn if Python without source may take another branch for a Tensor than for an array."""
+    function = _python_function(f)
+    assert function is not None
+    names = set(function.__code__.co_names)
+    if names & _TYPE_TESTS and names & _TESTED_TYPES and "Tensor" not in names:
+        if (why := _why_not(f))[1] is not _RULE:
+            doubt(
+                f"{_name(f)} tests the type of a value, and cannot be followed because {why[0]}. A "
+                f"tracked value is not an ndarray or a float there. {why[1]}"
+            )

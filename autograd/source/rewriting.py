@@ -1,0 +1,370 @@
+"""Rewrites a function so that each step which could involve a tracked value goes through a hook.
+
+With `H` for the namespace of hooks, some of the rules are:
+
+    f(a)            H.callee(f)(a)
+    np.sin(a)       H.prepare(np.sin, a)()
+    a * b           H.call(*H.binary(H.mul, a, b))
+    a.b             H.attribute(a, "b")
+    a[i] = v        H.item_target(a)[i] = v
+    for x in a:     for x in H.iterated(a):
+
+Where it matters, a hook only chooses what to call, and the function's own frame makes the call. So
+`super()`, `locals()`, tracebacks and NumPy's warnings see that frame. Each new node has the position
+of the one that it replaces, and `H` is a constant, so the function gains no line and no variable.
+
+A nested function or class is left as it is. It is rewritten when it is called, so that one which
+outlives the call is an ordinary function.
+"""
+
+import ast
+import copy
+import types
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+from autograd.source import locating
+
+F = TypeVar("F", bound=Callable[..., object])
+# The shape of an unpacking target. Each item is None, "*" for a starred name, or a nested Pattern.
+Pattern: TypeAlias = tuple["Pattern | str | None", ...]
+
+HOOKS = types.ModuleType("hooks")
+_MARK = "\0the hooks"  # This string is compiled in place of `HOOKS`, which no syntax can spell.
+_OPERATORS = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
+    **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.MatMult: "matmul", ast.LShift: "lshift"},
+    **{ast.RShift: "rshift", ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"},
+    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
+    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"},
+}
+_DISPLAYS = (ast.Constant, ast.Tuple, ast.List, ast.Dict, ast.Set, ast.JoinedStr, ast.Lambda)
+_BUILT_IN = (*_DISPLAYS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_UNKNOWN = object()
+
+
+def hook(function: F) -> F:
+    """Make `function` available to rewritten code, under its own name."""
+    setattr(HOOKS, function.__name__, function)
+    return function
+
+
+def rewritten(source: locating.Source, fn: types.FunctionType) -> types.CodeType:
+    """The code of the twin of `fn`."""
+    node: Any = copy.copy(source.node)
+    rewriter = _Rewriter(fn, node)
+    node.body = rewriter.visit(node.body)
+    model = fn.__code__
+    code = _linked(locating.compiled(source._replace(node=node), model))
+    return code.replace(co_qualname=model.co_qualname)
+
+
+def _linked(code: types.CodeType) -> types.CodeType:
+    """`code` with the hooks in place of their mark."""
+    constants = [
+        _linked(x)
+        if isinstance(x, types.CodeType)
+        else HOOKS
+        if type(x) is str and x == _MARK
+        else x
+        for x in code.co_consts
+    ]
+    return code.replace(co_consts=tuple(constants))
+
+
+def is_rewritten(code: types.CodeType) -> bool:
+    return any(x is HOOKS for x in code.co_consts)
+
+
+def _at(node: Any, model: Any) -> Any:
+    node.lineno, node.col_offset = model.lineno, model.col_offset
+    node.end_lineno, node.end_col_offset = model.end_lineno, model.end_col_offset
+    return node
+
+
+def _constant(value: Any, at: ast.AST) -> ast.expr:
+    return _at(ast.Constant(value), at)
+
+
+def _hook(name: str, at: ast.AST) -> ast.expr:
+    # The name takes no room, or Python would move a call of it to the last line of the expression.
+    start = types.SimpleNamespace(lineno=at.lineno, col_offset=at.col_offset)  # type: ignore[attr-defined]
+    start.end_lineno, start.end_col_offset = start.lineno, start.col_offset
+    return _at(ast.Attribute(_at(ast.Constant(_MARK), start), name, ast.Load()), start)
+
+
+def _call(name: str, at: ast.AST, *args: ast.expr) -> ast.expr:
+    return _at(ast.Call(_hook(name, at), list(args), []), at)
+
+
+def _step(name: str, at: ast.AST, *args: ast.expr) -> ast.expr:
+    """Ask the hook `name` for a function and its arguments, and make that call."""
+    return _call("call", at, _at(ast.Starred(_call(name, at, *args), ast.Load()), at))
+
+
+def _last_line(node: ast.expr) -> Any:
+    """The position that Python reports for `node`. In a chain over lines, it is the last link's."""
+    link = node.func if isinstance(node, ast.Call) else node
+    if not isinstance(link, ast.Attribute) or link.end_lineno == node.lineno:
+        return node
+    at = _at(types.SimpleNamespace(), node)
+    at.lineno, at.col_offset = link.end_lineno, max((link.end_col_offset or 0) - len(link.attr), 0)
+    return at
+
+
+def _pattern(target: ast.expr) -> Pattern | str | None:
+    if isinstance(target, ast.Tuple | ast.List):
+        return tuple(map(_pattern, target.elts))
+    return "*" if isinstance(target, ast.Starred) else None
+
+
+class _Rewriter:
+    """Builds the new tree. The old one is shared with other functions, and is not changed."""
+
+    def __init__(self, fn: types.FunctionType, node: locating.Function) -> None:
+        code = fn.__code__
+        self.locals = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
+        self.namespaces = fn.__globals__, fn.__builtins__
+        classes = [name for name, is_class in locating.scopes(code.co_qualname) if is_class]
+        self.private_prefix = "_" + classes[-1].lstrip("_") if classes else "_"
+        self.comparing = False  # Whether the expression in hand is an operand of a comparison.
+        self.compared = {
+            name.id
+            for each in ast.walk(node)
+            if isinstance(each, ast.Compare)
+            for name in ast.walk(each)
+            if isinstance(name, ast.Name)
+        }
+
+    def visit(self, node: Any) -> Any:
+        if type(node) is list:
+            found = []
+            for item in node:
+                new = self.visit(item)
+                found += new if type(new) is list else [new]
+            return found
+        if not isinstance(node, ast.AST) or not node._fields:
+            return node
+        method = getattr(self, "visit_" + type(node).__name__, None)
+        return self.children(node) if method is None else method(node)
+
+    def children(self, node: Any, **given: Any) -> Any:
+        """A copy of `node`, with the `given` fields and with the others rewritten."""
+        new = type(node).__new__(type(node))
+        vars(new).update(vars(node))
+        for field in node._fields:
+            setattr(
+                new,
+                field,
+                given[field] if field in given else self.visit(getattr(node, field, None)),
+            )
+        return new
+
+    def known(self, node: ast.expr) -> object:
+        """The present value of a global such as `np.linalg.norm`. It is only a hint for speed."""
+        if isinstance(node, ast.Name) and node.id not in self.locals:
+            return next((each[node.id] for each in self.namespaces if node.id in each), _UNKNOWN)
+        if (
+            isinstance(node, ast.Attribute)
+            and type(owner := self.known(node.value)) is types.ModuleType
+        ):
+            return vars(owner).get(node.attr, _UNKNOWN)
+        return _UNKNOWN
+
+    def name(self, node: ast.Attribute) -> ast.expr:
+        """The name of an attribute, as Python looks it up."""
+        name, prefix = node.attr, self.private_prefix
+        is_private = prefix != "_" and name.startswith("__") and not name.endswith("__")
+        return _constant(prefix + name if is_private else name, node)
+
+    def through(self, hook: str, node: ast.expr, *more: ast.expr) -> ast.expr:
+        """`node` passed through a hook, unless it plainly makes a built-in object."""
+        new = self.visit(node)
+        return new if isinstance(node, _BUILT_IN) and not more else _call(hook, node, new, *more)
+
+    def test(self, node: ast.expr) -> ast.expr:
+        """An expression of which only the truth is used."""
+        if isinstance(node, ast.BoolOp):
+            return self.children(node, values=list(map(self.test, node.values)))
+        if isinstance(node, ast.Compare) or (
+            type(node) is ast.UnaryOp and type(node.op) is ast.Not
+        ):
+            return self.visit(node)
+        return self.through("tested", node)
+
+    def unpacked(self, value: ast.expr, target: ast.expr) -> ast.expr:
+        """The value of an assignment to `target`."""
+        pattern = _pattern(target)
+        if type(pattern) is not tuple or tuple not in map(type, pattern):
+            return self.through("iterated", value) if pattern else self.visit(value)
+        return self.through("unpacked", value, _constant(pattern, value))
+
+    def looped(self, values: ast.expr, target: ast.expr) -> ast.expr:
+        """The iterable of a loop over `target`."""
+        if (pattern := _pattern(target)) is None:
+            return self.through("iterated", values)
+        return self.through("each_unpacked", values, _constant(pattern, values))
+
+    def unchanged(self, node: ast.AST) -> ast.AST:
+        return node
+
+    visit_Name = visit_Constant = visit_MatchValue = visit_TypeAlias = visit_ClassDef = unchanged
+
+    # Expressions.
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        function, at = self.visit(node.func), _last_line(node)
+        args, keywords = self.visit(node.args), self.visit(node.keywords)
+        known = self.known(node.func)
+        if known is not _UNKNOWN and HOOKS.needs_arguments(known):
+            prepared = _at(ast.Call(_hook("prepare", at), [function, *args], keywords), at)
+            return _at(ast.Call(prepared, [], []), at)
+        return _at(ast.Call(_call("callee", at, function), args, keywords), at)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if type(self.known(node.value)) is types.ModuleType and type(node.ctx) is ast.Load:
+            return node
+        owner = self.visit(node.value)
+        if type(node.ctx) is ast.Load:
+            return _call("attribute", _last_line(node), owner, self.name(node))
+        if type(node.ctx) is ast.Store:
+            owner = _call("attribute_target", node, owner, self.name(node))
+        return self.children(node, value=owner)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        if type(node.ctx) is ast.Load:
+            return _call("item", node, self.visit(node.value), self.visit(node.slice))
+        if type(node.ctx) is ast.Del:
+            return self.children(node)
+        return self.children(node, value=_call("item_target", node, self.visit(node.value)))
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        left, right = self.visit(node.left), self.visit(node.right)
+        if isinstance(left, ast.Constant) and isinstance(right, ast.Constant):
+            return self.children(node, left=left, right=right)
+        name = "compared" if self.comparing and type(node.op) is ast.Sub else "binary"
+        return _step(name, node, _hook(_OPERATORS[type(node.op)], node), left, right)
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        if type(node.op) is ast.Not:
+            return self.children(node, operand=self.test(node.operand))
+        if isinstance(node.operand, ast.Constant):
+            return node
+        return _step(
+            "unary", node, _hook(_OPERATORS[type(node.op)], node), self.visit(node.operand)
+        )
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        kinds, given = list(map(type, node.ops)), [node.left, *node.comparators]
+        if {ast.Is, ast.IsNot}.issuperset(kinds):
+            return self.children(node)
+        was_comparing, self.comparing = self.comparing, True
+        operands = [self.through("lifted", x) if len(kinds) > 1 else self.visit(x) for x in given]
+        self.comparing = was_comparing
+        if len(kinds) > 1:
+            return self.children(node, left=operands[0], comparators=operands[1:])
+        if kinds[0] is ast.In:
+            return _step("contains", node, *operands)
+        if kinds[0] is ast.NotIn:
+            return _at(ast.UnaryOp(ast.Not(), _step("contains", node, *operands)), node)
+        may_be_key = kinds[0] in (ast.Eq, ast.NotEq) and ast.Constant not in map(type, given)
+        operator = _hook(_OPERATORS[kinds[0]], node)
+        return _step("compared" if may_be_key else "comparison", node, operator, *operands)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        tested = [self.through("lifted", x) for x in node.values[:-1]]
+        return self.children(node, values=[*tested, self.visit(node.values[-1])])
+
+    def visit_Starred(self, node: ast.Starred) -> ast.expr:
+        if type(node.ctx) is not ast.Load:
+            return self.children(node)
+        return self.children(node, value=self.through("iterated", node.value))
+
+    def visit_YieldFrom(self, node: ast.YieldFrom) -> ast.expr:
+        return self.children(node, value=self.through("iterated", node.value))
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        return self.children(node, value=self.through("shown", node.value))
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
+        values = self.visit(node.iter) if node.is_async else self.looped(node.iter, node.target)
+        return self.children(node, iter=values, ifs=list(map(self.test, node.ifs)))
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
+        return self.children(node, body=node.body)
+
+    def visit_arg(self, node: ast.arg) -> ast.arg:
+        return node
+
+    # Statements.
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.stmt:
+        kept = {name: getattr(node, name, []) for name in ("body", "returns", "type_params")}
+        decorators = [self.through("callee", each) for each in node.decorator_list]
+        return self.children(node, decorator_list=decorators, **kept)
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_If(self, node: ast.If) -> Any:
+        return self.children(node, test=self.test(node.test))
+
+    visit_While = visit_IfExp = visit_Assert = visit_If
+
+    def visit_For(self, node: ast.For) -> ast.stmt:
+        return self.children(node, iter=self.looped(node.iter, node.target))
+
+    def visit_withitem(self, node: ast.withitem) -> ast.withitem:
+        return self.children(node, context_expr=self.through("entered", node.context_expr))
+
+    def visit_AsyncWith(self, node: ast.AsyncWith) -> ast.stmt:
+        return self.children(node, items=list(map(self.children, node.items)))
+
+    def visit_Assign(self, node: ast.Assign) -> ast.stmt | list[ast.stmt]:
+        if len(node.targets) > 1 and any(map(_pattern, node.targets)):
+            # Each target unpacks the value for itself. No syntax can spell the temporary's name.
+            def temporary(ctx: ast.expr_context) -> ast.expr:
+                return _at(ast.Name(".value", ctx), node)
+
+            steps = [([temporary(ast.Store())], node.value)]
+            steps += [([target], temporary(ast.Load())) for target in node.targets]
+            assignments: list[ast.stmt] = [_at(ast.Assign(*step), node) for step in steps]
+            return self.visit([*assignments, _at(ast.Delete([temporary(ast.Del())]), node)])
+        target = node.targets[0]
+        self.comparing = isinstance(target, ast.Name) and target.id in self.compared
+        value, self.comparing = self.unpacked(node.value, target), False
+        return self.children(node, value=value)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
+        return node if node.value is None else self.children(node, annotation=node.annotation)
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
+        operator = _hook("i" + _OPERATORS[type(node.op)], node)
+        target, value = node.target, self.visit(node.value)
+        if isinstance(target, ast.Name):
+            old = _at(ast.Name(target.id, ast.Load()), target)
+            return _at(ast.Assign([target], _step("in_place", node, operator, old, value)), node)
+        if isinstance(target, ast.Attribute):
+            place = _call("attribute_place", target, self.visit(target.value), self.name(target))
+        else:
+            place = _call("item_place", target, self.visit(target.value), self.visit(target.slice))
+        return _at(ast.Expr(_call("update", node, operator, place, value)), node)
+
+    def visit_Match(self, node: ast.Match) -> list[ast.stmt]:
+        """A class pattern is a type test. Its class must be a name, so it is looked up first."""
+        self.lookups: list[ast.stmt] = []
+        patterns = [self.visit(case.pattern) for case in node.cases]
+        lookups, self.lookups = self.lookups, []
+        cases = [
+            self.children(case, pattern=pattern, guard=case.guard and self.test(case.guard))
+            for case, pattern in zip(node.cases, patterns, strict=True)
+        ]
+        return [*[_at(each, node) for each in lookups], self.children(node, cases=cases)]
+
+    def visit_MatchClass(self, node: ast.MatchClass) -> ast.pattern:
+        name = f".class{node.lineno}.{node.col_offset}"
+        value = _call("pattern_class", node, node.cls)
+        self.lookups.append(ast.Assign([_at(ast.Name(name, ast.Store()), node)], value))
+        return self.children(node, cls=_at(ast.Name(name, ast.Load()), node))
+
+    def visit_MatchMapping(self, node: ast.MatchMapping) -> ast.pattern:
+        return self.children(node, keys=node.keys)

@@ -1,0 +1,31 @@
+"""Lets followed code turn tracked values into text, as it would their plain values."""
+
+from typing import Any
+
+from autograd.core import trees
+from autograd.core.tensor import Tensor, current, layers, raw
+from autograd.engine.mutation import buffers
+from autograd.source import caches
+from autograd.source.lifting import ATOMS, lifted
+from autograd.source.rewriting import hook
+
+
+@hook
+def shown(x: Any) -> Any:
+    """`x`, with the plain value in place of each tracked one. Text has no derivative to lose."""
+    if type(x) in ATOMS:
+        return x
+    return trees.replace(_plain, x) if type(x) in (tuple, list, dict) else _plain(x)
+
+
+def _plain(x: Any) -> Any:
+    x = lifted(x)
+    if type(x) is not Tensor or not buffers.is_tracked(x):
+        return x
+    t = current(x)
+    if any(layer.traced_by.batched for layer in layers(t)):
+        return x
+    for layer in layers(t):
+        layer.traced_by.show(layer)
+    caches.note_text(t)
+    return raw(t).item() if x.is_weak else raw(t)
