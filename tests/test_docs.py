@@ -1,6 +1,7 @@
 import ast
 import doctest
 import importlib
+import linecache
 import re
 import runpy
 import sys
@@ -27,7 +28,14 @@ def test_the_python_blocks_run(page, tmp_path, monkeypatch):
     text = page.read_text()
     for block in BLOCK.finditer(text):
         padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks give the page's lines
-        exec(compile(padding + block[1], str(page), "exec"), vars(module))
+        source, name = padding + block[1], f"{page} ({len(padding)})"
+        linecache.cache[name] = (
+            len(source),
+            None,
+            source.splitlines(True),
+            name,
+        )  # as a notebook does
+        exec(compile(source, name, "exec"), vars(module))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

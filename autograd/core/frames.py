@@ -5,7 +5,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from types import FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,11 @@ def is_own_file(file: str) -> bool:
 def is_library_file(file: str) -> bool:
     """Whether `file` is ours or NumPy's."""
     return file.startswith(_LIBRARY_FOLDERS) or file == GENERATED_FILE
+
+
+def is_rewritten(code: CodeType) -> bool:
+    """Whether `code` is followed. Only `source.rewriting` makes a module a constant."""
+    return ModuleType in map(type, code.co_consts)
 
 
 def outwards(frame: FrameType | None) -> Iterator[FrameType]:

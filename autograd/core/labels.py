@@ -46,8 +46,12 @@ def adapter_among(operands: Sequence[object]) -> Adapter | None:
 
 def derives_from(kind: type, package: str, *names: str) -> bool:
     """Whether `kind` is or extends one of these classes, without importing their package."""
-    ours = (base for base in kind.__mro__ if base.__module__.partition(".")[0] == package)
+    ours = (base for base in kind.__mro__ if str(base.__module__).partition(".")[0] == package)
     return any(base.__name__ in names for base in ours)
+
+
+def is_pandas(x: object) -> bool:
+    return derives_from(type(x), "pandas", "Series", "DataFrame")
 
 
 def bare(x: Tree) -> Tree:

@@ -50,7 +50,7 @@ class Parameter(Tensor):
     """
 
     __slots__ = ("requires_grad", "weight_origin")
-    __hash__ = object.__hash__  # type: ignore[assignment]  # A Parameter hashes by identity.
+    __hash__ = object.__hash__  # A Parameter hashes by identity.
     aliasing: "Binding"
 
     def __init__(

@@ -160,7 +160,7 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
             raise TypeError("iteration over a 0-d array")
         return (self[k] for k in range(self.shape[0]))
 
-    def __hash__(self) -> int:  # type: ignore[override]
+    def __hash__(self) -> int:
         """A tracked scalar hashes as its value does, so that it can be the key of a dict."""
         t = current(self)
         if t.traced_by is UNTRACKED or not METHODS["is_scalar"](self):

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Sequence
 from typing import Any, NoReturn, Self, overload
 
-from autograd.core.frames import user_frame, user_location
+from autograd.core.frames import is_rewritten, user_frame, user_location
 from autograd.core.op import Op
 from autograd.core.origins import Remark
 from autograd.core.plain import is_inexact
@@ -29,6 +29,18 @@ from autograd.core.types import Array, OpArgument, Outputs
 from autograd.engine import kinks, survivors
 from autograd.ops.elementwise.logic import equal
 
+_STAY_IN_NUMPY = "write np.sin(t) for math.sin(t), and fill an array made with np.zeros_like(t)"
+_FOR_ARRAYS = (
+    "make arrays with np.zeros_like(t), with like=t or with autograd.numpy, and call SciPy through "
+    "autograd.scipy"
+)
+# What code that is not followed can write instead, by the `how` of `Trace.convert`.
+_REMEDIES = {
+    "float()": _STAY_IN_NUMPY,
+    "complex()": _STAY_IN_NUMPY,
+    "an array": _FOR_ARRAYS,
+    "a write to a plain array": _FOR_ARRAYS,
+}
 CACHE_ADVICE = (
     "If this is a cache, the result that it holds has no derivative by that value, and part of the "
     "gradient is missing. Empty the cache before each call, or use a new object. If the comparison "
@@ -71,7 +83,7 @@ class Differentiating(NotingTrace[NoteT]):
         self._hashed = id(frame), frame.f_lasti
 
     def _check_lookup(self, x: OpArgument, y: OpArgument) -> None:
-        """Warn if a dict or a set, which has just hashed a tracked key, finds another equal to it."""
+        """Warn if a dict or a set has just hashed a tracked key, and finds another equal to it."""
         frame = user_frame()
         if self._hashed != (id(frame), frame.f_lasti):
             self._hashed = None
@@ -104,9 +116,15 @@ class Differentiating(NotingTrace[NoteT]):
             self.uses.append(survivors.Use(remark, note, user_location()))
 
     def convert(self, t: Tensor, how: str) -> NoReturn:
+        code, remedy = user_frame().f_code, "Keep it a Tensor, or return it with has_aux=True."
+        if how in _REMEDIES and not is_rewritten(code):
+            remedy = (
+                f"That happened in {code.co_qualname}, whose source is not followed here. In such "
+                f"code, {_REMEDIES[how]}."
+            )
         raise self.refusal(
-            f"converting a tracked Tensor for {how} would cut its gradient. To cut it on purpose, "
-            "use autograd.stop_gradient(t). To get the value out, return it with has_aux=True."
+            f"converting a tracked Tensor for {how} would cut its gradient. {remedy} To cut it on "
+            "purpose, use autograd.stop_gradient(t)."
         )
 
 

@@ -50,7 +50,8 @@ import autograd.overloads.python.builtins
 import autograd.overloads.python.callbacks
 import autograd.overloads.python.conversions
 import autograd.overloads.python.numbers
-import autograd.overloads.python.numpy_calls
+import autograd.overloads.python.numpy_functions
+import autograd.overloads.python.numpy_methods
 import autograd.overloads.python.packages
 import autograd.overloads.python.stack
 import autograd.overloads.reduce.histograms

@@ -24,8 +24,8 @@ from typing import Any
 import numpy as np
 
 from autograd.core import objects
-from autograd.core.frames import outwards
-from autograd.core.partial import value_of
+from autograd.core.frames import is_rewritten, outwards
+from autograd.core.partial import Gradient, value_of
 from autograd.core.tensor import Tensor, current, doubt, layers, raw
 from autograd.core.types import NDArray
 from autograd.engine.differentiating import CACHE_ADVICE, Differentiating
@@ -36,8 +36,7 @@ from autograd.engine.reverse.tape import Tape
 from autograd.engine.reverse.variables import LEAF, OUTPUT
 from autograd.kernels import backend
 from autograd.ops.shape import clone
-from autograd.source.lifting import is_plain_array, lifted
-from autograd.source.rewriting import is_rewritten
+from autograd.source.lifting import bare, is_plain_array
 
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _ADDING = frozenset({"append", "appendleft", "insert", "setdefault", "update"})
@@ -89,7 +88,7 @@ def _trace_of(x: object) -> Differentiating[Any] | None:
 
 def _numbers(x: Any) -> NDArray | None:
     """The plain values of `x`, if it is a float or holds floats."""
-    x = lifted(x)
+    x = bare(x)
     if isinstance(x, Tensor):
         x = raw(current(x))
     elif type(x) in (float, complex) or (type(x) in (list, tuple) and {*map(type, x)} <= _FLOATS):
@@ -112,7 +111,7 @@ class _Match:
         if getattr(a, "shape", ()) != getattr(b, "shape", ()) and list not in (type(a), type(b)):
             return None
         given = a, b
-        a, b = lifted(a), lifted(b)
+        a, b = bare(a), bare(b)
         if a is b or not (isinstance(a, Tensor) or isinstance(b, Tensor)):
             return None
         x, y = _numbers(a), _numbers(b)
@@ -136,23 +135,23 @@ class _Match:
     def is_of_an_input(self) -> bool:
         """Whether each element of the tracked value is one of an argument's or a weight's."""
         inputs = [*self.trace.arguments, *self.trace.weights.values()]
-        known = np.concatenate([backend.to_host(raw(x)).ravel() for x in inputs] or [[]])
+        known = np.concatenate([np.empty(0), *[backend.to_host(raw(x)).ravel() for x in inputs]])
         return bool(np.isin(backend.to_host(raw(current(self.tracked))), known).all())
 
     def is_other(self, x: object) -> bool:
         """Whether the stored `x` is the other operand, which may have been copied for comparing."""
         if x is self.other or x is self.tracked:
-            return x is self.other or _trace_of(lifted(self.other)) is not None
+            return x is self.other or _trace_of(bare(self.other)) is not None
         stored, other = _numbers(x), _numbers(self.other)
         if stored is None or other is None or stored.size != other.size or not other.shape:
             return False
-        if (_trace_of(lifted(x)) is None) != (_trace_of(lifted(self.other)) is None):
+        if (_trace_of(bare(x)) is None) != (_trace_of(bare(self.other)) is None):
             return False
         return bool(np.all(backend.to_host(stored).ravel() == backend.to_host(other).ravel()))
 
     def _notes(self) -> list[Any] | None:
         """The trace's note on each value, if it tracks both."""
-        both = [current(x) for x in (self.tracked, lifted(self.other)) if isinstance(x, Tensor)]
+        both = [current(x) for x in (self.tracked, bare(self.other)) if isinstance(x, Tensor)]
         found = [t for x in both for t in layers(x) if t.traced_by is self.trace]
         return [t.trace_note for t in found] if len(found) == 2 else None
 
@@ -169,22 +168,22 @@ class _Match:
         if notes is None:
             return False
         if isinstance(trace, Forward):
-            if Missing in map(type, notes):
-                return True
-            first, second = (backend.to_host(raw(value_of(note))) for note in notes)
-            return first.shape == second.shape and np.allclose(first, second, 1e-9, 0)
+            return Missing in map(type, notes) or _are_close(*notes)
         assert isinstance(trace, Tape)
         if not _can_go_back_unnoticed(trace):
             return False
         values = raw(current(self.tracked))
-        seed = backend.beside(np.random.default_rng(0).uniform(1, 2, values.shape), values)
-        seed = seed.astype(values.dtype)
+        weights = np.random.default_rng(0).uniform(1, 2, values.shape)
+        seed = backend.beside(np.asarray(weights, values.dtype), values)
         found = [back_propagate(trace, GraphRoot([(0, x)]), [seed], retain=True) for x in notes]
-        for leaf in {*found[0], *found[1]}:
-            pair = [backend.to_host(raw(value_of(each.get(leaf, 0.0)))) for each in found]
-            if not np.allclose(*pair, 1e-6, 0):  # type: ignore[call-overload]
-                return False
-        return True
+        return found[0].keys() == found[1].keys() and all(
+            _are_close(found[0][leaf], found[1][leaf]) for leaf in found[0]
+        )
+
+
+def _are_close(a: Gradient, b: Gradient) -> bool:
+    x, y = (backend.to_host(raw(value_of(each))) for each in (a, b))
+    return x.shape == y.shape and np.allclose(x, y, rtol=1e-6, atol=0)
 
 
 def _can_go_back_unnoticed(tape: Tape) -> bool:
@@ -197,7 +196,7 @@ def _can_go_back_unnoticed(tape: Tape) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _assigned(code: types.CodeType) -> frozenset[str]:
-    """The attributes and outer variables that `code` assigns, and "[]" if it adds to a container."""
+    """The attributes and outer variables that `code` assigns, and "[]" if it stores an item."""
     found = {"[]"} if not _ADDING.isdisjoint(code.co_names) else set()
     for each in dis.get_instructions(code):
         if each.opname in ("STORE_ATTR", "STORE_GLOBAL") or (
@@ -235,7 +234,7 @@ def _stored(frames: list[types.FrameType]) -> Iterator[tuple[object, str]]:
             queue.append((x, name, name in code.co_freevars and name in assigned, name in lasting))
         for name in frame.f_globals.keys() & code.co_names:
             queue.append((frame.f_globals[name], name, name in assigned, True))
-    seen = set()
+    seen = set[tuple[int, bool]]()
     for x, text, is_stored, lasts in queue:
         if (id(x), is_stored) in seen or len(seen) > objects.BUDGET:
             continue

@@ -68,7 +68,7 @@ def prepare(f: Any, /, *args: Any, **kwargs: Any) -> Thunk:
 
 @hook
 def needs_arguments(f: object) -> bool:
-    """Whether `prepare` suits a call of `f` better than `callee` does. Both are right for any `f`."""
+    """Whether `prepare` suits a call of `f` better than `callee`. Both are right for any `f`."""
     if type(f) is FunctionType:
         return id(f) in ROUTES
     return callable(f) and ROUTES.get(id(f)) is not direct
@@ -196,10 +196,8 @@ def _construct(cls: type, /, *args: Any, **kwargs: Any) -> object:
         return x
     init = special.lookup(kind.__mro__, "__init__")
     if _is_generated_init(kind, init):
-        result = _init_dataclass(x, init, args, kwargs)
-    else:
-        result = callee(init.__get__(x, kind))(*args, **kwargs)
-    if result is not None:
+        _init_dataclass(x, init, args, kwargs)
+    elif (result := callee(init.__get__(x, kind))(*args, **kwargs)) is not None:
         raise TypeError(f"__init__() should return None, not '{type(result).__name__}'")
     return x
 

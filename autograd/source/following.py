@@ -43,7 +43,7 @@ from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import leftovers, opaque
 from autograd.source import members as members  # Importing it registers the last of the hooks.
 from autograd.source.calls import callee
-from autograd.source.lifting import lifted
+from autograd.source.lifting import bare
 
 R = TypeVar("R")
 HOOK_FOLDERS = tuple(
@@ -98,7 +98,7 @@ def _checked(result: Any) -> Any:
     known: dict[int, object] = {}
 
     def leaf(x: object) -> object:
-        new = known[id(x)] if id(x) in known else known.setdefault(id(x), lifted(x))
+        new = known[id(x)] if id(x) in known else known.setdefault(id(x), bare(x))
         if placeholders.came_from_one(raw(new) if isinstance(new, Tensor) else new):
             raise ConversionError(
                 "the result has a NaN because code that is not followed, such as compiled code or "

@@ -10,6 +10,7 @@ import numpy as np
 from autograd.engine.mutation import buffers
 from autograd.source import special
 from autograd.source.calls import callee
+from autograd.source.lifting import is_subclassed
 from autograd.source.rewriting import Pattern, hook
 
 _BUILT_IN = frozenset({range, tuple, list, dict, str, zip, enumerate, map, types.GeneratorType})
@@ -27,6 +28,8 @@ def iterated(x: Any) -> Any:
         return _elements(x) if x.ndim == 1 and x.dtype.kind in "fc" else x
     if special.is_compiled(kind):
         return x
+    if is_subclassed(x) and x.ndim and not special.followed_method(x, "__iter__"):
+        return map(callee(x.__getitem__), range(len(x))) if x.dtype.kind in "fc" else x
     if (start := special.followed_method(x, "__iter__")) is not None:
         iterator = callee(start)(x)
         if (advance := special.followed_method(iterator, "__next__")) is not None:

@@ -84,7 +84,8 @@ def recalled(value: Any, holder: Any, key: Any) -> Any:
     if namespace.get(key) is not value or set(found.inputs()).isdisjoint(left.trace.inputs):
         return value
     is_number = not backend.is_array(value)
-    t = namespace[key] = left.trace.wrap(np.asarray(value)[()] if is_number else value, None)
+    primal: Any = np.asarray(value)[()] if is_number else value
+    t = namespace[key] = left.trace.wrap(primal, None)
     t.is_weak = is_number
     found.has_converted = True
     note(namespace)
@@ -199,9 +200,7 @@ class Leftovers:
             return t
         if root is not t:
             x = self._plain(root)
-            for step in views.lineage(t) if not isinstance(x, Tensor) else ():
-                x = views.view(step.op, x, *step.args, writable=step.writable)
-            return t if isinstance(x, Tensor) else x
+            return t if isinstance(x, Tensor) else buffers.viewed_as(t, x)
         traces = [layer.traced_by for layer in layers(t)]
         if not all(trace.closed and trace.differentiates for trace in traces):
             return t

@@ -1,6 +1,7 @@
 """Finds the tracked values among the arguments of a call, including those in plain arrays."""
 
 import collections
+import operator
 import types
 from collections.abc import Callable
 from typing import Any
@@ -30,10 +31,23 @@ def is_plain_array(x: object) -> bool:
     return issubclass(kind, _ndarray) or (kind not in ATOMS and backend.on_device(x))
 
 
+def is_subclassed(x: object) -> bool:
+    """Whether `x` is of a subclass of ndarray that may give NumPy's functions another meaning."""
+    return issubclass(type(x), _ndarray) and type(x) not in buffers.ORDINARY
+
+
 @hook
 def lifted(x: Any) -> Any:
     """`x`, unless it is a plain array with tracked elements. Then it is their Tensor."""
     return buffers.read(x) if SHADOWS and is_plain_array(x) else x
+
+
+@hook
+def bare(x: Any) -> Any:
+    """`lifted`, for a use to which the class of an array makes no difference."""
+    if SHADOWS and is_subclassed(x) and buffers.holds_tracked(x):
+        return buffers.read(np.asarray(x))
+    return lifted(x)
 
 
 class Lifter:
@@ -46,16 +60,18 @@ class Lifter:
         pairs: By the id of each array that was replaced: that array and its Tensor.
         tensors: All the Tensors that were met or made.
         arrays: The plain arrays that were left as they are.
+        subclassed: The instances of subclasses of ndarray, for which no Tensor can stand.
         others: The objects of any other kind, which were not looked into.
     """
 
-    __slots__ = ("arrays", "lift", "others", "pairs", "tensors")
+    __slots__ = ("arrays", "lift", "others", "pairs", "subclassed", "tensors")
 
     def __init__(self, lift: Callable[[NDArray], Array] = buffers.read) -> None:
         self.lift = lift
         self.pairs: dict[int, tuple[NDArray, Tensor]] = {}
         self.tensors: list[Tensor] = []
         self.arrays: list[NDArray] = []
+        self.subclassed: list[NDArray] = []
         self.others: list[object] = []
 
     def __call__(self, x: Any, depth: int = 0) -> Any:
@@ -68,13 +84,15 @@ class Lifter:
         elif kind is tuple or kind is list:
             if depth < _DEEPEST and not ATOMS.issuperset(map(type, x)):
                 new = [self(item, depth + 1) for item in x]
-                return x if all(map(_is, x, new)) else kind(new)
+                return x if all(map(operator.is_, x, new)) else kind(new)
         elif is_plain_array(x):
             return self._array(x)
         elif kind is dict:
             if depth < _DEEPEST and x and not ATOMS.issuperset(map(type, x.values())):
                 new = [self(item, depth + 1) for item in x.values()]
-                return x if all(map(_is, x.values(), new)) else dict(zip(x, new, strict=True))
+                return (
+                    x if all(map(operator.is_, x.values(), new)) else dict(zip(x, new, strict=True))
+                )
         elif issubclass(kind, Tensor):
             self.tensors.append(x)
             self.others.append(x)
@@ -82,7 +100,7 @@ class Lifter:
             count = len(self.tensors)
             new = [self(item, depth + 1) for item in _base_items(x)]
             if len(self.tensors) > count and hasattr(kind, "_make"):
-                return tuple.__new__(kind, new)
+                return tuple.__new__(kind, new)  # type: ignore[type-var]
             self.others.append(x)
         else:
             self.others.append(x)
@@ -91,7 +109,9 @@ class Lifter:
     def _array(self, x: NDArray) -> Array:
         if self.pairs and (known := self.pairs.get(id(x))) is not None:
             return known[1]
-        if SHADOWS and isinstance(t := self.lift(x), Tensor):
+        if type(x) is not _ndarray and is_subclassed(x):
+            self.subclassed.append(x)
+        elif SHADOWS and isinstance(t := self.lift(x), Tensor):
             self.replace(x, t)
             return t
         self.arrays.append(x)
@@ -103,7 +123,9 @@ class Lifter:
         self.tensors.append(t)
 
     def has_tracked(self) -> bool:
-        return bool(self.pairs) or any(map(buffers.is_tracked, self.tensors))
+        if self.pairs or any(map(buffers.is_tracked, self.tensors)):
+            return True
+        return bool(SHADOWS) and any(map(buffers.holds_tracked, self.subclassed))
 
     def write_back(self) -> None:
         """Repeat on the arrays the writes that their Tensors have had."""
@@ -114,10 +136,6 @@ class Lifter:
 
 _DEEPEST = 8  # Containers may contain themselves.
 _SEQUENCES = (tuple, list, collections.deque)
-
-
-def _is(a: object, b: object) -> bool:
-    return a is b
 
 
 def _base_items(x: Any) -> Any:

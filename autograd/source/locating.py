@@ -7,6 +7,7 @@ import collections
 import copy
 import dis
 import functools
+import itertools
 import linecache
 import sys
 import warnings
@@ -67,7 +68,7 @@ def _parsed(text: str) -> tuple[ast.Module, list[ast.stmt]]:
 
 
 def _imports(node: ast.AST) -> Iterator[ast.stmt]:
-    """The imports at the top level of a module. Python compiles calls on those names differently."""
+    """The imports at the top level of a module, which affect how Python compiles calls."""
     if isinstance(node, ast.Import):
         yield node
     elif isinstance(node, ast.ImportFrom) and node.module != "__future__":
@@ -78,7 +79,7 @@ def _imports(node: ast.AST) -> Iterator[ast.stmt]:
                 yield from _imports(child)
 
 
-def _first_line(node: ast.AST) -> int:
+def _first_line(node: Any) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
@@ -150,7 +151,7 @@ def scopes(qualname: str) -> list[tuple[str, bool]]:
     parts = qualname.split(".")
     return [
         (name, after != "<locals>" and not name.startswith("<"))
-        for name, after in zip(parts, parts[1:], strict=False)
+        for name, after in itertools.pairwise(parts)
         if name != "<locals>"
     ]
 

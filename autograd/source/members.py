@@ -11,13 +11,13 @@ import numpy as np
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.engine.batching import is_batched
 from autograd.engine.mutation import buffers
-from autograd.engine.mutation.loans import LOANS
+from autograd.engine.mutation.loans import before_write
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import caches, leftovers, specimens
 from autograd.source.calls import callee
 from autograd.source.iteration import iterated
 from autograd.source.leftovers import LEFT
-from autograd.source.lifting import ATOMS, Lifter, is_plain_array
+from autograd.source.lifting import ATOMS, Lifter, is_plain_array, is_subclassed
 from autograd.source.operators import in_place
 from autograd.source.rewriting import hook
 from autograd.source.routes import Function
@@ -66,7 +66,11 @@ def attribute(x: Any, name: str) -> Any:
             if len(_ORDINARY) > _MOST_CLASSES:
                 _ORDINARY.clear()
             _ORDINARY.setdefault(kind, set()).add(name)
-        value = getattr(x, name) if fallback is None else kind.__getattribute__(x, name)
+        value = (
+            getattr(x, name)
+            if fallback is None
+            else lookup(kind.__mro__, "__getattribute__")(x, name)
+        )
         return leftovers.recalled(value, x, name) if LEFT and id(value) in LEFT else value
     except AttributeError:
         if fallback is None:
@@ -161,10 +165,12 @@ def item(x: Any, key: Any) -> Any:
         if _is_traced(key):
             return _with_traced_key(x, key)[key]
         return buffers.get(x, key) if SHADOWS else x[key]
+    if is_subclassed(x):
+        return callee(x.__getitem__)(key)
     if isinstance(x, dict) and (missing := followed_method(x, "__missing__")) and key not in x:
         return callee(missing)(x, key)
-    if kind is np.void and SHADOWS and x.base is not None and buffers.shadow_of(x):
-        return buffers.get(buffers.record_as_array(x)[key], ())
+    if kind is np.void and SHADOWS and type(key) is str and buffers.shadow_of(x):
+        return buffers.get(np.asarray(x)[key], ())
     if type(method := lookup(kind.__mro__, "__getitem__")) is types.FunctionType:
         return callee(method)(x, key)
     return x[key]
@@ -202,23 +208,21 @@ def set_item(x: Any, key: Any, value: Any) -> None:
     elif kind is np.flatiter:
         lift = Lifter()
         value = lift(value)
-        (
-            buffers.window(x.base).flat
-            if lift.tensors or (LOANS and x.base.dtype.kind in "fc")
-            else x
-        )[key] = value
+        before_write(x.base)
+        flat = buffers.window(x.base).flat if lift.tensors else x
+        flat[key] = value
+    elif is_subclassed(x):
+        callee(x.__setitem__)(key, value)
     elif is_plain_array(x) and not isinstance(x, _ndarray):
         _set_elements(x, key, value)
     elif kind is np.void and x.base is not None and holds_tensor(value):
-        _set_elements(buffers.record_as_array(x)[key], ..., value)
+        _set_elements(np.asarray(x)[key], ..., value)
     elif type(method := lookup(kind.__mro__, "__setitem__")) is types.FunctionType:
         callee(method)(x, key, value)
     else:
         leftovers.note(x)
-        if LOANS and is_plain_array(x):
-            buffers.before_write(x)
         is_slice = type(key) is slice and isinstance(x, list)
-        x[key] = iterated(value) if is_slice else Lifter()(value) if is_plain_array(x) else value
+        x[key] = iterated(value) if is_slice else value
 
 
 def _set_elements(x: Any, key: Any, value: Any) -> None:

@@ -19,13 +19,13 @@ _RULE = (
     "Wrap the call in a function with a derivative rule, with autograd.primitive. If its result is "
     "meant as a constant, pass autograd.stop_gradient(x)."
 )
-_MOVE = "Define it in a file or a notebook cell, or else write it with autograd.numpy."
+_MOVE = "Define it in a file or a notebook cell, where it can be read."
 _TYPE_TESTS = frozenset({"isinstance", "isscalar", "type"})
 _TESTED_TYPES = frozenset({"ndarray", "float", "floating", "isscalar", "Number", "Real", "generic"})
 
 
 def call_ours(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
-    """The route of our own functions, which take Tensors in any tree, and follow their callbacks."""
+    """The route of our own functions. They take Tensors in any tree, and follow callbacks."""
     if SHADOWS:
         args, kwargs = trees.replace(windowed, (args, kwargs))
     if LOANS and "out" in kwargs and is_plain_array(kwargs["out"]):
@@ -49,6 +49,8 @@ def call(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
         for x in lift.arrays:
             before_write(x)
     if SHADOWS:
+        for x in lift.subclassed:
+            buffers.read(x)  # It refuses one that holds tracked values.
         _check_reach(f, lift.others)
     if not lift.tensors and not any(map(callable, args)):  # A callback may give tracked values.
         return partial(f, *args, **kwargs)
@@ -96,7 +98,7 @@ def _guarded(f: Function, args: Args, kwargs: Kwargs, tensors: list[Tensor]) -> 
         reason, remedy = _why_not(f)
         explained = trace.refusal(
             f"{kind} value was passed to {_name(f)}, which cannot be followed because {reason}.\n"
-            f"  At {user_location()}\n{remedy}" + (f"\nIn it, {cause}" if remedy is _MOVE else "")
+            f"  At {user_location()}\n{remedy}" + ("" if remedy is _RULE else f"\nIn it, {cause}")
         )
         explained.is_explained = True
         raise explained from error
@@ -138,7 +140,7 @@ def _check_reach(f: Function, others: list[object]) -> None:
     verdict = None if function is None else twins.twin_of(function)
     is_sourceless = isinstance(verdict, twins.Unfollowed) and "source" in verdict.reason
     # A method of pandas keeps its values in an attribute, and would skip a placeholder as missing.
-    roots = [x for x in others if type(x).__module__.startswith(("pandas.", "xarray."))]
+    roots = [x for x in others if str(type(x).__module__).startswith(("pandas.", "xarray."))]
     reached = objects.walk(roots, objects.referred_to_by)
     if is_sourceless:
         reached = objects.walk([function], lambda x: objects.usable_by(x) if x is function else [])

@@ -1,7 +1,7 @@
 """The hooks for operators. Each returns a *step*: a function, followed by its arguments."""
 
 import operator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from autograd.core.tensor import Tensor, holds_tensor
 from autograd.engine.mutation import buffers, views
 from autograd.engine.mutation.loans import LOANS, before_write
 from autograd.engine.mutation.shadows import SHADOWS
-from autograd.kernels import backend
 from autograd.source import caches, leftovers, special
 from autograd.source.calls import callee, prepare
 from autograd.source.iteration import iterated
-from autograd.source.lifting import ATOMS, Lifter, is_plain_array, lifted
+from autograd.source.lifting import ATOMS, Lifter, bare, is_plain_array, is_subclassed, lifted
 from autograd.source.rewriting import HOOKS, hook
 from autograd.source.routes import Function
 from autograd.source.showing import shown
@@ -26,30 +25,13 @@ _ndarray = np.ndarray
 _SIMPLE = (ATOMS | {Tensor}) - {str, type}  # Python's own dispatch is right for any two of these.
 _NUMERIC = _SIMPLE | {_ndarray}
 _SEQUENCES = (list, tuple)
-_UFUNCS = """add subtract multiply divide power floor_divide remainder matmul left_shift right_shift
-    bitwise_and bitwise_or bitwise_xor less less_equal greater greater_equal equal not_equal"""
-_NAMES = "add sub mul truediv pow floordiv mod matmul lshift rshift and or xor lt le gt ge eq ne"
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
-
-
-class _Operator(NamedTuple):
-    method: str  # The special method of the left operand.
-    reflected: str  # That of the right operand.
-    ufunc: np.ufunc
-
-
-_BINARY: dict[Function, _Operator] = {}
-_IN_PLACE: dict[Function, Function] = {}  # For `+=` it has `+`, and so on.
-HOOKS.call = operator.call  # type: ignore[attr-defined]
-for _name, _ufunc in zip(_NAMES.split(), _UFUNCS.split(), strict=True):
-    _op = vars(HOOKS)[_name] = getattr(operator, f"__{_name}__")
-    _reflected = f"__{_MIRRORED.get(_name, 'r' + _name)}__"
-    _BINARY[_op] = _Operator(f"__{_name}__", _reflected, getattr(np, _ufunc))
-    if _name not in _MIRRORED:
-        vars(HOOKS)[f"i{_name}"] = getattr(operator, f"i{_name}")
-        _IN_PLACE[getattr(operator, f"i{_name}")] = _op
-vars(HOOKS).update(neg=operator.neg, pos=operator.pos, invert=operator.invert)
-OPERATORS, IN_PLACE_OPERATORS = list(_BINARY), list(_IN_PLACE)
+BINARY: dict[Function, special.Operator] = {
+    getattr(operator, each.method): each for each in special.OPERATORS
+}
+# For the function of `+=` it has that of `+`, and so on.
+IN_PLACE = {getattr(operator, each.in_place): op for op, each in BINARY.items() if each.in_place}
+vars(HOOKS).update({op.__name__.rstrip("_"): op for op in (*BINARY, *IN_PLACE)})
+vars(HOOKS).update(call=operator.call, neg=operator.neg, pos=operator.pos, invert=operator.invert)
 
 
 @hook
@@ -60,9 +42,8 @@ def binary(op: Function, a: Any, b: Any) -> Step:
         if SHADOWS:
             a = buffers.read(a) if type(a) is _ndarray else a
             b = buffers.read(b) if type(b) is _ndarray else b
-        if type(a) is type(b) or Tensor not in (type(a), type(b)):
-            return op, a, b
-        if (a if type(a) is _ndarray else b).dtype.kind != "O":
+        array, other = (a, b) if type(a) is _ndarray else (b, a)
+        if type(other) is not Tensor or type(array) is not _ndarray or not array.dtype.hasobject:
             return op, a, b
     return _general(op, a, b)
 
@@ -90,19 +71,19 @@ def compared(op: Function, a: Any, b: Any) -> Step:
 def _general(op: Function, a: Any, b: Any) -> Step:
     if type(a) is str:
         return op, a, shown(b) if op is operator.mod else b
-    names = _BINARY[op]
+    names = BINARY[op]
     left, right = (
         special.followed_method(a, names.method),
         special.followed_method(b, names.reflected),
     )
-    if left is None and _is_numpys(a) and type(b) not in ATOMS:
+    if left is None and _is_numpys(a) and (type(b) not in ATOMS or is_subclassed(a)):
         if right is None or not _defers(a, b):
             return _on_arrays(op, a, b)
     if left is not None or right is not None:
         return _by_methods, op, a, b, left, right
-    if op is operator.matmul and labels.derives_from(type(a), "pandas", "Series", "DataFrame"):
+    if op is operator.matmul and labels.is_pandas(a):
         return (prepare(a.__matmul__, b),)
-    if _is_numpys(b) and type(a) not in ATOMS:
+    if _is_numpys(b) and (type(a) not in ATOMS or is_subclassed(b)):
         return _on_arrays(op, a, b)
     return op, lifted(a), lifted(b)
 
@@ -114,7 +95,7 @@ def _is_numpys(x: object) -> bool:
 
 def _defers(a: Any, b: Any) -> bool:
     """Whether the array or number `a` leaves an operator to the reflected method of `b`."""
-    if views.is_number(a) or isinstance(b, _ndarray):
+    if views.is_number(a) or isinstance(b, _ndarray):  # A subclass has the first turn.
         return True
     override = special.lookup(type(b).__mro__, "__array_ufunc__")
     if override is not special.MISSING:
@@ -126,15 +107,14 @@ def _defers(a: Any, b: Any) -> bool:
 
 def _on_arrays(op: Function, a: Any, b: Any) -> Step:
     """An operator that NumPy would hand to a ufunc, with an operand that is not a plain number."""
-    ufunc = _BINARY[op].ufunc
-    if any(
-        special.followed_method(x, name)
-        for x in (a, b)
-        for name in ("__array_ufunc__", "__array__")
-    ):
-        return (prepare(ufunc, a, b),)
+    ufunc = BINARY[op].ufunc
+    for protocol in ("__array_ufunc__", "__array__"):
+        if any(special.followed_method(x, protocol) and not is_subclassed(x) for x in (a, b)):
+            return (prepare(ufunc, a, b),)
     lift = Lifter()
     x, y = lift(a), lift(b)
+    if lift.subclassed and lift.has_tracked():
+        return (prepare(ufunc, a, b),)
     if not lift.tensors:
         return op, a, b
     if any(isinstance(z, _ndarray) and z.dtype.hasobject for z in (x, y)):
@@ -156,8 +136,8 @@ def _is_count(x: object) -> bool:
 
 def _by_methods(op: Function, a: Any, b: Any, left: Function | None, right: Function | None) -> Any:
     """Python's protocol for a binary operator, of which at least one method is to be followed."""
-    names, first, second = _BINARY[op], type(a), type(b)
-    is_comparison = names.method[2:-2] in _MIRRORED
+    names, first, second = BINARY[op], type(a), type(b)
+    is_comparison = names.in_place is None
     turns = [(a, names.method, b)]
     if first is not second or is_comparison:
         overrides = is_comparison or right is not special.lookup(first.__mro__, names.reflected)
@@ -170,23 +150,31 @@ def _by_methods(op: Function, a: Any, b: Any, left: Function | None, right: Func
         elif method is special.MISSING or method is None or _leaves_it(x, other):
             continue
         else:
-            result = method.__get__(lifted(x))(other) if x is a else op(lifted(a), lifted(b))
+            result = _by_compiled_method(op, a, b) if _is_numpys(x) else method.__get__(x)(other)
         if result is not NotImplemented:
             return result
     return op(a, b)  # Python gives its own answer or error.
 
 
+def _by_compiled_method(op: Function, a: Any, b: Any) -> Any:
+    return operator.call(*_on_arrays(op, a, b))
+
+
 def _leaves_it(x: Any, other: Any) -> bool:
     """Whether the compiled method of `x` would give `NotImplemented`, or repeat a sequence."""
-    return _defers(x, other) if _is_numpys(x) else isinstance(x, list | tuple | str | bytes)
+    if _is_numpys(x):
+        return not isinstance(other, _ndarray) and _defers(x, other)
+    return isinstance(x, list | tuple | str | bytes)
 
 
 @hook
 def unary(op: Function, a: Any) -> Step:
     if type(a) in _SIMPLE:
         return op, a
-    method = special.followed_method(a, f"__{op.__name__}__")
-    return (op, lifted(a)) if method is None else (callee(method), a)
+    name = f"__{op.__name__}__"
+    if special.followed_method(a, name) is not None or is_subclassed(a):
+        return (prepare(getattr(type(a), name), a),)
+    return op, lifted(a)
 
 
 @hook
@@ -197,13 +185,18 @@ def in_place(op: Function, a: Any, b: Any) -> Step:
         return op, a, b
     if (method := special.followed_method(a, f"__{op.__name__}__")) is not None:
         return _by_own_method, op, method, a, b
+    if is_subclassed(a) or (is_subclassed(b) and is_plain_array(a)):
+        lift = Lifter()
+        lift((a, b))
+        if lift.has_tracked():
+            return (prepare(BINARY[IN_PLACE[op]].ufunc, a, b, out=(a,)),)
     if is_plain_array(a):
         return _on_buffer(op, a, b)
     if kind is list and not _is_numpys(b):
         leftovers.note(a)
         return op, a, iterated(b) if op is operator.iadd else b
-    step = binary(_IN_PLACE[op], a, b)
-    if step[0] is _IN_PLACE[op]:
+    step = binary(IN_PLACE[op], a, b)
+    if step[0] is IN_PLACE[op]:
         return op, *step[1:]
     if isinstance(a, Tensor) and not views.is_scalar(a):
         return _assign, a, step
@@ -212,7 +205,7 @@ def in_place(op: Function, a: Any, b: Any) -> Step:
 
 def _by_own_method(op: Function, method: Function, a: Any, b: Any) -> Any:
     result = callee(method)(a, b)
-    return operator.call(*binary(_IN_PLACE[op], a, b)) if result is NotImplemented else result
+    return operator.call(*binary(IN_PLACE[op], a, b)) if result is NotImplemented else result
 
 
 def _assign(t: Tensor, step: Step) -> Any:
@@ -233,9 +226,9 @@ def _on_buffer(op: Function, a: Any, b: Any) -> Step:
     x, y = lift(a), lift(b)
     if not lift.tensors or (a.dtype.hasobject and not lift.pairs and not np.ndim(y)):
         if a.dtype.hasobject and lift.tensors:
-            return _assign, a, binary(_IN_PLACE[op], a, b)
+            return _assign, a, binary(IN_PLACE[op], a, b)
         return op, a, b
-    if not backend.is_buffer(a) and type(a) not in buffers.ORDINARY:
+    if is_subclassed(a):
         return op, a, y
     return _update_buffer, op, a, x, y
 
@@ -253,7 +246,7 @@ def contains(item: Any, container: Any) -> Step:
             return bool, callee(method)(container, item)
         if type(item) is str:
             caches.check_text(item, container)
-    return operator.contains, lifted(container), lifted(item)
+    return operator.contains, bare(container), bare(item)
 
 
 @hook
@@ -264,4 +257,4 @@ def tested(x: Any) -> Any:
     method = special.followed_method(x, "__bool__")
     if method is not None and type(result := callee(method)(x)) is bool:
         return result
-    return lifted(x)
+    return bare(x)

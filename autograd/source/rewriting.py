@@ -10,14 +10,15 @@ With `H` for the namespace of hooks, some of the rules are:
     for x in a:     for x in H.iterated(a):
 
 Where it matters, a hook only chooses what to call, and the function's own frame makes the call. So
-`super()`, `locals()`, tracebacks and NumPy's warnings see that frame. Each new node has the position
-of the one that it replaces, and `H` is a constant, so the function gains no line and no variable.
+`super()`, `locals()`, tracebacks and NumPy's warnings see that frame. Each new node has the
+position of the one that it replaces, and `H` is a constant, so the function gains no variable.
 
 A nested function or class is left as it is. It is rewritten when it is called, so that one which
 outlives the call is an ordinary function.
 """
 
 import ast
+import builtins
 import copy
 import types
 from collections.abc import Callable
@@ -31,13 +32,11 @@ Pattern: TypeAlias = tuple["Pattern | str | None", ...]
 
 HOOKS = types.ModuleType("hooks")
 _MARK = "\0the hooks"  # This string is compiled in place of `HOOKS`, which no syntax can spell.
-_OPERATORS = {
-    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
-    **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.MatMult: "matmul", ast.LShift: "lshift"},
-    **{ast.RShift: "rshift", ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"},
-    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
-    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"},
-}
+_SYNTAX = """Add Sub Mult Div Pow FloorDiv Mod MatMult LShift RShift BitAnd BitOr BitXor Lt LtE Gt
+    GtE Eq NotEq USub UAdd Invert"""
+_FUNCTIONS = """add sub mul truediv pow floordiv mod matmul lshift rshift and or xor lt le gt
+    ge eq ne neg pos invert"""
+_OPERATORS = dict(zip([getattr(ast, x) for x in _SYNTAX.split()], _FUNCTIONS.split(), strict=True))
 _DISPLAYS = (ast.Constant, ast.Tuple, ast.List, ast.Dict, ast.Set, ast.JoinedStr, ast.Lambda)
 _BUILT_IN = (*_DISPLAYS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _UNKNOWN = object()
@@ -70,10 +69,6 @@ def _linked(code: types.CodeType) -> types.CodeType:
         for x in code.co_consts
     ]
     return code.replace(co_consts=tuple(constants))
-
-
-def is_rewritten(code: types.CodeType) -> bool:
-    return any(x is HOOKS for x in code.co_consts)
 
 
 def _at(node: Any, model: Any) -> Any:
@@ -124,7 +119,7 @@ class _Rewriter:
     def __init__(self, fn: types.FunctionType, node: locating.Function) -> None:
         code = fn.__code__
         self.locals = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
-        self.namespaces = fn.__globals__, fn.__builtins__
+        self.namespaces = fn.__globals__, vars(builtins)
         classes = [name for name, is_class in locating.scopes(code.co_qualname) if is_class]
         self.private_prefix = "_" + classes[-1].lstrip("_") if classes else "_"
         self.comparing = False  # Whether the expression in hand is an operand of a comparison.
@@ -150,7 +145,7 @@ class _Rewriter:
 
     def children(self, node: Any, **given: Any) -> Any:
         """A copy of `node`, with the `given` fields and with the others rewritten."""
-        new = type(node).__new__(type(node))
+        new: Any = ast.AST.__new__(type(node))
         vars(new).update(vars(node))
         for field in node._fields:
             setattr(
@@ -284,7 +279,8 @@ class _Rewriter:
         return self.children(node, value=self.through("iterated", node.value))
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
-        return self.children(node, value=self.through("shown", node.value))
+        is_repr = node.conversion in (ord("r"), ord("a"))
+        return self.children(node, value=self.through("quoted" if is_repr else "shown", node.value))
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
         values = self.visit(node.iter) if node.is_async else self.looped(node.iter, node.target)

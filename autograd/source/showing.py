@@ -6,7 +6,7 @@ from autograd.core import trees
 from autograd.core.tensor import Tensor, current, layers, raw
 from autograd.engine.mutation import buffers
 from autograd.source import caches
-from autograd.source.lifting import ATOMS, lifted
+from autograd.source.lifting import ATOMS, bare
 from autograd.source.rewriting import hook
 
 
@@ -18,8 +18,16 @@ def shown(x: Any) -> Any:
     return trees.replace(_plain, x) if type(x) in (tuple, list, dict) else _plain(x)
 
 
+@hook
+def quoted(x: Any) -> Any:
+    """`x`, for `repr`, which shows a Tensor as a Tensor."""
+    if type(x) not in ATOMS:
+        shown(x)
+    return bare(x)
+
+
 def _plain(x: Any) -> Any:
-    x = lifted(x)
+    x = bare(x)
     if type(x) is not Tensor or not buffers.is_tracked(x):
         return x
     t = current(x)

@@ -2,12 +2,37 @@
 
 from collections.abc import Iterable
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from autograd.source.twins import is_followed
 
 MISSING: Any = object()
+_COMPARISONS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+_NAMES = "add sub mul truediv pow floordiv mod matmul lshift rshift and or xor lt le gt ge eq ne"
+_UFUNCS = """add subtract multiply divide power floor_divide remainder matmul left_shift right_shift
+    bitwise_and bitwise_or bitwise_xor less less_equal greater greater_equal equal not_equal"""
 _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9  # These are flags of a class.
+
+
+class Operator(NamedTuple):
+    """A binary operator, with the names of its special methods."""
+
+    method: str
+    reflected: str
+    in_place: str | None  # A comparison has none.
+    ufunc: np.ufunc
+
+
+def _operator(name: str, ufunc: str) -> Operator:
+    if name in _COMPARISONS:
+        return Operator(f"__{name}__", f"__{_COMPARISONS[name]}__", None, getattr(np, ufunc))
+    return Operator(f"__{name}__", f"__r{name}__", f"__i{name}__", getattr(np, ufunc))
+
+
+OPERATORS = list(map(_operator, _NAMES.split(), _UFUNCS.split()))
+UNARY = {"__neg__": np.negative, "__pos__": np.positive, "__invert__": np.invert, "__abs__": np.abs}
 
 
 def lookup(classes: Iterable[type], name: str) -> Any:

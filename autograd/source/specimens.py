@@ -1,6 +1,7 @@
 """Answers questions about the type of a Tensor as they would be answered for its plain value."""
 
 import types
+import typing
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from autograd.kernels import backend
 from autograd.ops.families import zeros
 from autograd.source import special
 from autograd.source.calls import callee
-from autograd.source.lifting import Lifter
+from autograd.source.lifting import Lifter, bare, is_subclassed
 from autograd.source.rewriting import hook
 
+_MOST_AXES = 64
 ASKED_OF_THE_SPECIMEN = frozenset({"__class__", "__array_priority__"})
 
 
@@ -42,8 +44,8 @@ def attribute(t: Tensor, name: str) -> Any:
 
 def is_instance(t: Tensor, classes: Any) -> bool:
     """`isinstance(t, classes)` in followed code."""
-    if isinstance(classes, tuple | types.UnionType):
-        return any(is_instance(t, each) for each in getattr(classes, "__args__", classes))
+    if isinstance(classes, tuple) or typing.get_origin(classes) in (types.UnionType, typing.Union):
+        return any(is_instance(t, each) for each in typing.get_args(classes) or classes)
     if isinstance(classes, type) and Tensor in classes.__mro__:
         return isinstance(t, classes)
     return isinstance(specimen(t), classes)
@@ -84,7 +86,9 @@ def converted(x: Any, lifts: bool = True) -> Any:
     """
     lift = Lifter() if lifts else Lifter(lambda array: array)
     x = lift(x)
-    has_objects = any(array.dtype.hasobject for array in lift.arrays)
+    has_objects = any(array.dtype.hasobject for array in lift.arrays) or (
+        lifts and bool(lift.subclassed) and lift.has_tracked()
+    )
     if has_objects or any(not isinstance(each, Tensor) for each in lift.others):
         return _opened(x, 0)
     return x
@@ -92,8 +96,10 @@ def converted(x: Any, lifts: bool = True) -> Any:
 
 def _opened(x: Any, depth: int) -> Any:
     """`x`, with Tensors or lists of them in place of the objects that hold some."""
-    if isinstance(x, Tensor | str | bytes | dict | type) or depth > np._core.multiarray.MAXDIMS:
+    if isinstance(x, Tensor | str | bytes | dict | type) or depth > _MOST_AXES:
         return x
+    if is_subclassed(x) and not isinstance(x, np.ma.MaskedArray):
+        return bare(x)
     if isinstance(x, np.ndarray):
         return (
             _opened(x.tolist(), depth) if x.dtype.hasobject and Tensor in map(type, x.flat) else x

@@ -13,7 +13,7 @@ import weakref
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
-from autograd.core.frames import is_own_file
+from autograd.core.frames import is_own_file, is_rewritten
 from autograd.source import leftovers, locating, rewriting
 
 _STANDARD_FOLDER = os.path.join(os.path.dirname(os.__file__), "")
@@ -23,9 +23,9 @@ _STANDARD_AND_FOLLOWED = frozenset(
     statistics types""".split()
 )
 # These packages keep their numbers in compiled code. `overloads.interop` adapts some of them.
-_CLOSED_PACKAGES = tuple(
+CLOSED_PACKAGES = tuple(
     f"{name}."
-    for name in """cupy cupyx jax matplotlib numba numpy.ma numpy.matrixlib pandas tensorflow torch
+    for name in """cupy cupyx jax matplotlib numba numpy.ma pandas tensorflow torch
     xarray""".split()
 )
 
@@ -95,11 +95,11 @@ def _verdict(fn: FunctionType) -> _Rewritten | Unfollowed:
     code, module = fn.__code__, str(fn.__globals__.get("__name__"))
     if is_own_file(code.co_filename):
         return Unfollowed(Kind.OURS, "it is part of autograd")
-    if rewriting.is_rewritten(code):
+    if is_rewritten(code):
         return _Rewritten(code.replace(), frozenset())
     if is_standard(module) and module.partition(".")[0] not in _STANDARD_AND_FOLLOWED:
         return Unfollowed(Kind.STANDARD, f"{module} is not followed")
-    if f"{module}.".startswith(_CLOSED_PACKAGES):
+    if f"{module}.".startswith(CLOSED_PACKAGES):
         return Unfollowed(Kind.OPAQUE, f"{module} is not followed")
     try:
         source = locating.locate(code, fn.__globals__)

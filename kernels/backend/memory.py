@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from .devices import is_array, on_device
+import numpy as np
+
+from .devices import is_array
 from .types import NDArray
 
 
@@ -19,7 +21,7 @@ def owner_of(x: NDArray) -> NDArray:
 
 def address_of(x: Any) -> int:
     """The address of the first element of the array `x`."""
-    return int(x.data.ptr if on_device(x) else x.ctypes.data)
+    return int(x.ctypes.data if isinstance(x, np.ndarray) else x.data.ptr)
 
 
 def bounds_of(x: NDArray) -> tuple[int, int]:

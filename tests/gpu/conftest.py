@@ -5,11 +5,16 @@ import os
 
 import pytest
 
+from autograd.source import twins
+
 MODE = os.environ.get("AUTOGRAD_TEST_GPU")
 
 
 if MODE == "standin":
     importlib.import_module("tests.gpu.standin").install()
+    twins.CLOSED_PACKAGES += tuple(
+        f"tests.gpu.standin{part}." for part in ("", "_array", "_values")
+    )
 
 
 class _Skipped(pytest.Item):

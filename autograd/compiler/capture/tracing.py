@@ -256,6 +256,11 @@ class Tracer(NotingTrace[Note], BindsParameters):
             self.give_up("it decides by a NaN")
         return value
 
+    def hashing(self) -> None:
+        self.give_up("it hashes a value")
+        if self.inner is None:  # The key would stay a Tensor, so the function is run again.
+            raise TypeError("unhashable type: 'Tensor'")
+
     def show(self, t: Tensor) -> None:
         self.give_up("it turns a value into text")
 

@@ -128,7 +128,7 @@ def get(x: NDArray, key: Any) -> Any:
         return shadow.element(shadow.grid(x)[key])
     shadow = shadow_of(x)
     if shadow is None or part.dtype.kind not in "fc" or not part.size:
-        return read(part) if isinstance(part, np.void) else part
+        return part
     is_scalar = isinstance(part, np.generic)
     if not is_scalar and backend.owner_of(part) is shadow.owner():
         return part
@@ -154,11 +154,6 @@ def is_view_at(value: NDArray, x: NDArray, key: Any) -> bool:
     return is_view and backend.address_of(part) == backend.address_of(value)
 
 
-def record_as_array(record: np.void) -> NDArray:
-    """A view without axes of the memory of one record of a structured array."""
-    return np.asarray(record)
-
-
 def put(x: NDArray, key: Any, value: Any) -> None:
     """`x[key] = value`, for a plain array and a plain key. `value` may hold Tensors."""
     if LOANS:
@@ -173,7 +168,7 @@ def put(x: NDArray, key: Any, value: Any) -> None:
         shadow = SHADOWS.get(id(x))
         if shadow is not None and type(position := shadow.grid(x)[key]) is np.intp:
             x[key] = shadow.placeholder
-            shadow.set_element(position, t)
+            shadow.set_element(position, t)  # type: ignore[arg-type]
             return
     if x.dtype.kind not in "biufc":
         _put_plain(x, key, value)
@@ -188,7 +183,7 @@ def put(x: NDArray, key: Any, value: Any) -> None:
         put(x.imag, key, t.imag if t.dtype.kind == "c" else 0.0)
     else:
         if t.dtype.kind == "c":  # NumPy gives its own warning or error.
-            np.empty(1)[0:] = 0j if value.is_weak else np.zeros(1, complex)  # type: ignore[assignment]
+            np.empty(1)[0:] = 0j if value.is_weak else np.zeros(1, complex)
         _put_tracked(x, key, t)
 
 
@@ -292,13 +287,17 @@ def behind(t: Tensor) -> Array:
     alias = views.root_of(t).aliasing
     if type(alias) is not Window or type(t) is not Tensor:
         return t
-    steps = views.lineage(t)
+    return viewed_as(t, alias.array)
+
+
+def viewed_as(t: Tensor, root: NDArray) -> Array:
+    """The view of the plain array `root` that `t` is of its own root, or `t` if there is none."""
+    steps, x = views.lineage(t), root
     if any(holds_tensor(step.args) for step in steps):
         return t
-    x: Array = alias.array
     for step in steps:
         x = views.view(step.op, x, *step.args, writable=step.writable)
-    return x if backend.owner_of(x) is backend.owner_of(alias.array) else t
+    return x if backend.owner_of(x) is backend.owner_of(root) else t
 
 
 def as_plain_array(t: Tensor, even_if_tracked: bool = False) -> Array:

@@ -16,7 +16,8 @@ from autograd.engine.reverse.variables import Cotangent, GradientSums
 
 _TRANSFORMS = os.path.join(PACKAGE_FOLDER, "transforms", "")
 _MACHINERY = tuple(
-    os.path.join(PACKAGE_FOLDER, name, "") for name in ("core", "ops", "engine", "compiler")
+    os.path.join(PACKAGE_FOLDER, name, "")
+    for name in ("core", "ops", "engine", "source", "compiler")
 )
 _OVERLOADS = ("autograd.overloads", "autograd.numpy")
 _PROTOCOLS = (Operators.__array_function__.__code__, Operators.__array_ufunc__.__code__)

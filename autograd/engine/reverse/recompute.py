@@ -298,7 +298,7 @@ def run(
 def _run_on_snapshots(
     fn: Callable[..., ResultT], args: Sequence[object], kwargs: Mapping[str, object]
 ) -> ResultT:
-    """`run`, for arguments that stand for plain arrays. Those get the function's writes after it."""
+    """`run`, for arguments that stand for plain arrays. Those get its writes afterwards."""
     windows = [x for x in trees.flatten((args, kwargs))[0] if buffers.is_window(x)]
     arrays = [buffers.behind(x) for x in windows]
     if any(backend.overlap(raw(a), raw(b)) for a, b in itertools.combinations(arrays, 2)):

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from autograd.core import labels
 from autograd.core.devices import beside_operands
 from autograd.core.dispatch import is_weak
+from autograd.core.frames import is_rewritten
 from autograd.core.operands import as_operand
 from autograd.core.overloading import FUNCTIONS, UFUNCS, Implementation, implements_method
 from autograd.core.tensor import Tensor
@@ -25,7 +26,6 @@ from autograd.ops.shape import astype
 from autograd.overloads.arguments import Casting, Order, Out
 from autograd.overloads.interop import foreign
 from autograd.overloads.protocols import CONSTANT, as_mask, deliver, name_of, run_plain
-from autograd.source.rewriting import is_rewritten
 
 Signature: TypeAlias = str | tuple[DType | None, ...]  # The dtypes of a ufunc's inner loop.
 

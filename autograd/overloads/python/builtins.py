@@ -12,9 +12,9 @@ import numpy as np
 from autograd.core.tensor import Tensor
 from autograd.source import members, operators, routes, special, specimens
 from autograd.source.calls import callee, prepare
-from autograd.source.lifting import ATOMS, lifted
+from autograd.source.lifting import ATOMS, bare
 from autograd.source.routes import Args, Function, Kwargs, Route, Thunk, direct, replaces, route
-from autograd.source.showing import shown
+from autograd.source.showing import quoted, shown
 
 route(range, slice, id, callable, issubclass, super, locals, globals, vars, dir, eval, exec)(direct)
 route(len, breakpoint, object.__new__)(direct)
@@ -32,13 +32,12 @@ def _type(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     return partial(specimens.type_of if len(args) == 1 else f, *args, **kwargs)
 
 
-def _is_hidden(x: object, name: object) -> bool:
+def _is_hidden(x: Any, name: object) -> bool:
     """Whether `x` is a Tensor that has this attribute only because some other plain value has."""
     if not issubclass(type(x), Tensor) or type(name) is not str:
         return False
-    return (hasattr(np.ndarray, name) or hasattr(float, name)) and not hasattr(
-        specimens.specimen(x), name
-    )  # type: ignore[arg-type]
+    is_shared = hasattr(np.ndarray, name) or hasattr(float, name)
+    return is_shared and not hasattr(specimens.specimen(x), name)
 
 
 @replaces(getattr)
@@ -81,9 +80,9 @@ def _by_hook(hook: Function, op: Function, count: int) -> Route:
     return call
 
 
-for _op in operators.OPERATORS:
+for _op in operators.BINARY:
     route(_op)(_by_hook(operators.binary, _op, 2))
-for _op in operators.IN_PLACE_OPERATORS:
+for _op in operators.IN_PLACE:
     route(_op)(_by_hook(operators.in_place, _op, 2))
 for _op in (operator.neg, operator.pos, operator.invert, operator.abs):
     route(_op)(_by_hook(operators.unary, _op, 1))
@@ -102,7 +101,7 @@ def _by_method(name: str) -> Route:
             method = special.followed_method(args[0], name)
             if method is not None and not kwargs and (len(args) == 1 or f is round):
                 return partial(_checked, f, callee(method), args)
-        return partial(f, *map(lifted, args), **kwargs)
+        return partial(f, *map(bare, args), **kwargs)
 
     return call
 
@@ -116,7 +115,12 @@ for _function in (int, round, divmod, math.floor, math.ceil, math.trunc):
     route(_function)(_by_method(f"__{_function.__name__}__"))
 
 
-@route(print, str, repr, ascii, format)
+@route(repr, ascii)
+def _as_repr(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    return partial(f, *map(quoted, args), **kwargs)
+
+
+@route(print, str, format)
 def _as_text(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     return partial(f, *map(shown, args), **{name: shown(x) for name, x in kwargs.items()})
 
@@ -132,7 +136,7 @@ def _getters(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     if kwargs or len(args) != 1:
         return direct(f, args, kwargs)
     if type(f) is operator.methodcaller:
-        name, *rest = (*getattr(maker, "args", ()), *given)
+        name, *rest = list(getattr(maker, "args", [])) + list(given)
         return prepare(members.attribute(args[0], name), *rest, **getattr(maker, "keywords", {}))
 
     def get(key: Any) -> Any:

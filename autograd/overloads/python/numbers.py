@@ -23,12 +23,12 @@ from autograd.overloads.array.grids import has_one_value
 from autograd.source import caches, leftovers, special
 from autograd.source.calls import callee
 from autograd.source.iteration import iterated
-from autograd.source.lifting import ATOMS, lifted
+from autograd.source.lifting import ATOMS, bare, lifted
 from autograd.source.routes import Args, Function, Kwargs, Thunk, route, substitutes
 from autograd.source.specimens import specimen
 
 _DOUBLE, _COMPLEX = np.dtype(float), np.dtype(complex)
-_float64 = np.float64
+_float64: Any = np.float64
 
 
 def as_number(x: Any) -> Any:
@@ -49,11 +49,11 @@ def _scalar(x: Any, kind: type[float] | type[complex]) -> Any:
     if type(x) is Tensor and type(x.primal) is _float64 and kind is float:
         return x if x.aliasing is None else twin(current(x))
     if type(x) not in ATOMS:
-        x = lifted(x)
         for name in ("__complex__", "__float__")[kind is float :]:
             if (method := special.followed_method(x, name)) is not None:
                 x = callee(method)(x)
                 break
+        x = bare(x)
     if not buffers.is_tracked(x):
         return x if isinstance(x, str) else kind(x)
     if x.shape or (x.dtype.kind == "c" and kind is float):
@@ -110,7 +110,7 @@ def _tolist(t: Any) -> Any:
 
 def _cast_to(kind: type) -> Function:
     def convert(x: Any) -> Any:
-        out = as_array(x).astype(kind)
+        out: Any = as_array(x).astype(kind)
         return out if out.ndim or not isinstance(out, Tensor) or views.is_scalar(out) else out[()]
 
     return convert
@@ -181,7 +181,13 @@ def _hypot(*xs: Any) -> Any:
     return functools.reduce(np.hypot, xs) if len(xs) > 1 else np.abs(xs[0])
 
 
-_RENAMED = {"fabs": np.abs, "log": _log, "hypot": _hypot, "pow": np.power, "phase": np.angle}
+_RENAMED: dict[str, Any] = {
+    "fabs": np.abs,
+    "log": _log,
+    "hypot": _hypot,
+    "pow": np.power,
+    "phase": np.angle,
+}
 _SHARED = "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 _REAL = """expm1 exp2 log2 log1p cbrt atan2 hypot pow fabs copysign fmod degrees radians modf fmax
     fmin isnan isinf isfinite signbit"""

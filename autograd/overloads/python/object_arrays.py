@@ -46,8 +46,8 @@ def array_of(x: Any, **options: Any) -> NDArray:
 
     out = np.array(nested(x), object, **options)
     for index in np.ndindex(out.shape):
-        if type(out[index]) is _Boxed:
-            out[index] = out[index].value
+        if isinstance(item := out.item(index), _Boxed):
+            out[index] = item.value
     return out
 
 

@@ -94,7 +94,7 @@ def _on_the_gpu(call: Thunk) -> Any:
 
 def _find(f: Any) -> Route | None:
     package = str(getattr(f, "__module__", None)).partition(".")[0]
-    if type(f).__module__.startswith("numba.") and hasattr(f, "py_func"):
+    if str(type(f).__module__).startswith("numba.") and hasattr(f, "py_func"):
         return _numba
     if package == "pandas":
         if isinstance(f, type) and labels.derives_from(f, "pandas", "Series", "DataFrame"):

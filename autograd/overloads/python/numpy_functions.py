@@ -1,0 +1,217 @@
+"""The routes of NumPy's functions and ufuncs.
+
+NumPy hands a call to a Tensor that is one of its main arguments. These routes add the other cases:
+a Tensor in a list or in another object, a plain array that holds tracked values, a plain array as
+the destination of tracked values, and a class that overrides NumPy's functions in Python.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from autograd.core import labels
+from autograd.core.operands import as_operand
+from autograd.core.overloading import FUNCTIONS
+from autograd.core.tensor import Tensor, holds_tensor
+from autograd.engine.mutation import buffers
+from autograd.engine.mutation.shadows import SHADOWS
+from autograd.kernels import backend
+from autograd.overloads.protocols import CONSTANT, array_function
+from autograd.overloads.python import object_arrays, subclasses
+from autograd.overloads.python.lifted_calls import (
+    DISPATCHER,
+    NOWHERE,
+    PLAIN,
+    SIMPLE,
+    as_view,
+    lifted_call,
+    named,
+    natively,
+    opened,
+    position_of_out,
+)
+from autograd.source import caches, routes, special, twins
+from autograd.source.calls import callee, prepare
+from autograd.source.lifting import Lifter, is_plain_array
+from autograd.source.routes import Args, Function, Kwargs, Thunk, direct
+
+_WRITING = named("copyto put putmask place put_along_axis fill_diagonal")  # To the first argument.
+# These give a view where they can, so a plain array is first handed to them as it is.
+_VIEWING = named(
+    """reshape ravel transpose swapaxes moveaxis squeeze expand_dims atleast_1d atleast_2d
+    atleast_3d real imag"""
+)
+# These do not read the elements of their arrays.
+_DESCRIBING = named(
+    """shape ndim size result_type can_cast common_type iscomplexobj isrealobj shares_memory
+    may_share_memory zeros_like ones_like empty_like"""
+)
+_COMPARING = named("allclose isclose array_equal array_equiv equal not_equal")
+_WITH_CALLBACKS = named("apply_along_axis apply_over_axes piecewise pad")
+_SPECIAL = _VIEWING | _DESCRIBING | _COMPARING | _WITH_CALLBACKS
+
+
+def _function(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
+    """The route of each function that NumPy dispatches by `__array_function__`."""
+    if f in _SPECIAL and args and (call := _special(f, args, kwargs)) is not None:
+        return call
+    out_at = 0 if f in _WRITING else position_of_out(f)
+    if not SHADOWS and len(args) <= out_at and "out" not in kwargs and args:
+        dispatched = SIMPLE if type(args[0]) is Tensor else PLAIN
+        if dispatched.issuperset(map(type, args)) and PLAIN.issuperset(map(type, kwargs.values())):
+            return partial(f, *args, **kwargs)
+    items = [x for arg in args for x in (arg if type(arg) in (tuple, list) else [arg])]
+    owner, method = _overrider([*items, *kwargs.values()], "__array_function__")
+    if method is not None:
+        override = partial(callee(method), owner, f, (type(owner),), args, kwargs)
+        return partial(_unless_declined, override, partial(f, *args, **kwargs))
+    if owner is not None:
+        return lifted_call(f, args, kwargs, natively)
+    return without_overrides(f, args, kwargs)
+
+
+def without_overrides(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
+    """The call of a function of NumPy's, as an ndarray would make it."""
+    has_subclass = subclasses.are_involved(args, kwargs)
+    has_method = bool(args) and special.followed_method(args[0], f.__name__) is not None
+    # NumPy's own Python handles subclasses, calls an object's method, and can do for an overload.
+    if has_subclass or has_method or (f not in FUNCTIONS and f not in CONSTANT):
+        if twins.is_followed(f.__wrapped__):
+            return prepare(f.__wrapped__, *args, **kwargs)
+        if has_subclass:
+            return subclasses.on_bases(f, args, kwargs, keeps_class=f is np.dot)
+    args = opened(args)
+    if object_arrays.are_among(args):
+        return partial(f, *object_arrays.boxed(args), **kwargs)
+    out_at = 0 if f in _WRITING else position_of_out(f)
+    if f is np.nan_to_num and not kwargs.get("copy", args[1] if len(args) > 1 else True):
+        out_at = 0
+    by_name = [] if out_at else [kwargs.get(name) for name in ("a", "arr", "dst")]
+    return lifted_call(f, args, kwargs, array_function, [*args[out_at : out_at + 1], *by_name])
+
+
+def _special(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
+    if f in _VIEWING:
+        return as_view(f, args[0], args, kwargs)
+    if f in _DESCRIBING:
+        is_plain = is_plain_array(args[0]) and not holds_tensor([args, *kwargs.values()])
+        return partial(f, *args, **kwargs) if is_plain else None
+    if f in _COMPARING:
+        if len(args) > 1:
+            caches.check(args[0], args[1], is_tolerant=True)
+        return None
+    return _with_callbacks(f, args, kwargs)
+
+
+def _with_callbacks(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
+    if f is np.pad and not any(map(callable, (*args, *kwargs.values()))):
+        return None
+    lift = Lifter()
+    lift((args, kwargs))
+    if not lift.tensors:  # A callback may give tracked values all the same.
+        return prepare(f.__wrapped__, *args, **kwargs)
+
+    def followed(x: Any) -> Any:
+        if type(x) in (list, tuple):
+            return type(x)(map(followed, x))
+        if not callable(x) or isinstance(x, type):
+            return x
+        return lambda *args, **kwargs: Lifter()(callee(x)(*args, **kwargs))
+
+    options = {name: followed(x) for name, x in kwargs.items()}
+    return lifted_call(f, followed(args), options, array_function)
+
+
+def _overrider(args: Any, protocol: str) -> tuple[Any, Function | None]:
+    """The first argument whose class overrides NumPy's `protocol`, and the method if followed."""
+    found = [
+        x
+        for x in args
+        if type(x) not in SIMPLE
+        and not backend.on_device(x)
+        and special.lookup(type(x).__mro__, protocol)
+        not in (special.MISSING, vars(np.ndarray)[protocol])
+    ]
+    for x in found:
+        if (method := special.followed_method(x, protocol)) is not None:
+            return x, method
+    return found[0] if found else None, None
+
+
+def _unless_declined(override: Thunk, native: Thunk) -> Any:
+    result = override()
+    return native() if result is NotImplemented else result
+
+
+def _ufunc(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
+    """The route of each ufunc."""
+    if f in _COMPARING and len(args) > 1:
+        caches.check(args[0], args[1])
+    elif not kwargs and len(args) == f.nin:
+        kind = type(args[0])
+        if len(args) == 1 and kind is Tensor and f.ntypes > 1:
+            return partial(f, args[0])
+        if not SHADOWS and PLAIN.issuperset(map(type, args)):
+            return partial(f, *args)
+        if len(args) == 1 and kind is np.ndarray:
+            return partial(f, buffers.read(args[0]))
+        if f is np.matmul and labels.is_pandas(args[0]):
+            return prepare(args[0].__matmul__, args[1])
+    return of_ufunc(f.__call__, args, kwargs)
+
+
+def of_ufunc(f: Any, args: Args, kwargs: Kwargs, asks_overrides: bool = True) -> Thunk:
+    """The route of a method of a ufunc, such as `reduce` or `__call__`."""
+    ufunc, name = f.__self__, f.__name__
+    if name == "__call__":
+        f, outs = ufunc, args[ufunc.nin :]
+    else:
+        out_at = {"at": 0, "reduce": 3, "accumulate": 3, "reduceat": 4}.get(name, NOWHERE)
+        outs = args[out_at : out_at + 1]
+    out = kwargs.get("out")
+    operands = (*args, *(out if type(out) is tuple else [out]))
+    owner, method = _overrider(operands if asks_overrides else (), "__array_ufunc__")
+    if method is not None and (inputs := _as_override_takes(ufunc, name, args, kwargs)):
+        override = partial(callee(method), owner, ufunc, name, *inputs[0], **inputs[1])
+        return partial(_unless_declined, override, partial(f, *args, **kwargs))
+    if owner is None:
+        if subclasses.are_involved(args, kwargs):
+            return subclasses.on_bases(f, args, kwargs, keeps_class=kwargs.get("subok", True))
+        is_key = [k == 1 and name in ("at", "reduceat") for k in range(len(args))]
+        args = tuple(x if key else opened((x,))[0] for x, key in zip(args, is_key, strict=True))
+        if object_arrays.are_among(args) or (ufunc.ntypes == 1 and ufunc.types[0].endswith("O")):
+            return partial(f, *object_arrays.boxed(args), **kwargs)
+    return lifted_call(f, args, kwargs, _with_lists_stacked, outs)
+
+
+def _as_override_takes(
+    ufunc: np.ufunc, name: str, args: Args, kwargs: Kwargs
+) -> tuple[Args, Kwargs] | None:
+    """The inputs and the keywords of a call, as NumPy gives them to `__array_ufunc__`."""
+    count = {"__call__": ufunc.nin, "reduce": 1, "accumulate": 1, "reduceat": 2}.get(name, 3)
+    if len(args) < min(count, 1):
+        return None
+    inputs, rest = args[:count], args[count:]
+    names = ("axis", "dtype", "out", "keepdims", "initial", "where")
+    more = {"out": rest} if name == "__call__" and rest else dict(zip(names, rest, strict=False))
+    options = {**more, **kwargs}
+    out = options.pop("out", None)
+    outs = out if type(out) is tuple else (out,)
+    if options.get("initial") is np._NoValue:
+        del options["initial"]
+    return inputs, options if all(x is None for x in outs) else {**options, "out": outs}
+
+
+def _with_lists_stacked(f: Any, args: Args, kwargs: Kwargs) -> Any:
+    def stacked(k: int, x: Any) -> Any:
+        is_key = k == 1 and f.__name__ == "at"
+        return as_operand(x) if type(x) in (list, tuple) and not is_key and holds_tensor(x) else x
+
+    return f(*[stacked(k, x) for k, x in enumerate(args)], **kwargs)
+
+
+routes.CLASS_ROUTES.update({DISPATCHER: _function, np.ufunc: _ufunc})
+# Some of these are written in Python, but there is nothing in them to follow.
+_INERT = "errstate finfo iinfo issubdtype dtype seterr geterr broadcast_shapes ndindex"
+routes.route(*named(_INERT), *named("__enter__ __exit__", np.errstate))(direct)
