@@ -297,6 +297,12 @@ class Trace:
             processes.REQUESTING.discard(self)
             self.weights = {}  # The leaves point back here, which would be a reference cycle.
 
+    def host(self, guest: Guest) -> None:
+        """Have `guest` settled when this trace closes, if it is still alive then."""
+        if self.guests is None:
+            self.guests = weakref.WeakSet()
+        self.guests.add(guest)
+
     def refusal(self, message: str) -> ConversionError:
         """The error for a conversion that this trace refuses. Catching it does not silence it."""
         error = ConversionError(message)

@@ -62,3 +62,6 @@ import autograd.overloads.reduce.reductions
 import autograd.overloads.signal.fft
 import autograd.overloads.signal.polynomials
 import autograd.overloads.signal.sampled
+from autograd.source.operators import link_ops
+
+link_ops()

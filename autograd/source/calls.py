@@ -7,7 +7,11 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
 from autograd.core.frames import is_own_file
+from autograd.core.overloading import UFUNCS
+from autograd.core.tensor import Tensor
 from autograd.source import caches, leftovers, opaque, routes, special, twins
 from autograd.source.lifting import ATOMS, Lifter
 from autograd.source.rewriting import hook
@@ -21,8 +25,9 @@ from autograd.source.routes import (
     Thunk,
     direct,
 )
-from autograd.source.twins import CODES, Kind
+from autograd.source.twins import CODES, RECENT, Kind
 
+_ufunc = np.ufunc
 _CONTAINERS = frozenset({list, dict, set})
 _SCALARS = ATOMS - {str, type}
 
@@ -32,17 +37,18 @@ def callee(f: Any) -> Any:
     """The callable that followed code calls in place of `f`."""
     kind = type(f)
     if kind is FunctionType:
-        code = CODES.get(id(f.__code__))
-        if code is not None and id(f) not in ROUTES:
-            twin = FunctionType(code, f.__globals__, None, f.__defaults__, f.__closure__)
-            if f.__kwdefaults__:
-                twin.__kwdefaults__ = f.__kwdefaults__
-            return twin
+        known = RECENT.get(f)
+        if known is not None and known[0] is f.__code__ and known[1] is f.__defaults__:
+            return known[2]
+        if (code := CODES.get(id(f.__code__))) is not None and id(f) not in ROUTES:
+            return twins.made(f, code)
     elif kind is MethodType and type(function := f.__func__) is FunctionType:
         if id(function.__code__) in CODES or id(function) in ROUTES:
             found = callee(function)
             return f if found is function else MethodType(found, f.__self__)
-    if (route := ROUTES.get(id(f))) is None:
+    elif kind is partial:
+        return partial(callee(f.func), *f.args, **f.keywords)
+    if (route := ROUTES.get(id(f)) or CLASS_ROUTES.get(kind)) is None:
         found, route = _resolve(f)
         if route is None:
             return found
@@ -56,10 +62,16 @@ def _call_by(route: Route, f: Function, /, *args: Any, **kwargs: Any) -> Any:
 @hook
 def prepare(f: Any, /, *args: Any, **kwargs: Any) -> Thunk:
     """The call `f(*args, **kwargs)` of followed code, ready to be made."""
+    if type(f) is _ufunc and len(args) == 1 and type(x := args[0]) is Tensor and not kwargs:
+        # This is the commonest call, and NumPy would only pass its op on to the trace.
+        if (op := UFUNCS.get(f)) is not None and f.nin == 1 and not (op.arithmetic and x.aliasing):
+            return partial(x.traced_by.unary, op, x)
     route = ROUTES.get(id(f)) or CLASS_ROUTES.get(type(f))
     if route is None:
         if not callable(f):
             return f  # Calling it gives Python's own error.
+        if type(f) is MethodType and id(f.__func__) in ROUTES:
+            return prepare(f.__func__, f.__self__, *args, **kwargs)
         found, route = _resolve(f)
         if route is None:
             return partial(found, *args, **kwargs)
@@ -120,7 +132,7 @@ def _default(f: Any) -> tuple[Any, Route | None]:
         found = callee(f.__func__)
         return f if found is f.__func__ else MethodType(found, f.__self__), None
     if kind is partial:
-        return partial(callee(f.func), *f.args, **f.keywords), None
+        return callee(f), None
     if kind is staticmethod:
         return callee(f.__func__), None
     if kind is functools._lru_cache_wrapper:

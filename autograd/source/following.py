@@ -29,7 +29,6 @@ Otherwise it is called as it is, and a tracked value that it tries to convert ra
 
 import functools
 import os
-import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, TypeVar
@@ -40,7 +39,7 @@ from autograd.core.tensor import ACTIVE, Tensor, raw
 from autograd.engine.differentiating import Differentiating
 from autograd.engine.mutation import placeholders, shadows
 from autograd.engine.mutation.shadows import SHADOWS
-from autograd.source import leftovers, opaque
+from autograd.source import leftovers, opaque, twins
 from autograd.source import members as members  # Importing it registers the last of the hooks.
 from autograd.source.calls import callee
 from autograd.source.lifting import bare
@@ -59,11 +58,7 @@ def follow(fn: Callable[..., R], args: Sequence[Any], kwargs: Mapping[str, Any] 
         return fn(*args, **kwargs)
     token = None
     if isinstance(active, Differentiating) and not active.is_nested:
-        if active.guests is None:
-            active.guests = weakref.WeakSet()
-        if active.leftovers is None:
-            active.leftovers = leftovers.Leftovers(active)
-            active.guests.add(active.leftovers)
+        active.leftovers = active.leftovers or leftovers.Leftovers(active)
         token = leftovers.CURRENT.set(active.leftovers)
     made = shadows.Shadow.made
     try:
@@ -76,8 +71,10 @@ def follow(fn: Callable[..., R], args: Sequence[Any], kwargs: Mapping[str, Any] 
         error.__traceback__ = _without_hooks(error.__traceback__)
         raise
     finally:
+        if active.outer is None or token is not None:
+            twins.RECENT.clear()
         if token is not None:
-            leftovers.CURRENT.reset(token)
+            leftovers.leave(token)
 
 
 def call_back(fn: Callable[..., R], /, *args: Any, **kwargs: Any) -> R:

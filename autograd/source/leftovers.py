@@ -20,7 +20,7 @@ import sys
 import types
 import weakref
 from collections.abc import Callable, Collection
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +54,13 @@ LEFT: dict[int, _Left] = {}  # By id, the latest of the plain values that have r
 CURRENT: ContextVar[Leftovers | None] = ContextVar("autograd_leftovers", default=None)
 
 
+def leave(token: Token[Leftovers | None]) -> None:
+    """The function has ended. What it has stored to is kept only if there will be work to do."""
+    if (found := CURRENT.get()) is not None and not found.has_converted:
+        found.holders = {}
+    CURRENT.reset(token)
+
+
 def note(holder: object) -> None:
     """Followed code is about to store something in `holder`."""
     if (found := CURRENT.get()) is not None:
@@ -71,8 +78,10 @@ def note_variables(fn: types.FunctionType, names: Collection[str]) -> None:
 
 def note_conversion() -> None:
     """Followed code has treated a tracked value in a way that only a plain one allows."""
-    if (found := CURRENT.get()) is not None:
+    if (found := CURRENT.get()) is not None and not found.has_converted:
         found.has_converted = True
+        if (trace := found.trace()) is not None:
+            trace.host(found)
 
 
 def recalled(value: Any, holder: Any, key: Any) -> Any:
@@ -87,7 +96,7 @@ def recalled(value: Any, holder: Any, key: Any) -> Any:
     primal: Any = np.asarray(value)[()] if is_number else value
     t = namespace[key] = left.trace.wrap(primal, None)
     t.is_weak = is_number
-    found.has_converted = True
+    note_conversion()
     note(namespace)
     return t
 
@@ -95,20 +104,18 @@ def recalled(value: Any, holder: Any, key: Any) -> Any:
 class Leftovers:
     """The objects that one outermost derivative has stored to. It is a guest of that trace."""
 
+    limit = _PRUNE_AT
+    has_converted = False
+    _inputs: list[survivors.Input] | None = None
+    _ended: _Ended | None = None
+
     def __init__(self, trace: Differentiating[Any]) -> None:
-        self._trace = weakref.ref(trace)
+        self.trace = weakref.ref(trace)
         self.holders: dict[int, object] = {}
-        self.limit = _PRUNE_AT
-        self.has_converted = False
-        self._inputs: list[survivors.Input] | None = None
-        # By id: a Tensor or a container, and its replacement.
-        self._done: dict[int, tuple[object, object]] = {}
-        self._survivors: list[Tensor] = []  # `engine.survivors` will ask whether they are alive.
-        self._ended: _Ended | None = None
 
     def inputs(self) -> list[survivors.Input]:
         if self._inputs is None:
-            trace = self._trace()
+            trace = self.trace()
             assert trace is not None
             self._inputs = [survivors.Fingerprint(x) for x in trace.arguments]
         return self._inputs
@@ -121,9 +128,12 @@ class Leftovers:
         self.limit = max(_PRUNE_AT, 2 * len(self.holders))
 
     def settle(self) -> None:
-        trace = self._trace()
+        trace = self.trace()
+        # By id: a Tensor or a container, and its replacement.
+        self._done: dict[int, tuple[object, object]] = {}
+        self._survivors: list[Tensor] = []  # `engine.survivors` will ask whether they are alive.
         # What is computed from a Parameter is a Tensor outside a transform too.
-        if self.has_converted and self.holders and trace is not None and not trace.weights:
+        if self.holders and trace is not None and not trace.weights:
             self.prune()
             for holder in list(self.holders.values()):
                 self._plain(holder, is_holder=True)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from autograd.core.overloading import METHODS
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.engine.batching import is_batched
 from autograd.engine.mutation import buffers
@@ -146,7 +147,9 @@ _set_owner = vars(_AttributeTarget)["owner"].__set__
 @hook
 def item(x: Any, key: Any) -> Any:
     kind = type(x)
-    if kind is Tensor or kind in _CONTAINERS:
+    if kind is Tensor:
+        return METHODS["getitem"](x, key)
+    if kind in _CONTAINERS:
         return x[key]
     if kind is _ndarray:
         if type(key) is not int and _is_traced(key):

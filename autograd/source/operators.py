@@ -7,7 +7,9 @@ import numpy as np
 
 from autograd.core import labels
 from autograd.core.dispatch import is_weak
+from autograd.core.op import Op
 from autograd.core.operands import as_operand
+from autograd.core.overloading import UFUNCS
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.engine.mutation import buffers, views
 from autograd.engine.mutation.loans import LOANS, before_write
@@ -30,20 +32,44 @@ BINARY: dict[Function, special.Operator] = {
 }
 # For the function of `+=` it has that of `+`, and so on.
 IN_PLACE = {getattr(operator, each.in_place): op for op, each in BINARY.items() if each.in_place}
+_OPS: dict[Function, Op] = {}  # The operators that are one op each; see `link_ops`.
 vars(HOOKS).update({op.__name__.rstrip("_"): op for op in (*BINARY, *IN_PLACE)})
 vars(HOOKS).update(call=operator.call, neg=operator.neg, pos=operator.pos, invert=operator.invert)
 
 
+def link_ops() -> None:
+    """Note the op of each operator. Call it once the ops have been registered."""
+    others = (operator.matmul, operator.eq, operator.ne)
+    _OPS.update({op: UFUNCS[each.ufunc] for op, each in BINARY.items() if op not in others})
+
+
+@hook
+def are_simple(*operands: object) -> bool:
+    """Whether arithmetic on `operands` needs no hook."""
+    for x in operands:
+        if type(x) not in _SIMPLE:
+            return False
+    return True
+
+
 @hook
 def binary(op: Function, a: Any, b: Any) -> Step:
-    if type(a) in _SIMPLE and type(b) in _SIMPLE:
+    first, second = type(a), type(b)
+    if first in _SIMPLE and second in _SIMPLE:
+        # A Tensor's method would only pass the op on to its trace.
+        if first is Tensor and op in _OPS:
+            return a.traced_by.binary, _OPS[op], a, b
+        if second is Tensor and op in _OPS:
+            return b.traced_by.binary, _OPS[op], a, b
         return op, a, b
-    if type(a) in _NUMERIC and type(b) in _NUMERIC:
+    if first in _NUMERIC and second in _NUMERIC:
         if SHADOWS:
-            a = buffers.read(a) if type(a) is _ndarray else a
-            b = buffers.read(b) if type(b) is _ndarray else b
+            a = buffers.read(a) if first is _ndarray else a
+            b = buffers.read(b) if second is _ndarray else b
         array, other = (a, b) if type(a) is _ndarray else (b, a)
         if type(other) is not Tensor or type(array) is not _ndarray or not array.dtype.hasobject:
+            if type(other) is Tensor and op in _OPS:
+                return other.traced_by.binary, _OPS[op], a, b
             return op, a, b
     return _general(op, a, b)
 
@@ -196,8 +222,8 @@ def in_place(op: Function, a: Any, b: Any) -> Step:
         leftovers.note(a)
         return op, a, iterated(b) if op is operator.iadd else b
     step = binary(IN_PLACE[op], a, b)
-    if step[0] is IN_PLACE[op]:
-        return op, *step[1:]
+    if step[0] is IN_PLACE[op] or (len(step) == 4 and isinstance(step[1], Op)):
+        return op, *step[-2:]
     if isinstance(a, Tensor) and not views.is_scalar(a):
         return _assign, a, step
     return (op, a, b) if hasattr(kind, f"__{op.__name__}__") and not isinstance(a, Tensor) else step

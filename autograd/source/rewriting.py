@@ -24,6 +24,8 @@ import types
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+
 from autograd.source import locating
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -107,6 +109,15 @@ def _last_line(node: ast.expr) -> Any:
     return at
 
 
+def _is_formula(node: ast.expr) -> bool:
+    """Whether `node` has only variables, numbers and arithmetic, and so has no effects."""
+    if isinstance(node, ast.BinOp):
+        return _is_formula(node.right) and _is_formula(node.left)
+    if isinstance(node, ast.UnaryOp):
+        return _is_formula(node.operand)
+    return isinstance(node, ast.Name) or type(getattr(node, "value", None)) in (int, float, complex)
+
+
 def _pattern(target: ast.expr) -> Pattern | str | None:
     if isinstance(target, ast.Tuple | ast.List):
         return tuple(map(_pattern, target.elts))
@@ -123,6 +134,7 @@ class _Rewriter:
         classes = [name for name, is_class in locating.scopes(code.co_qualname) if is_class]
         self.private_prefix = "_" + classes[-1].lstrip("_") if classes else "_"
         self.comparing = False  # Whether the expression in hand is an operand of a comparison.
+        self.in_formula = False
         self.compared = {
             name.id
             for each in ast.walk(node)
@@ -211,6 +223,9 @@ class _Rewriter:
         function, at = self.visit(node.func), _last_line(node)
         args, keywords = self.visit(node.args), self.visit(node.keywords)
         known = self.known(node.func)
+        if known is _UNKNOWN and isinstance(node.func, ast.Attribute):
+            # The module may be in a variable, as in `xp.sin(x)`.
+            known = vars(np).get(node.func.attr, _UNKNOWN)
         if known is not _UNKNOWN and HOOKS.needs_arguments(known):
             prepared = _at(ast.Call(_hook("prepare", at), [function, *args], keywords), at)
             return _at(ast.Call(prepared, [], []), at)
@@ -234,6 +249,17 @@ class _Rewriter:
         return self.children(node, value=_call("item_target", node, self.visit(node.value)))
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        """A formula of variables runs as it was written, if one test finds them all simple."""
+        parts = [] if self.in_formula or not _is_formula(node) else list(ast.walk(node))
+        names = {each.id: each for each in parts if isinstance(each, ast.Name)}
+        kinds = list(map(type, parts))
+        if not names or kinds.count(ast.BinOp) < 2 or (self.comparing and ast.Sub in kinds):
+            return self.hooked(node)
+        self.in_formula = True
+        hooked, self.in_formula = self.hooked(node), False
+        return _at(ast.IfExp(_call("are_simple", node, *names.values()), node, hooked), node)
+
+    def hooked(self, node: ast.BinOp) -> ast.expr:
         left, right = self.visit(node.left), self.visit(node.right)
         if isinstance(left, ast.Constant) and isinstance(right, ast.Constant):
             return self.children(node, left=left, right=right)

@@ -51,6 +51,10 @@ class _Rewritten(NamedTuple):
 _VERDICTS: dict[int, _Rewritten | Unfollowed] = {}  # By the id of a function's code.
 # The part of that table which needs no further step. `calls.callee` reads it itself, for speed.
 CODES: dict[int, CodeType] = {}
+# The latest twins, each after the code and the defaults that its original had. They keep closures
+# alive, so the table is emptied when the outermost transform ends.
+RECENT: dict[FunctionType, tuple[CodeType, object, FunctionType]] = {}
+_MOST_RECENT = 256
 
 
 def twin_of(fn: FunctionType) -> FunctionType | Unfollowed:
@@ -59,8 +63,23 @@ def twin_of(fn: FunctionType) -> FunctionType | Unfollowed:
         return found
     if found.outside:
         leftovers.note_variables(fn, found.outside)
-    twin = FunctionType(found.code, fn.__globals__, fn.__name__, fn.__defaults__, fn.__closure__)
-    twin.__kwdefaults__ = fn.__kwdefaults__
+    return _with_code(fn, found.code)
+
+
+def made(fn: FunctionType, code: CodeType) -> FunctionType:
+    """A new twin of `fn`, which is remembered for its next calls."""
+    if len(RECENT) >= _MOST_RECENT:
+        RECENT.clear()
+    twin = _with_code(fn, code)
+    if fn.__kwdefaults__ is None:
+        RECENT[fn] = fn.__code__, fn.__defaults__, twin
+    return twin
+
+
+def _with_code(fn: FunctionType, code: CodeType) -> FunctionType:
+    twin = FunctionType(code, fn.__globals__, fn.__name__, fn.__defaults__, fn.__closure__)
+    if fn.__kwdefaults__ is not None:
+        twin.__kwdefaults__ = fn.__kwdefaults__
     return twin
 
 

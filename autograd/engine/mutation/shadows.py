@@ -198,9 +198,7 @@ class Shadow:
     def settle_with(self, trace: Trace) -> None:
         """Have `settle` called when `trace` closes."""
         self._writer = trace
-        if trace.guests is None:
-            trace.guests = weakref.WeakSet()
-        trace.guests.add(self)
+        trace.host(self)
 
     def settle(self) -> None:
         """Take the closed traces off the values, and give the array those that no trace tracks."""

@@ -5,6 +5,7 @@ a Tensor in a list or in another object, a plain array that holds tracked values
 the destination of tracked values, and a class that overrides NumPy's functions in Python.
 """
 
+import functools
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from autograd.core import labels
 from autograd.core.operands import as_operand
-from autograd.core.overloading import FUNCTIONS
+from autograd.core.overloading import FUNCTIONS, UFUNCS
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.engine.mutation import buffers
 from autograd.engine.mutation.shadows import SHADOWS
@@ -56,11 +57,16 @@ def _function(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """The route of each function that NumPy dispatches by `__array_function__`."""
     if f in _SPECIAL and args and (call := _special(f, args, kwargs)) is not None:
         return call
-    out_at = 0 if f in _WRITING else position_of_out(f)
-    if not SHADOWS and len(args) <= out_at and "out" not in kwargs and args:
-        dispatched = SIMPLE if type(args[0]) is Tensor else PLAIN
-        if dispatched.issuperset(map(type, args)) and PLAIN.issuperset(map(type, kwargs.values())):
-            return partial(f, *args, **kwargs)
+    if not SHADOWS and 0 < len(args) <= _written_at(f) and "out" not in kwargs:
+        if (found := _simple_operand(args)) is None:
+            if not kwargs or PLAIN.issuperset(map(type, kwargs.values())):
+                return partial(f, *args, **kwargs)
+        elif type(found) is Tensor and f in FUNCTIONS:
+            if not kwargs or SIMPLE.issuperset(map(type, kwargs.values())):
+                is_usual = found.traced_by.nan_watch is None and not backend.gpu_in_use()
+                if is_usual:
+                    return partial(FUNCTIONS[f], *args, **kwargs)
+                return partial(array_function, f, args, kwargs)
     items = [x for arg in args for x in (arg if type(arg) in (tuple, list) else [arg])]
     owner, method = _overrider([*items, *kwargs.values()], "__array_function__")
     if method is not None:
@@ -69,6 +75,28 @@ def _function(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     if owner is not None:
         return lifted_call(f, args, kwargs, natively)
     return without_overrides(f, args, kwargs)
+
+
+@functools.cache
+def _written_at(f: Function) -> int:
+    """The position of the first argument that `f` may write to."""
+    return 0 if f in _WRITING or f is np.nan_to_num else position_of_out(f)
+
+
+def _simple_operand(args: Args) -> object:
+    """A quick look at the usual arguments: numbers, numeric arrays, Tensors, and lists of those.
+
+    It gives a Tensor among them, or None if there is none. Anything else that it meets is returned.
+    """
+    found = None
+    for arg in args:
+        for x in arg if type(arg) is list or type(arg) is tuple else (arg,):
+            kind = type(x)
+            if kind is Tensor:
+                found = x
+            elif kind not in PLAIN or (kind is np.ndarray and x.dtype.hasobject):
+                return x
+    return found
 
 
 def without_overrides(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
@@ -84,9 +112,9 @@ def without_overrides(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     args = opened(args)
     if object_arrays.are_among(args):
         return partial(f, *object_arrays.boxed(args), **kwargs)
-    out_at = 0 if f in _WRITING else position_of_out(f)
-    if f is np.nan_to_num and not kwargs.get("copy", args[1] if len(args) > 1 else True):
-        out_at = 0
+    out_at = _written_at(f)
+    if f is np.nan_to_num and kwargs.get("copy", args[1] if len(args) > 1 else True):
+        out_at = NOWHERE
     by_name = [] if out_at else [kwargs.get(name) for name in ("a", "arr", "dst")]
     return lifted_call(f, args, kwargs, array_function, [*args[out_at : out_at + 1], *by_name])
 
@@ -150,10 +178,9 @@ def _ufunc(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
         caches.check(args[0], args[1])
     elif not kwargs and len(args) == f.nin:
         kind = type(args[0])
-        if len(args) == 1 and kind is Tensor and f.ntypes > 1:
-            return partial(f, args[0])
-        if not SHADOWS and PLAIN.issuperset(map(type, args)):
-            return partial(f, *args)
+        if not SHADOWS and (SIMPLE if f in UFUNCS else PLAIN).issuperset(map(type, args)):
+            if Tensor not in map(type, args) or not object_arrays.are_among(args):
+                return partial(f, *args)
         if len(args) == 1 and kind is np.ndarray:
             return partial(f, buffers.read(args[0]))
         if f is np.matmul and labels.is_pandas(args[0]):
