@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from autograd.core.callback import Callback
+from autograd.core.errors import forgive
 from autograd.core.partial import Partial
 from autograd.core.tensor import Tensor, current
 from autograd.core.types import Array
@@ -35,7 +36,8 @@ class CustomRule(Callback):
             ]
             try:
                 results = self.backward(inputs, outputs, douts, wanted)
-            except Exception:  # The rule has worked on plain arrays, so it cannot take Tensors.
+            except Exception as error:  # It has worked on plain arrays, so it cannot take Tensors.
+                forgive(error)
                 return [None] * len(inputs)
             found = [current(d) if isinstance(d, Tensor) else None for d in results]
             tangents = [trace.note_of(d) if trace.owns(d) else None for d in found]

@@ -8,26 +8,32 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import autograd as ag
+from tests.sourceless import sourceless
 
 
 def write_element(t):
-    np.zeros(3)[0] = t[0]
+    plain = np.zeros(3)
+    plain[0] = t[0]
+    return plain
 
 
 def write_slice(t):
-    np.zeros(3)[:] = t
+    plain = np.zeros(3)
+    plain[:] = t
+    return plain
 
 
 def add_to_plain(t):
     plain = np.zeros(3)
     plain += t
+    return plain
 
 
 CONVERSIONS = {
     "float": lambda t: float(t[0]),
     "complex": lambda t: complex(t[0]),
     "math": lambda t: math.sin(t[0]),
-    "asarray": np.asarray,
+    "asarray": lambda t: np.asarray(t),
     "array of a list": lambda t: np.array([t[0], t[1]]),
     "float64": lambda t: np.float64(t[0]),
     "data": lambda t: t.data,
@@ -44,12 +50,25 @@ CONVERSIONS = {
     "full": lambda t: np.full(3, t[0]),
     "Parameter": ag.Parameter,
 }
+NEVER_FOLLOWED = {"data", "pickle", "dlpack", "Parameter"}
 X = np.array([1.0, 2.0, 3.0])
+
+
+@pytest.mark.parametrize("name", sorted(CONVERSIONS.keys() - NEVER_FOLLOWED - {"percent"}))
+def test_a_conversion_in_followed_code_keeps_the_gradient(name):
+    def loss(t):
+        return np.sum(np.abs(CONVERSIONS[name](t)) ** 2)
+
+    value, gradient = ag.value_and_grad(loss)(X)
+    slopes = [(loss(X + h) - loss(X - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose([value, *gradient], [loss(X), *slopes], rtol=1e-7)
 
 
 @pytest.mark.parametrize("name", CONVERSIONS)
 def test_a_conversion_is_refused_only_while_tracked(name):
     convert, w = CONVERSIONS[name], ag.Parameter(X)
+    if name not in NEVER_FOLLOWED:
+        convert = sourceless(convert)
     convert(ag.Tensor(X))
     convert(w)
     # From Python 3.15, `%` replaces any TypeError from `__float__` with one of its own.

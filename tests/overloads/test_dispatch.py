@@ -5,6 +5,7 @@ import pytest
 
 import autograd as ag
 from tests import checks
+from tests.sourceless import sourceless
 
 MASK = np.array([True, False, True])
 X = np.array([[0.7, 1.3, 1.9], [2.2, 0.4, 1.1]])
@@ -128,6 +129,10 @@ def test_order_sets_the_layout():
     assert np.exp(ag.Tensor(X), order="F").data.flags.f_contiguous
 
 
-def test_a_tracked_result_cannot_go_to_a_plain_array():
+def test_a_tracked_result_goes_to_a_plain_array_only_in_followed_code():
+    def f(x):
+        return np.exp(x, out=np.zeros((2, 3)), where=MASK).sum()
+
+    checks.assert_same(ag.grad(f)(X), np.exp(X) * MASK)
     with pytest.raises(TypeError, match="zeros_like"):
-        ag.grad(lambda x: np.exp(x, out=np.zeros((2, 3)), where=MASK))(X)
+        ag.grad(sourceless(f))(X)

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 import autograd as ag
 from autograd.scipy import sparse
 from tests import checks
+from tests.sourceless import sourceless
 
 RNG = np.random.default_rng(0)
 DENSE = np.array([[1.0, 0, 2, 0], [0, 0, 0, 0], [0, -3, 4, 0]])
@@ -52,4 +53,8 @@ def test_refusals():
     with pytest.raises(ValueError, match=r"\(3, 4\) and \(3,\)"):
         sp.csr_array(DENSE) @ ag.Tensor(np.ones(3))
     with pytest.raises(TypeError, match="tracked"):
-        ag.grad(lambda x: sp.csr_matrix(DENSE) * x)(np.ones(4))
+        ag.grad(sourceless(lambda x: sp.csr_matrix(DENSE) * x))(np.ones(4))
+
+
+def test_the_star_of_a_sparse_matrix_is_a_product_in_followed_code():
+    checks.assert_same(ag.jacobian(lambda x: sp.csr_matrix(DENSE) * x)(np.ones(4)), DENSE)

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd as ag
 from autograd.testing import check_grads
 from tests.checks import check_function
+from tests.sourceless import sourceless
 
 X = np.array([0.5, 2.0])
 
@@ -131,7 +132,9 @@ def test_a_rule_that_needs_plain_arrays_is_looped_over_a_batch():
     def bprop(b, out, dout):
         return scipy.linalg.solve(a.T, dout)
 
-    fn, inverse = with_rule(solve, bprop), np.linalg.inv(a)
+    inverse = np.linalg.inv(a)
+    assert_allclose(ag.jvp(with_rule(solve, bprop), (X,), (X,))[1], inverse @ X)
+    fn = with_rule(solve, sourceless(bprop))
     assert_allclose(ag.jacrev(fn)(X), inverse)
     assert_allclose(ag.vmap(ag.grad(lambda b: fn(b) @ b))(np.eye(2)), inverse + inverse.T)
     with pytest.raises(NotImplementedError, match=r"solve\.tangent"):

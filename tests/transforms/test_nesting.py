@@ -8,6 +8,7 @@ import autograd as ag
 from autograd.transforms import jacobians
 from tests.checks import assert_same
 from tests.memory import peak_bytes
+from tests.sourceless import sourceless
 
 X = np.array([0.3, -0.7, 1.1])
 ROWS = np.random.default_rng(0).normal(size=(4, 3))
@@ -204,13 +205,17 @@ def test_axes():
         (np.add, ((0, None), None), ValueError, "out_axes"),
         (np.add, ((0, None), 2), ValueError, "out_axes"),
         (lambda a, b: a[0] > 0 and b, ((0, None),), TypeError, r"args\[0\].*\(\).*\(4,\)"),
-        (lambda a, b: float(a[0]), ((0, None),), TypeError, "vmap"),
+        (sourceless(lambda a, b: float(a[0])), ((0, None),), TypeError, "vmap"),
         (lambda a, b: a[a > 0], ((0, None),), ValueError, "np.where"),
     ],
 )
 def test_bad_batches(fn, axes, error, message):
     with pytest.raises(error, match=message):
         ag.vmap(fn, *axes)(ROWS, X)
+
+
+def test_a_batch_passes_through_float_in_followed_code():
+    assert_same(ag.vmap(lambda a: float(a[0]))(ROWS), ROWS[:, 0])
 
 
 def test_a_tensor_that_escapes_from_vmap_is_refused():

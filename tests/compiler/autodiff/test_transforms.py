@@ -10,6 +10,7 @@ import autograd as ag
 from autograd.compiler.autodiff.graph import GraphBackwardNode
 from autograd.engine.reverse.variables import LEAF, OUTPUT
 from tests.compiler.same import X, agrees, assert_identical
+from tests.sourceless import sourceless
 
 A = np.array([[2.0, 0.5, 0.1], [0.3, 1.5, 0.2], [0.1, 0.4, 3.0]])
 
@@ -227,7 +228,12 @@ def test_stop_gradient_and_aux_and_seeds():
     same_gradients(f, lambda f, x: f(x)[0].sum())
 
 
-def test_a_conversion_that_cuts_a_gradient_is_still_refused():
-    for fn in (ag.grad(ag.jit(lambda x: float(x[0]))), ag.jit(ag.grad(lambda x: float(x[0])))):
+def test_a_conversion_keeps_its_gradient_or_is_refused():
+    def first(x):
+        return float(x[0])
+
+    for fn in (ag.grad(ag.jit(first)), ag.jit(ag.grad(first))):
+        assert fn(X).tolist() == [1, 0, 0]
+    for fn in (ag.grad(ag.jit(sourceless(first))), ag.jit(ag.grad(sourceless(first)))):
         with pytest.raises(TypeError, match="would cut its gradient"):
             fn(X)

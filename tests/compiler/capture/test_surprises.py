@@ -11,6 +11,7 @@ import pytest
 
 import autograd as ag
 from tests.compiler.same import Box, State, X, agrees, assert_identical, warnings_of
+from tests.sourceless import sourceless
 
 Pair = collections.namedtuple("Pair", "a b")
 CAPTURED, TENSOR = [np.ones(3)], ag.Tensor(np.ones(3))
@@ -178,7 +179,9 @@ def test_a_float_that_python_needs_compiles_for_a_few_values():
     def f(x, k):
         return x * math.copysign(math.cos(k), k)
 
-    compiled = agrees(f, *[(X, k) for k in [0.5, 0.0, -0.0, 1.5] * 2])
+    few = [(X, k) for k in [0.5, 0.0, -0.0, 1.5] * 2]
+    assert agrees(f, *few).cache_info() == (6, 2, 0, 2)  # Followed `math` needs no Python float.
+    compiled = agrees(sourceless(f), *few)
     assert compiled.cache_info() == (4, 4, 0, 4)
     many = np.linspace(2, 3, 40).tolist()
     (warning,) = warnings_of(lambda: [assert_identical(compiled(X, k), f(X, k)) for k in many])
@@ -208,7 +211,8 @@ def test_one_eager_branch_leaves_the_others_compiled():
     def f(x):
         return x + 1 if x[0] > 0 else float(x[0])
 
-    compiled = agrees(f, [X])
+    assert agrees(f, *[[x] for x in (X, -X) * 2]).cache_info().eager == 0
+    compiled = agrees(sourceless(f), [X])
     assert len(warnings_of(lambda: [assert_identical(compiled(x), f(x)) for x in (-X, X) * 2])) == 1
     assert compiled.cache_info() == (2, 1, 2, 1)
 

@@ -20,6 +20,7 @@ from autograd.compiler.driver import cache
 from autograd.compiler.guards.state import Item
 from autograd.compiler.guards.tree import GuardTree
 from tests.compiler.same import X, agrees, assert_identical, warnings_of
+from tests.sourceless import sourceless
 
 KEYS, VALUES = st.sampled_from("abc"), st.sampled_from([1, 1.0, True, "absent"])
 STATES = st.dictionaries(KEYS, VALUES)
@@ -200,7 +201,7 @@ def test_explain_changes_nothing(converts):
 
 def test_a_warning_points_at_the_call():
     with pytest.warns(UserWarning, match="converts a value for float") as caught:
-        ag.jit(lambda x: float(x[0]))(X)
+        ag.jit(sourceless(lambda x: float(x[0])))(X)
     assert caught[0].filename == __file__
 
 

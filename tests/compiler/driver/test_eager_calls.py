@@ -9,6 +9,7 @@ import pytest
 
 import autograd as ag
 from tests.compiler.same import Box, State, X, agrees, assert_identical, cases, name, warnings_of
+from tests.sourceless import sourceless
 
 EFFECTS = []  # Each returns a function, a piece of the reason, and the state that it changes.
 effect = cases(EFFECTS)
@@ -99,7 +100,7 @@ def writes_on_both_sides_of_a_conversion():
         b[0] = a[1] = 7
         return a * 1, b, x * y
 
-    return f, "converts", None
+    return sourceless(f), "converts", None
 
 
 @effect
@@ -109,7 +110,7 @@ def plain_buffer():
         out[1:] = x[:2]
         return out
 
-    return f, "converts", None
+    return sourceless(f), "converts", None
 
 
 @effect
@@ -131,7 +132,7 @@ def opaque_primitive():
 
 @effect
 def type_test():
-    return lambda x: x + isinstance(x, np.ndarray), "tests whether", None
+    return sourceless(lambda x: x + isinstance(x, np.ndarray)), "tests whether", None
 
 
 @effect
@@ -154,6 +155,17 @@ def test_what_cannot_compile_runs_once_with_one_warning(build):
     assert_identical([found, ours], [expected, theirs])
     assert "runs eagerly" in warning and reason in warning
     assert compiled.cache_info() == (0, 0, 6, 0)
+
+
+@pytest.mark.parametrize(
+    "build", [writes_on_both_sides_of_a_conversion, plain_buffer, type_test], ids=name
+)
+def test_the_same_compiles_where_it_is_followed(build, monkeypatch):
+    monkeypatch.setitem(globals(), "sourceless", lambda fn: fn)
+    fn = build()[0]
+    compiled = ag.jit(fn)
+    assert_identical([compiled(X + k) for k in range(3)], [fn(X + k) for k in range(3)])
+    assert compiled.cache_info() == (2, 1, 0, 1)
 
 
 @pytest.mark.filterwarnings("ignore:jit.* runs eagerly")

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import autograd as ag
 from tests import checks
+from tests.sourceless import sourceless
 
 K = np.array([[0.9, -0.4, 0.2], [0.3, 0.7, -0.5], [-0.6, 0.1, 0.8]])
 SPREAD = np.diag([1.0, 2.0, 4.0])
@@ -268,14 +269,16 @@ def test_discarding_goes_through_an_elementwise_custom_rule(transform):
 def test_a_custom_rule_runs_once_if_all_is_finite_and_may_refuse_tensors():
     calls, root = [], ag.primitive(np.sqrt)
 
-    @root.bprop
-    def _(x, out, dout):
+    def rule(x, out, dout):
         calls.append(x)
         return np.asarray(dout) / (2 * out)
 
+    root.bprop(sourceless(rule))
     gradient = ag.grad(lambda x: root(x)[1])
     assert gradient(np.array([1.0, 4.0])).tolist() == [0, 0.25] and len(calls) == 1
     checks.assert_same(gradient(np.array([0.0, 4.0])), np.array([np.nan, 0.25]))
+    root.bprop(rule)  # Followed, the conversion takes the Tensor that marks what was discarded.
+    assert gradient(np.array([0.0, 4.0])).tolist() == [0, 0.25]
 
 
 @pytest.mark.parametrize("transform", [ag.grad, ag.jacfwd, ag.hessian])

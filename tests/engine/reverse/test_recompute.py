@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import autograd as ag
 from tests.checks import assert_same, check_function
 from tests.memory import peak_bytes
+from tests.sourceless import sourceless
 
 X = np.array([0.3, -0.7, 1.1])
 A = np.random.default_rng(0).normal(size=(3, 3))
@@ -230,7 +231,7 @@ def test_a_compiled_function_inside_may_be_traced_in_the_first_run_only():
         assert_same(gradient(x), model(plainly, plainly)(x))
 
 
-def test_a_large_buffer_that_the_function_reuses_is_noticed():
+def test_a_large_buffer_that_the_function_reuses_is_copied_or_noticed():
     buffer = np.empty(100_000)
 
     def f(a):
@@ -240,8 +241,9 @@ def test_a_large_buffer_that_the_function_reuses_is_noticed():
             total = total + np.sum(a * buffer)
         return total
 
+    assert ag.grad(ag.recompute(f))(1.0) == 300_000
     with pytest.raises(RuntimeError, match="changed in place"):
-        ag.grad(ag.recompute(f))(1.0)
+        ag.grad(ag.recompute(sourceless(f)))(1.0)
 
 
 @pytest.mark.filterwarnings("ignore:jit.* runs eagerly")

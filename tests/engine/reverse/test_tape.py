@@ -17,6 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
 from tests.memory import peak_bytes
+from tests.sourceless import sourceless
 
 STEPS = [
     lambda a, b: a + b,
@@ -155,16 +156,16 @@ def test_a_small_plain_array_may_change_after_use():
     assert_array_equal(ag.grad(f)(x, x), 12)
 
 
-def test_a_changed_large_array_is_noticed_if_a_rule_reads_it():
+def test_a_changed_large_array_is_copied_or_noticed_if_a_rule_reads_it():
     def f(x, op):
         buffer = np.ones(8193)
         y = op(x, buffer)
         buffer *= 2
         return y.sum()
 
-    assert ag.grad(f)(1.0, np.add) == 8193
+    assert ag.grad(f)(1.0, np.multiply) == ag.grad(sourceless(f))(1.0, np.add) == 8193
     with pytest.raises(RuntimeError, match="64 KiB"):
-        ag.grad(f)(1.0, np.multiply)
+        ag.grad(sourceless(f))(1.0, np.multiply)
 
 
 def test_discarded_values_and_writes_through_views():

@@ -159,11 +159,11 @@ def test_printing_works_on_a_tracked_tensor_but_saving_does_not():
     def fn(t):
         assert np.array2string(t, precision=2) == np.array2string(m, precision=2)
         np.savez(file, value=ag.stop_gradient(t))
-        for save in (lambda: np.save(io.BytesIO(), t), t.tobytes):
-            with pytest.raises(TypeError, match="stop_gradient"):
-                save()
         return t.sum()
 
     ag.grad(fn)(m)
+    for save in (lambda t: np.save(io.BytesIO(), t), lambda t: t.tobytes()):
+        with pytest.raises(TypeError, match="stop_gradient"):
+            ag.grad(save)(m)
     file.seek(0)
     checks.assert_same(np.load(file)["value"], m)

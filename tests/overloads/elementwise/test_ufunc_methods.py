@@ -7,6 +7,7 @@ import pytest
 
 import autograd as ag
 from tests import checks
+from tests.sourceless import sourceless
 
 SMOOTH = "add multiply maximum minimum fmax fmin logaddexp logaddexp2 hypot".split()
 ORDERED = "subtract divide float_power remainder copysign".split()
@@ -199,6 +200,12 @@ def test_refuses_what_numpy_refuses(fn):
 
 
 @pytest.mark.parametrize("ufunc", [np.add, np.maximum])
-def test_at_cannot_put_a_tracked_value_in_a_plain_array(ufunc):
+def test_at_puts_a_tracked_value_in_a_plain_array_only_in_followed_code(ufunc):
+    def f(x):
+        plain = np.zeros(3)
+        ufunc.at(plain, [0, 2], x)
+        return plain @ [2.0, 3.0, 5.0]
+
+    assert ag.grad(f)(np.ones(2)).tolist() == [2, 5]
     with pytest.raises(TypeError, match="zeros_like"):
-        ag.grad(lambda x: ufunc.at(np.zeros(3), [0, 1], x))(np.ones(2))
+        ag.grad(sourceless(f))(np.ones(2))

@@ -8,6 +8,7 @@ from numpy.polynomial import polynomial
 
 import autograd as ag
 from tests import checks
+from tests.sourceless import sourceless
 
 
 def knots(x):
@@ -64,8 +65,13 @@ def test_series_in_two_variables_are_right_or_refused(name):
 
 @pytest.mark.parametrize("series", [polynomial.polyval, np.polynomial.legendre.legval])
 def test_several_series_are_not_paired_off_with_the_points(series):
+    def f(x):
+        return series(x, np.arange(6.0).reshape(3, 2))
+
+    x = np.array([0.5, 1.5])
+    checks.assert_same(ag.jvp(f, (x,), (np.ones(2),)), [f(x), (f(x + 1) - f(x - 1)) / 2])
     with pytest.raises(TypeError, match="tensor=False"):
-        ag.grad(lambda x: series(x, np.eye(3, 2)).sum())(np.ones(2))
+        ag.jacobian(sourceless(f))(np.ones(2))
 
 
 def sample(dtype="float64"):
