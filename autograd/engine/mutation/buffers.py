@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.core.errors import ConversionError
 from autograd.core.operands import as_operand
-from autograd.core.storage import Storage, slowest_first, strides_of
+from autograd.core.storage import Storage, dense_strides, keep_strides, slowest_first, strides_of
 from autograd.core.tensor import (
     UNTRACKED,
     Tensor,
@@ -84,7 +84,7 @@ def read(x: NDArray) -> Array:
         real, imag = read(x.real), read(x.imag)
         if type(real) is not Tensor and type(imag) is not Tensor:
             return x
-        return from_parts(real, imag)
+        return _laid_out(from_parts(real, imag), x)
     if type(x) is not _ndarray and type(x) in ORDINARY:
         found = read(np.asarray(x))
         return found if type(found) is Tensor else x
@@ -104,13 +104,32 @@ def _merged(shadow: Shadow, part: NDArray, x: NDArray, key: Any) -> Array:
         with backend.at(x):
             tracked = as_bits(part) == shadow.bits
             constants = np.where(tracked, 0, part)
-        return where(tracked, shadow.gather(shadow.grid(x)[_on_host(key)]), constants)
+        value = shadow.gather(shadow.grid(x)[_on_host(key)])
+        return _laid_out(where(tracked, value, constants), part)
     tracked = as_bits(part) == shadow.bits
     count = np.count_nonzero(tracked)
     if not count:
         return part
     value = shadow.gather(shadow.grid(x)[key])
-    return value if count == part.size else where(tracked, value, np.where(tracked, 0, part))
+    if count != part.size:
+        value = where(tracked, value, np.where(tracked, 0, part))
+    return _laid_out(value, part)
+
+
+def _laid_out(value: Array, x: NDArray) -> Tensor:
+    """The new `value`, with the layout of `x`, which decides what `ravel` and its kin will copy."""
+    t = as_tensor(value)
+    if not x.ndim:
+        return views.as_own_array(t)
+    if x.flags.c_contiguous and (x.ndim == 1 or raw(t).flags.c_contiguous):
+        return t
+    order, steps = slowest_first(x.shape, x.strides), x.strides
+    t = as_tensor(views.in_order(t, order))
+    if backend.repeats(x.shape, steps):  # A layout with gaps is like it in not being contiguous.
+        steps = tuple(2 * step for step in dense_strides(x.shape, order))
+    elif not any(step % x.itemsize for step in steps):
+        steps = tuple(step // x.itemsize for step in steps)
+    return keep_strides(t, steps)
 
 
 def _on_host(key: Any) -> Any:
@@ -134,7 +153,9 @@ def get(x: NDArray, key: Any) -> Any:
         return part
     if x.dtype.kind == "c":
         real, imag = get(x.real, key), get(x.imag, key)
-        return from_parts(real, imag) if Tensor in (type(real), type(imag)) else part
+        if Tensor not in (type(real), type(imag)):
+            return part
+        return from_parts(real, imag) if is_scalar else _laid_out(from_parts(real, imag), part)
     if x.dtype != shadow.dtype:
         return read(x)[key]
     if not is_scalar:
@@ -267,8 +288,10 @@ class Window(Storage):
 def snapshot(x: NDArray) -> Tensor:
     """A new Tensor with the present value of the plain array `x`. It takes writes."""
     value = read(x)
-    t = untracked(backend.copy(x)) if value is x else as_tensor(value)
-    return t if x.ndim else views.as_own_array(t)
+    if value is not x:
+        return as_tensor(value)
+    copy = backend.copy(x) if x.dtype.isnative else x.astype(x.dtype.newbyteorder("="))
+    return _laid_out(untracked(copy), x)
 
 
 def window(x: NDArray) -> Tensor:

@@ -26,14 +26,13 @@ import math
 import threading
 import weakref
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from autograd.core.storage import dense_strides
 from autograd.core.tensor import UNTRACKED, Tensor, Trace, as_tensor, current, twin, untracked, wrap
 from autograd.core.types import Array, DType, NDArray, Shape
 from autograd.engine.mutation import views
+from autograd.engine.mutation.grids import as_slices
 from autograd.engine.mutation.keys import unraveled
 from autograd.engine.mutation.placeholders import as_bits, placeholder
 from autograd.kernels import backend
@@ -173,27 +172,10 @@ class Shadow:
         return (SLOT,) * len(indices), [constant(np.array(i), self._memory()) for i in indices]
 
     def _as_slices(self, grid: NDArray) -> tuple[Key, tuple[int, ...]] | None:
-        """A key of slices and integers that selects `grid`, if there is one.
-
-        With it comes, for each slice, the axis of `grid` that it runs along. That count leaves out
-        the axes of length one.
-        """
         if grid.base is not self._positions:
             return None
-        corner = unraveled(grid.item(0), self.shape)
-        steps = dense_strides(self.shape, range(len(self.shape)))
-        key: list[Any] = list(corner)
-        along: dict[int, int] = {}
-        for n, stride in zip(grid.shape, grid.strides, strict=True):
-            if n > 1:
-                stride //= _INDEX_SIZE
-                k = next(k for k, s in enumerate(steps) if self.shape[k] > 1 and not stride % s)
-                step = stride // steps[k]
-                stop = corner[k] + n * step
-                if not step or k in along or not 0 <= stop - step < self.shape[k]:
-                    return None
-                key[k], along[k] = slice(corner[k], None if stop < 0 else stop, step), len(along)
-        return tuple(key), tuple(along[k] for k in sorted(along))
+        strides = [step // _INDEX_SIZE for step in grid.strides]
+        return as_slices(self.shape, grid.item(0), grid.shape, strides)
 
     def settle_with(self, trace: Trace) -> None:
         """Have `settle` called when `trace` closes."""
