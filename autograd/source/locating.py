@@ -4,12 +4,17 @@ import __future__
 
 import ast
 import collections
+import contextlib
 import copy
 import dis
 import functools
+import inspect
 import itertools
 import linecache
+import os
+import re
 import sys
+import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from types import CodeType
@@ -18,7 +23,17 @@ from typing import Any, NamedTuple, TypeAlias
 Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _HOLDS_STATEMENTS = ("body", "orelse", "finalbody", "handlers", "cases")
-_COMPARED = "co_code co_names co_varnames co_freevars co_cellvars co_argcount".split()
+_COMPARED = "co_code co_names co_varnames co_freevars co_cellvars co_exceptiontable".split()
+_KIND_FLAGS = (
+    inspect.CO_VARARGS
+    | inspect.CO_VARKEYWORDS
+    | inspect.CO_GENERATOR
+    | inspect.CO_COROUTINE
+    | inspect.CO_ASYNC_GENERATOR
+)
+_FILE = "<followed source>"  # We compile under this name, and the filter matches no other.
+_FILTER = ("ignore", None, Warning, re.compile(_FILE), 0)
+_STARTED = time.time()
 
 
 class NoSource(Exception):
@@ -41,11 +56,58 @@ def locate(code: CodeType, namespace: Mapping[str, Any]) -> Source:
     for _ in range(2):
         if text := _text(file, code, namespace):
             problem = "its source has changed since it was loaded"
-            for source in _candidates(text, code):
-                if _is_same(compiled(source, code), code, source.node):
-                    return source
+            if (source := _matching(text, code, file)) is not None:
+                return source
         linecache.checkcache(file)  # The module may have been edited and loaded again.
     raise NoSource(problem)
+
+
+def _matching(text: str, code: CodeType, file: str) -> Source | None:
+    """The definition in `text` that compiles to `code`."""
+    tried = []
+    for source in _candidates(text, code):
+        fresh = compiled(source, code)
+        if _summary(fresh) == _summary(code):
+            return source
+        tried.append((source, fresh))
+    for source, _ in tried:  # A notebook compiles each statement apart from the imports.
+        if _summary(compiled(alone := source._replace(imports=[]), code)) == _summary(code):
+            return alone
+    # pytest rewrites assertions, and another release of Python may have made the cached bytecode.
+    # The looser test could miss an edit, so it is not for a file that is known to be new.
+    by_pytest = _is_from_pytest(code)
+    if by_pytest or not _is_new(file):
+        for source, fresh in tried:
+            if _is_alike(fresh, code, _asserting_lines(source.node) if by_pytest else set()):
+                return source
+    return None
+
+
+def _is_from_pytest(code: CodeType) -> bool:
+    return "@pytest_ar" in code.co_names or any(map(_is_from_pytest, _inner(code)))
+
+
+def _is_new(file: str) -> bool:
+    try:
+        return os.stat(file).st_mtime >= _STARTED
+    except (OSError, ValueError):
+        return False
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Silence the compiler's warnings about `_FILE`. Importing the module has given them.
+
+    `warnings.catch_warnings` would silence other threads too, and would make Python forget which
+    warnings it has shown.
+    """
+    filters: Any = getattr(warnings, "_get_filters", lambda: warnings.filters)()
+    filters.insert(0, _FILTER)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ValueError):  # Another thread may have reset the filters.
+            filters.remove(_FILTER)
 
 
 def _text(file: str, code: CodeType, namespace: Any) -> str:
@@ -60,8 +122,8 @@ def _text(file: str, code: CodeType, namespace: Any) -> str:
 @functools.lru_cache(maxsize=16)
 def _parsed(text: str) -> tuple[ast.Module, list[ast.stmt]]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # Importing the module has given them.
-            module = ast.parse(text)
+        with _quietly():
+            module = ast.parse(text, _FILE)
     except (SyntaxError, ValueError):
         module = ast.Module([], [])
     return module, list(_imports(module))
@@ -106,7 +168,9 @@ def compiled(source: Source, model: CodeType) -> CodeType:
     node: Any = copy.copy(source.node)
     node.args = _bare(node.args)
     if not isinstance(node, ast.Lambda):
-        node.decorator_list, node.returns, node.type_params = [], None, []
+        # The first decorator gives the code its first line, by which debuggers know a function.
+        first = [ast.copy_location(ast.Name("_", ast.Load()), x) for x in node.decorator_list[:1]]
+        node.decorator_list, node.returns, node.type_params = first, None, []
     body: ast.stmt = ast.copy_location(ast.Expr(node), node) if type(node) is ast.Lambda else node
     around = scopes(model.co_qualname)
     free = list(model.co_freevars)
@@ -122,11 +186,16 @@ def compiled(source: Source, model: CodeType) -> CodeType:
         around.append(("_", False))
     module = ast.Module([*source.imports, body], [])
     flags = model.co_flags & __future__.annotations.compiler_flag
-    with warnings.catch_warnings(action="ignore"):
-        found = compile(module, model.co_filename, "exec", flags, dont_inherit=True)
+    with _quietly():
+        found = compile(module, _FILE, "exec", flags, dont_inherit=True)
     for _ in range(len(around) + 1):
         found = _inner(found)[-1]
-    return found
+    return _in_file(found, model.co_filename)
+
+
+def _in_file(code: CodeType, file: str) -> CodeType:
+    constants = [_in_file(x, file) if isinstance(x, CodeType) else x for x in code.co_consts]
+    return code.replace(co_filename=file, co_consts=tuple(constants))
 
 
 def _bare(arguments: ast.arguments) -> ast.arguments:
@@ -174,22 +243,28 @@ def _inner(code: CodeType) -> list[CodeType]:
     return [each for each in code.co_consts if isinstance(each, CodeType)]
 
 
-def _is_same(fresh: CodeType, running: CodeType, node: Function) -> bool:
-    """Whether the `fresh` code of `node` does what the `running` code does."""
-    if _summary(fresh) == _summary(running):
-        return True
-    # A notebook compiles each statement apart from the imports, and pytest rewrites assertions.
+def _asserting_lines(node: Function) -> set[int]:
     asserts = [each for each in ast.walk(node) if isinstance(each, ast.Assert)]
-    skipped = {n for each in asserts for n in range(each.lineno, (each.end_lineno or 0) + 1)}
-    signatures = [
-        (code.co_varnames[: code.co_argcount], code.co_freevars) for code in (fresh, running)
-    ]
-    return signatures[0] == signatures[1] and _steps(fresh, skipped) == _steps(running, skipped)
+    return {n for each in asserts for n in range(each.lineno, (each.end_lineno or 0) + 1)}
+
+
+def _is_alike(fresh: CodeType, running: CodeType, skipped: set[int]) -> bool:
+    """Whether two pieces of code take the same steps, apart from those on the `skipped` lines."""
+    if _signature(fresh) != _signature(running):
+        return False
+    return _steps(fresh, skipped) == _steps(running, skipped)
+
+
+def _signature(code: CodeType) -> tuple[object, ...]:
+    """How `code` is called, and what it needs of the function that holds it."""
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    counts = code.co_argcount, code.co_posonlyargcount
+    return names, counts, code.co_flags & _KIND_FLAGS, code.co_freevars
 
 
 def _summary(code: CodeType) -> list[object]:
     constants = [_summary(x) if isinstance(x, CodeType) else _literal(x) for x in code.co_consts]
-    return [*[getattr(code, name) for name in _COMPARED], constants]
+    return [*[getattr(code, name) for name in _COMPARED], _signature(code), constants]
 
 
 def _literal(x: object) -> object:
