@@ -74,6 +74,8 @@ def prepare(f: Any, /, *args: Any, **kwargs: Any) -> Thunk:
             return prepare(f.__func__, f.__self__, *args, **kwargs)
         found, route = _resolve(f)
         if route is None:
+            if type(f) is MethodType and type(found.__func__) is partial:  # It has a route.
+                return prepare(f.__func__, f.__self__, *args, **kwargs)
             return partial(found, *args, **kwargs)
     return route(f, args, kwargs) or _usual(f, args, kwargs)
 
@@ -84,6 +86,20 @@ def needs_arguments(f: object) -> bool:
     if type(f) is FunctionType:
         return id(f) in ROUTES
     return callable(f) and ROUTES.get(id(f)) is not direct
+
+
+@hook
+def own_variables(found: Any) -> Any:
+    """The result of `locals()` or `dir()`, without the temporaries that rewriting has added."""
+    if type(found) is list:
+        return [name for name in found if not _is_temporary(name)]
+    for name in list(filter(_is_temporary, found)) if type(found) is dict else ():
+        del found[name]
+    return found
+
+
+def _is_temporary(name: object) -> bool:
+    return type(name) is str and name.startswith(".") and not name[1:].isdigit()
 
 
 def _usual(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
@@ -127,6 +143,8 @@ def _default(f: Any) -> tuple[Any, Route | None]:
             return twin, None
         if twin.kind is Kind.STANDARD:
             return f, None
+        if f.__name__ == "__init__" and f.__code__.co_filename == "<string>":
+            return f, _inherited_init
         return f, opaque.call_ours if twin.kind is Kind.OURS else opaque.call
     if kind is MethodType:
         found = callee(f.__func__)
@@ -156,7 +174,8 @@ def _is_standard(f: Any) -> bool:
     if type(f) is BuiltinFunctionType and owner is not None:
         classes = (owner if isinstance(owner, type) else type(owner)).__mro__
         owner = next((base for base in classes if f.__name__ in vars(base)), type(owner))
-        leftovers.note(f.__self__)
+        if owner.__module__ != "_io":  # A file that we held would not be closed when it is dropped.
+            leftovers.note(f.__self__)
     elif type(f) is types.MethodWrapperType:
         leftovers.note(f.__self__)
     return twins.is_standard((owner if isinstance(owner, type) else type(f)).__module__)
@@ -185,6 +204,8 @@ def _class(cls: type, native: Any = None) -> tuple[Any, Route | None]:
     native = native or cls
     if not special.is_compiled(cls):
         new, init = cls.__new__, special.lookup(cls.__mro__, "__init__")
+        if new is type.__new__:  # It takes the module of the new class from the calling frame.
+            return native, None
         if twins.is_followed(new) or twins.is_followed(init) or _is_generated_init(cls, init):
             return partial(_construct, cls), None
         for method in (init, new):
@@ -219,6 +240,14 @@ def _is_generated_init(cls: type, init: object) -> bool:
     if not hasattr(cls, "__dataclass_fields__") or type(init) is not FunctionType:
         return False
     return init.__code__.co_filename == "<string>" and not twins.is_followed(init)
+
+
+def _inherited_init(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
+    """The route of a constructor without source that is called by name, as through `super()`."""
+    for cls in type(args[0]).__mro__ if args else ():
+        if special.lookup([cls], "__init__") is f and _is_generated_init(cls, f):
+            return partial(_init_dataclass, args[0], f, args[1:], kwargs)
+    return opaque.call(f, args, kwargs)
 
 
 class _Blank:

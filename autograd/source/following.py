@@ -28,7 +28,6 @@ Otherwise it is called as it is, and a tracked value that it tries to convert ra
 """
 
 import functools
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, TypeVar
@@ -37,18 +36,15 @@ from autograd.core import trees
 from autograd.core.errors import ConversionError
 from autograd.core.tensor import ACTIVE, Tensor, raw
 from autograd.engine.differentiating import Differentiating
-from autograd.engine.mutation import placeholders, shadows
+from autograd.engine.mutation import placeholders, shadows, sharing
 from autograd.engine.mutation.shadows import SHADOWS
-from autograd.source import leftovers, opaque, twins
-from autograd.source import members as members  # Importing it registers the last of the hooks.
+from autograd.source import leftovers, members, opaque, twins
 from autograd.source.calls import callee
-from autograd.source.lifting import bare
+from autograd.source.lifting import bare, is_plain_array
+from autograd.source.rewriting import HOOK_FOLDERS as HOOK_FOLDERS
+from autograd.source.rewriting import is_hook
 
 R = TypeVar("R")
-HOOK_FOLDERS = tuple(
-    os.path.join(os.path.dirname(os.path.dirname(__file__)), name, "")
-    for name in ("source", os.path.join("overloads", "python"))
-)
 
 
 def follow(fn: Callable[..., R], args: Sequence[Any], kwargs: Mapping[str, Any] = {}) -> R:
@@ -68,11 +64,12 @@ def follow(fn: Callable[..., R], args: Sequence[Any], kwargs: Mapping[str, Any] 
             result = _checked(result)
         return result
     except BaseException as error:
-        error.__traceback__ = _without_hooks(error.__traceback__)
+        _hide_hooks(error)
         raise
     finally:
         if active.outer is None or token is not None:
             twins.RECENT.clear()
+            members.RECENT.clear()
         if token is not None:
             leftovers.leave(token)
 
@@ -93,6 +90,9 @@ def for_tensors(fn: Callable[..., R], arrays: Iterable[object]) -> Callable[...,
 def _checked(result: Any) -> Any:
     """`result` lifted. It is refused if a placeholder has gone into it."""
     known: dict[int, object] = {}
+    if (active := ACTIVE.get()) and not active.differentiates and not active.batched:
+        # The results of `jit` share memory as the function's do.
+        known.update(sharing.read_together(filter(is_plain_array, trees.flatten(result)[0])))
 
     def leaf(x: object) -> object:
         new = known[id(x)] if id(x) in known else known.setdefault(id(x), bare(x))
@@ -107,11 +107,23 @@ def _checked(result: Any) -> Any:
     return trees.replace(leaf, result)
 
 
+def _hide_hooks(error: BaseException) -> None:
+    """Take the frames of hooks out of `error`, and out of the errors that are shown with it."""
+    queue, seen = [error], {id(error)}
+    for each in queue:
+        BaseException.with_traceback(each, _without_hooks(each.__traceback__))
+        grouped = each.exceptions if isinstance(each, BaseExceptionGroup) else ()
+        for other in (each.__cause__, each.__context__, *grouped):
+            if other is not None and id(other) not in seen:
+                seen.add(id(other))
+                queue.append(other)
+
+
 def _without_hooks(traceback: TracebackType | None) -> TracebackType | None:
     """`traceback` without the frames of hooks, which are not part of the user's program."""
     kept = []
     while traceback is not None:
-        if not traceback.tb_frame.f_code.co_filename.startswith(HOOK_FOLDERS):
+        if not is_hook(traceback.tb_frame):
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):

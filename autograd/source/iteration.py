@@ -41,6 +41,32 @@ def iterated(x: Any) -> Any:
     return x
 
 
+@hook
+def delegated(x: Any) -> Any:
+    """The operand of `yield from`. One with a generator's methods must get those calls itself."""
+    is_generator = any(hasattr(type(x), name) for name in ("send", "throw"))
+    return x if is_generator else iterated(x)
+
+
+@hook
+def iterated_async(x: Any) -> Any:
+    """`iterated`, for `async for`."""
+    if (start := special.followed_method(x, "__aiter__")) is None:
+        return x
+    iterator = callee(start)(x)
+    return _AsyncSteps(callee(iterator.__anext__)) if hasattr(iterator, "__anext__") else x
+
+
+class _AsyncSteps:
+    __slots__ = ("__anext__",)
+
+    def __init__(self, step: Any) -> None:
+        self.__anext__ = step
+
+    def __aiter__(self) -> "_AsyncSteps":
+        return self
+
+
 def _elements(x: Any) -> Iterator[Any]:
     """The loop may write to the array, so each element is looked at only when its turn comes."""
     for k, element in enumerate(x):
@@ -102,11 +128,18 @@ def entered(manager: Any) -> Any:
     return manager if None in methods else _Entered(manager, *methods)
 
 
+@hook
+def entered_async(manager: Any) -> Any:
+    """`entered`, for `async with`."""
+    methods = [special.followed_method(manager, name) for name in ("__aenter__", "__aexit__")]
+    return manager if None in methods else _Entered(manager, *methods)
+
+
 class _Entered:
     """Its special methods are slots, so that Python calls the twins with no frame in between."""
 
-    __slots__ = ("__enter__", "__exit__")
+    __slots__ = ("__aenter__", "__aexit__", "__enter__", "__exit__")
 
     def __init__(self, manager: object, enter: Any, leave: Any) -> None:
-        self.__enter__ = types.MethodType(callee(enter), manager)
-        self.__exit__ = types.MethodType(callee(leave), manager)
+        self.__enter__ = self.__aenter__ = types.MethodType(callee(enter), manager)
+        self.__exit__ = self.__aexit__ = types.MethodType(callee(leave), manager)

@@ -1,13 +1,16 @@
 """The hooks that read and write attributes and items."""
 
 import functools
+import itertools
 import operator
 import types
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from autograd.core.frames import outwards
 from autograd.core.overloading import METHODS
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.engine.batching import is_batched
@@ -20,21 +23,25 @@ from autograd.source.iteration import iterated
 from autograd.source.leftovers import LEFT
 from autograd.source.lifting import ATOMS, Lifter, is_plain_array, is_subclassed
 from autograd.source.operators import in_place
-from autograd.source.rewriting import hook
+from autograd.source.rewriting import hook, is_hook
 from autograd.source.routes import Function
-from autograd.source.special import MISSING, followed_method, lookup
+from autograd.source.special import MISSING, bound, followed_method, lookup
 from autograd.source.twins import is_followed
 
 # How to write to an attribute or an item, its owner, its name or key, and its present value.
 Place: TypeAlias = tuple[Callable[[Any, Any, Any], None], Any, Any, Any]
 _ndarray = np.ndarray
 _NO_DESCRIPTORS = ATOMS - {type, bool} | {_ndarray, list, dict, tuple, set, types.ModuleType}
+_NUMPYS = frozenset({_ndarray, *[np.dtype(code).type for code in np.typecodes["All"]]})
 _CONTAINERS = frozenset({list, tuple, str})
-_MOST_CLASSES = 2000
 
 # For each class, the names that Python's own lookup handles without running followable code. An
 # entry that is out of date only leaves a property unfollowed.
-_ORDINARY: dict[type, set[str]] = {}
+_NAMES: weakref.WeakKeyDictionary[type, set[str]] = weakref.WeakKeyDictionary()
+# The part of that table which is in use. It is quicker, but keeps its classes alive, so it is
+# emptied when the outermost transform ends.
+RECENT: dict[type, set[str]] = {}
+_MOST_RECENT = 2000
 
 
 @hook
@@ -42,19 +49,21 @@ def attribute(x: Any, name: str) -> Any:
     kind = type(x)
     if kind in _NO_DESCRIPTORS:
         return getattr(x, name)
-    if name in _ORDINARY.get(kind, ()):
+    if name in RECENT.get(kind, ()) or name in _ordinary_names(kind):
         value = getattr(x, name)
         return leftovers.recalled(value, x, name) if LEFT and id(value) in LEFT else value
     if issubclass(kind, Tensor) and name in specimens.ASKED_OF_THE_SPECIMEN:
         return specimens.attribute(x, name)
     if kind is bool:  # A program may count on NumPy's bool from comparing a float argument.
         return getattr(x if hasattr(x, name) or not hasattr(np.bool_, name) else np.bool_(x), name)
+    if kind is types.FrameType and name == "f_back":
+        return next((each for each in outwards(x.f_back) if not is_hook(each)), None)
     if kind is super:
         classes = x.__self_class__.__mro__ if x.__self_class__ else ()
         found = lookup(classes[classes.index(x.__thisclass__) + 1 :] if classes else (), name)
         getter = None if isinstance(x.__self__, type) else _getter(found, x.__self__)
         return getattr(x, name) if getter is None else getter()
-    fallback, getter = followed_method(x, "__getattr__"), None
+    fallback, method, getter = followed_method(x, "__getattr__"), None, None
     try:
         if (method := followed_method(x, "__getattribute__")) is not None:
             return callee(method)(x, name)
@@ -64,9 +73,7 @@ def attribute(x: Any, name: str) -> Any:
             if not is_hidden:
                 return getter()
         elif fallback is None:
-            if len(_ORDINARY) > _MOST_CLASSES:
-                _ORDINARY.clear()
-            _ORDINARY.setdefault(kind, set()).add(name)
+            _ordinary_names(kind).add(name)
         value = (
             getattr(x, name)
             if fallback is None
@@ -75,10 +82,20 @@ def attribute(x: Any, name: str) -> Any:
         return leftovers.recalled(value, x, name) if LEFT and id(value) in LEFT else value
     except AttributeError:
         if fallback is None:
-            if not hasattr(kind, "__getattr__") or getter is None:
+            # `getattr` has already tried a `__getattr__` that is not followed.
+            if (method or getter) is None or lookup(kind.__mro__, "__getattr__") is MISSING:
                 raise
-            fallback = kind.__getattr__
+    if fallback is None:
+        return callee(bound(lookup(kind.__mro__, "__getattr__"), x))(name)
     return callee(fallback)(x, name)
+
+
+def _ordinary_names(kind: type) -> set[str]:
+    if (names := RECENT.get(kind)) is None:
+        if len(RECENT) >= _MOST_RECENT:
+            RECENT.clear()
+        names = RECENT[kind] = _NAMES.setdefault(kind, set())
+    return names
 
 
 def _getter(descriptor: Any, x: object) -> Callable[[], Any] | None:
@@ -160,7 +177,7 @@ def item(x: Any, key: Any) -> Any:
         if type(key) is str and caches.TEXTS:
             caches.check_text(key, x)
         return leftovers.recalled(value, x, key) if LEFT and id(value) in LEFT else value
-    if (method := followed_method(x, "__getitem__")) is not None:
+    if kind not in buffers.ORDINARY and (method := followed_method(x, "__getitem__")) is not None:
         return callee(method)(x, key)
     if kind is np.flatiter and SHADOWS and isinstance(t := buffers.read(x.base), Tensor):
         return t.flat[key]
@@ -170,8 +187,9 @@ def item(x: Any, key: Any) -> Any:
         return buffers.get(x, key) if SHADOWS else x[key]
     if is_subclassed(x):
         return callee(x.__getitem__)(key)
-    if isinstance(x, dict) and (missing := followed_method(x, "__missing__")) and key not in x:
-        return callee(missing)(x, key)
+    if issubclass(kind, dict) and (missing := followed_method(x, "__missing__")):
+        if lookup(kind.__mro__, "__getitem__") is dict.__getitem__:
+            return x[key] if dict.__contains__(x, key) else callee(missing)(x, key)
     if kind is np.void and SHADOWS and type(key) is str and buffers.shadow_of(x):
         return buffers.get(np.asarray(x)[key], ())
     if type(method := lookup(kind.__mro__, "__getitem__")) is types.FunctionType:
@@ -270,7 +288,14 @@ def item_place(x: Any, key: Any) -> Place:
 
 
 @hook
-def update(op: Function, place: Place, operand: Any) -> None:
-    """`x.name += operand` or `x[key] += operand`, and their kin."""
+def update(op: Function, place: Place, operand: Any) -> Iterable[None]:
+    """`x.name += operand` or `x[key] += operand`, and their kin. The caller exhausts the result.
+
+    NumPy's arithmetic is put off until then, so that its warnings name the caller's line.
+    """
     store, x, key, old = place
-    store(x, key, operator.call(*in_place(op, old, operand)))
+    step = in_place(op, old, operand)
+    if type(old) in _NUMPYS and step[0] is op and type(operand) is not Tensor:
+        return map(store, (x,), (key,), itertools.starmap(operator.call, (step,)))
+    store(x, key, operator.call(*step))
+    return ()

@@ -1,6 +1,9 @@
 """The hooks for operators. Each returns a *step*: a function, followed by its arguments."""
 
 import operator
+from collections.abc import Sequence
+from functools import partial
+from types import WrapperDescriptorType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -160,37 +163,63 @@ def _is_count(x: object) -> bool:
     return is_scalar and x.dtype.kind in "iu"  # type: ignore[attr-defined]
 
 
-def _by_methods(op: Function, a: Any, b: Any, left: Function | None, right: Function | None) -> Any:
-    """Python's protocol for a binary operator, of which at least one method is to be followed."""
+def _by_methods(
+    op: Function, a: Any, b: Any, left: Function | None, right: Function | None, suffix: str = ""
+) -> Any:
+    """Python's protocol for a binary operator, of which at least one method is to be followed.
+
+    `suffix` is "=" for an augmented assignment.
+    """
     names, first, second = BINARY[op], type(a), type(b)
     is_comparison = names.in_place is None
     turns = [(a, names.method, b)]
     if first is not second or is_comparison:
-        overrides = is_comparison or right is not special.lookup(first.__mro__, names.reflected)
-        is_first = first is not second and first in second.__mro__ and overrides
+        is_first = first is not second and first in second.__mro__
+        if is_first and not is_comparison:
+            own = special.lookup(second.__mro__, names.reflected)
+            is_first = own is not special.lookup(first.__mro__, names.reflected)
         turns.insert(0 if is_first else 1, (b, names.reflected, a))
+    last_resort = None
     for x, name, other in turns:
         method = special.lookup(type(x).__mro__, name)
-        if method is left or method is right:
+        if method is special.MISSING:
+            continue
+        if method is not None and (method is left or method is right):
             result = callee(method)(x, other)
-        elif method is special.MISSING or method is None or _leaves_it(x, other):
+        elif _is_numpys(x):
+            if not isinstance(other, _ndarray) and _defers(x, other):
+                last_resort = partial(op, a, b)
+                continue
+            result = _by_compiled_method(op, a, b)
+        elif _joins_or_repeats(op, method, x):
+            last_resort = last_resort or partial(method, x, other)
             continue
         else:
-            result = _by_compiled_method(op, a, b) if _is_numpys(x) else method.__get__(x)(other)
+            result = special.bound(method, x)(other)
         if result is not NotImplemented:
             return result
-    return op(a, b)  # Python gives its own answer or error.
+    return _declined(op, a, b, suffix) if last_resort is None else last_resort()
+
+
+def _declined(op: Function, a: object, b: object, suffix: str) -> bool:
+    """Python's answer or error when both operands have declined. They are not asked again."""
+    if op is operator.eq or op is operator.ne:
+        return (a is b) == (op is operator.eq)
+    kinds = f"'{type(a).__name__}' and '{type(b).__name__}'"
+    symbol = BINARY[op].symbol + (suffix or " or pow()" * (op is operator.pow))
+    if BINARY[op].in_place is None:
+        raise TypeError(f"'{symbol}' not supported between instances of {kinds}")
+    raise TypeError(f"unsupported operand type(s) for {symbol}: {kinds}")
 
 
 def _by_compiled_method(op: Function, a: Any, b: Any) -> Any:
     return operator.call(*_on_arrays(op, a, b))
 
 
-def _leaves_it(x: Any, other: Any) -> bool:
-    """Whether the compiled method of `x` would give `NotImplemented`, or repeat a sequence."""
-    if _is_numpys(x):
-        return not isinstance(other, _ndarray) and _defers(x, other)
-    return isinstance(x, list | tuple | str | bytes)
+def _joins_or_repeats(op: Function, method: object, x: object) -> bool:
+    """Whether `method` is the `+` or `*` of a built-in sequence, which Python tries last."""
+    is_compiled = type(method) is WrapperDescriptorType
+    return is_compiled and op in (operator.add, operator.mul) and isinstance(x, Sequence)
 
 
 @hook
@@ -220,8 +249,8 @@ def in_place(op: Function, a: Any, b: Any) -> Step:
         return _on_buffer(op, a, b)
     if kind is list and not _is_numpys(b):
         leftovers.note(a)
-        return op, a, iterated(b) if op is operator.iadd else b
-    step = binary(IN_PLACE[op], a, b)
+        return op, a, iterated(b) if op is operator.iadd and not hasattr(type(b), "__radd__") else b
+    step = _augmented(op, a, b)
     if step[0] is IN_PLACE[op] or (len(step) == 4 and isinstance(step[1], Op)):
         return op, *step[-2:]
     if isinstance(a, Tensor) and not views.is_scalar(a):
@@ -229,9 +258,15 @@ def in_place(op: Function, a: Any, b: Any) -> Step:
     return (op, a, b) if hasattr(kind, f"__{op.__name__}__") and not isinstance(a, Tensor) else step
 
 
+def _augmented(op: Function, a: Any, b: Any) -> Step:
+    """The step for `a + b`, when it stands in for `a += b`."""
+    step = binary(IN_PLACE[op], a, b)
+    return (*step, "=") if step[0] is _by_methods else step
+
+
 def _by_own_method(op: Function, method: Function, a: Any, b: Any) -> Any:
     result = callee(method)(a, b)
-    return operator.call(*binary(IN_PLACE[op], a, b)) if result is NotImplemented else result
+    return operator.call(*_augmented(op, a, b)) if result is NotImplemented else result
 
 
 def _assign(t: Tensor, step: Step) -> Any:

@@ -20,12 +20,15 @@ outlives the call is an ordinary function.
 import ast
 import builtins
 import copy
+import inspect
+import os
 import types
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from autograd.core.frames import PACKAGE_FOLDER
 from autograd.source import locating
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -33,6 +36,10 @@ F = TypeVar("F", bound=Callable[..., object])
 Pattern: TypeAlias = tuple["Pattern | str | None", ...]
 
 HOOKS = types.ModuleType("hooks")
+HOOK_FOLDERS = tuple(
+    os.path.join(PACKAGE_FOLDER, name, "")
+    for name in ("source", os.path.join("overloads", "python"))
+)
 _MARK = "\0the hooks"  # This string is compiled in place of `HOOKS`, which no syntax can spell.
 _SYNTAX = """Add Sub Mult Div Pow FloorDiv Mod MatMult LShift RShift BitAnd BitOr BitXor Lt LtE Gt
     GtE Eq NotEq USub UAdd Invert"""
@@ -42,12 +49,18 @@ _OPERATORS = dict(zip([getattr(ast, x) for x in _SYNTAX.split()], _FUNCTIONS.spl
 _DISPLAYS = (ast.Constant, ast.Tuple, ast.List, ast.Dict, ast.Set, ast.JoinedStr, ast.Lambda)
 _BUILT_IN = (*_DISPLAYS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _UNKNOWN = object()
+_READING_THE_CALLER = ("eval", "query")  # These methods of pandas look up the caller's variables.
 
 
 def hook(function: F) -> F:
     """Make `function` available to rewritten code, under its own name."""
     setattr(HOOKS, function.__name__, function)
     return function
+
+
+def is_hook(frame: types.FrameType) -> bool:
+    """Whether `frame` belongs to a hook or a route, and so is not part of the user's program."""
+    return frame.f_code.co_filename.startswith(HOOK_FOLDERS)
 
 
 def rewritten(source: locating.Source, fn: types.FunctionType) -> types.CodeType:
@@ -57,7 +70,8 @@ def rewritten(source: locating.Source, fn: types.FunctionType) -> types.CodeType
     node.body = rewriter.visit(node.body)
     model = fn.__code__
     code = _linked(locating.compiled(source._replace(node=node), model))
-    return code.replace(co_qualname=model.co_qualname)
+    flags = code.co_flags | model.co_flags & inspect.CO_ITERABLE_COROUTINE  # `types.coroutine`.
+    return code.replace(co_qualname=model.co_qualname, co_flags=flags)
 
 
 def _linked(code: types.CodeType) -> types.CodeType:
@@ -223,10 +237,13 @@ class _Rewriter:
         function, at = self.visit(node.func), _last_line(node)
         args, keywords = self.visit(node.args), self.visit(node.keywords)
         known = self.known(node.func)
+        if any(known is f for f in (locals, vars, dir)) and not args:
+            return _call("own_variables", at, self.children(node))
         if known is _UNKNOWN and isinstance(node.func, ast.Attribute):
             # The module may be in a variable, as in `xp.sin(x)`.
             known = vars(np).get(node.func.attr, _UNKNOWN)
-        if known is not _UNKNOWN and HOOKS.needs_arguments(known):
+        reads_caller = getattr(node.func, "attr", None) in _READING_THE_CALLER
+        if reads_caller or (known is not _UNKNOWN and HOOKS.needs_arguments(known)):
             prepared = _at(ast.Call(_hook("prepare", at), [function, *args], keywords), at)
             return _at(ast.Call(prepared, [], []), at)
         return _at(ast.Call(_call("callee", at, function), args, keywords), at)
@@ -302,14 +319,17 @@ class _Rewriter:
         return self.children(node, value=self.through("iterated", node.value))
 
     def visit_YieldFrom(self, node: ast.YieldFrom) -> ast.expr:
-        return self.children(node, value=self.through("iterated", node.value))
+        return self.children(node, value=self.through("delegated", node.value))
 
     def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
         is_repr = node.conversion in (ord("r"), ord("a"))
         return self.children(node, value=self.through("quoted" if is_repr else "shown", node.value))
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
-        values = self.visit(node.iter) if node.is_async else self.looped(node.iter, node.target)
+        if node.is_async:
+            values = self.through("iterated_async", node.iter)
+        else:
+            values = self.looped(node.iter, node.target)
         return self.children(node, iter=values, ifs=list(map(self.test, node.ifs)))
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
@@ -335,11 +355,18 @@ class _Rewriter:
     def visit_For(self, node: ast.For) -> ast.stmt:
         return self.children(node, iter=self.looped(node.iter, node.target))
 
+    def visit_AsyncFor(self, node: ast.AsyncFor) -> ast.stmt:
+        return self.children(node, iter=self.through("iterated_async", node.iter))
+
     def visit_withitem(self, node: ast.withitem) -> ast.withitem:
         return self.children(node, context_expr=self.through("entered", node.context_expr))
 
     def visit_AsyncWith(self, node: ast.AsyncWith) -> ast.stmt:
-        return self.children(node, items=list(map(self.children, node.items)))
+        items = [
+            self.children(item, context_expr=self.through("entered_async", item.context_expr))
+            for item in node.items
+        ]
+        return self.children(node, items=items)
 
     def visit_Assign(self, node: ast.Assign) -> ast.stmt | list[ast.stmt]:
         if len(node.targets) > 1 and any(map(_pattern, node.targets)):
@@ -369,23 +396,31 @@ class _Rewriter:
             place = _call("attribute_place", target, self.visit(target.value), self.name(target))
         else:
             place = _call("item_place", target, self.visit(target.value), self.visit(target.slice))
-        return _at(ast.Expr(_call("update", node, operator, place, value)), node)
+        rest = _at(ast.Starred(_call("update", node, operator, place, value), ast.Load()), node)
+        return _at(ast.Expr(_at(ast.List([rest], ast.Load()), node)), node)
 
-    def visit_Match(self, node: ast.Match) -> list[ast.stmt]:
-        """A class pattern is a type test. Its class must be a name, so it is looked up first."""
-        self.lookups: list[ast.stmt] = []
-        patterns = [self.visit(case.pattern) for case in node.cases]
-        lookups, self.lookups = self.lookups, []
-        cases = [
-            self.children(case, pattern=pattern, guard=case.guard and self.test(case.guard))
-            for case, pattern in zip(node.cases, patterns, strict=True)
-        ]
-        return [*[_at(each, node) for each in lookups], self.children(node, cases=cases)]
+    def visit_Match(self, node: ast.Match) -> ast.stmt:
+        """A class pattern is a type test. Its class must be a name, so it is looked up first.
+
+        That is done in the guard of an extra case, which comes just before and never matches.
+        """
+        cases = []
+        for case in node.cases:
+            self.lookups: list[ast.expr] = []
+            pattern = self.visit(case.pattern)
+            if self.lookups:
+                found = _at(ast.Tuple(self.lookups, ast.Load()), pattern)
+                never = _at(ast.Compare(found, [ast.Is()], [_constant(None, pattern)]), pattern)
+                anything, nothing = _at(ast.MatchAs(), pattern), _at(ast.Pass(), pattern)
+                cases.append(ast.match_case(anything, never, [nothing]))
+            guard = case.guard and self.test(case.guard)
+            cases.append(self.children(case, pattern=pattern, guard=guard))
+        return self.children(node, cases=cases)
 
     def visit_MatchClass(self, node: ast.MatchClass) -> ast.pattern:
-        name = f".class{node.lineno}.{node.col_offset}"
+        name = f".class{len(self.lookups)}"
         value = _call("pattern_class", node, node.cls)
-        self.lookups.append(ast.Assign([_at(ast.Name(name, ast.Store()), node)], value))
+        self.lookups.append(_at(ast.NamedExpr(_at(ast.Name(name, ast.Store()), node), value), node))
         return self.children(node, cls=_at(ast.Name(name, ast.Load()), node))
 
     def visit_MatchMapping(self, node: ast.MatchMapping) -> ast.pattern:

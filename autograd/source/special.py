@@ -1,5 +1,6 @@
 """Looks up the special methods that Python calls for operators and other syntax."""
 
+import functools
 from collections.abc import Iterable
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ _COMPARISONS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne"
 _NAMES = "add sub mul truediv pow floordiv mod matmul lshift rshift and or xor lt le gt ge eq ne"
 _UFUNCS = """add subtract multiply divide power floor_divide remainder matmul left_shift right_shift
     bitwise_and bitwise_or bitwise_xor less less_equal greater greater_equal equal not_equal"""
+_SYMBOLS = "+ - * / ** // % @ << >> & | ^ < <= > >= == !="
 _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9  # These are flags of a class.
 
 
@@ -23,15 +25,17 @@ class Operator(NamedTuple):
     reflected: str
     in_place: str | None  # A comparison has none.
     ufunc: np.ufunc
+    symbol: str
 
 
-def _operator(name: str, ufunc: str) -> Operator:
+def _operator(name: str, ufunc: str, symbol: str) -> Operator:
+    function = getattr(np, ufunc)
     if name in _COMPARISONS:
-        return Operator(f"__{name}__", f"__{_COMPARISONS[name]}__", None, getattr(np, ufunc))
-    return Operator(f"__{name}__", f"__r{name}__", f"__i{name}__", getattr(np, ufunc))
+        return Operator(f"__{name}__", f"__{_COMPARISONS[name]}__", None, function, symbol)
+    return Operator(f"__{name}__", f"__r{name}__", f"__i{name}__", function, symbol)
 
 
-OPERATORS = list(map(_operator, _NAMES.split(), _UFUNCS.split()))
+OPERATORS = list(map(_operator, _NAMES.split(), _UFUNCS.split(), _SYMBOLS.split()))
 UNARY = {"__neg__": np.negative, "__pos__": np.positive, "__invert__": np.invert, "__abs__": np.abs}
 
 
@@ -41,6 +45,14 @@ def lookup(classes: Iterable[type], name: str) -> Any:
         if name in (namespace := base.__dict__):
             return namespace[name]
     return MISSING
+
+
+def bound(method: Any, x: object) -> Any:
+    """A special method of the class of `x`, as Python prepares it for a call."""
+    if x is None:  # To `__get__`, None means that there is no instance.
+        return functools.partial(method, x)
+    get = getattr(type(method), "__get__", None)
+    return method if get is None else get(method, x, type(x))
 
 
 def is_compiled(kind: type) -> bool:

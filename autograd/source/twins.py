@@ -10,6 +10,7 @@ import enum
 import os
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from types import CodeType, FunctionType
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ _STANDARD_AND_FOLLOWED = frozenset(
     """_collections_abc collections colorsys contextlib copy dataclasses functools logging random
     statistics types""".split()
 )
+_STANDARD_CONSTRUCTOR = "typing", "_BaseGenericAlias.__call__"  # It runs `Box[float](x)`.
 # These packages keep their numbers in compiled code. `overloads.interop` adapts some of them.
 CLOSED_PACKAGES = tuple(
     f"{name}."
@@ -78,6 +80,7 @@ def made(fn: FunctionType, code: CodeType) -> FunctionType:
 
 def _with_code(fn: FunctionType, code: CodeType) -> FunctionType:
     twin = FunctionType(code, fn.__globals__, fn.__name__, fn.__defaults__, fn.__closure__)
+    twin.__qualname__ = fn.__qualname__
     if fn.__kwdefaults__ is not None:
         twin.__kwdefaults__ = fn.__kwdefaults__
     return twin
@@ -117,15 +120,26 @@ def _verdict(fn: FunctionType) -> _Rewritten | Unfollowed:
     if is_rewritten(code):
         return _Rewritten(code.replace(), frozenset())
     if is_standard(module) and module.partition(".")[0] not in _STANDARD_AND_FOLLOWED:
-        return Unfollowed(Kind.STANDARD, f"{module} is not followed")
+        if (module, code.co_qualname) != _STANDARD_CONSTRUCTOR:
+            return Unfollowed(Kind.STANDARD, f"{module} is not followed")
     if f"{module}.".startswith(CLOSED_PACKAGES):
         return Unfollowed(Kind.OPAQUE, f"{module} is not followed")
     try:
-        source = locating.locate(code, fn.__globals__)
-        twin = rewriting.rewritten(source, fn)
-    except locating.NoSource as problem:
-        return Unfollowed(Kind.STANDARD if is_standard(module) else Kind.OPAQUE, str(problem))
-    except RecursionError:
+        return _rewrite(fn)
+    except RecursionError:  # The program may be deep in its own recursion. A new thread is not.
+        with ThreadPoolExecutor(1) as pool:
+            attempt = pool.submit(_rewrite, fn)
+    if isinstance(attempt.exception(), RecursionError):
         return Unfollowed(Kind.OPAQUE, "an expression in it is nested too deeply to rewrite")
+    return attempt.result()
+
+
+def _rewrite(fn: FunctionType) -> _Rewritten | Unfollowed:
+    try:
+        source = locating.locate(fn.__code__, fn.__globals__)
+    except locating.NoSource as problem:
+        kind = Kind.STANDARD if is_standard(fn.__globals__.get("__name__")) else Kind.OPAQUE
+        return Unfollowed(kind, str(problem))
+    twin = rewriting.rewritten(source, fn)
     declarations = [x for x in ast.walk(source.node) if isinstance(x, ast.Global | ast.Nonlocal)]
     return _Rewritten(twin, frozenset(name for each in declarations for name in each.names))

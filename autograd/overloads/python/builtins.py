@@ -3,16 +3,19 @@
 import functools
 import math
 import operator
+import sys
 import types
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from autograd.core.frames import module_name, outwards
 from autograd.core.tensor import Tensor
 from autograd.source import members, operators, routes, special, specimens
 from autograd.source.calls import callee, prepare
 from autograd.source.lifting import ATOMS, bare
+from autograd.source.rewriting import is_hook
 from autograd.source.routes import Args, Function, Kwargs, Route, Thunk, direct, replaces, route
 from autograd.source.showing import quoted, shown
 
@@ -29,6 +32,10 @@ def _isinstance(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
 
 @route(type)
 def _type(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    if len(args) == 3 and type(args[2]) is dict and "__module__" not in args[2]:
+        # Python takes the module from the calling frame, which may be a hook's.
+        caller = next(each for each in outwards(sys._getframe()) if not is_hook(each))
+        args = (*args[:2], {**args[2], "__module__": module_name(caller)})
     return partial(specimens.type_of if len(args) == 1 else f, *args, **kwargs)
 
 
@@ -42,7 +49,7 @@ def _is_hidden(x: Any, name: object) -> bool:
 
 @replaces(getattr)
 def _getattr(x: object, name: Any, /, *default: object) -> object:
-    if type(name) is not str or len(default) > 1:
+    if type(name) is not str or len(default) > 1 or (default and type(x) is bool):
         return getattr(x, name, *default)
     if default and _is_hidden(x, name):
         return default[0]

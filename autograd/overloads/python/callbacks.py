@@ -13,6 +13,8 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from autograd.core.tensor import Tensor
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import leftovers, operators, routes, special
@@ -33,7 +35,7 @@ def _taking(iterables: Collection[int] = (), callbacks: Collection[int] = ()) ->
             _followed(x) if k in callbacks else iterated(x) if k in iterables else x
             for k, x in enumerate(args)
         ]
-        for name in _CALLBACK_NAMES if kwargs and f is not dict else ():
+        for name in _CALLBACK_NAMES if kwargs else ():
             if name in kwargs:
                 kwargs = {**kwargs, name: _followed(kwargs[name])}
         return partial(f, *given, **kwargs)
@@ -45,14 +47,12 @@ def _followed(callback: Any) -> Any:
     return callback if callback is None else callee(callback)
 
 
-route(list, tuple, set, frozenset, dict, enumerate, collections.deque)(_taking([0]))
+route(list, tuple, set, frozenset, enumerate, collections.deque)(_taking([0]))
 route(itertools.islice, itertools.cycle, itertools.tee, itertools.pairwise)(_taking([0]))
 route(itertools.combinations, itertools.combinations_with_replacement, itertools.permutations)(
     _taking([0])
 )
-route(zip, itertools.chain, itertools.product, itertools.zip_longest, itertools.compress)(
-    _taking(_ALL)
-)
+route(zip, itertools.product, itertools.zip_longest, itertools.compress)(_taking(_ALL))
 route(map, filter, itertools.filterfalse, itertools.takewhile, itertools.dropwhile)(
     _taking(_ALL, [0])
 )
@@ -70,6 +70,17 @@ def _map_in_pool(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     return (_taking(range(2, 1000), [1]) if in_threads else direct)(f, args, kwargs)  # type: ignore[return-value]
 
 
+@replaces(itertools.chain)
+def _chain(*iterables: Iterable[Any]) -> Iterator[Any]:
+    return itertools.chain.from_iterable(map(iterated, iterables))
+
+
+@route(dict)
+def _dict(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    """A mapping is read by its keys, so only other iterables are replaced by their items."""
+    return partial(f, *[x if hasattr(x, "keys") else iterated(x) for x in args], **kwargs)
+
+
 @route(iter)
 def _iter(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     if len(args) == 1 and (method := special.followed_method(args[0], "__iter__")) is not None:
@@ -81,6 +92,8 @@ def _iter(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
 def _next(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     if args and (method := special.followed_method(args[0], "__next__")) is not None:
         return partial(f, map(callee(method), args[:1]), *args[1:])
+    if args and type(args[0]) is np.flatiter:
+        return partial(f, iterated(args[0]), *args[1:])
     return partial(f, *args, **kwargs)
 
 

@@ -7,14 +7,14 @@ from types import FrameType
 from typing import Any
 
 from autograd.core.frames import outwards
-from autograd.source.following import HOOK_FOLDERS
+from autograd.source.rewriting import is_hook
 from autograd.source.routes import replaces
 
 
 def _visible(frame: FrameType) -> Iterator[tuple[int, FrameType]]:
     """The frames of the program itself from `frame` outwards, each with its true distance."""
     for distance, each in enumerate(outwards(frame)):
-        if not each.f_code.co_filename.startswith(HOOK_FOLDERS):
+        if not is_hook(each):
             yield distance, each
 
 
