@@ -113,14 +113,15 @@ def set_attribute(x: Any, name: str, value: Any) -> None:
     if (method := followed_method(x, "__setattr__")) is not None:
         callee(method)(x, name, value)
     elif lookup(type(x).__mro__, "__setattr__") is object.__setattr__ or is_plain_array(x):
-        set_by_default(x, name, value)
+        # A compiled class may set attributes in its own way, and yet show no `__setattr__`.
+        set_by_default(x, name, value, setattr)
     else:
         leftovers.note(x)
         setattr(x, name, Lifter()(value) if isinstance(x, Tensor) else value)
 
 
-def set_by_default(x: Any, name: str, value: Any) -> None:
-    """What `object.__setattr__` does."""
+def set_by_default(x: Any, name: str, value: Any, assign: Function = object.__setattr__) -> None:
+    """What `object.__setattr__` does. `assign` does it where there is nothing to follow."""
     found = lookup(type(x).__mro__, name) if isinstance(name, str) else MISSING
     if found is MISSING:
         leftovers.note(x)
@@ -138,7 +139,7 @@ def set_by_default(x: Any, name: str, value: Any) -> None:
         value = Lifter()(value)
     else:
         leftovers.note(x)
-    object.__setattr__(x, name, value)
+    assign(x, name, value)
 
 
 @hook

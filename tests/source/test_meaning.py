@@ -214,6 +214,13 @@ def attributes_of_a_bool():
 
 
 @case
+def an_attribute_of_a_fortran_routine():
+    routine = pytest.importorskip("scipy.linalg").blas.dasum
+    routine.noted = 1
+    return vars(routine).pop("noted")
+
+
+@case
 def fallback_for_attributes():
     class Proxy:
         def __getattribute__(self, name):
