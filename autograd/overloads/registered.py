@@ -49,6 +49,8 @@ import autograd.overloads.operators
 import autograd.overloads.python.builtins
 import autograd.overloads.python.callbacks
 import autograd.overloads.python.conversions
+import autograd.overloads.python.forwarders
+import autograd.overloads.python.nditer
 import autograd.overloads.python.numbers
 import autograd.overloads.python.numpy_functions
 import autograd.overloads.python.numpy_methods

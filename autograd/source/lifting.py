@@ -93,6 +93,9 @@ class Lifter:
                 return (
                     x if all(map(operator.is_, x.values(), new)) else dict(zip(x, new, strict=True))
                 )
+        elif kind is np.flatiter and SHADOWS and buffers.holds_tracked(x.base):
+            self.tensors.append(t := bare(x.base).flatten())
+            return t
         elif issubclass(kind, Tensor):
             self.tensors.append(x)
             self.others.append(x)

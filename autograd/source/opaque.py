@@ -1,18 +1,27 @@
 """Calls of code that is not followed: compiled code, Python without source, and autograd itself."""
 
+import re
+import traceback
 import types
 from functools import partial
 from typing import Any
 
 from autograd.core import objects, trees
 from autograd.core.errors import ConversionError
-from autograd.core.frames import user_location
+from autograd.core.frames import (
+    Location,
+    is_own_file,
+    module_name,
+    outwards,
+    user_frame,
+    user_location,
+)
 from autograd.core.tensor import Tensor, Trace, current, doubt, layers, to_plain
 from autograd.engine.mutation import buffers
 from autograd.engine.mutation.loans import LOANS, before_write
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import twins
-from autograd.source.lifting import Lifter, as_window, is_plain_array
+from autograd.source.lifting import Lifter, as_window, bare, is_plain_array
 from autograd.source.routes import Args, Function, Kwargs, Thunk
 
 _RULE = (
@@ -20,6 +29,7 @@ _RULE = (
     "meant as a constant, pass autograd.stop_gradient(x)."
 )
 _MOVE = "Define it in a file or a notebook cell, where it can be read."
+_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _TYPE_TESTS = frozenset({"isinstance", "isscalar", "type"})
 _TESTED_TYPES = frozenset({"ndarray", "float", "floating", "isscalar", "Number", "Real", "generic"})
 
@@ -49,8 +59,10 @@ def call(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
         for x in lift.arrays:
             before_write(x)
     if SHADOWS:
-        for x in lift.subclassed:
-            buffers.read(x)  # It refuses one that holds tracked values.
+        for x in filter(buffers.holds_tracked, lift.subclassed):
+            t = bare(x)
+            trace = _refusing_trace([t]) or t.traced_by
+            raise _explained(f, trace, f"\nThe value is in an array of class {type(x).__name__}.")
         _check_reach(f, lift.others)
     if not lift.tensors and not any(map(callable, args)):  # A callback may give tracked values.
         return partial(f, *args, **kwargs)
@@ -83,25 +95,65 @@ def _refusing_trace(tensors: list[Tensor]) -> Trace | None:
 
 def _guarded(f: Function, args: Args, kwargs: Kwargs, tensors: list[Tensor]) -> Any:
     """Make the call. If it fails because of a Tensor, the error names it."""
+    refusing = _refusing_trace(tensors)
+    earlier = None if refusing is None else refusing.refused
     try:
         return f(*args, **kwargs)
     except Exception as error:
         cause = _refusal_behind(error)
-        trace = _refusing_trace(tensors) if cause or "Tensor" in str(error) else None
-        if cause is not None and isinstance(cause.trace, Trace):
-            trace = cause.trace
-        if trace is None or (cause is None and _python_function(f) is not None):
+        trace = cause.trace if cause is not None and isinstance(cause.trace, Trace) else refusing
+        if trace is None or (cause is not None and (cause.is_explained or cause.trace is None)):
             raise
-        if cause is not None and (cause.is_explained or cause.trace is None):
+        if cause is not None:
+            detail = "" if _why_not(f)[1] is _RULE else f"\nIn it, {cause}"
+        elif _python_function(f) is not None:
             raise
-        kind = "a tracked" if trace.differentiates else "a batched"
-        reason, remedy = _why_not(f)
-        explained = trace.refusal(
-            f"{kind} value was passed to {_name(f)}, which cannot be followed because {reason}.\n"
-            f"  At {user_location()}\n{remedy}" + ("" if remedy is _RULE else f"\nIn it, {cause}")
-        )
-        explained.is_explained = True
-        raise explained from error
+        elif trace.refused is not earlier or "Tensor" in str(error) or _is_about_arguments(error):
+            detail = f"\nIt raised {type(error).__name__}: {error}"
+        else:
+            raise
+        raise _explained(f, trace, detail) from error
+
+
+def _explained(f: Function, trace: Trace, detail: str) -> ConversionError:
+    """The error for a value of `trace` that `f` cannot take."""
+    kind = "a batched" if trace.batched else "a tracked"
+    reason, remedy = _why_not(f)
+    error = trace.refusal(
+        f"{kind} value was passed to {_name(f)}, which cannot be followed because {reason}.\n"
+        f"  At {user_location()}\n{_way_there()}{remedy}{detail}"
+    )
+    error.is_explained = True
+    return error
+
+
+def _is_about_arguments(error: Exception) -> bool:
+    """Whether compiled code raised `error` itself, as it does for an argument that is no array."""
+    assert error.__traceback__ is not None
+    inner = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__.tb_next)]
+    # Cython adds frames of its own, which have no arguments or variables.
+    is_from_python = any(code.co_nlocals for code in inner)
+    return isinstance(error, TypeError | ValueError) and not is_from_python
+
+
+def _way_there() -> str:
+    """A line that names the call by which the user's own code entered an installed package.
+
+    That is the call to which a remedy can be applied. The line is empty outside any package.
+    """
+    entered = None
+    for frame in outwards(user_frame()):
+        file = frame.f_code.co_filename
+        if is_own_file(file) or twins.is_standard(module_name(frame)):
+            continue
+        if _INSTALLED.search(file):
+            entered = frame
+        elif entered is None:
+            break
+        else:
+            package, where = module_name(entered).partition(".")[0], Location(file, frame.f_lineno)
+            return f"It was reached by this call into {package}:\n  At {where}\n"
+    return ""
 
 
 def _refusal_behind(error: BaseException | None) -> ConversionError | None:
@@ -128,8 +180,9 @@ def _why_not(f: Function) -> tuple[str, str]:
 
 
 def _name(f: Any) -> str:
-    """The name of `f`, and of the function that the user's own code called to get there."""
-    name = str(getattr(f, "__qualname__", None) or getattr(f, "__name__", type(f).__name__))
+    short = str(getattr(f, "__name__", type(f).__name__))
+    name = str(getattr(f, "__qualname__", None) or short.removeprefix("function "))  # As in f2py.
+    name = short if name.startswith("pybind11_") else name
     module = getattr(f, "__module__", None)
     return name if module in (None, "__main__", "builtins") else f"{module}.{name}"
 

@@ -46,6 +46,8 @@ def _sharing(function: Implementation, exact: bool) -> Callable[..., bool]:
     """The overload of `np.shares_memory` if `exact`, and otherwise of `np.may_share_memory`."""
 
     def shares(a: object, b: object, /, max_work: int | None = None) -> bool:
+        if isinstance(a, list | tuple) or isinstance(b, list | tuple):
+            return False  # NumPy would make a new array of it.
         if not isinstance(a, Tensor) or not isinstance(b, Tensor):
             plain = [raw(current(x)) if isinstance(x, Tensor) else x for x in (a, b)]
             return function(*plain, max_work)

@@ -129,7 +129,9 @@ def _loop_dtypes(
     if dtype is not None:
         if signature is not None:
             raise TypeError("cannot specify both 'signature' and 'dtype'")
-        signature = (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout
+        is_class = isinstance(dtype, type) and issubclass(dtype, np.dtype)  # As `Float64DType`.
+        output: Any = dtype if is_class else np.dtype(dtype)
+        signature = (None,) * ufunc.nin + (output,) * ufunc.nout
     given = [np.dtype(bool) if type(x) is bool else promotes_as(x) for x in operands]
     kinds = [x if isinstance(x, np.dtype) else type(x) for x in given]
     options: dict[str, Any] = {} if signature is None else {"signature": signature}

@@ -19,7 +19,7 @@ from autograd.overloads.python.lifted_calls import as_view
 from autograd.source import leftovers, specimens
 from autograd.source.calls import callee, prepare
 from autograd.source.iteration import iterated
-from autograd.source.lifting import ATOMS, Lifter, is_plain_array, is_subclassed
+from autograd.source.lifting import ATOMS, Lifter, bare, is_plain_array, is_subclassed
 from autograd.source.routes import Args, Function, Kwargs, Thunk, direct, route, substitutes
 
 _COPYING_IF_NEEDED = (
@@ -49,6 +49,9 @@ def _converting(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     if not kwargs.get("copy", f is np.array):
         if type(x) is Tensor and not buffers.is_tracked(x):
             x = buffers.as_plain_array(x)
+        if f is np.asarray_chkfinite and is_plain_array(x) and buffers.may_hold_tracked(x):
+            creation.asarray_chkfinite(bare(x))  # NumPy's own check would meet the placeholders.
+            f = np.asarray
         if (view := as_view(f, x, (x, *rest), kwargs)) is not None:
             return view
     if is_subclassed(x) and SHADOWS and buffers.holds_tracked(x):
@@ -139,9 +142,9 @@ class _Broadcast:
         return zip(*[np.broadcast_to(x, self.shape).ravel() for x in self._operands], strict=True)
 
 
-@route(np.nditer, np.lib.stride_tricks.as_strided)
+@route(np.lib.stride_tricks.as_strided)
 def _on_memory(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
-    """These hand out views of their operands, which followed code can then read and write."""
+    """This gives a view of its operand, which followed code can then read and write."""
     return partial(f, *subclasses.in_memory(args[:1]), *args[1:], **kwargs)
 
 

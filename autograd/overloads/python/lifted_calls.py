@@ -55,8 +55,10 @@ def lifted_call(
     new = lift((args, kwargs))
     if not lift.tensors:
         return partial(f, *args, **kwargs)
-    if constant := [x for x in written if id(x) not in lift.pairs and x.dtype.kind in "biufc"]:
-        for x in constant:
+    # A lifted array with no axes is a scalar, which takes no write.
+    unready = [x for x in written if id(x) not in lift.pairs or not x.ndim]
+    if unready := [x for x in unready if x.dtype.kind in "biufc"]:
+        for x in unready:
             lift.replace(x, buffers.snapshot(x))
         new = lift((args, kwargs))
     call = partial(overload, f, *new)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.operands import as_array
-from autograd.core.tensor import Tensor, current, decided, layers, raw, twin
+from autograd.core.tensor import Tensor, current, decided, doubt, layers, raw, twin
 from autograd.engine.mutation import buffers, views
 from autograd.kernels import backend
 from autograd.ops.elementwise.arithmetic import from_parts
@@ -68,8 +68,21 @@ def _is_plain(args: Args) -> bool:
     return ATOMS.issuperset(map(type, args))
 
 
+def _parsed(text: str) -> float:
+    """`float(text)`. It warns if that brings back the tracked number that was last shown."""
+    number, t = float(text), caches.TEXTS[-1]
+    if t.size == 1 and buffers.is_tracked(t) and _is_on_the_host(t) and raw(t) == number != 0:
+        doubt(
+            "a tracked value was turned into text and back, which cuts its gradient. Use the value "
+            "itself, or autograd.stop_gradient(x) if a constant is meant."
+        )
+    return number
+
+
 @route(float, Tensor.__float__)
 def _float(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    if caches.TEXTS and len(args) == 1 and type(args[0]) is str:
+        return functools.partial(_parsed, args[0])
     if kwargs or len(args) != 1 or type(args[0]) in ATOMS or type(args[0]) is memoryview:
         return functools.partial(f, *args, **kwargs)
     leftovers.note_conversion()

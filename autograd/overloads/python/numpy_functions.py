@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.linalg import _umath_linalg
 
 from autograd.core import labels
 from autograd.core.operands import as_operand
@@ -102,9 +103,13 @@ def _simple_operand(args: Args) -> object:
 def without_overrides(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """The call of a function of NumPy's, as an ndarray would make it."""
     has_subclass = subclasses.are_involved(args, kwargs)
+    if has_subclass and (call := subclasses.by_overload(f, args, kwargs)) is not None:
+        return call
     has_method = bool(args) and special.followed_method(args[0], f.__name__) is not None
-    # NumPy's own Python handles subclasses, calls an object's method, and can do for an overload.
-    if has_subclass or has_method or (f not in FUNCTIONS and f not in CONSTANT):
+    has_polynomial = np.poly1d in map(type, args)
+    # NumPy's own Python handles subclasses and its polynomials, and calls an object's method. It
+    # can also do for an overload.
+    if has_subclass or has_method or has_polynomial or (f not in FUNCTIONS and f not in CONSTANT):
         if twins.is_followed(f.__wrapped__):
             return prepare(f.__wrapped__, *args, **kwargs)
         if has_subclass:
@@ -197,6 +202,9 @@ def of_ufunc(f: Any, args: Args, kwargs: Kwargs, asks_overrides: bool = True) ->
         out_at = {"at": 0, "reduce": 3, "accumulate": 3, "reduceat": 4}.get(name, NOWHERE)
         outs = args[out_at : out_at + 1]
     out = kwargs.get("out")
+    if out is ... and _holds_tensor(args):  # It asks for an array, even of no axes.
+        rest = {key: x for key, x in kwargs.items() if key != "out"}
+        return partial(_as_arrays, of_ufunc(getattr(ufunc, name), args, rest, asks_overrides))
     operands = (*args, *(out if type(out) is tuple else [out]))
     owner, method = _overrider(operands if asks_overrides else (), "__array_ufunc__")
     if method is not None and (inputs := _as_override_takes(ufunc, name, args, kwargs)):
@@ -210,6 +218,17 @@ def of_ufunc(f: Any, args: Args, kwargs: Kwargs, asks_overrides: bool = True) ->
         if object_arrays.are_among(args) or (ufunc.ntypes == 1 and ufunc.types[0].endswith("O")):
             return partial(f, *object_arrays.boxed(args), **kwargs)
     return lifted_call(f, args, kwargs, _with_lists_stacked, outs)
+
+
+def _holds_tensor(args: Args) -> bool:
+    lift = Lifter()
+    lift(args)
+    return bool(lift.tensors) or lift.has_tracked()
+
+
+def _as_arrays(call: Thunk) -> Any:
+    result, convert = call(), callee(np.asanyarray)
+    return tuple(map(convert, result)) if type(result) is tuple else convert(result)
 
 
 def _as_override_takes(
@@ -236,6 +255,17 @@ def _with_lists_stacked(f: Any, args: Args, kwargs: Kwargs) -> Any:
         return as_operand(x) if type(x) in (list, tuple) and not is_key and holds_tensor(x) else x
 
     return f(*[stacked(k, x) for k, x in enumerate(args)], **kwargs)
+
+
+# The array API's wrappers of NumPy call these ufuncs, which lie behind `np.linalg.solve`.
+@routes.substitutes(_umath_linalg.solve)
+def _solve_columns(a: Any, b: Any, signature: str | None = None) -> Any:
+    return callee(np.linalg.solve)(a, b)
+
+
+@routes.substitutes(_umath_linalg.solve1)
+def _solve_vectors(a: Any, b: Any, signature: str | None = None) -> Any:
+    return _solve_columns(a, callee(np.expand_dims)(b, -1))[..., 0]
 
 
 routes.CLASS_ROUTES.update({DISPATCHER: _function, np.ufunc: _ufunc})

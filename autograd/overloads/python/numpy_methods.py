@@ -30,7 +30,10 @@ from autograd.source.routes import Args, Kwargs, Route, Thunk, direct
 _WRITING = frozenset("fill put sort partition setfield byteswap resize".split())
 _VIEWING = frozenset("reshape ravel transpose swapaxes squeeze view astype __array__".split())
 # These do not read the array's elements.
-_DESCRIBING = frozenset("setflags __len__ __array_namespace__ __array_finalize__".split())
+_DESCRIBING = frozenset(
+    """setflags __len__ __array_namespace__ __array_finalize__ __init__ __getattribute__ __delattr__
+    __dir__ __sizeof__ __dlpack_device__""".split()
+)
 _NUMBER_CLASSES = (np.ndarray, np.generic, np.ufunc, float, complex)
 
 
@@ -52,8 +55,13 @@ def _of_array(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
         return view
     if is_subclassed(x):
         return subclasses.method(f, args, kwargs)
+    if name == "getfield" and x.dtype.names:  # It is a view, as `x[name]` is.
+        return partial(f, *args, **kwargs)
     if name in ("__getitem__", "__setitem__"):
         return prepare(getattr(operator, name), x, *args)
+    if isinstance(x, np.ndarray) and subclasses.are_involved(args, kwargs):
+        method = getattr(np.ndarray, name)
+        return subclasses.on_bases(method, (x, *args), kwargs, keeps_class=name == "dot")
     if x.dtype.hasobject:
         return _of_objects(f, args, kwargs)
     if name == "fill" and not holds_tensor(Lifter()(args)):  # The old values do not matter.
@@ -105,6 +113,12 @@ _WITHOUT_ARRAYS = (
 routes.route(*named(_WITHOUT_ARRAYS, Tensor))(direct)
 
 
+def _of_flat(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
+    """The route of a method that gives the elements of `array.flat` as an array."""
+    elements = Lifter()(f.__self__)
+    return direct(f, args, kwargs) if elements is f.__self__ else lambda: elements
+
+
 def _unbound(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """The route of a method that is taken from the class, as in `np.ndarray.dot(a, b)`."""
     if args and isinstance(args[0], Tensor):
@@ -121,6 +135,8 @@ def _find(f: Any) -> Route | None:
     if kind is types.BuiltinMethodType or kind is types.MethodWrapperType:
         if type(f.__self__) is np.ufunc:
             return numpy_functions.of_ufunc
+        if type(f.__self__) is np.flatiter and f.__name__ in ("copy", "__array__"):
+            return _of_flat
         if issubclass(type(f.__self__), np.ndarray | np.generic):
             return _of_array
     elif kind is not types.MethodType:

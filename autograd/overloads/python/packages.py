@@ -1,9 +1,12 @@
-"""The routes into packages that are not followed: pandas, CuPy and Numba.
+"""The routes into packages that are not followed: pandas, CuPy, Numba and f2py.
 
 None of them is imported here. A user who holds one of their functions has imported it already.
 """
 
+import builtins
+import pickle
 import sys
+import types
 from functools import partial
 from typing import Any
 
@@ -14,10 +17,15 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Tensor, raw
 from autograd.kernels import backend
 from autograd.overloads.array import creation
-from autograd.source import leftovers, routes
+from autograd.source import leftovers, opaque, routes, special
 from autograd.source.calls import prepare
 from autograd.source.lifting import Lifter
 from autograd.source.routes import Args, Kwargs, Route, Thunk
+
+_ASKING_FOR_A_MASK = ("is_masked", "isMaskedArray", "getmask", "getmaskarray")  # They read no data.
+_BUILT_IN = frozenset(
+    x for x in (*vars(types).values(), *vars(builtins).values()) if type(x) is type
+)
 
 
 def _tracked(args: Args, kwargs: Kwargs) -> tuple[Args, Kwargs] | None:
@@ -92,10 +100,33 @@ def _on_the_gpu(call: Thunk) -> Any:
     return out.to("cuda") if isinstance(out, Tensor) and out.device == "cpu" else out
 
 
+@routes.route(pickle.dump, pickle.dumps)
+def _pickled(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
+    """A Tensor refuses to be pickled if it is tracked, but an array would store a placeholder."""
+    lift = Lifter()
+    lift(args)
+    return opaque.call(f, args, kwargs) if lift.pairs or lift.subclassed else None
+
+
+def _is_of_an_extension(f: Any) -> bool:
+    """Whether `f` is compiled code that would be taken for a part of the standard library.
+
+    The class of f2py's routines claims to be built in. A class from Cython may look like Python's.
+    """
+    if isinstance(f, type):
+        init = special.lookup(f.__mro__, "__init__")
+        return type(init).__name__ == "cython_function_or_method"
+    return type(f).__module__ == "builtins" and type(f) not in _BUILT_IN
+
+
 def _find(f: Any) -> Route | None:
+    if _is_of_an_extension(f) and callable(f):
+        return opaque.call
     package = str(getattr(f, "__module__", None)).partition(".")[0]
     if str(type(f).__module__).startswith("numba.") and hasattr(f, "py_func"):
         return _numba
+    if package == "numpy" and getattr(f, "__name__", "") in _ASKING_FOR_A_MASK:
+        return routes.direct
     if package == "pandas":
         if isinstance(f, type) and labels.derives_from(f, "pandas", "Series", "DataFrame"):
             return _pandas_constructor

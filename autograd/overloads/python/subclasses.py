@@ -18,6 +18,7 @@ from autograd.engine.mutation import buffers
 from autograd.engine.mutation.loans import LOANS, before_write
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.overloads.array import creation
+from autograd.overloads.python.lifted_calls import named
 from autograd.source import leftovers, special
 from autograd.source.calls import callee, prepare
 from autograd.source.lifting import Lifter, is_subclassed
@@ -30,12 +31,19 @@ _ACCUMULATING = {"cumsum": np.add, "cumprod": np.multiply}
 # These move elements, or multiply matrices, and give an instance of the same class.
 _KEEPING_THE_CLASS = frozenset(
     """astype copy __copy__ __deepcopy__ flatten ravel reshape take repeat compress diagonal dot
-    conj conjugate round trace __getitem__""".split()
+    conj conjugate round trace choose argpartition __getitem__""".split()
 )
 _GIVING_PLAIN_VALUES = frozenset(
-    """item tolist argmax argmin argsort nonzero searchsorted fill put sort __setitem__ __float__
-    __complex__ __int__ __bool__""".split()
+    """item tolist argmax argmin argsort nonzero searchsorted fill put sort partition __setitem__
+    __float__ __complex__ __int__ __bool__""".split()
 )
+_IGNORING_THE_CLASS = (
+    named("interp convolve correlate einsum bincount digitize")
+    | named("det slogdet eigvals eigvalsh", np.linalg)
+    | named("fft ifft rfft irfft", np.fft)
+)
+_WRAPPING = named("linspace ediff1d") | named("inv solve cholesky", np.linalg)
+_FACTORING = named("eig eigh svd qr", np.linalg)  # Only their matrices get the class.
 
 
 def are_involved(args: Args, kwargs: Kwargs) -> bool:
@@ -91,6 +99,25 @@ def on_bases(f: Function, args: Args, kwargs: Kwargs, keeps_class: bool) -> Thun
     def run(alive: object = kept) -> Any:
         result = call()
         return tuple(map(wrapped, result)) if type(result) is tuple else wrapped(result)
+
+    return run
+
+
+def by_overload(f: Function, args: Args, kwargs: Kwargs) -> Thunk | None:
+    """The call of a function of NumPy's whose Python only leads to compiled code, if `f` is one."""
+    if f in _IGNORING_THE_CLASS or f in _WRAPPING:
+        return on_bases(f, args, kwargs, keeps_class=f in _WRAPPING)
+    if f not in _FACTORING:
+        return None
+    call, x = on_bases(f, args, kwargs, keeps_class=False), args[0] if args else kwargs["a"]
+
+    def wrapped(y: Any) -> Any:
+        is_matrix = is_subclassed(x) and y.ndim == x.ndim
+        return np.ndarray.__array_wrap__(x, np.asarray(in_memory(y))) if is_matrix else y
+
+    def run() -> Any:
+        result = call()
+        return result._make(map(wrapped, result)) if hasattr(result, "_make") else wrapped(result)
 
     return run
 
