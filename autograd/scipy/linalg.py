@@ -46,6 +46,8 @@ _BANDS = {
     "lower triangular": (np.inf, 0),
     "upper triangular": (0, np.inf),
 }
+# Whether SciPy's `cho_factor` leaves the matrix's own entries in the triangle that it does not use.
+_KEEPS_OTHER_TRIANGLE = bool(scipy.linalg.cho_factor([[2.0, 1.0], [1.0, 2.0]])[0][1, 0])
 
 
 def _operand(x: ArrayLike, check_finite: bool) -> Array:
@@ -158,8 +160,12 @@ def cholesky(
 def cho_factor(
     a: ArrayLike, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> tuple[Array, bool]:
-    """SciPy's `cho_factor`, with derivatives. For a Tensor, the unused triangle is zero."""
-    return cholesky(a, lower, check_finite=check_finite), lower
+    """SciPy's `cho_factor`, with derivatives."""
+    factor = cholesky(a, lower, check_finite=check_finite)
+    if not _KEEPS_OTHER_TRIANGLE:
+        return factor, lower
+    below = np.tri(factor.shape[-1], dtype=bool)
+    return np.where(constant(below if lower else below.T, factor), factor, floating(a)), lower
 
 
 @instead_of(scipy.linalg.cho_solve)
