@@ -13,20 +13,18 @@ A dict with tracked keys is caught when it hashes them; see `Differentiating.has
 """
 
 import collections
-import dis
 import functools
+import itertools
 import re
 import sys
-import types
-from collections.abc import Iterator
+import weakref
 from typing import Any
 
 import numpy as np
 
-from autograd.core import objects
 from autograd.core.frames import is_rewritten, outwards
 from autograd.core.partial import Gradient, value_of
-from autograd.core.tensor import Tensor, current, doubt, layers, raw
+from autograd.core.tensor import Tensor, Trace, current, doubt, holds_tensor, layers, raw
 from autograd.core.types import NDArray
 from autograd.engine.differentiating import CACHE_ADVICE, Differentiating
 from autograd.engine.forward.tangents import Forward, Missing
@@ -36,14 +34,17 @@ from autograd.engine.reverse.tape import Tape
 from autograd.engine.reverse.variables import LEAF, OUTPUT
 from autograd.kernels import backend
 from autograd.ops.shape import clone
-from autograd.source.lifting import bare, is_plain_array
+from autograd.source.lifting import ATOMS, bare
+from autograd.source.stored import stored_values
 
-_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
-_ADDING = frozenset({"append", "appendleft", "insert", "setdefault", "update"})
 _NUMBER = re.compile(r"-?\d+\.(\d*)(?:e([-+]\d+))?")
-_SEARCHES = 3  # After this many searches in vain, a place in the code is known to be no cache.
-_FRUITLESS: collections.Counter[object] = collections.Counter()
-TEXTS: collections.deque[Tensor] = collections.deque(maxlen=8)  # The latest to be shown.
+_TOLERANCE = 1e-4  # A distance that is compared with a larger bound is not a test for equality.
+_SEARCHES = 3  # After this many searches in vain, a place in the code is no cache in this call.
+_FRUITLESS = weakref.WeakKeyDictionary[Trace, collections.Counter[object]]()
+_MOST_KEYS = 100  # The number of a list's newest items that a tracked key is compared with.
+TEXTS: collections.deque[Tensor] = collections.deque(maxlen=64)  # The latest to be shown.
+# By trace, the warning to give if the difference that was last taken is compared with a tolerance.
+SUSPICIONS = weakref.WeakKeyDictionary[Trace, str]()
 
 
 def check(a: Any, b: Any, by_distance: bool = False, is_tolerant: bool = False) -> None:
@@ -52,30 +53,62 @@ def check(a: Any, b: Any, by_distance: bool = False, is_tolerant: bool = False) 
     Args:
         a: One of the operands.
         b: The other.
-        by_distance: Whether it subtracts them, and will compare the difference.
+        by_distance: Whether it subtracts them, and may compare the difference.
         is_tolerant: Whether it asks if they are close, and not equal.
     """
     if type(a) in (tuple, list) and type(b) is type(a):
         if not a or len(a) != len(b) or Tensor not in (*map(type, a), *map(type, b)):
             return
-        pairs = [(x, y, _Match.of(x, y, False)) for x, y in zip(a, b, strict=True)]
-        if any(match is None and _numbers(x) is not None for x, _, match in pairs if _trace_of(x)):
+        pairs = [(x, y, _Match.of(x, y, is_tolerant)) for x, y in zip(a, b, strict=True)]
+        if any(match is None and x is not y and _trace_of(x) for x, y, match in pairs):
             return
         match = next((match for _, _, match in pairs if match is not None), None)
     else:
         match = _Match.of(a, b, is_tolerant or by_distance, fetches=is_tolerant)
     # A residual may well be zero. That is a sign only if the tracked value is an input itself.
-    if match is None or ((by_distance or not match.is_exact) and not match.is_of_an_input()):
+    if match is None or ((by_distance or not match.is_exact) and not match.is_of_an_input):
         return
     frames = [each for each in outwards(sys._getframe()) if is_rewritten(each.f_code)]
     site = tuple((each.f_code, each.f_lasti) for each in frames[:3])
-    if _FRUITLESS[site] >= _SEARCHES or match.are_copies():
+    fruitless = _FRUITLESS.setdefault(match.trace, collections.Counter())
+    if fruitless[site] >= _SEARCHES or match.are_copies():
         return
-    where = next((text for x, text in _stored(frames) if match.is_other(x)), None)
+    where = next((text for x, text in stored_values(frames) if match.is_other(x)), None)
     if where is None:
-        _FRUITLESS[site] += 1
+        fruitless[site] += 1
     elif not match.have_same_derivatives():
-        doubt(f"a tracked value was found equal to the one stored in {where}. {CACHE_ADVICE}")
+        message = f"a tracked value was found equal to the one stored in {where}. {CACHE_ADVICE}"
+        if by_distance:
+            SUSPICIONS[match.trace] = message
+        else:
+            doubt(message)
+
+
+def check_bound(a: Any, b: Any) -> None:
+    """Followed code is comparing `a` with `b`, of which one may be a suspicious distance.
+
+    A cache compares that with a tolerance. A trust region or a list of neighbours has a real bound.
+    """
+    for distance, bound in ((a, b), (b, a)):
+        trace = _trace_of(distance)
+        if trace is not None and trace in SUSPICIONS and _is_tiny(distance):
+            message = SUSPICIONS.pop(trace)
+            if _is_tiny(float(bound) if type(bound) is int else bound):
+                doubt(message)
+
+
+def _is_tiny(x: object) -> bool:
+    numbers = _numbers(x)
+    return numbers is not None and bool(np.all(abs(backend.to_host(numbers)) <= _TOLERANCE))
+
+
+def check_membership(key: object, container: Any) -> None:
+    """Followed code is evaluating `key in container`."""
+    if type(container) in (list, collections.deque) and holds_tensor(key):
+        for each in itertools.islice(reversed(container), _MOST_KEYS):
+            check(key, each)
+    elif TEXTS:
+        check_text(key, container)
 
 
 def _trace_of(x: object) -> Differentiating[Any] | None:
@@ -108,11 +141,13 @@ class _Match:
     @staticmethod
     def of(a: Any, b: Any, is_tolerant: bool, fetches: bool = False) -> "_Match | None":
         """The match of `a` and `b`, if they are one. Only if it `fetches` is a GPU waited for."""
+        if a is b:
+            return None
         if getattr(a, "shape", ()) != getattr(b, "shape", ()) and list not in (type(a), type(b)):
             return None
         given = a, b
         a, b = bare(a), bare(b)
-        if a is b or not (isinstance(a, Tensor) or isinstance(b, Tensor)):
+        if not (isinstance(a, Tensor) or isinstance(b, Tensor)):
             return None
         x, y = _numbers(a), _numbers(b)
         if x is None or y is None or x.shape != y.shape:
@@ -132,22 +167,32 @@ class _Match:
                 return match
         return None
 
+    @functools.cached_property
+    def _inputs(self) -> NDArray:
+        inputs = [*self.trace.arguments, *self.trace.weights.values()]
+        return np.concatenate([np.empty(0), *[backend.to_host(raw(x)).ravel() for x in inputs]])
+
+    @functools.cached_property
     def is_of_an_input(self) -> bool:
         """Whether each element of the tracked value is one of an argument's or a weight's."""
-        inputs = [*self.trace.arguments, *self.trace.weights.values()]
-        known = np.concatenate([np.empty(0), *[backend.to_host(raw(x)).ravel() for x in inputs]])
-        return bool(np.isin(backend.to_host(raw(current(self.tracked))), known).all())
+        return bool(np.isin(backend.to_host(raw(current(self.tracked))), self._inputs).all())
 
     def is_other(self, x: object) -> bool:
         """Whether the stored `x` is the other operand, which may have been copied for comparing."""
         if x is self.other or x is self.tracked:
             return x is self.other or _trace_of(bare(self.other)) is not None
         stored, other = _numbers(x), _numbers(self.other)
-        if stored is None or other is None or stored.size != other.size or not other.shape:
+        if stored is None or other is None:
             return False
         if (_trace_of(bare(x)) is None) != (_trace_of(bare(self.other)) is None):
             return False
-        return bool(np.all(backend.to_host(stored).ravel() == backend.to_host(other).ravel()))
+        stored, other = backend.to_host(stored).ravel(), backend.to_host(other)
+        if other.shape and stored.size == other.size:
+            return bool(np.all(stored == other.ravel()))
+        # The key may be compared piece by piece. Then all of it must be a copy of the inputs.
+        if stored.size <= other.size or not self.is_of_an_input or not stored.any():
+            return False
+        return bool(np.isin(other, stored).all() and np.isin(stored, self._inputs).all())
 
     def _notes(self) -> list[Any] | None:
         """The trace's note on each value, if it tracks both."""
@@ -194,93 +239,51 @@ def _can_go_back_unnoticed(tape: Tape) -> bool:
     return all(node in (LEAF, OUTPUT) or isinstance(node, FuncBackwardNode) for node in nodes)
 
 
-@functools.lru_cache(maxsize=1024)
-def _assigned(code: types.CodeType) -> frozenset[str]:
-    """The attributes and outer variables that `code` assigns, and "[]" if it stores an item."""
-    found = {"[]"} if not _ADDING.isdisjoint(code.co_names) else set()
-    for each in dis.get_instructions(code):
-        if each.opname in ("STORE_ATTR", "STORE_GLOBAL") or (
-            each.opname == "STORE_DEREF" and each.argval in code.co_freevars
-        ):
-            found.add(each.argval)
-        elif each.opname == "STORE_SUBSCR":
-            found.add("[]")
-    return frozenset(found)
-
-
-def _assigned_by_methods(kind: type) -> set[str]:
-    members = [
-        member.fset if isinstance(member, property) else member
-        for base in kind.__mro__
-        for name, member in vars(base).items()
-        if name not in _CONSTRUCTORS
-    ]
-    codes = [each.__code__ for each in members if type(each) is types.FunctionType]
-    return {name for code in codes for name in _assigned(code)}
-
-
-def _stored(frames: list[types.FrameType]) -> Iterator[tuple[object, str]]:
-    """The values that the code in `frames` can reach and replace, each with how it is spelled."""
-    assigned = {name for frame in frames for name in _assigned(frame.f_code)}
-    # Each entry says whether the object is stored, and whether it outlives the running functions.
-    queue: list[tuple[Any, str, bool, bool]] = []
-    for frame in frames:
-        code = frame.f_code
-        lasting = {
-            *code.co_freevars,
-            *code.co_varnames[: code.co_argcount + code.co_kwonlyargcount],
-        }
-        for name, x in list(frame.f_locals.items()):
-            queue.append((x, name, name in code.co_freevars and name in assigned, name in lasting))
-        for name in frame.f_globals.keys() & code.co_names:
-            queue.append((frame.f_globals[name], name, name in assigned, True))
-    seen = set[tuple[int, bool]]()
-    for x, text, is_stored, lasts in queue:
-        if (id(x), is_stored) in seen or len(seen) > objects.BUDGET:
-            continue
-        seen.add((id(x), is_stored))
-        if is_stored:
-            yield x, text
-        if isinstance(x, dict | list | tuple | collections.deque):
-            can_change = lasts and "[]" in assigned and not isinstance(x, tuple)
-            items = list(dict.values(x) if isinstance(x, dict) else x)[-100:]
-            queue += [(item, text, is_stored or can_change, lasts) for item in items]
-        elif not isinstance(x, Tensor | types.ModuleType) and not is_plain_array(x):
-            names = (
-                [name for name in dir(type(x)) if _is_slot(type(x), name)]
-                if hasattr(type(x), "__slots__")
-                else []
-            )
-            attributes = {name: getattr(x, name, None) for name in names}
-            attributes.update(vars(x) if type(x).__dictoffset__ else {})
-            changing = assigned | _assigned_by_methods(type(x)) if attributes else assigned
-            for name, value in attributes.items():
-                queue.append((value, f"{text}.{name}", is_stored or name in changing, True))
-
-
-def _is_slot(kind: type, name: str) -> bool:
-    return type(getattr(kind, name, None)) is types.MemberDescriptorType
-
-
 def note_text(t: Tensor) -> None:
     """The tracked `t` is being turned into text, which may become a key."""
     if t.size <= 1000 and t.dtype.kind == "f" and _trace_of(t) is not None:
         TEXTS.append(t)
 
 
-def check_text(key: str, container: object) -> None:
-    """Warn if `container` is a dict that has `key`, and `key` spells a tracked value."""
+def check_text(key: object, container: object) -> None:
+    """Warn if `container` is a dict that has `key`, and text in `key` spells a tracked value."""
+    if isinstance(container, dict) and (text := _text_in(key)):
+        if type(key) is str or ATOMS.issuperset(map(type, key)):  # type: ignore[call-overload]
+            entry = dict.get(container, key)
+            if type(entry) not in (type(None), bool, int, str):  # A count has no derivative.
+                _check_spelling(text, _trace_of(bare(entry)) is not None, "among a dict's keys")
+
+
+def check_equal_texts(a: str, b: str) -> None:
+    """Followed code is comparing two strings, of which one may be the key of a cache."""
+    if a == b:
+        _check_spelling(a, False, "equal to another")
+
+
+def _text_in(key: object) -> str:
+    if type(key) is tuple:
+        return " ".join(each for each in key if type(each) is str)
+    return key if type(key) is str else ""
+
+
+def _check_spelling(text: str, is_of_this_call: bool, how: str) -> None:
+    """Warn if `text` spells a tracked value, unless this call made the same text of it before."""
     while TEXTS and TEXTS[0].traced_by.closed:
         TEXTS.popleft()
-    if not TEXTS or not isinstance(container, dict) or not dict.__contains__(container, key):
-        return
-    if isinstance(labelled := dict.__getitem__(container, key), Tensor) and _trace_of(labelled):
-        return  # This call has stored the entry.
-    found = list(_NUMBER.finditer(key))
+    found = list(_NUMBER.finditer(text))
     numbers = np.array([float(each[0]) for each in found])
     rounding = np.array([0.6 * 10.0 ** (int(each[2] or 0) - len(each[1])) for each in found])
-    for t in list(TEXTS):
-        values = backend.to_host(raw(t)).reshape(-1, 1)
-        if (abs(values - numbers) <= rounding).any(axis=1).all():
-            doubt(f"the text of a tracked value was found among a dict's keys. {CACHE_ADVICE}")
+    spelled = [
+        t
+        for t in list(TEXTS)
+        if _trace_of(t) is not None
+        and (abs(backend.to_host(raw(t)).reshape(-1, 1) - numbers) <= rounding).any(axis=1).all()
+    ]
+    if not spelled:
+        return
+    matches = [_Match.of(spelled[-1], t, is_tolerant=True, fetches=True) for t in spelled[:-1]]
+    earlier = [match for match in matches if match is not None]
+    if earlier or is_of_this_call or any(t is spelled[-1] for t in spelled[:-1]):
+        if all(match.are_copies() or match.have_same_derivatives() for match in earlier):
             return
+    doubt(f"the text of a tracked value was found {how}. {CACHE_ADVICE}")

@@ -183,7 +183,7 @@ def _is_standard(f: Any) -> bool:
 
 def _look_up(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """The route of a dict's `get` and `setdefault`."""
-    if caches.TEXTS and args and type(args[0]) is str:
+    if caches.TEXTS and args:
         caches.check_text(args[0], f.__self__)
     if f.__name__ != "get":
         leftovers.note(f.__self__)

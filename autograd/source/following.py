@@ -90,12 +90,17 @@ def for_tensors(fn: Callable[..., R], arrays: Iterable[object]) -> Callable[...,
 def _checked(result: Any) -> Any:
     """`result` lifted. It is refused if a placeholder has gone into it."""
     known: dict[int, object] = {}
+    shared: Mapping[int, object] = {}
     if (active := ACTIVE.get()) and not active.differentiates and not active.batched:
         # The results of `jit` share memory as the function's do.
-        known.update(sharing.read_together(filter(is_plain_array, trees.flatten(result)[0])))
+        shared = sharing.read_together(filter(is_plain_array, trees.flatten(result)[0]))
 
     def leaf(x: object) -> object:
-        new = known[id(x)] if id(x) in known else known.setdefault(id(x), bare(x))
+        if id(x) in shared and shared[id(x)] is x:
+            return x
+        new = (
+            known[id(x)] if id(x) in known else known.setdefault(id(x), shared.get(id(x), bare(x)))
+        )
         if placeholders.came_from_one(raw(new) if isinstance(new, Tensor) else new):
             raise ConversionError(
                 "the result has a NaN because code that is not followed, such as compiled code or "

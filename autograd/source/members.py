@@ -175,7 +175,7 @@ def item(x: Any, key: Any) -> Any:
         return buffers.get(x, key) if SHADOWS else x[key]
     if kind is dict:
         value = x[key]
-        if type(key) is str and caches.TEXTS:
+        if caches.TEXTS:
             caches.check_text(key, x)
         return leftovers.recalled(value, x, key) if LEFT and id(value) in LEFT else value
     if kind not in buffers.ORDINARY and (method := followed_method(x, "__getitem__")) is not None:

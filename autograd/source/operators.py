@@ -80,6 +80,8 @@ def binary(op: Function, a: Any, b: Any) -> Step:
 @hook
 def comparison(op: Function, a: Any, b: Any) -> Step:
     """`binary` for a comparison. That of two Python numbers gives a Python bool."""
+    if caches.SUSPICIONS:
+        caches.check_bound(a, b)
     if (type(a) is Tensor or type(b) is Tensor) and is_weak(a) and is_weak(b):
         return _python_bool, op(a, b)
     return binary(op, a, b)
@@ -94,6 +96,8 @@ def compared(op: Function, a: Any, b: Any) -> Step:
     """The hook for an operator that may be testing whether a cache holds this value."""
     if type(a) not in ATOMS or type(b) not in ATOMS:
         caches.check(a, b, by_distance=op is operator.sub)
+    elif caches.TEXTS and type(a) is str and type(b) is str:
+        caches.check_equal_texts(a, b)
     return binary(op, a, b) if op is operator.sub else comparison(op, a, b)
 
 
@@ -305,8 +309,7 @@ def contains(item: Any, container: Any) -> Step:
     if type(container) not in ATOMS:
         if (method := special.followed_method(container, "__contains__")) is not None:
             return bool, callee(method)(container, item)
-        if type(item) is str:
-            caches.check_text(item, container)
+        caches.check_membership(item, container)
     return operator.contains, bare(container), bare(item)
 
 

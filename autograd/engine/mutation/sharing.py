@@ -15,7 +15,8 @@ from autograd.ops.shape import inverse, transpose
 def read_together(arrays: Iterable[NDArray]) -> dict[int, Array]:
     """By id, a view of one Tensor for each of the `arrays` that share an owner's tracked memory.
 
-    Where no such views exist, `jit` is told to run the function eagerly.
+    Where no such views exist, `jit` is told to run the function eagerly, and the arrays stay
+    as they are. They get their values when its trace closes.
     """
     groups: dict[int, dict[int, NDArray]] = {}
     for x in arrays:
@@ -38,6 +39,7 @@ def read_together(arrays: Iterable[NDArray]) -> dict[int, Array]:
                 continue
         for trace in enclosing(ACTIVE.get()):
             trace.side_effect("it returns arrays that share memory in a way that no slice gives")
+        found.update(group)
     return found
 
 
