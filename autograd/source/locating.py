@@ -33,6 +33,7 @@ _KIND_FLAGS = (
 )
 _FILE = "<followed source>"  # We compile under this name, and the filter matches no other.
 _FILTER = ("ignore", None, Warning, re.compile(_FILE), 0)
+_TIMED_FILES = ("<timed exec>", "<timed eval>", "<magic-timeit>")
 _STARTED = time.time()
 
 
@@ -53,6 +54,9 @@ def locate(code: CodeType, namespace: Mapping[str, Any]) -> Source:
     if file.startswith("<frozen "):
         file = namespace.get("__file__", file)
     problem = "it has no source file"
+    for text in _timed_texts(namespace) if file in _TIMED_FILES else ():
+        if (source := _matching(text, code, file)) is not None:
+            return source
     for _ in range(2):
         if text := _text(file, code, namespace):
             problem = "its source has changed since it was loaded"
@@ -117,6 +121,18 @@ def _text(file: str, code: CodeType, namespace: Any) -> str:
     if not lines and file == "<string>" and sys.argv[:1] == ["-c"]:
         return sys.orig_argv[-len(sys.argv)] if namespace.get("__name__") == "__main__" else ""
     return "".join(lines)
+
+
+def _timed_texts(namespace: Mapping[str, Any]) -> Iterator[str]:
+    """The code that a notebook has given to `%time` or `%timeit`, newest first.
+
+    IPython keeps it only in its history, as a string in the call that the magic stands for.
+    """
+    for cell in reversed(namespace.get("_ih", ())):
+        if "_magic('time" in cell:
+            for node in ast.walk(_parsed(cell)[0]):
+                if isinstance(node, ast.Constant) and type(node.value) is str:
+                    yield node.value.lstrip()
 
 
 @functools.lru_cache(maxsize=16)

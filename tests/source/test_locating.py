@@ -36,6 +36,15 @@ def test_a_notebook_cell(monkeypatch):
     check_gradient(namespace["f"])
 
 
+def test_a_timed_notebook_cell():
+    text = "import math\ndef f(x):\n    return math.sin(x[0])\n"
+    cell = f"get_ipython().run_cell_magic('time', '', {text!r})"
+    history = [cell, cell.replace("sin", "cos")]
+    namespace = {"__name__": "__main__", "_ih": history}
+    exec(compile(text, "<timed exec>", "exec"), namespace)
+    check_gradient(namespace["f"])
+
+
 def python(*args, **options):
     env = os.environ | {"PYTHONPATH": str(Path(ag.__file__).parents[1])}
     return subprocess.run(
