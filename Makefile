@@ -102,6 +102,22 @@ test-oldest: $(VERSIONS)/oldest/.has-test
 test-python-%: $(VERSIONS)/python-%/.has-test
 	$(run-suite)
 
+# Other packages' own tests, with every call followed, on the oldest and the newest Python.
+FOLLOWED ?= networkx numpy.lib numpy.matrixlib numpy.polynomial scipy.integrate scipy.interpolate
+.PHONY: test-followed
+.PRECIOUS: $(VERSIONS)/followed-%/.has-packages
+
+$(VERSIONS)/followed-%/.has-packages: setup.cfg | has-mamba
+	rm -rf "$(@D)"
+	$(CREATE) python=$* pip
+	$(@D)/bin/python -m pip install --quiet --editable ".[scipy]" hypothesis networkx pytest
+	touch $@
+
+test-followed: test-followed-3.11 test-followed-$(lastword $(PYTHONS))
+
+test-followed-%: $(VERSIONS)/followed-%/.has-packages
+	OMP_NUM_THREADS=1 $(<D)/bin/python tests/compat/followed.py $(FOLLOWED) -m "not slow"
+
 test-clang test-gcc: test-%: $(VERSIONS)/%/.has-compiler $(VENV)/.has-test
 	OMP_NUM_THREADS=1 PATH="$(abspath $(<D))/bin:$$PATH" CC=$* AUTOGRAD_NATIVE=1 \
 	$(VENV)/$(PYTEST) $(NATIVE_TESTS)
