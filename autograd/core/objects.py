@@ -79,7 +79,7 @@ def usable_by(x: object) -> list[object]:
     found = held_by(x)
     if isinstance(x, types.FunctionType):
         if not is_library_file(x.__code__.co_filename):
-            names = dict.fromkeys(_names_in(x.__code__))
+            names = dict.fromkeys(names_in(x.__code__))
             found += [x.__globals__.get(name) for name in names]
             modules = [vars(each) for each in found if isinstance(each, types.ModuleType)]
             found += [module[name] for module in modules for name in names if name in module]
@@ -90,8 +90,9 @@ def usable_by(x: object) -> list[object]:
     return found
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
+def names_in(code: types.CodeType) -> Iterator[str]:
+    """The globals and attributes that `code`, and the code nested in it, names."""
     yield from code.co_names
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
-            yield from _names_in(inner)
+            yield from names_in(inner)

@@ -163,8 +163,18 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
     def __hash__(self) -> int:
         """A tracked scalar hashes as its value does, so that it can be the key of a dict."""
         t = current(self)
-        if t.traced_by is UNTRACKED or not METHODS["is_scalar"](self):
-            raise TypeError(f"unhashable type: {type(self).__name__!r}")
+        unhashable = f"unhashable type: {type(self).__name__!r}"
+        if not METHODS["is_scalar"](self):
+            raise TypeError(unhashable)
+        if t.dtype.kind in "fc" and not any(x.traced_by.differentiates for x in layers(t)):
+            if any(trace.has_rounded for trace in enclosing(ACTIVE.get())):
+                raise TypeError(
+                    f"{unhashable}. A tracked value may have been rounded to make this key. If it "
+                    "is the key of a cache, a hit would have no derivative: bypass the cache. "
+                    "Otherwise round autograd.stop_gradient(x), and take float() of the result."
+                )
+        if t.traced_by is UNTRACKED:
+            raise TypeError(unhashable)
         for layer in layers(t):
             layer.traced_by.hashing()
         return hash(decided(t).item())
@@ -245,10 +255,12 @@ class Trace:
 
     batched = False  # Whether each primal has a leading axis that its Tensor hides.
     differentiates = False
+    has_rounded = False  # Whether an op such as `round` has made a constant of a tracked float.
     inspects = False  # Whether it must see each op as written. Inside it, `jit` runs eagerly.
     nan_watch: Trace | None = None  # The trace of `debug_nans`, if this is it or runs inside it.
     pending: str | None = None  # A warning from another thread, to be given when the trace closes.
     refused: str | None = None  # The warning to give if the function has swallowed a refusal.
+    loans: tuple[object, ...] = ()  # The large arguments that it has borrowed and not copied.
     guests: weakref.WeakSet[Guest] | None = None  # They are settled when the trace closes.
 
     def __init__(self) -> None:
@@ -289,6 +301,8 @@ class Trace:
             for handle in self.handles:
                 handle.remove()
             self.handles = []
+        if self.loans:
+            self.loans = ()
         if self.guests is not None:
             for guest in list(self.guests):
                 guest.settle()

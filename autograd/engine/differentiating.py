@@ -136,7 +136,11 @@ def without_derivative(out: Outputs) -> Outputs:
     """A result that has no derivative. A floating one stays a Tensor, to accept tracked writes."""
     if isinstance(out, tuple):
         return tuple(map(without_derivative, out))
-    return out if isinstance(out, Tensor) or not is_inexact(out) else untracked(out)
+    if not is_inexact(out):
+        return out
+    for trace in enclosing(ACTIVE.get()):
+        trace.has_rounded = trace.differentiates
+    return out if isinstance(out, Tensor) else untracked(out)
 
 
 def constant_output(t: Tensor, trace: Trace) -> Array:

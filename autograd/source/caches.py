@@ -104,9 +104,10 @@ def _is_tiny(x: object) -> bool:
 
 def check_membership(key: object, container: Any) -> None:
     """Followed code is evaluating `key in container`."""
-    if type(container) in (list, collections.deque) and holds_tensor(key):
-        for each in itertools.islice(reversed(container), _MOST_KEYS):
-            check(key, each)
+    if type(container) in (list, collections.deque):
+        if container and type(key) is not str and holds_tensor((key, container[-1])):
+            for each in itertools.islice(reversed(container), _MOST_KEYS):
+                check(key, each)
     elif TEXTS:
         check_text(key, container)
 

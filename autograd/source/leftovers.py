@@ -16,6 +16,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import gc
+import itertools
 import sys
 import types
 import weakref
@@ -25,7 +27,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.core.tensor import Tensor, layers, raw
+from autograd.core.tensor import UNTRACKED, Tensor, layers, raw
 from autograd.engine import survivors
 from autograd.engine.differentiating import Differentiating
 from autograd.engine.mutation import buffers, views
@@ -57,16 +59,32 @@ CURRENT: ContextVar[Leftovers | None] = ContextVar("autograd_leftovers", default
 def leave(token: Token[Leftovers | None]) -> None:
     """The function has ended. What it has stored to is kept only if there will be work to do."""
     if (found := CURRENT.get()) is not None and not found.has_converted:
-        found.holders = {}
+        found.holders, found.earlier = {}, {}
     CURRENT.reset(token)
 
 
 def note(holder: object) -> None:
     """Followed code is about to store something in `holder`."""
-    if (found := CURRENT.get()) is not None:
+    if (found := CURRENT.get()) is not None and id(holder) not in found.holders:
         found.holders[id(holder)] = holder
+        if (items := _items(holder)) and len(items) <= _BUDGET:
+            found.earlier[id(holder)] = set(map(id, items))
+        elif items:
+            found.earlier[id(holder)] = None
         if len(found.holders) > found.limit:
             found.prune()
+
+
+def _items(holder: Any) -> Collection[object]:
+    """What a list, a dict, a cell or the attributes of an object hold."""
+    kind = type(holder)
+    if kind is list or kind is collections.deque:
+        return holder  # type: ignore[no-any-return]
+    if kind is types.CellType:
+        return gc.get_referents(holder)
+    if kind is not dict and kind.__dictoffset__ and not issubclass(kind, type):
+        holder = object.__getattribute__(holder, "__dict__")
+    return holder.values() if type(holder) is dict else ()
 
 
 def note_variables(fn: types.FunctionType, names: Collection[str]) -> None:
@@ -112,6 +130,8 @@ class Leftovers:
     def __init__(self, trace: Differentiating[Any]) -> None:
         self.trace = weakref.ref(trace)
         self.holders: dict[int, object] = {}
+        # For each holder, the ids of what it held before the call, or None if that was too much.
+        self.earlier: dict[int, set[int] | None] = {}
 
     def inputs(self) -> list[survivors.Input]:
         if self._inputs is None:
@@ -125,6 +145,7 @@ class Leftovers:
         for key in list(self.holders):
             if sys.getrefcount(self.holders.get(key)) <= 2:
                 self.holders.pop(key, None)
+                self.earlier.pop(key, None)
         self.limit = max(_PRUNE_AT, 2 * len(self.holders))
 
     def settle(self) -> None:
@@ -135,9 +156,25 @@ class Leftovers:
         # What is computed from a Parameter is a Tensor outside a transform too.
         if self.holders and trace is not None and not trace.weights:
             self.prune()
+            self._release_constants()
             for holder in list(self.holders.values()):
                 self._plain(holder, is_holder=True)
-        self.holders, self._done = {}, {}
+        self.holders, self.earlier, self._done = {}, {}, {}
+
+    def _release_constants(self) -> None:
+        """Put a plain array behind each untracked Tensor that this call has stored.
+
+        `np.zeros_like(t)` gives such a Tensor. One that was there before is the user's, and stays.
+        """
+        queue: list[Any] = []
+        for key, holder in list(self.holders.items()):
+            if (earlier := self.earlier.get(key, ())) is not None:
+                queue += [x for x in _items(holder) if id(x) not in earlier]
+        for x in itertools.islice(queue, 20 * _BUDGET):
+            if type(x) is Tensor and views.root_of(x).traced_by is UNTRACKED:
+                buffers.as_plain_array(x)
+            elif type(x) in (list, tuple, dict) and id(x) not in self.holders:
+                queue += x.values() if type(x) is dict else x
 
     def _plain(self, x: Any, is_holder: bool = False) -> Any:
         """`x` without Tensors. It is changed in place where it can be."""

@@ -227,6 +227,9 @@ def set_item(x: Any, key: Any, value: Any) -> None:
         _set_elements(x, key, value)
     elif (method := followed_method(x, "__setitem__")) is not None:
         callee(method)(x, key, value)
+    elif kind is memoryview and is_plain_array(x.obj):
+        before_write(x.obj)
+        x[key] = value
     elif kind is np.flatiter:
         lift = Lifter()
         value = lift(value)

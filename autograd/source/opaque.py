@@ -17,7 +17,7 @@ from autograd.core.frames import (
     user_location,
 )
 from autograd.core.tensor import Tensor, Trace, current, doubt, layers, to_plain
-from autograd.engine.mutation import buffers
+from autograd.engine.mutation import buffers, reach
 from autograd.engine.mutation.loans import LOANS, before_write
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import twins
@@ -194,9 +194,10 @@ def _check_reach(f: Function, others: list[object]) -> None:
     is_sourceless = isinstance(verdict, twins.Unfollowed) and "source" in verdict.reason
     # A method of pandas keeps its values in an attribute, and would skip a placeholder as missing.
     roots = [x for x in others if str(type(x).__module__).startswith(("pandas.", "xarray."))]
-    reached = objects.walk(roots, objects.referred_to_by)
     if is_sourceless:
-        reached = objects.walk([function], lambda x: objects.usable_by(x) if x is function else [])
+        reach.check_reach(_name(f), function, others)
+        return
+    reached = objects.walk(roots, objects.referred_to_by)
     if any(is_plain_array(x) and buffers.holds_tracked(x) for x in reached):  # type: ignore[arg-type]
         doubt(
             f"{_name(f)} is not followed, and can reach an array that holds tracked values, where "

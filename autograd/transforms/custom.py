@@ -16,8 +16,11 @@ from autograd.core.plain import is_inexact
 from autograd.core.tensor import ACTIVE, Tensor, enclosing, holds_tensor
 from autograd.core.types import Array, ArrayType, Tree
 from autograd.engine.batching import over_examples
+from autograd.engine.mutation.reach import check_reach
+from autograd.engine.mutation.shadows import SHADOWS
 from autograd.engine.returned import checked
 from autograd.engine.reverse import recompute as recomputing
+from autograd.kernels import backend
 from autograd.ops import shape as ops
 from autograd.source.following import follow
 from autograd.transforms.primitive_call import PrimitiveCall, one_per_input
@@ -88,6 +91,9 @@ class Primitive(Generic[P, R]):
 
         The transforms stay in force if one of them must see the body read a Parameter.
         """
+        if SHADOWS:
+            holders = [x for x in trees.flatten((args, kwargs))[0] if not backend.is_array(x)]
+            check_reach(f"the primitive {name_of(self._body)}", self._body, holders)
         if any(t.weights or not (t.differentiates or t.batched) for t in enclosing(ACTIVE.get())):
             return self._body(*args, **kwargs)
         token = ACTIVE.set(None)

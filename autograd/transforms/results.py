@@ -7,8 +7,10 @@ import numpy as np
 from autograd.core import labels, trees
 from autograd.core.devices import on_device_of
 from autograd.core.operands import as_array
-from autograd.core.tensor import Tensor, Trace, as_constant, current, raw
+from autograd.core.tensor import ACTIVE, Tensor, Trace, as_constant, current, raw
 from autograd.core.types import Array, Tree
+from autograd.engine.mutation import arguments
+from autograd.engine.mutation.loans import Loan
 from autograd.engine.returned import received
 from autograd.engine.reverse.tape import is_small
 from autograd.kernels import backend
@@ -35,9 +37,13 @@ def flatten_output(value: object) -> tuple[list[Tree], trees.Structure]:
 
 def copied_if_small(x: Array) -> Array:
     """Protect an argument from writes by its owner, since an inner tape may save it uncopied."""
-    if not backend.is_array(x) or not is_small(x):
+    if not backend.is_array(x):
         return x
-    return backend.compact_copy(x)
+    if is_small(x) or arguments.has_been_written(x):
+        return backend.compact_copy(x)
+    if (trace := ACTIVE.get()) is not None:
+        trace.loans = (*trace.loans, Loan(x, arguments.call_in))
+    return x
 
 
 def split_aux(result: object, has_aux: bool) -> tuple[object, tuple[object, ...]]:

@@ -24,7 +24,7 @@ class Loan:
 
     __slots__ = ("__weakref__", "array", "call_in", "is_open", "sample")
 
-    def __init__(self, array: NDArray, call_in: Callable[[Loan], None]) -> None:
+    def __init__(self, array: NDArray, call_in: Callable[[Loan], object]) -> None:
         self.array, self.call_in, self.sample = array, call_in, backend.mark(array)
         self.is_open = True
         owner, key = id(backend.owner_of(array)), id(self)

@@ -25,6 +25,7 @@ from autograd.core.parameter import Parameter, Reading, Rereading
 from autograd.core.tensor import ACTIVE, Tensor, current, enclosing, raw, twin
 from autograd.core.types import ArrayType, NDArray, Tree
 from autograd.engine.mutation import buffers, views
+from autograd.engine.mutation.loans import Loan
 from autograd.engine.mutation.shadows import SHADOWS, Shadow
 from autograd.engine.randomness import Draws
 from autograd.engine.reverse.nodes import FuncBackwardNode, HookBackwardNode
@@ -56,7 +57,7 @@ _NOT_WORTH_DROPPING = _PLACEHOLDERS | {
 
 
 class _Snapshot:
-    """A small plain argument, which its owner may change before the second run."""
+    """A plain argument, which its owner may change before the second run."""
 
     def __init__(self, array: NDArray) -> None:
         self.values = backend.compact_copy(array)
@@ -173,6 +174,13 @@ class _Segment:
         # indexes its root, whereas the second run has only the view's own elements.
         self.keeps_indices = False
 
+    def copy_argument(self, loan: Loan) -> None:
+        """Copy a large plain argument, which is about to be changed."""
+        array, loan.is_open = loan.array, False
+        self.arguments = _map_keeping_aliases(
+            lambda x: _Snapshot(array) if x is array else x, self.arguments
+        )
+
     def recomputed_residuals(self, expected: list[object]) -> list[object]:
         """Run the function again, and return the residuals of each node that dropped its own.
 
@@ -253,7 +261,7 @@ def run(
     before = _write_states(leaves)
     for x in leaves:
         if backend.is_buffer(x) and not is_small(x):
-            tape.protect(x, replaceable=False)
+            tape.uncopied.append(Loan(x, segment.copy_argument))
     nodes: list[BackwardNode] = []
 
     def drop(*_: object) -> None:

@@ -4,7 +4,7 @@ This is the reference path, which handles every op. `fast_paths` repeats its com
 """
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import overload
 
 import numpy as np
@@ -20,6 +20,7 @@ from autograd.core.rules import OUT
 from autograd.core.tensor import Tensor, wrap
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Outputs
 from autograd.engine.differentiating import Differentiating, without_derivative
+from autograd.engine.mutation import arguments
 from autograd.engine.mutation.loans import Loan
 from autograd.engine.reverse.callbacks import callback_node
 from autograd.engine.reverse.nodes import FakeBackwardNode, FuncBackwardNode
@@ -64,7 +65,13 @@ class Tape(Differentiating[GradMeta]):
         self.variables.append(variable)
         if hooks is not None:
             self.hooks[variable] = [hooks]
-        return self.wrap(self.protect(value, replaceable=False), variable)
+        if not backend.is_buffer(value) or is_small(value):
+            value = self.protect(value)
+        elif arguments.has_been_written(value):
+            value = backend.compact_copy(value)
+        else:
+            self.uncopied.append(Loan(value, functools.partial(_copy_argument, self.variables)))
+        return self.wrap(value, variable)
 
     def process_smooth(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         """Run `op` on the primals and record it. The base class has already dealt with kinks."""
@@ -231,21 +238,30 @@ def _copy_residual(variables: list[GradMeta], position: int, loan: Loan) -> None
     original = loan.array
     copy = functools.cache(lambda: backend.compact_copy(original))
 
+    _replace_saved(variables[position : position + 1], lambda x: copy() if x is original else x)
+    loan.is_open = False
+
+
+def _copy_argument(variables: list[GradMeta], loan: Loan) -> None:
+    """Give copies to the Tensors and the nodes that hold a borrowed argument, or a view of it."""
+    _replace_saved(variables, arguments.call_in(loan))
+
+
+def _replace_saved(variables: list[GradMeta], replace: Callable[[object], object]) -> None:
     def replaced(saved: object) -> object:
         if type(saved) is list or type(saved) is tuple:
             return type(saved)(map(replaced, saved))
-        return copy() if saved is original else saved
+        return replace(saved)
 
-    for entry in variables[position : position + 1]:
+    for entry in variables:
         if (node := entry.variable.node) is not None and node is not LEAF:
             node.saved = replaced(node.saved)
-    loan.is_open = False
 
 
 def _refuse_write(loan: Loan) -> None:
     raise RuntimeError(
         f"this write would change in place an array of shape {loan.array.shape} that was passed to "
-        "a transform, which still needs its values. Arguments above 64 KiB are not copied: pass "
+        "a primitive, whose rule still needs its values. Arguments above 64 KiB are not copied: pass "
         "array.copy(), or leave the array unchanged until backward ends."
     )
 

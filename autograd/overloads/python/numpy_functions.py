@@ -17,6 +17,7 @@ from autograd.core.operands import as_operand
 from autograd.core.overloading import FUNCTIONS, UFUNCS
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.engine.mutation import buffers
+from autograd.engine.mutation.loans import LOANS, before_write
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.kernels import backend
 from autograd.overloads.protocols import CONSTANT, array_function
@@ -56,6 +57,8 @@ _SPECIAL = _VIEWING | _DESCRIBING | _COMPARING | _WITH_CALLBACKS
 
 def _function(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """The route of each function that NumPy dispatches by `__array_function__`."""
+    if LOANS and kwargs.get("overwrite_input") and args and is_plain_array(args[0]):
+        before_write(args[0])
     if f in _SPECIAL and args and (call := _special(f, args, kwargs)) is not None:
         return call
     if not SHADOWS and 0 < len(args) <= _written_at(f) and "out" not in kwargs:

@@ -27,7 +27,10 @@ from autograd.source.calls import callee, prepare
 from autograd.source.lifting import Lifter, is_subclassed
 from autograd.source.routes import Args, Kwargs, Route, Thunk, direct
 
-_WRITING = frozenset("fill put sort partition setfield byteswap resize".split())
+_WRITING = frozenset(
+    """fill put sort partition setfield byteswap resize __iadd__ __isub__ __imul__ __itruediv__
+    __ifloordiv__ __imod__ __ipow__ __imatmul__ __iand__ __ior__ __ixor__""".split()
+)
 _VIEWING = frozenset("reshape ravel transpose swapaxes squeeze view astype __array__".split())
 # These do not read the array's elements.
 _DESCRIBING = frozenset(
