@@ -81,7 +81,7 @@ def _pandas_constructor(cls: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
 
 def _cupy(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
     """On tracked values, a function of CuPy's is NumPy's of the same name."""
-    name, cupy = getattr(f, "__name__", ""), sys.modules["cupy"]
+    name, cupy = _name_in_cupy(f), sys.modules["cupy"]
     if name == "get_array_module":
         return partial(f, *[raw(x) if isinstance(x, Tensor) else x for x in args])
     if _tracked(args, kwargs) is None:
@@ -93,6 +93,11 @@ def _cupy(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
             call = prepare(getattr(ours, name), *args, **kwargs)
             return partial(_on_the_gpu, call) if getattr(ours, name) in creation.CREATORS else call
     return None
+
+
+def _name_in_cupy(f: Any) -> str:
+    """A ufunc of CuPy's goes by the name of its kernel, such as `cupy_sin`."""
+    return str(getattr(f, "__name__", "")).removeprefix("cupy_")
 
 
 def _on_the_gpu(call: Thunk) -> Any:
@@ -133,7 +138,7 @@ def _find(f: Any) -> Route | None:
         if getattr(f, "__name__", "") in ("dot", "__matmul__") and hasattr(f, "__self__"):
             return _pandas_product
     if backend.gpu_in_use() and not isinstance(f, type) and not hasattr(f, "__func__"):
-        cupy, name = sys.modules["cupy"], getattr(f, "__name__", "")
+        cupy, name = sys.modules["cupy"], _name_in_cupy(f)
         if any(vars(module).get(name) is f for module in (cupy, cupy.linalg, cupy.fft)):
             return _cupy
     return None
