@@ -27,7 +27,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.core.tensor import UNTRACKED, Tensor, layers, raw
+from autograd.core.tensor import UNTRACKED, Tensor, layers, raw, twin
 from autograd.engine import survivors
 from autograd.engine.differentiating import Differentiating
 from autograd.engine.mutation import buffers, views
@@ -247,10 +247,20 @@ class Leftovers:
             return t
         if root is not t:
             x = self._plain(root)
-            return t if isinstance(x, Tensor) else buffers.viewed_as(t, x)
+            if x is root or not isinstance(x, Tensor):
+                return t if x is root else buffers.viewed_as(t, x)
+            for step in views.lineage(t):
+                x = views.view(step.op, x, *step.args, writable=step.writable)
+            return x
         traces = [layer.traced_by for layer in layers(t)]
-        if not all(trace.closed and trace.differentiates for trace in traces):
-            return t
+        others = [trace for trace in traces if not (trace.closed and trace.differentiates)]
+        if others:
+            # Under `jit` the value is left to its trace, which makes it plain when it ends.
+            if others == traces or any(x.closed or x.batched or x.differentiates for x in others):
+                return t
+            new = twin(next(x for x in layers(t) if x.traced_by is others[0]))
+            new.is_weak = t.is_weak
+            return new
         if isinstance(traces[0], _Ended):
             self._survivors.append(t)
         value: Any = raw(t)

@@ -39,6 +39,7 @@ _CREATORS = "arange eye identity linspace ones tri zeros".split()
 class ufunc:
     def __init__(self, theirs, ours):
         self._theirs, self._ours, self.name = theirs, ours, theirs.name
+        self.__name__ = theirs.__name__
 
     def __call__(self, *args, **kwargs):
         for x in args:
@@ -110,6 +111,10 @@ def array(obj, dtype=None, copy=True, order="K", subok=False, ndmin=0, *, blocki
 
 def asarray(a, dtype=None, order=None):
     return array(a, dtype, False, order or "K")
+
+
+def get_array_module(*args):
+    return sys.modules["cupy"] if any(isinstance(x, ndarray) for x in args) else np
 
 
 def full(shape, fill_value, dtype=None, order="C"):
@@ -208,6 +213,7 @@ def install():
         asarray=asarray,
         asnumpy=lambda a: a.get() if isinstance(a, ndarray) else np.asarray(a),
         full=full,
+        get_array_module=get_array_module,
         empty=empty,
         empty_like=lambda a, dtype=None: empty(a.shape, dtype or a.dtype),
         RawKernel=emulation.RawKernel,

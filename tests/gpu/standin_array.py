@@ -355,6 +355,7 @@ def _method(name, kernel):
         COUNTS["waits"] += name == "nonzero"
         return run(getattr(np.ndarray, name), (self, *args), kwargs, kernel)
 
+    method.__name__ = name
     return method
 
 
@@ -374,7 +375,11 @@ def _unary(self, ufunc):
 
 
 def _download(name):
-    return lambda self, *args: getattr(self.get(), name)(*args)
+    def method(self, *args):
+        return getattr(self.get(), name)(*args)
+
+    method.__name__ = name
+    return method
 
 
 for _name in "reshape transpose swapaxes squeeze view diagonal ravel".split():

@@ -296,7 +296,8 @@ def snapshot(x: NDArray) -> Tensor:
 
 def window(x: NDArray) -> Tensor:
     """A Tensor that stands for the plain array `x`, for code that is not followed."""
-    t = untracked(x)
+    # The primal only gives the type, which for a Tensor has the native byte order.
+    t = untracked(x if x.dtype.isnative else x.view(x.dtype.newbyteorder("=")))
     t.aliasing = Window(t, x)
     return t
 

@@ -261,7 +261,7 @@ def _replace_saved(variables: list[GradMeta], replace: Callable[[object], object
 def _refuse_write(loan: Loan) -> None:
     raise RuntimeError(
         f"this write would change in place an array of shape {loan.array.shape} that was passed to "
-        "a primitive, whose rule still needs its values. Arguments above 64 KiB are not copied: pass "
+        "a primitive, whose rule still needs it. Arguments above 64 KiB are not copied: pass "
         "array.copy(), or leave the array unchanged until backward ends."
     )
 
