@@ -36,9 +36,16 @@ $(COMPAT)/.has-compat: setup.cfg
 	$(COMPAT)/bin/python -m pip install --quiet lifelines
 	touch $@
 
-test-compat: $(COMPAT)/.has-compat
+# The survey pins its packages, so they have an environment of their own.
+$(COMPAT)/survey/.has-packages: setup.cfg tests/compat/survey_packages.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --editable ".[scipy]" -r tests/compat/survey_packages.txt
+	touch $@
+
+test-compat: $(COMPAT)/.has-compat $(COMPAT)/survey/.has-packages
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/hips_suite.py
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/lifelines_fits.py
+	OMP_NUM_THREADS=1 $(COMPAT)/survey/bin/python tests/compat/survey.py
 
 # The fuzzers of views, writes and native code, for much longer than `test` runs them.
 test-fuzz: $(VENV)/.has-test
