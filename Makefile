@@ -50,7 +50,8 @@ test-compat: $(COMPAT)/.has-compat $(COMPAT)/survey/.has-packages
 # The fuzzers of views, writes and native code, for much longer than `test` runs them.
 test-fuzz: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 FUZZ_EXAMPLES=6000 NATIVE_EXAMPLES=300 $(BIN)/python -m pytest -q -n auto \
-		tests/engine/mutation/test_odd_arrays.py tests/kernels/cpu/test_native_programs.py
+		tests/engine/mutation/test_odd_arrays.py tests/kernels/cpu/test_native_programs.py \
+		tests/source/test_buffers_fuzz.py
 
 # The random programs again, with the executor and each kernel built for AddressSanitizer.
 test-asan: $(VENV)/.has-test

@@ -265,7 +265,11 @@ class Operators(Generic[TensorT]):
 
     @property
     def __cuda_array_interface__(self) -> dict[str, object]:
-        return METHODS["cuda_interface"](self, sys._getframe(1))
+        caller = sys._getframe(1)
+        # Followed code reads an attribute through a hook.
+        while caller.f_back and caller.f_globals.get("__name__") == "autograd.source.members":
+            caller = caller.f_back
+        return METHODS["cuda_interface"](self, caller)
 
 
 # The functions of `numpy.polynomial` that go wrong for a Tensor without NumPy noticing.

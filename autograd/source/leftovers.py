@@ -79,7 +79,7 @@ def _items(holder: Any) -> Collection[object]:
     """What a list, a dict, a cell or the attributes of an object hold."""
     kind = type(holder)
     if kind is list or kind is collections.deque:
-        return holder  # type: ignore[no-any-return]
+        return holder
     if kind is types.CellType:
         return gc.get_referents(holder)
     if kind is not dict and kind.__dictoffset__ and not issubclass(kind, type):

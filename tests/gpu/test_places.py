@@ -22,6 +22,7 @@ from tests.gpu.checks import (
     standin_only,
     two_devices,
 )
+from tests.sourceless import sourceless
 
 X = np.array([0.5, -1.0, 2.0])
 MIXES = {
@@ -200,7 +201,8 @@ def test_the_real_cupy_hands_its_functions_to_a_tensor():
         patch.setitem(sys.modules, "cupy", real)
         found = ag.grad(lambda x: fn(real, x))(X)
         with pytest.raises(TypeError):
-            ag.grad(lambda x: real.matmul(x, x))(X)
+            ag.grad(sourceless(lambda x: real.matmul(x, x)))(X)
+        assert ag.grad(lambda x: real.matmul(x, x))(X).tolist() == (2 * X).tolist()
     np.testing.assert_array_equal(found, ag.grad(lambda x: fn(np, x))(X))
 
 
@@ -259,7 +261,8 @@ def test_only_an_untracked_tensor_converts():
     t = ag.Tensor(gpu(X, 0))
     assert t.__cuda_array_interface__["data"][0] == t.data.data.ptr == cupy.asarray(t).data.ptr
     assert not hasattr(ag.Tensor(X), "__cuda_array_interface__")
-    for convert in (cupy.asarray, lambda t: t.__cuda_array_interface__):
+    assert ag.grad(lambda t: cupy.asarray(t).sum())(t.data).get().tolist() == [1] * len(X)
+    for convert in (sourceless(lambda t: cupy.asarray(t)), lambda t: t.__cuda_array_interface__):
         with pytest.raises(TypeError, match="stop_gradient"):
             ag.grad(convert)(t.data)
     with pytest.raises(TypeError, match=r"\.to\('cpu'\)"):
