@@ -20,6 +20,7 @@ from autograd.engine.mutation import buffers
 from autograd.engine.mutation.loans import LOANS, before_write
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.kernels import backend
+from autograd.overloads.array.creation import CREATORS
 from autograd.overloads.protocols import CONSTANT, array_function
 from autograd.overloads.python import object_arrays, subclasses
 from autograd.overloads.python.lifted_calls import (
@@ -105,6 +106,8 @@ def _simple_operand(args: Args) -> object:
 
 def without_overrides(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """The call of a function of NumPy's, as an ndarray would make it."""
+    if f.__wrapped__ in CREATORS:  # This is the dispatcher for `like=`, which it takes first.
+        return partial(f, *args, **kwargs)
     has_subclass = subclasses.are_involved(args, kwargs)
     if has_subclass and (call := subclasses.by_overload(f, args, kwargs)) is not None:
         return call
