@@ -151,13 +151,18 @@ class _Found(BaseException):
     """Ends an example once it has made a suitable call."""
 
 
+def seeded():
+    """A context in which a generator that is made without a seed always draws the same numbers."""
+    real = np.random.default_rng
+    return mock.patch("numpy.random.default_rng", lambda x=None: real(SEED if x is None else x))
+
+
 @contextlib.contextmanager
 def _contained():
     """Examples draw no figures, print nothing, leave no files, and draw the same numbers."""
     plots = mock.MagicMock()
     plots.pyplot.subplots.side_effect = lambda *args, **kwargs: (mock.MagicMock(), mock.MagicMock())
     stand_ins = {"matplotlib": plots, "matplotlib.pyplot": plots.pyplot, "scipy.datasets": None}
-    real = np.random.default_rng
     sys.modules.update(stand_ins)
     try:
         with (
@@ -167,7 +172,7 @@ def _contained():
             warnings.catch_warnings(action="ignore"),
             np.errstate(),
             np.printoptions(),
-            mock.patch("numpy.random.default_rng", lambda x=None: real(SEED if x is None else x)),
+            seeded(),
         ):
             np.random.seed(SEED)
             yield

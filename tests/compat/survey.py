@@ -44,7 +44,8 @@ def outcome(name):
         if name in package_cases.CASES:
             return judge(*package_cases.CASES[name]())
         call = docstring_calls.first_call(name)
-        return None if call is None else judge(call, call.point())
+        with docstring_calls.seeded():
+            return None if call is None else judge(call, call.point())
 
 
 def main(arguments):
