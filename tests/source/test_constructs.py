@@ -521,6 +521,8 @@ NEWER = {
             return Box[int]().get(x[0]) + inner(x[2])
     """,
     (3, 14): """
+        from functools import Placeholder, partial
+
         def f(x):
             def inner(v: Undefined) -> Undefined:
                 return sin(v)
@@ -528,7 +530,8 @@ NEWER = {
                 field: Undefined
             template = t"{inner(x[0]):.2f} and {sin(x[1])!r}"
             assert template.interpolations[0].expression == "inner(x[0])"
-            return template.values[0] * template.values[1]
+            assert not isinstance(Placeholder, float)
+            return partial(lambda a, b: sin(a) * b, Placeholder, x[2])(sum(template.values))
     """,
     (3, 15): """
         lazy import math

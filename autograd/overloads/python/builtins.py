@@ -20,13 +20,17 @@ from autograd.source.routes import Args, Function, Kwargs, Route, Thunk, direct,
 from autograd.source.showing import quoted, shown
 
 route(range, slice, id, callable, issubclass, super, locals, globals, vars, dir, eval, exec)(direct)
-route(len, breakpoint, object.__new__)(direct)
+route(len, breakpoint, object.__new__, partial)(direct)
+# Since Python 3.14, `partial` takes this argument for a gap, and so cannot pass it on.
+_PLACEHOLDER = getattr(functools, "Placeholder", object())
 
 
 @route(isinstance)
 def _isinstance(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     if args and issubclass(type(args[0]), Tensor):
         return partial(specimens.is_instance, *args)
+    if args and args[0] is _PLACEHOLDER:
+        return lambda: f(*args, **kwargs)
     return partial(f, *args, **kwargs)
 
 
