@@ -71,7 +71,8 @@ def site_of(op: Op, args: Sequence[OpArgument]) -> Site:
             return site._replace(rules=(*site.rules, "backward", *rules))
         if code is forward.apply_rule.__code__:
             op, args = frame.f_locals["op"], frame.f_locals["primals"]
-            rules = ("tangent", *rules)
+            # A function that the rule calls is not the one that the user called.
+            rules, function = ("tangent", *rules), None
         below_transform = below_transform and not code.co_filename.startswith(_TRANSFORMS)
         if below_transform and (code in _PROTOCOLS or not code.co_filename.startswith(_MACHINERY)):
             function = _function_of(frame) or function
