@@ -16,7 +16,7 @@ import re
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import CodeType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -48,13 +48,19 @@ class Source(NamedTuple):
     imports: list[ast.stmt]
 
 
-def locate(code: CodeType, namespace: Mapping[str, Any]) -> Source:
-    """The source of `code`, which runs with the globals `namespace`."""
+def locate(
+    code: CodeType, namespace: Mapping[str, Any], attributes: Iterable[object] = ()
+) -> Source:
+    """The source of `code`, which runs with the globals `namespace`.
+
+    A package that generates a function may keep its text in one of the function's `attributes`.
+    """
     file = code.co_filename
     if file.startswith("<frozen "):
         file = namespace.get("__file__", file)
     problem = "it has no source file"
-    for text in _timed_texts(namespace) if file in _TIMED_FILES else ():
+    kept = [x for x in attributes if type(x) is str and f"def {code.co_name}(" in x]
+    for text in _timed_texts(namespace) if file in _TIMED_FILES else kept:
         if (source := _matching(text, code, file)) is not None:
             return source
     for _ in range(2):

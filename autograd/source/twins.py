@@ -136,7 +136,7 @@ def _verdict(fn: FunctionType) -> _Rewritten | Unfollowed:
 
 def _rewrite(fn: FunctionType) -> _Rewritten | Unfollowed:
     try:
-        source = locating.locate(fn.__code__, fn.__globals__)
+        source = locating.locate(fn.__code__, fn.__globals__, vars(fn).values())
     except locating.NoSource as problem:
         kind = Kind.STANDARD if is_standard(fn.__globals__.get("__name__")) else Kind.OPAQUE
         return Unfollowed(kind, str(problem))

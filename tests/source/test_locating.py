@@ -45,6 +45,13 @@ def test_a_timed_notebook_cell():
     check_gradient(namespace["f"])
 
 
+def test_generated_code_that_keeps_its_text():
+    text, namespace = "def f(x):\n    return math.sin(x[0])\n", {"math": math}
+    exec(text, namespace)
+    namespace["f"]._code = text
+    check_gradient(namespace["f"])
+
+
 def python(*args, **options):
     env = os.environ | {"PYTHONPATH": str(Path(ag.__file__).parents[1])}
     return subprocess.run(
