@@ -17,7 +17,7 @@ from autograd.source.lifting import Lifter, bare, is_subclassed
 from autograd.source.rewriting import hook
 
 _MOST_AXES = 64
-ASKED_OF_THE_SPECIMEN = frozenset({"__class__", "__array_priority__"})
+ASKED_OF_THE_SPECIMEN = frozenset({"__class__", "__array_priority__", "_data"})
 
 
 def specimen(t: Tensor) -> Any:
@@ -98,7 +98,7 @@ def _opened(x: Any, depth: int) -> Any:
     """`x`, with Tensors or lists of them in place of the objects that hold some."""
     if isinstance(x, Tensor | str | bytes | dict | type) or depth > _MOST_AXES:
         return x
-    if is_subclassed(x) and not isinstance(x, np.ma.MaskedArray):
+    if is_subclassed(x):
         return bare(x)
     if isinstance(x, np.ndarray):
         return (

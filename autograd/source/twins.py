@@ -27,7 +27,7 @@ _STANDARD_CONSTRUCTOR = "typing", "_BaseGenericAlias.__call__"  # It runs `Box[f
 # These packages keep their numbers in compiled code. `overloads.interop` adapts some of them.
 CLOSED_PACKAGES = tuple(
     f"{name}."
-    for name in """cupy cupyx jax matplotlib numba numpy.ma pandas tensorflow torch
+    for name in """cupy cupyx jax matplotlib numba pandas tensorflow torch
     xarray""".split()
 )
 

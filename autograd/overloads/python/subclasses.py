@@ -76,8 +76,6 @@ def on_bases(f: Function, args: Args, kwargs: Kwargs, keeps_class: bool) -> Thun
             return type(x)(map(base, x))
         if not is_subclassed(x):
             return x
-        if isinstance(x, np.ma.MaskedArray):
-            raise TypeError("masked arrays are not supported: use np.where with .filled()")
         kept.append(np.asarray(x))
         instances[id(kept[-1])] = x
         return kept[-1]
@@ -159,8 +157,7 @@ def method(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
 def _view(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     classes = [x for x in (*args[1:], *kwargs.values()) if isinstance(x, type)]
     if any(kind is not np.ndarray and issubclass(kind, np.ndarray) for kind in classes):
-        if not any(issubclass(kind, np.ma.MaskedArray) for kind in classes):
-            return partial(in_memory(args[0]).view, *args[1:], **kwargs)
+        return partial(in_memory(args[0]).view, *args[1:], **kwargs)
     return partial(f, *args, **kwargs)
 
 

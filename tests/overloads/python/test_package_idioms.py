@@ -196,3 +196,18 @@ def test_the_error_names_the_call_into_a_package_and_its_remedies_work():
     with_rule = ag.primitive(distance)
     with_rule.bprop(lambda x, out, g: g * x / length)
     np.testing.assert_allclose(ag.grad(with_rule)(X), X / length)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: (np.ma.array(x, mask=[0, 1, 0]) ** 2).sum(),
+        lambda x: np.ma.masked_less(x * x, 0.2).mean(),
+        lambda x: np.sum(np.ma.array([1.0, 2.0, 3.0], mask=[0, 0, 1]) * x),
+        lambda x: np.sum(np.ma.log(x).filled(0.0) * x),
+    ],
+)
+def test_masked_arrays_keep_their_meaning(f):
+    x = np.array([0.3, -0.7, 1.1])
+    slopes = [(f(x + h) - f(x - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
+    np.testing.assert_allclose(ag.grad(f)(x), slopes, atol=1e-7)
