@@ -47,7 +47,7 @@ _BANDS = {
     "upper triangular": (0, np.inf),
 }
 # Whether SciPy's `cho_factor` leaves the matrix's own entries in the triangle that it does not use.
-_KEEPS_OTHER_TRIANGLE = bool(scipy.linalg.cho_factor([[2.0, 1.0], [1.0, 2.0]])[0][1, 0])
+_KEEPS_OTHER_TRIANGLE = bool(scipy.linalg.cho_factor(np.eye(2) + 1)[0][1, 0])
 
 
 def _operand(x: ArrayLike, check_finite: bool) -> Array:

@@ -18,13 +18,25 @@ import itertools
 import re
 import sys
 import weakref
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
+from autograd.core import trees
 from autograd.core.frames import is_rewritten, outwards
 from autograd.core.partial import Gradient, value_of
-from autograd.core.tensor import Tensor, Trace, current, doubt, holds_tensor, layers, raw
+from autograd.core.tensor import (
+    ACTIVE,
+    Tensor,
+    Trace,
+    current,
+    doubt,
+    enclosing,
+    holds_tensor,
+    layers,
+    raw,
+)
 from autograd.core.types import NDArray
 from autograd.engine.differentiating import CACHE_ADVICE, Differentiating
 from autograd.engine.forward.tangents import Forward, Missing
@@ -95,6 +107,24 @@ def check_bound(a: Any, b: Any) -> None:
             message = SUSPICIONS.pop(trace)
             if _is_tiny(float(bound) if type(bound) is int else bound):
                 doubt(message)
+
+
+def check_difference(x: Any) -> None:
+    """Followed code is taking the truth of `x`, which it has just computed from a difference."""
+    for trace in enclosing(ACTIVE.get()):
+        if (message := SUSPICIONS.pop(trace, None)) is not None and not x:
+            doubt(message)
+
+
+def check_hash(key: object) -> None:
+    """Followed code is calling `hash`. No comparison will show it if the result is a key."""
+    if any(_trace_of(x) is not None for x in trees.flatten(key)[0]):
+        if next(filter(_is_followed, outwards(sys._getframe()))).f_code.co_name != "__hash__":
+            doubt(f"the hash of a tracked value was taken, perhaps as a key. {CACHE_ADVICE}")
+
+
+def _is_followed(frame: FrameType) -> bool:
+    return is_rewritten(frame.f_code) or frame.f_back is None
 
 
 def _is_tiny(x: object) -> bool:

@@ -47,6 +47,10 @@ class _Ended(Differentiating[None]):
         self.closed, self.inputs = True, inputs
 
 
+class _Weak(weakref.ref[object]):
+    """Our own reference to a holder, which may itself be a weak reference."""
+
+
 class _Left(NamedTuple):
     value: Callable[[], object]  # It gives the plain value, or None if that has been freed.
     trace: _Ended
@@ -66,7 +70,7 @@ def leave(token: Token[Leftovers | None]) -> None:
 def note(holder: object) -> None:
     """Followed code is about to store something in `holder`."""
     if (found := CURRENT.get()) is not None and id(holder) not in found.holders:
-        found.holders[id(holder)] = holder
+        found.holders[id(holder)] = found.held(holder)
         if (items := _items(holder)) and len(items) <= _BUDGET:
             found.earlier[id(holder)] = set(map(id, items))
         elif items:
@@ -140,10 +144,18 @@ class Leftovers:
             self._inputs = [survivors.Fingerprint(x) for x in trace.arguments]
         return self._inputs
 
+    def held(self, holder: object) -> object:
+        """`holder`, or if possible a weak reference, so that it dies when the program drops it."""
+        if not type(holder).__weakrefoffset__:
+            return holder
+        key, holders, earlier = id(holder), self.holders, self.earlier
+        return _Weak(holder, lambda _: (holders.pop(key, None), earlier.pop(key, None)))
+
     def prune(self) -> None:
         """Let go of the holders that nothing else refers to."""
         for key in list(self.holders):
-            if sys.getrefcount(self.holders.get(key)) <= 2:
+            is_weak = type(self.holders.get(key)) is _Weak
+            if not is_weak and sys.getrefcount(self.holders.get(key)) <= 2:
                 self.holders.pop(key, None)
                 self.earlier.pop(key, None)
         self.limit = max(_PRUNE_AT, 2 * len(self.holders))
@@ -156,6 +168,8 @@ class Leftovers:
         # What is computed from a Parameter is a Tensor outside a transform too.
         if self.holders and trace is not None and not trace.weights:
             self.prune()
+            held = list(self.holders.items())
+            self.holders = {key: x() if type(x) is _Weak else x for key, x in held}
             self._release_constants()
             for holder in list(self.holders.values()):
                 self._plain(holder, is_holder=True)

@@ -314,6 +314,14 @@ def contains(item: Any, container: Any) -> Step:
 
 
 @hook
+def tested_difference(x: Any) -> Any:
+    """`tested`, for a value that may say whether a key differs from the one in a cache."""
+    if caches.SUSPICIONS and type(x) in (bool, np.bool_, Tensor) and getattr(x, "size", 1) == 1:
+        caches.check_difference(x)
+    return tested(x)
+
+
+@hook
 def tested(x: Any) -> Any:
     """An object with the truth value of `x`."""
     if type(x) in _SIMPLE:

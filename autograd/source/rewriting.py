@@ -132,6 +132,10 @@ def _is_formula(node: ast.expr) -> bool:
     return isinstance(node, ast.Name) or type(getattr(node, "value", None)) in (int, float, complex)
 
 
+def _subtracts(node: ast.AST) -> bool:
+    return type(node) is ast.Sub or getattr(node, "attr", None) == "subtract"
+
+
 def _pattern(target: ast.expr) -> Pattern | str | None:
     if isinstance(target, ast.Tuple | ast.List):
         return tuple(map(_pattern, target.elts))
@@ -211,7 +215,11 @@ class _Rewriter:
             type(node) is ast.UnaryOp and type(node.op) is ast.Not
         ):
             return self.visit(node)
-        return self.through("tested", node)
+        if not isinstance(node, ast.Call) or not any(map(_subtracts, ast.walk(node))):
+            return self.through("tested", node)
+        was_comparing, self.comparing = self.comparing, True  # As in `if np.any(x - key)`.
+        new, self.comparing = self.through("tested_difference", node), was_comparing
+        return new
 
     def unpacked(self, value: ast.expr, target: ast.expr) -> ast.expr:
         """The value of an assignment to `target`."""

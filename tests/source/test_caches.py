@@ -46,6 +46,9 @@ SAME = {
     "equal": lambda a, b: np.all(np.equal(a, b)),
     "norm": lambda a, b: np.linalg.norm(a - b) < 1e-12,
     "largest": lambda a, b: np.abs(b - a).max() <= 1e-12,
+    "any difference": lambda a, b: not np.any(a - b),
+    "subtract": lambda a, b: not np.subtract(a, b).any(),
+    "math.dist": lambda a, b: math.dist(a, b) < 1e-12,
     "lists": lambda a, b: a.tolist() == b.tolist(),
     "tuples": lambda a, b: tuple(a) == tuple(b),
     "elements": lambda a, b: all(p == q for p, q in zip(a, b, strict=True)),
@@ -401,3 +404,15 @@ def test_a_sound_program_is_quiet(fn, transform):
     oracle = energy if fn is SOUND[0] else fn
     slopes = [scale * (oracle(X + d) - oracle(X - d)) / 2e-6 for d in moved]
     checks.assert_same(transform(fn)(X), np.array(slopes), 1e-7)
+
+
+@pytest.mark.parametrize("transform", [ag.grad, ag.jacfwd])
+def test_a_table_keyed_by_a_hash_is_loud(transform):
+    table = {}
+
+    def cached(x):
+        return table.setdefault(hash(tuple(x)), energy(x))
+
+    cached(X)
+    with pytest.warns(ag.GradientWarning, match="hash of a tracked value"):
+        transform(cached)(X)

@@ -12,7 +12,7 @@ import numpy as np
 
 from autograd.core.frames import module_name, outwards
 from autograd.core.tensor import Tensor
-from autograd.source import members, operators, routes, special, specimens
+from autograd.source import caches, members, operators, routes, special, specimens
 from autograd.source.calls import callee, prepare
 from autograd.source.lifting import ATOMS, bare
 from autograd.source.rewriting import is_hook
@@ -31,6 +31,13 @@ def _isinstance(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
         return partial(specimens.is_instance, *args)
     if args and args[0] is _PLACEHOLDER:
         return lambda: f(*args, **kwargs)
+    return partial(f, *args, **kwargs)
+
+
+@route(hash)
+def _hash(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    if len(args) == 1 and type(args[0]) in (Tensor, tuple):
+        caches.check_hash(args[0])
     return partial(f, *args, **kwargs)
 
 

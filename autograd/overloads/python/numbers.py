@@ -272,6 +272,13 @@ def _fsum(x: Any) -> Any:
 
 
 _of_sequences(math.fsum, _fsum)
-_of_sequences(math.dist, lambda p, q: np.linalg.norm(p - q))
+
+
+def _dist(p: Any, q: Any) -> Any:
+    caches.check(p, q, by_distance=True)
+    return np.linalg.norm(p - q)
+
+
+_of_sequences(math.dist, _dist)
 if sys.version_info >= (3, 12):
     _of_sequences(math.sumprod, np.dot)

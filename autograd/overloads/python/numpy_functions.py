@@ -172,6 +172,9 @@ def _overrider(args: Any, protocol: str) -> tuple[Any, Function | None]:
         and special.lookup(type(x).__mro__, protocol)
         not in (special.MISSING, vars(np.ndarray)[protocol])
     ]
+    # NumPy asks a subclass before its base.
+    kinds = set(map(type, found))
+    found.sort(key=lambda x: any(type(x) in kind.__mro__[1:] for kind in kinds))
     for x in found:
         if (method := special.followed_method(x, protocol)) is not None:
             return x, method
@@ -185,8 +188,8 @@ def _unless_declined(override: Thunk, native: Thunk) -> Any:
 
 def _ufunc(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """The route of each ufunc."""
-    if f in _COMPARING and len(args) > 1:
-        caches.check(args[0], args[1])
+    if (f in _COMPARING or f is np.subtract) and len(args) > 1:
+        caches.check(args[0], args[1], by_distance=f is np.subtract)
     elif not kwargs and len(args) == f.nin:
         kind = type(args[0])
         if not SHADOWS and (SIMPLE if f in UFUNCS else PLAIN).issuperset(map(type, args)):
