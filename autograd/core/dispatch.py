@@ -141,7 +141,7 @@ def _promote(args: Sequence[OpArgument]) -> Sequence[OpArgument]:
     promoted = list(args)
     for k, x in enumerate(args):
         if strong and isinstance(x, Tensor) and x.is_weak:
-            dtype = np.result_type(*strong, 0j if x.dtype.kind == "c" else 0.0)
+            dtype = np.result_type(*strong, x.dtype.type(0).item())
             if dtype != x.dtype:
                 promoted[k] = x.astype(dtype)
     return promoted

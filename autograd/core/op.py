@@ -87,6 +87,9 @@ class Record(TypedDict, total=False):
     c_kinds: str
     # Whether `forward` takes Tensors too, as operators and ufuncs do.
     dispatches: bool
+    # `for_tape(args, wanted, needs_masks)` may replace static arguments before a tape runs the op,
+    # so that the run stores what the rule will need for the operands at the positions `wanted`.
+    for_tape: Callable[[list[OpArgument], Sequence[int], bool], None]
 
 
 class Op:
@@ -98,6 +101,7 @@ class Op:
         self.effect = record.get("effect", Effect.PURE)
         self.result = record["result"]
         self.batch, self.kink = record.get("batch"), record.get("kink")
+        self.for_tape = record.get("for_tape")
         self.exact, self.consumes = record.get("exact", False), record.get("consumes", False)
         self.c, self.c_kinds = record.get("c"), record.get("c_kinds", "f")
         # The quickest way to apply it to operands that may be an outer trace's Tensors.

@@ -19,7 +19,7 @@ def as_operand(x: object) -> OpArgument:
     if isinstance(x, Tensor):
         return x
     if isinstance(x, list | tuple) and holds_tensor(x):
-        return np.stack([as_array(item) for item in x])
+        return np.stack([item if type(item) is Tensor else as_array(item) for item in x])
     return clean_array(x)
 
 

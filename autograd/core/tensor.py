@@ -76,7 +76,7 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
     @property
     def is_weak(self) -> bool:
         """Whether it stands for a Python number, which takes the dtype of the arrays it meets."""
-        return self.aliasing is _PYTHON_NUMBER
+        return self.aliasing is not None and self.aliasing.is_weak
 
     @is_weak.setter
     def is_weak(self, weak: bool) -> None:
@@ -217,11 +217,12 @@ class Aliasing:
     """Says how a Tensor's present value is found, and what a write to it does.
 
     The subclasses are `Storage` for an array that has been written to, `View`, and `Binding` for
-    a Parameter. The one instance of this class itself is for Python numbers, which never change.
+    a Parameter, `Row` for an item that a compiled loop has listed, and one for Python numbers.
     """
 
     __slots__ = ()
     version = 0  # See `Tensor.write_count`.
+    is_weak = is_scalar = False  # Whether the Tensor stands for a Python number, or any scalar.
 
     def is_current(self) -> bool:
         """Whether an op may use the Tensor's fields as they are, without calling `settle`."""
@@ -236,7 +237,12 @@ class Aliasing:
         return t
 
 
-_PYTHON_NUMBER = Aliasing()
+class _PythonNumber(Aliasing):
+    __slots__ = ()
+    is_weak = is_scalar = True
+
+
+_PYTHON_NUMBER = _PythonNumber()
 
 # The innermost trace of this thread or task. An op finds its trace from its operands, not from this
 # variable, which serves to resolve Parameters and to tell the running traces of events.

@@ -18,7 +18,7 @@ Otherwise it is called as it is, and a tracked value that it tries to convert ra
     locating    finds a function's syntax tree, and checks it against the running code
     rewriting   puts the hooks in
     twins       decides which functions are followed
-    calls, operators, members, iteration, showing       the hooks
+    calls, operators, members, iteration, loops, showing    the hooks
     routes      the tables of compiled functions, which `overloads.python` fills
     lifting     finds tracked values in plain arrays; see Note [Shadows]
     specimens   answers type tests
@@ -39,6 +39,7 @@ from autograd.engine.differentiating import Differentiating
 from autograd.engine.mutation import placeholders, shadows, sharing
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import leftovers, members, opaque, twins
+from autograd.source import loops as loops  # Importing it defines its hooks.
 from autograd.source.calls import callee
 from autograd.source.lifting import bare, is_plain_array
 from autograd.source.rewriting import HOOK_FOLDERS as HOOK_FOLDERS

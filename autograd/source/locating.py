@@ -17,7 +17,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from types import CodeType
+from types import CellType, CodeType, FunctionType
 from typing import Any, NamedTuple, TypeAlias
 
 Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
@@ -245,6 +245,34 @@ def scopes(qualname: str) -> list[tuple[str, bool]]:
         for name, after in itertools.pairwise(parts)
         if name != "<locals>"
     ]
+
+
+def private_prefix(code: CodeType) -> str:
+    """What Python puts before a private name such as `__x` in `code`. Outside a class, nothing."""
+    classes = [name.lstrip("_") for name, is_class in scopes(code.co_qualname) if is_class]
+    return "_" + classes[-1] if classes and classes[-1] else ""
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """`node` and the nodes under it that belong to the same scope."""
+    yield node
+    if not isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        for child in ast.iter_child_nodes(node):
+            is_target = isinstance(node, ast.comprehension) and child is node.target
+            yield from () if is_target else own_nodes(child)
+
+
+def defined(
+    node: Function, file: str, namespace: Any, variables: Mapping[str, object]
+) -> FunctionType:
+    """The function that `node` defines, without defaults, as a closure over `variables`."""
+    name = getattr(node, "name", "<lambda>")
+    model = compile("", file, "exec").replace(
+        co_name=name, co_qualname=f"_.<locals>.{name}", co_freevars=tuple(variables)
+    )
+    code = compiled(Source(node, []), model)
+    cells = tuple(CellType(variables[each]) for each in code.co_freevars)
+    return FunctionType(code, namespace, closure=cells)
 
 
 def _template(text: str, name: str, body: list[ast.stmt], params: Sequence[str] = ()) -> ast.stmt:

@@ -7,7 +7,7 @@ With `H` for the namespace of hooks, some of the rules are:
     a * b           H.call(*H.binary(H.mul, a, b))
     a.b             H.attribute(a, "b")
     a[i] = v        H.item_target(a)[i] = v
-    for x in a:     for x in H.iterated(a):
+    x, y = a        x, y = H.iterated(a)
 
 Where it matters, a hook only chooses what to call, and the function's own frame makes the call. So
 `super()`, `locals()`, tracebacks and NumPy's warnings see that frame. Each new node has the
@@ -21,6 +21,7 @@ import ast
 import builtins
 import copy
 import inspect
+import itertools
 import os
 import types
 from collections.abc import Callable
@@ -45,11 +46,20 @@ _SYNTAX = """Add Sub Mult Div Pow FloorDiv Mod MatMult LShift RShift BitAnd BitO
     GtE Eq NotEq USub UAdd Invert"""
 _FUNCTIONS = """add sub mul truediv pow floordiv mod matmul lshift rshift and or xor lt le gt
     ge eq ne neg pos invert"""
-_OPERATORS = dict(zip([getattr(ast, x) for x in _SYNTAX.split()], _FUNCTIONS.split(), strict=True))
+OPERATORS = dict(zip([getattr(ast, x) for x in _SYNTAX.split()], _FUNCTIONS.split(), strict=True))
 _DISPLAYS = (ast.Constant, ast.Tuple, ast.List, ast.Dict, ast.Set, ast.JoinedStr, ast.Lambda)
 _BUILT_IN = (*_DISPLAYS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _UNKNOWN = object()
+# A loop over a call of one of these can be compiled without making the call.
+DEFERRED = (range, zip, enumerate, reversed, itertools.product, np.ndindex)
 _READING_THE_CALLER = ("eval", "query")  # These methods of pandas look up the caller's variables.
+
+
+class Site:
+    """A loop of the source, with the function that holds it. It is a constant of the twin."""
+
+    def __init__(self, function: locating.Function, loop: ast.For | ast.While) -> None:
+        self.function, self.loop = function, loop
 
 
 def hook(function: F) -> F:
@@ -66,21 +76,21 @@ def is_hook(frame: types.FrameType) -> bool:
 def rewritten(source: locating.Source, fn: types.FunctionType) -> types.CodeType:
     """The code of the twin of `fn`."""
     node: Any = copy.copy(source.node)
-    rewriter = _Rewriter(fn, node)
+    rewriter = _Rewriter(fn, source.node)
     node.body = rewriter.visit(node.body)
     model = fn.__code__
-    code = _linked(locating.compiled(source._replace(node=node), model))
+    code = _linked(locating.compiled(source._replace(node=node), model), rewriter.marked)
     flags = code.co_flags | model.co_flags & inspect.CO_ITERABLE_COROUTINE  # `types.coroutine`.
     return code.replace(co_qualname=model.co_qualname, co_flags=flags)
 
 
-def _linked(code: types.CodeType) -> types.CodeType:
-    """`code` with the hooks in place of their mark."""
+def _linked(code: types.CodeType, marked: dict[str, object]) -> types.CodeType:
+    """`code` with each of the `marked` objects in place of its mark."""
     constants = [
-        _linked(x)
-        if isinstance(x, types.CodeType)
-        else HOOKS
-        if type(x) is str and x == _MARK
+        _linked(x, marked)
+        if type(x) is types.CodeType
+        else marked.get(x, x)
+        if type(x) is str
         else x
         for x in code.co_consts
     ]
@@ -149,8 +159,8 @@ class _Rewriter:
         code = fn.__code__
         self.locals = {*code.co_varnames, *code.co_cellvars, *code.co_freevars}
         self.namespaces = fn.__globals__, vars(builtins)
-        classes = [name for name, is_class in locating.scopes(code.co_qualname) if is_class]
-        self.private_prefix = "_" + classes[-1].lstrip("_") if classes else "_"
+        self.function, self.private_prefix = node, locating.private_prefix(code)
+        self.marked: dict[str, object] = {_MARK: HOOKS}
         self.comparing = False  # Whether the expression in hand is an operand of a comparison.
         self.in_formula = False
         self.compared = {
@@ -199,7 +209,7 @@ class _Rewriter:
     def name(self, node: ast.Attribute) -> ast.expr:
         """The name of an attribute, as Python looks it up."""
         name, prefix = node.attr, self.private_prefix
-        is_private = prefix != "_" and name.startswith("__") and not name.endswith("__")
+        is_private = name.startswith("__") and not name.endswith("__")
         return _constant(prefix + name if is_private else name, node)
 
     def through(self, hook: str, node: ast.expr, *more: ast.expr) -> ast.expr:
@@ -289,16 +299,14 @@ class _Rewriter:
         if isinstance(left, ast.Constant) and isinstance(right, ast.Constant):
             return self.children(node, left=left, right=right)
         name = "compared" if self.comparing and type(node.op) is ast.Sub else "binary"
-        return _step(name, node, _hook(_OPERATORS[type(node.op)], node), left, right)
+        return _step(name, node, _hook(OPERATORS[type(node.op)], node), left, right)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if type(node.op) is ast.Not:
             return self.children(node, operand=self.test(node.operand))
         if isinstance(node.operand, ast.Constant):
             return node
-        return _step(
-            "unary", node, _hook(_OPERATORS[type(node.op)], node), self.visit(node.operand)
-        )
+        return _step("unary", node, _hook(OPERATORS[type(node.op)], node), self.visit(node.operand))
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         kinds, given = list(map(type, node.ops)), [node.left, *node.comparators]
@@ -314,7 +322,7 @@ class _Rewriter:
         if kinds[0] is ast.NotIn:
             return _at(ast.UnaryOp(ast.Not(), _step("contains", node, *operands)), node)
         may_be_key = kinds[0] in (ast.Eq, ast.NotEq) and ast.Constant not in map(type, given)
-        operator = _hook(_OPERATORS[kinds[0]], node)
+        operator = _hook(OPERATORS[kinds[0]], node)
         return _step("compared" if may_be_key else "comparison", node, operator, *operands)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
@@ -358,10 +366,44 @@ class _Rewriter:
     def visit_If(self, node: ast.If) -> Any:
         return self.children(node, test=self.test(node.test))
 
-    visit_While = visit_IfExp = visit_Assert = visit_If
+    visit_IfExp = visit_Assert = visit_If
+
+    # `loops` has the hooks that offer a loop to `jit`.
+
+    def site(self, node: ast.For | ast.While, at: ast.AST) -> ast.expr:
+        mark = f"{_MARK} {len(self.marked)}"
+        self.marked[mark] = Site(self.function, node)
+        return _constant(mark, at)
+
+    def deferred(self, node: ast.expr) -> ast.expr:
+        if not isinstance(node, ast.Call) or not any(self.known(node.func) is f for f in DEFERRED):
+            return self.visit(node)
+        args = [self.visit(node.func), *map(self.deferred, node.args)]
+        return _at(ast.Call(_hook("deferred", node), args, self.visit(node.keywords)), node)
+
+    def after_loop(self, node: ast.For | ast.While) -> list[ast.stmt]:
+        """The `else` of a loop. It also runs when `jit` has run the loop, however that ended."""
+        at = node.iter if isinstance(node, ast.For) else node.test
+        found = self.visit(node.orelse)
+        if found:
+            found = [_at(ast.If(_call("is_exhausted", at), found, []), at)]
+        returns = [x for y in node.body for x in locating.own_nodes(y) if type(x) is ast.Return]
+        if returns:
+            result = _call("result_of_loop", at)
+            has_value = any(x.value for x in returns)
+            leave = [ast.Return(result)] if has_value else [ast.Expr(result), ast.Return(None)]
+            found = [_at(ast.If(_call("has_returned", at), [_at(x, at) for x in leave], found), at)]
+        return found
+
+    def visit_While(self, node: ast.While) -> ast.stmt:
+        offer = _call("goes_on", node.test, self.site(node, node.test))
+        test = _at(ast.BoolOp(ast.And(), [offer, self.test(node.test)]), node.test)
+        return self.children(node, test=test, orelse=self.after_loop(node))
 
     def visit_For(self, node: ast.For) -> ast.stmt:
-        return self.children(node, iter=self.looped(node.iter, node.target))
+        at, pattern = node.iter, _constant(_pattern(node.target), node.iter)
+        items = _call("looping", at, self.site(node, at), self.deferred(at), pattern)
+        return self.children(node, iter=items, orelse=self.after_loop(node))
 
     def visit_AsyncFor(self, node: ast.AsyncFor) -> ast.stmt:
         return self.children(node, iter=self.through("iterated_async", node.iter))
@@ -395,7 +437,7 @@ class _Rewriter:
         return node if node.value is None else self.children(node, annotation=node.annotation)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        operator = _hook("i" + _OPERATORS[type(node.op)], node)
+        operator = _hook("i" + OPERATORS[type(node.op)], node)
         target, value = node.target, self.visit(node.value)
         if isinstance(target, ast.Name):
             old = _at(ast.Name(target.id, ast.Load()), target)

@@ -92,6 +92,14 @@ def is_followed(fn: object) -> bool:
     )
 
 
+def is_own(f: object) -> bool:
+    """Whether `f` is a function, a class or an object of this library's."""
+    if type(f) is FunctionType:
+        return is_own_file(f.__code__.co_filename)
+    owner = f if isinstance(f, type) else type(f)
+    return is_own_file(getattr(sys.modules.get(owner.__module__), "__file__", None) or "")
+
+
 def is_standard(module: object) -> bool:
     """Whether the module of this name is part of the standard library."""
     top = str(module).partition(".")[0]

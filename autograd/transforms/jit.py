@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+import numbers
 import sys
 from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
@@ -37,7 +39,7 @@ class Jitted(Driver, Generic[P, R]):
         module: object = sys.modules.get(self.__module__)
         found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
         # As a decorator, `jit` has taken over the function's name, so that name must be pickled.
-        return name if found is self else (jit, (self._fn,))
+        return name if found is self else (jit, (self._fn, self._memory_limit))
 
 
 class _Method(Generic[P, R]):
@@ -61,7 +63,7 @@ class _Method(Generic[P, R]):
         return self.__func__.explain(self.__self__, *args, **kwargs)
 
 
-def jit(fn: Transformable[P, R]) -> Jitted[P, R]:
+def jit(fn: Transformable[P, R], memory_limit: int = 256 * 2**20) -> Jitted[P, R]:
     """Compile a function.
 
     The first call with arguments of some shapes and dtypes traces `fn`, and later ones run the
@@ -70,6 +72,8 @@ def jit(fn: Transformable[P, R]) -> Jitted[P, R]:
 
     Args:
         fn: The function. It may itself be the result of a transform, as in `jit(grad(loss))`.
+        memory_limit: The bytes that compiled loops may store for the backward pass. A loop that
+            needs more is checkpointed, which costs about one more run of it.
 
     Returns:
         A function that gives the same results as `fn`, of the same types. Its `explain(*args)`
@@ -80,4 +84,8 @@ def jit(fn: Transformable[P, R]) -> Jitted[P, R]:
         >>> step(np.array([1.0, 2.0]))
         array([2., 4.])
     """
-    return Jitted(fn)
+    if isinstance(memory_limit, bool) or not isinstance(memory_limit, numbers.Real):
+        raise TypeError(f"memory_limit is a number of bytes, such as 2**28, not {memory_limit!r}")
+    if not float(memory_limit) > 0:
+        raise ValueError(f"memory_limit must be a positive number of bytes, not {memory_limit}")
+    return Jitted(fn, math.ceil(min(memory_limit, 2**62)))

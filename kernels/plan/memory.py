@@ -1,12 +1,15 @@
 """Gives each scratch buffer of a plan an offset in one arena, reusing dead buffers' memory."""
 
 import collections
+import itertools
 from collections.abc import Sequence
 
 from .liveness import first_uses, last_uses
 from .steps import SET, Access, Buffer, Call, Loop, Plan, Step, accesses_of
 
 LINE = 64  # The bytes in a cache line.
+_SMALL = 4096
+_MOST_TRIED = 64  # The most holes that are looked at for one buffer.
 
 
 def size_class(size: int) -> int:
@@ -49,27 +52,78 @@ def lay_out(steps: Sequence[Step]) -> tuple[dict[Buffer, int], int]:
             born[position].append(buffer)
             dying[last[buffer]].append(buffer)
     offsets: dict[Buffer, int] = {}
-    # The free offsets of each size class. The last is the likeliest to be in the cache.
-    free: dict[int, list[int]] = collections.defaultdict(list)
-    end = 0
+    small, large = _Classes(), _Heap()
     for position, step in enumerate(steps):
         leaving = dying.pop(position, [])
         for buffer in born.get(position, ()):
-            size = size_class(buffer.size * buffer.dtype.itemsize)
-            older = (x for x in leaving if size > 4096 and first[x] < position)
-            old = next((x for x in older if may_replace(step, buffer, x)), None)
-            if old is not None:
+            size = _room_for(buffer)
+            older = (x for x in leaving if size > _SMALL and first[x] < position)
+            if (old := next((x for x in older if may_replace(step, buffer, x)), None)) is not None:
                 leaving.remove(old)
                 offsets[buffer] = offsets[old]
-            elif free[size]:
-                offsets[buffer] = free[size].pop()
             else:
-                offsets[buffer] = start = -(-end // LINE) * LINE if size >= LINE else end
-                # The gap keeps large arrays that are walked together out of the same cache sets.
-                end = start + size + (5 * LINE if size > 4096 else 0)
+                offsets[buffer] = (large if size > _SMALL else small).take(size)
         for buffer in leaving:
-            free[size_class(buffer.size * buffer.dtype.itemsize)].append(offsets[buffer])
-    return offsets, end
+            size = _room_for(buffer)
+            (large if size > _SMALL else small).give_back(offsets[buffer], size)
+    placed = {x: at + large.end * (_room_for(x) <= _SMALL) for x, at in offsets.items()}
+    return placed, large.end + small.end
+
+
+def _room_for(buffer: Buffer) -> int:
+    size = size_class(buffer.size * buffer.dtype.itemsize)
+    # The gap keeps large arrays that are walked together out of the same cache sets.
+    return size + 5 * LINE if size > _SMALL else size
+
+
+class _Classes:
+    """Places small buffers. Each reuses the memory of the last one of its size to be freed."""
+
+    def __init__(self) -> None:
+        self.end = 0
+        self._free: dict[int, list[int]] = collections.defaultdict(list)
+
+    def take(self, size: int) -> int:
+        if self._free[size]:
+            return self._free[size].pop()
+        start = -(-self.end // LINE) * LINE if size >= LINE else self.end
+        self.end = start + size
+        return start
+
+    def give_back(self, start: int, size: int) -> None:
+        self._free[size].append(start)
+
+
+class _Heap:
+    """Places large buffers. Holes are merged and split, so the arena follows what is live."""
+
+    def __init__(self) -> None:
+        self.end = 0
+        self._holes: dict[int, int] = {}  # The size of each, by its start.
+        self._starts: dict[int, int] = {}  # The start of each, by its end.
+
+    def take(self, size: int) -> int:
+        """The best fit. Among equals, the newest hole is the likeliest to be in the cache."""
+        newest = itertools.islice(reversed(self._holes), _MOST_TRIED)
+        fitting = [x for x in newest if self._holes[x] >= size]
+        last = self._starts.get(self.end, self.end)
+        start = min(fitting, key=self._holes.__getitem__, default=last)
+        if (rest := self._claim(start) - size) > 0:
+            self.give_back(start + size, rest)
+        self.end = max(self.end, start + size)
+        return start
+
+    def _claim(self, start: int) -> int:
+        """Remove the hole at `start`. Returns its size, which is 0 if there is none."""
+        if size := self._holes.pop(start, 0):
+            del self._starts[start + size]
+        return size
+
+    def give_back(self, start: int, size: int) -> None:
+        end = start + size + self._claim(start + size)
+        if start in self._starts:
+            self._claim(start := self._starts[start])
+        self._holes[start], self._starts[end] = end - start, start
 
 
 class Donations:

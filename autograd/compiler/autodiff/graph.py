@@ -165,6 +165,7 @@ def split(
         with Tracer() as tracer, np.errstate(all="ignore"):
             given = [tracer.input(_example(x)) for x in inputs]
             with FastTape() as tape:
+                tape.gives_masks = wanted.needs_masks
                 for k in wanted.tracked:
                     given[k] = tape.leaf(given[k])
                 ys = inline(program, given, in_place=False)

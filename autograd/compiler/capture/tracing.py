@@ -91,6 +91,7 @@ class Tracer(NotingTrace[Note], BindsParameters):
         # Whether a float argument that Python needs as a number is pinned to its value by a
         # `check`. Otherwise the tracer gives up.
         self.may_pin = False
+        self.is_attempting = False  # Whether an op's error goes to us, and not to the function.
         self.nbytes = 0  # The size of the program's constants.
         self._has_numbers = False
         self._parameters: dict[Origin, Tensor] = {}
@@ -113,10 +114,10 @@ class Tracer(NotingTrace[Note], BindsParameters):
         if not self.captured.keys().isdisjoint(map(id, values)):
             self.captured.update((id(y), y) for y in (out if isinstance(out, tuple) else (out,)))
 
-    def give_up(self, reason: str) -> None:
+    def give_up(self, reason: str, where: object = None) -> None:
         """Stop recording. The function goes on running, but no program will come of it."""
         if self.failure is None:
-            self.failure = f"{reason} ({user_location()})"
+            self.failure = f"{reason} ({where or user_location()})"
             self.nodes, self._constants = [], {}
 
     def constant(self, x: OpArgument) -> OpArgument:
@@ -192,7 +193,8 @@ class Tracer(NotingTrace[Note], BindsParameters):
             out = op.call(*values)
         # The function may catch the error, and no `check` could guard that branch.
         except Exception:
-            self.give_up(f"{op.label(args)} raised an error")
+            if not self.is_attempting:
+                self.give_up(f"{op.label(args)} raised an error")
             raise
         if type(out) is not tuple:
             return self._record(op, operands, out, origins)

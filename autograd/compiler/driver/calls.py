@@ -36,6 +36,7 @@ class Path:
     # Whether it uses `is`. It was traced as if every argument were a distinct object.
     compares_identities: bool
     nbytes: int  # The size of the program's constants.
+    loops: Sequence[str]  # What has become of each loop of the function, in words.
     may_refuse: bool = field(init=False)  # Whether `obstacle` can ever find one.
     # Each Parameter that may be updated in place, with the positions of its output and its input.
     updates: list[tuple[Parameter, tuple[int, int]]] = field(init=False)

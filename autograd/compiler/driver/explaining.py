@@ -50,19 +50,29 @@ class History:
         return "the structure of the arguments changed"
 
 
+class _Abandoned(BaseException):
+    """Ends a rehearsal that would take very long, past any `except Exception` of the user's."""
+
+
+def _abandon(reason: str) -> None:
+    raise _Abandoned(reason)
+
+
 def _rehearse(
-    fn: Callable[..., object], call: Signature
+    fn: Callable[..., object], call: Signature, memory_limit: int
 ) -> tuple[str | None, Sequence[Guard], Path | None]:
     """Trace a call and undo it. Returns any reason to run eagerly, the guards and the path."""
     if reason := call.refusal():
         return reason, [], None
     try:
-        run = Capture(Reach(fn, call), call, ())
+        run = Capture(Reach(fn, call), call, (), memory_limit, _abandon)
     except Unsafe as unsafe:
         return str(unsafe), [], None
     run.tracer.copies_inputs = True
     try:
         run.run(fn)
+    except _Abandoned as reason:
+        run.reason = str(reason)
     except Exception as error:
         run.reason = f"it raised {error!r:.200} on Tensors"
     finally:
@@ -71,11 +81,15 @@ def _rehearse(
 
 
 def report(
-    fn: Callable[..., object], call: Signature, entry: Entry | None, history: History
+    fn: Callable[..., object],
+    call: Signature,
+    entry: Entry | None,
+    history: History,
+    memory_limit: int,
 ) -> str:
     """The text of `explain`."""
     if entry is None:
-        reason, guards, path = _rehearse(fn, call)
+        reason, guards, path = _rehearse(fn, call, memory_limit)
     else:
         reason, guards, path = entry.reason, entry.guards, entry.latest
     reason = reason if path is None else path.obstacle(call)
@@ -88,6 +102,8 @@ def report(
     checks = [f"{argument} is {text}" for argument, text in call.summary().items()]
     sections = {"Guards": "\n".join([*checks, *map(str, guards)])}
     if path is not None:
+        if path.loops:
+            sections["Loops"] = "\n".join(path.loops)
         sections["Program"] = str(path.runnable.optimised)
         sections["Kernels"] = path.runnable.describe(list(map(raw, path.inputs(call))))
     lines += [f"\n{title}:\n{textwrap.indent(text, '  ')}" for title, text in sections.items()]

@@ -20,7 +20,7 @@ from autograd.compiler.guards.reach import Reach, Unsafe
 from autograd.compiler.guards.signature import Signature
 from autograd.compiler.guards.state import Contents
 from autograd.compiler.guards.tree import FloatArgument, Guard
-from autograd.compiler.ir.program import Diverged
+from autograd.compiler.ir.program import Diverged, LoopStopped
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.frames import warn
 from autograd.core.interrupts import DEBUGGER, interruptible
@@ -61,8 +61,9 @@ class Driver:
 
     _reachable = ("_fn",)  # The attributes that an enclosing `jit` must guard.
 
-    def __init__(self, fn: Callable[..., Tree]) -> None:
+    def __init__(self, fn: Callable[..., Tree], memory_limit: int) -> None:
         named_after(fn, self)
+        self._memory_limit = memory_limit
         self._fn, self._cache = fn, Cache()
         self._hits = self._misses = self._eager = self._misses_in_a_row = self._effects = 0
         self._history = explaining.History()
@@ -119,7 +120,13 @@ class Driver:
             raise error
         self._eager += 1
         self._history.eager = _TIE if type(error) is Diverged else f"it raised {error!r:.200}"
-        return None if isinstance(error, Diverged | LinAlgError | IndexError) else f"{error!r:.200}"
+        if isinstance(error, LoopStopped):
+            self._history.eager = f"in a compiled loop, {error}"
+        return (
+            None
+            if isinstance(error, Diverged | LoopStopped | LinAlgError | IndexError)
+            else f"{error!r:.200}"
+        )
 
     def _after_error(self, fault: str | None, call: Signature) -> Tree:
         """Run the function, which may catch its program's error, or raise it at the user's line."""
@@ -138,6 +145,9 @@ class Driver:
     def _note_eager(self, reason: str) -> None:
         self._eager += 1
         self._history.eager = reason
+        self._warn_eager(reason)
+
+    def _warn_eager(self, reason: str) -> None:
         self._warn("eager", f"runs eagerly, because {reason}. The result is the same")
 
     def _warn(self, kind: str, text: str) -> None:
@@ -170,7 +180,7 @@ class Driver:
         """Trace the call, cache the program or the reason why there is none, and serve the call."""
         cause = self._history.cause(self._cache.entries, entry, call)
         floats = self._history.varying(call, reach) if entry is None else entry.floats
-        run = Capture(reach, call, floats)
+        run = Capture(reach, call, floats, self._memory_limit, self._warn_eager)
         run.tracer.may_pin = entry is None or len(entry.paths) < _MAX_PINNED
         tape = next((t for t in enclosing(ACTIVE.get()) if isinstance(t, Tape)), None)
         recorded = 0 if tape is None else len(tape.variables)
@@ -184,7 +194,8 @@ class Driver:
         try:
             run.run(self._fn)
         except Exception as error:
-            if not (run.is_repeatable or run.misled) or isinstance(error, MemoryError | Warning):
+            can_repeat = run.is_repeatable or run.misled or run.has_lost_effects
+            if not can_repeat or isinstance(error, MemoryError | Warning):
                 run.finish(error)
                 raise
             run.reason, again = f"it raised {error!r:.200} on Tensors", True
@@ -193,7 +204,9 @@ class Driver:
             forget()
             return self._eagerly(run.misled, call)
         if run.path is None:
-            again |= run.is_lazy and run.is_repeatable
+            again |= run.has_lost_effects or (run.is_lazy and run.is_repeatable)
+            if run.has_lost_effects:
+                run.undo()
             if again:
                 forget()
             # An error that the function raises on the real arguments is the user's to see.
@@ -277,4 +290,4 @@ class Driver:
         """
         call = Signature(args, kwargs)
         entry = self._cache.find(call.key, call.floats)
-        return explaining.report(self._fn, call, entry, self._history)
+        return explaining.report(self._fn, call, entry, self._history, self._memory_limit)

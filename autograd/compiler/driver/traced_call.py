@@ -13,6 +13,7 @@ from autograd.compiler.guards.signature import Signature, is_input
 from autograd.compiler.guards.state import Attribute, Contents, Items, Names, Slot, slots_of
 from autograd.compiler.guards.tree import Convert, Guard
 from autograd.compiler.ir.program import Program
+from autograd.compiler.staging.entry import Stager
 from autograd.core import trees
 from autograd.core.parameter import write
 from autograd.core.tensor import ACTIVE, Tensor, as_constant, current, origins_of
@@ -21,6 +22,7 @@ from autograd.engine.mutation import views
 from autograd.engine.randomness import Generator, restore, same_state, state_of
 from autograd.kernels import backend
 from autograd.source.following import follow
+from autograd.source.loops import STAGERS
 
 
 class Capture:
@@ -38,10 +40,18 @@ class Capture:
             that two of them are one object, or that one is also a global. Such a run is undone.
     """
 
-    def __init__(self, reach: Reach, call: Signature, floats: Sequence[int]) -> None:
+    def __init__(
+        self,
+        reach: Reach,
+        call: Signature,
+        floats: Sequence[int],
+        memory_limit: int,
+        too_long: Callable[[str], None],
+    ) -> None:
         self.reach, self.call, self.floats = reach, call, floats
         self.tracer = Tracer()
         self.tracer.captured = dict(reach.tensors)
+        self.stager = Stager(memory_limit, self.tracer, too_long)
         self.path: Path | None = None
         self.reason: str | None = None
         self.misled: str | None = None
@@ -68,9 +78,11 @@ class Capture:
             given = call.args, tuple(call.kwargs.values())
             args, values = self._substituted(given, iter(self._arguments), iter(numbers))
             kwargs = dict(zip(call.kwargs, values, strict=True))
+            STAGERS[self.tracer] = self.stager
             try:
                 self._result = follow(fn, args, kwargs)
             finally:
+                del STAGERS[self.tracer]
                 self.drawn = [(g, old) for g, old in states if not same_state(old, state_of(g))]
                 self.changed = [guard for guard in self.reach.guards if not guard.holds(())]
                 self._edited = [each for each in self._containers if each.was_edited()]
@@ -108,6 +120,11 @@ class Capture:
     def is_repeatable(self) -> bool:
         """Whether the run left no mark, so that running the function again does no harm."""
         return not (self.drawn or self.changed or self._edited or self.tracer.leaked)
+
+    @property
+    def has_lost_effects(self) -> bool:
+        """Whether the run may have had a side effect once that a loop has in each iteration."""
+        return self.stager.has_staged and bool(self.drawn or self.changed or self._edited)
 
     @property
     def is_lazy(self) -> bool:
@@ -181,6 +198,7 @@ class Capture:
             tracer.has_hooks,
             self.reach.compares_identities,
             tracer.nbytes,
+            list(map(str, self.stager.outcomes.values())),
         )
 
     def finish(self, error: BaseException | None = None) -> Tree:

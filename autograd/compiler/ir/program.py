@@ -109,6 +109,10 @@ class Diverged(Exception):
         self.branch, self.outcome = branch, outcome
 
 
+class LoopStopped(Exception):
+    """Stops a program whose compiled loop has met something that only Python can deal with."""
+
+
 def outcome_of(x: NDArray) -> Outcome:
     return tuple(np.ravel(backend.to_device(x, "cpu")).tolist())
 

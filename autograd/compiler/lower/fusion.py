@@ -115,7 +115,7 @@ class Reduction(NamedTuple):
 class Group:
     """The nodes that will run as one loop over `shape`; see Note [Fusion]."""
 
-    __slots__ = ("cost", "cuts", "loads", "members", "reductions", "shape")
+    __slots__ = ("cost", "cuts", "loads", "members", "reductions", "shape", "temporaries")
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
@@ -124,6 +124,7 @@ class Group:
         self.loads: dict[Load, None] = {}  # This is an ordered set.
         self.cuts: Cuts = set()
         self.cost = 0
+        self.temporaries: set[plan.Buffer] = set()  # The large ones, which it keeps alive.
 
     def values(self) -> list[Value]:
         return [each.value for each in self.members] + [each.value for each in self.reductions]
@@ -134,6 +135,7 @@ class Group:
         self.loads |= other.loads
         self.cuts |= other.cuts
         self.cost += other.cost
+        self.temporaries |= other.temporaries
 
     def _axis_order(self) -> list[int]:
         """The axes from the outermost loop to the innermost.

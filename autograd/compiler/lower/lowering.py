@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autograd.compiler.ir.formulas import TYPES, formula_of
 from autograd.compiler.ir.program import Program, Term, Value, pick
-from autograd.compiler.lower.formulas import TYPES, formula_of
 from autograd.compiler.lower.fusion import MAX_REGIONS, Pieces, count_regions
 from autograd.compiler.lower.plan_builder import PlanBuilder
 from autograd.compiler.passes.scheduling import sink_light_nodes

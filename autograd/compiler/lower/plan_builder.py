@@ -11,8 +11,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from autograd.compiler.ir.constants import key_of
+from autograd.compiler.ir.formulas import TYPES
 from autograd.compiler.ir.program import Term, Value
-from autograd.compiler.lower.formulas import TYPES
 from autograd.compiler.lower.fusion import (
     MAX_REGIONS,
     Cuts,
@@ -33,6 +33,8 @@ from autograd.kernels import backend, plan
 # the soft limit it is closed at a known seam.
 _SOFT_LIMIT, _HARD_LIMIT = 60, 200
 _LOAD_COST = 3
+# An open group keeps what it loads alive. So it loads only a few temporaries of many elements.
+_MOST_TEMPORARIES, _MANY = 10, 1 << 14
 
 
 class PlanBuilder:
@@ -218,6 +220,9 @@ class PlanBuilder:
         """Whether merging `groups` would give a loop with too many regions or too much code."""
         if cuts is not None and count_regions(cuts.union(*[g.cuts for g in groups])) > MAX_REGIONS:
             return True
+        if sum([len(group.temporaries) for group in groups]) > _MOST_TEMPORARIES:
+            if len(set().union(*[group.temporaries for group in groups])) > _MOST_TEMPORARIES:
+                return True
         cost = sum([group.cost for group in groups])
         if cost > _HARD_LIMIT:
             self._seams.add(self._recent_ops)
@@ -241,6 +246,8 @@ class PlanBuilder:
                 group.cuts |= location.cuts()
             for part in location.parts() if type(location) is Pieces else [location]:
                 self._readers[part.buffer].append(node)
+                if part.buffer.is_scratch and part.buffer.size >= _MANY:
+                    group.temporaries.add(part.buffer)
         return load
 
 

@@ -120,7 +120,7 @@ def copied(x: Tensor, key: Key, indices: Sequence[Array]) -> Array:
 def is_scalar(t: Tensor) -> bool:
     """Whether NumPy would have a scalar here, which cannot be written to, and not an array."""
     if t.aliasing is not None:
-        return t.is_weak
+        return t.aliasing.is_scalar
     if t.shape:
         return False
     value = raw(t)

@@ -30,6 +30,7 @@ from autograd.kernels import backend
 from autograd.ops.array.indexing import getitem
 
 COPY_LIMIT = 64 * 1024  # In bytes. Above this size, a copy costs as much as the op.
+_NEARBY = 64  # The most variables that `Tape._needs_masks` looks at.
 
 
 def is_small(x: NDArray) -> bool:
@@ -45,6 +46,7 @@ class Tape(Differentiating[GradMeta]):
     """
 
     on_gpu = False  # Whether any of its values is on a GPU.
+    gives_masks = False  # Whether its leaves' gradients go on to the rules of another tape.
 
     def __init__(self) -> None:
         super().__init__()
@@ -78,6 +80,9 @@ class Tape(Differentiating[GradMeta]):
         primals = [x.primal if isinstance(x, Tensor) and x.traced_by is self else x for x in args]
         if op.opaque and not op.constant:
             return self.record(*callback_node(self.protect, args, primals, self._inputs(op, args)))
+        if op.for_tape is not None:
+            inputs = self._inputs(op, args)
+            op.for_tape(primals, [k for k, _ in inputs], self._needs_masks(inputs))
         has_outer_tensors = Tensor in map(type, primals)
         out = op.call(*primals) if has_outer_tensors else op.forward(*primals)
         return self.record_op(op, args, primals, out)
@@ -116,6 +121,16 @@ class Tape(Differentiating[GradMeta]):
             if isinstance(x, Tensor) and x.traced_by is self and op.rule_for(k) is not None:
                 inputs.append((k, self.note_of(x)))
         return inputs
+
+    def _needs_masks(self, inputs: Inputs) -> bool:
+        """Whether the gradients of `inputs` may reach a rule that turns a zero into a NaN."""
+        queue = [meta.variable for _, meta in inputs]
+        for count, variable in enumerate(queue):
+            if (node := variable.node) is not LEAF:
+                if count > _NEARBY or not isinstance(node, FuncBackwardNode) or not node.op.exact:
+                    return True
+                queue += [meta.variable for _, meta in node.inputs]
+        return self.gives_masks
 
     @overload
     def record(self, node: BackwardNode, out: Array) -> Tensor: ...

@@ -11,7 +11,7 @@ from autograd.core.overloading import implements
 from autograd.core.storage import slowest_first
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array, NDArray
-from autograd.engine.mutation import views
+from autograd.engine.mutation import rows, views
 from autograd.ops import shape as ops
 from autograd.overloads.arguments import (
     AxisLike,
@@ -212,6 +212,9 @@ def stack(
     dtype: DTypeLike | None = None,
     casting: Casting = "same_kind",
 ) -> Array:
+    if type(arrays) is list and axis == 0 and rows.has_rows(arrays):
+        blocks = [stack(tuple(x)) if run is None else run for run, x in rows.runs(arrays)]
+        return concatenate(blocks, 0, out, dtype=dtype, casting=casting)
     parts = [as_array(x) for x in arrays]
     if len({x.shape for x in parts}) != 1:
         raise ValueError(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd.compiler.lower.formulas import TYPES
+from autograd.compiler.ir.formulas import TYPES
 from autograd.core.dispatch import OPS
 from autograd.ops.elementwise.transcendental import over_cosh_squared
 from tests.native import in_native_code

@@ -29,15 +29,19 @@ _POWER_OR_ROOT = (
 OperandType: TypeAlias = DType | type  # The dtype of an array, or the type of a Python number.
 
 
-def formula_of(node: Value) -> tuple[plan.Formula, Sequence[Term | Number]] | None:
-    """The formula and the arguments that it takes, or None if the node has no formula."""
+def formula_of(
+    node: Value, text: str | None = None
+) -> tuple[plan.Formula, Sequence[Term | Number]] | None:
+    """The formula and the arguments that it takes, or None if the node has no formula.
+
+    `text` is a C expression to use instead of the op's own.
+    """
     op, args = node.op, node.args
     if op is shape.astype:
         found = conversion(args[0].dtype, node.dtype)
         return None if found is None else (found, args[:1])
-    if op.c is None:
+    if (text := text or op.c) is None:
         return None
-    text = op.c
     if op is arithmetic.power:
         if type(args[1]) in (int, float):
             if short := _power(args[1]):

@@ -1,0 +1,197 @@
+"""Lists that a staged loop appends to, or whose items it reads or assigns by a varying index.
+
+Such a list is a buffer with a row for each item. An item is copied in, so an array that has been
+appended must not be written to afterwards.
+"""
+
+import ast
+import math
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.loops.ir import INT, Block, Unstageable
+from autograd.compiler.loops.scalars import Number, dtype_of, is_number, is_weak
+from autograd.compiler.staging.context import Context, Findings, ListForm, Restage, is_record
+from autograd.compiler.staging.lowering import element_or_view
+from autograd.compiler.staging.values import Scope, StagedList
+from autograd.compiler.staging.views import Ref, fixed
+from autograd.core.operands import as_array
+from autograd.core.tensor import Tensor
+from autograd.engine.mutation import views
+from autograd.ops.shape import cast
+from autograd.source.lifting import Lifter
+
+FULL = "a list has outgrown the room that was made for it"
+
+
+class Lists(Context):
+    def __init__(self, findings: Findings, scope: Scope) -> None:
+        super().__init__(findings, scope)
+        self._growth: dict[object, int] = {}  # For each list, the most items that it may gain.
+        self._columns: dict[int, tuple[object, list[tuple[Any, ...]]]] = {}
+
+    def new_list(self, items: list[Any], node: ast.AST) -> list[Any]:
+        """The list `items`, which the loop makes at `node`."""
+        if self.home_of(items) is None:
+            self.made(items, node)
+            if (form := self.findings.lists.get(self.token_of(items))) is not None:
+                rows = self.arrays.allocate((form.capacity, *form.shape), form.dtype)
+                staged = StagedList(
+                    rows, self.arrays.copy(0, INT), form.is_weak, self.token_of(items)
+                )
+                self.lists[id(items)] = staged
+                if items and all(x is items[0] for x in items) and is_number(items[0]):
+                    self._fit(items, items[0])
+                    self.arrays.assign(rows._replace(shape=(len(items),)), items[0])
+                    self.arrays.assign(staged.length, len(items))
+                else:
+                    for each in items:
+                        self._push(items, staged, self.take(each))
+        return items
+
+    def staged_list(self, x: object) -> StagedList | None:
+        if type(x) is not list:
+            return None
+        if id(x) not in self.lists and (form := self.findings.lists.get(id(x))) is not None:
+            first = np.zeros((form.capacity - len(x), *form.shape), form.dtype)
+            if x:
+                first = np.concatenate([cast(as_array(Lifter()(x)), form.dtype), first])
+            state = self.boundary.state
+            self.lists[id(x)] = StagedList(
+                state(first, form.dtype), state(np.array(len(x)), INT), form.is_weak, id(x)
+            )
+            self.outer_lists[id(x)] = x
+            self.reached.append(list(x))
+        return self.lists.get(id(x))
+
+    def is_changed_in_place(self, x: list[Any]) -> bool:
+        """Whether `x` is a list of this very block, which can simply be changed as Python would."""
+        return self.home_of(x) is self.builder.block and id(x) not in self.lists
+
+    def _fit(self, x: list[Any], value: Any, grows: bool = False) -> StagedList:
+        """The staged form of `x`, once that has room for `value`."""
+        token, staged = self.token_of(x), self.staged_list(x)
+        old = self.findings.lists.get(token)
+        items = [value] if old else [*x, value]
+        forms = [*([old] if old else []), *map(_form_of, items)]
+        if len({each.shape for each in forms}) > 1:
+            raise Unstageable("a list holds items of different shapes")
+        dtype = np.result_type(
+            *[each.dtype.type(1).item() if each.is_weak else each.dtype for each in forms]
+        )
+        capacity = len(x) if old is None else old.capacity
+        if grows:
+            self._growth[token] = self._growth.get(token, 0) + self._most_runs(self.home_of(x))
+            capacity = max(capacity, len(x) + self._growth[token])
+        new = ListForm(forms[0].shape, dtype, all(each.is_weak for each in forms), capacity)
+        if staged is None or new != old:
+            self.findings.lists[token] = new
+            raise Restage
+        return staged
+
+    def _most_runs(self, home: Block | None) -> int:
+        """How often the statement in hand can run for one list that was made in `home`."""
+        bounds = [x.most_trips for x in self.loops if home is None or x.body.depth > home.depth]
+        return math.prod(bounds) if math.prod(bounds) < 2**31 else self.findings.room
+
+    def append(self, x: list[Any], value: Any) -> None:
+        if self.is_changed_in_place(x):
+            x.append(value)
+        else:
+            value = self._item(value)
+            self._push(x, self._fit(x, value, grows=True), value)
+
+    def _item(self, value: Any) -> Any:
+        if type(value) is not Ref and not is_number(value):
+            raise Unstageable(f"it puts a {type(value).__name__} into a list")
+        return value
+
+    def _push(self, x: list[Any], staged: StagedList, value: Any) -> None:
+        self._fit(x, self._item(value))
+        length = self.arrays.at(staged.length, ()).scalar
+        self.builder.check(
+            self.builder.apply("(u8){0} < (u8){1}", [length, staged.rows.shape[0]], np.dtype(bool)),
+            FULL,
+        )
+        rows = staged.rows
+        self._copy_in(
+            staged,
+            Ref(
+                rows.memory,
+                self.builder.combine((length, rows.strides[0])),
+                rows.shape[1:],
+                rows.strides[1:],
+            ),
+            value,
+        )
+        self.arrays.assign(staged.length, self.numbers.number(self.builder.add(length, 1), False))
+
+    def _copy_in(self, staged: StagedList, row: Ref, value: Any) -> None:
+        if type(value) is Ref:
+            for root in value.memory.roots:
+                home = self.arrays.born.get(root)
+                # A write that comes earlier in a loop comes later too, in the next iteration.
+                around = [x for x in self.loops if home is None or home.depth < x.body.depth]
+                since = self.builder.written[around[0].stores_before :] if around else []
+                if any(root in each.roots for each in since):
+                    raise Unstageable("it keeps an array in a list, and also writes to that array")
+                self.arrays.frozen[root] = False
+            self.appended.append((value, staged, self.builder.block))
+        self.arrays.assign(row, value)
+
+    def list_item(self, x: Any, index: Any) -> Any:
+        """`x[index]`, for a list that is staged or an index that varies."""
+        staged = self.staged_list(x)
+        if staged is not None:
+            rows, weak = self.rows_of(staged), staged.is_weak
+        else:
+            items = list(x)
+            if not items:
+                raise Unstageable("it indexes an empty list")
+            if all(map(is_record, items)) and len({(type(each), len(each)) for each in items}) == 1:
+                if len(items[0]) > 16:
+                    raise Unstageable("it goes through a list of long lists by a varying index")
+                self.reached.append(x)
+                columns = self._columns.setdefault(id(x), (x, list(zip(*items, strict=True))))[1]
+                # A row that is a list becomes a tuple, to which an assignment is refused.
+                kind = type(items[0]) if isinstance(items[0], tuple) else tuple
+                return tuple.__new__(kind, [self.list_item(each, index) for each in columns])
+            if not all(
+                is_number(each) or type(each) is Ref or isinstance(each, np.ndarray | Tensor)
+                for each in items
+            ):
+                raise Unstageable(
+                    f"it goes through a list of {type(items[0]).__name__} by a varying index"
+                )
+            forms = {_form_of(each)[:3] for each in items}
+            if len({form[0] for form in forms}) > 1 or (
+                len({form[1].kind == "f" for form in forms}) > 1
+                and not all(form[2] for form in forms)
+            ):
+                raise Unstageable("a list holds items of different types")
+            rows, weak = self.as_array(x)._replace(writable=False), all(form[2] for form in forms)
+            for each in items if self.home_of(x) is not None or len(x) <= 16 else ():
+                if type(ref := self.take(each)) is Ref:
+                    self.arrays.frozen.update(dict.fromkeys(ref.memory.roots, False))
+        found = element_or_view(self.arrays, rows, [index])
+        return Number(found.scalar, weak) if type(found) is Number else found
+
+    def set_list_item(self, x: list[Any], index: Any, value: Any) -> None:
+        if self.is_changed_in_place(x) and type(index) is not Number:
+            x[index] = value
+            return
+        staged = self._fit(x, self._item(value))
+        if type(value) is Ref:
+            raise Unstageable("it replaces an array in a list")
+        row = self.arrays.indexed(self.rows_of(staged), [index])
+        assert isinstance(row, Ref)
+        self._copy_in(staged, row, value)
+
+
+def _form_of(x: Any) -> ListForm:
+    if isinstance(x, Tensor):
+        return ListForm(x.shape, x.dtype, views.is_number(x), 0)
+    if type(x) is not Ref and not is_number(x) and type(x) is not np.ndarray:
+        raise Unstageable(f"a list that changes holds a {type(x).__name__}")
+    return ListForm(fixed(getattr(x, "shape", ()), "a list"), dtype_of(x), is_weak(x), 0)

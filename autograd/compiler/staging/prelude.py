@@ -1,0 +1,149 @@
+"""Ops that are written as plain loops, to be staged into a routine like a helper of the user's.
+
+They are meant for small arrays. Their derivatives are those of the loops. Where NumPy would raise,
+as for a singular matrix, they do too, and so hand the work back to NumPy.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.core.types import DType, NDArray
+
+
+def _eliminate(m: NDArray, x: NDArray) -> Any:
+    """Make `m` upper triangular, with the same row operations on `x`. Returns the parity."""
+    sign, n = 1.0, len(m)
+    for k in range(n):
+        p = k
+        for i in range(k + 1, n):
+            if abs(m[i, k]) > abs(m[p, k]):
+                p = i
+        assert m[p, k] != 0
+        if p != k:
+            sign = -sign
+            for j in range(k, n):
+                m[k, j], m[p, j] = m[p, j], m[k, j]
+            for j in range(x.shape[1]):
+                x[k, j], x[p, j] = x[p, j], x[k, j]
+        for i in range(k + 1, n):
+            factor = m[i, k] / m[k, k]
+            for j in range(k + 1, n):
+                m[i, j] -= factor * m[k, j]
+            for j in range(x.shape[1]):
+                x[i, j] -= factor * x[k, j]
+    return sign
+
+
+def solve(a: NDArray, b: NDArray, dtype: DType) -> NDArray:
+    m, x, n = a.astype(dtype), b.astype(dtype), len(a)
+    _eliminate(m, x)
+    for k in range(n - 1, -1, -1):
+        for j in range(x.shape[1]):
+            rest = x[k, j]
+            for i in range(k + 1, n):
+                rest -= m[k, i] * x[i, j]
+            x[k, j] = rest / m[k, k]
+    return x
+
+
+def inv(a: NDArray, strict: bool, dtype: DType) -> NDArray:
+    return solve(a, np.eye(len(a)), dtype)
+
+
+def det(a: NDArray, dtype: DType) -> Any:
+    m = a.astype(dtype)
+    return _eliminate(m, np.zeros((len(a), 0))) * np.prod(np.diagonal(m))
+
+
+def slogdet(a: NDArray, dtype: DType) -> tuple[Any, Any]:
+    m = a.astype(dtype)
+    sign = _eliminate(m, np.zeros((len(a), 0)))
+    return sign * np.prod(np.sign(np.diagonal(m))), np.sum(np.log(np.abs(np.diagonal(m))))
+
+
+def cholesky(a: NDArray, dtype: DType) -> NDArray:
+    factor = np.zeros(a.shape, dtype)
+    for i in range(len(a)):
+        for j in range(i):
+            factor[i, j] = (a[i, j] - np.dot(factor[i, :j], factor[j, :j])) / factor[j, j]
+        square = a[i, i] - np.dot(factor[i, :i], factor[i, :i])
+        assert square > 0
+        factor[i, i] = math.sqrt(square)
+    return factor
+
+
+def cumsum(x: NDArray, axis: int, dtype: DType) -> NDArray:
+    out = x.astype(dtype)
+    along = out.T if axis else out
+    for k in range(1, len(along)):
+        along[k] += along[k - 1]
+    return out
+
+
+def cumprod(x: NDArray, axis: int, dtype: DType) -> NDArray:
+    out = x.astype(dtype)
+    along = out.T if axis else out
+    for k in range(1, len(along)):
+        along[k] *= along[k - 1]
+    return out
+
+
+def _first_best(x: NDArray, is_largest: bool) -> Any:
+    best = np.intp(0)
+    for k in range(1, len(x)):
+        is_better = x[k] > x[best] if is_largest else x[k] < x[best]
+        if x[best] == x[best] and (is_better or x[k] != x[k]):
+            best = np.intp(k)
+    return best
+
+
+def _arg_best(x: NDArray, axis: int, is_largest: bool) -> Any:
+    assert x.size
+    if x.ndim == 1:
+        return _first_best(x, is_largest)
+    rows = x if axis else x.T
+    out = np.zeros(len(rows), np.intp)
+    for k in range(len(rows)):
+        out[k] = _first_best(rows[k], is_largest)
+    return out
+
+
+def argmax(x: NDArray, axis: int, dtype: DType) -> Any:
+    return _arg_best(x, axis, True)
+
+
+def argmin(x: NDArray, axis: int, dtype: DType) -> Any:
+    return _arg_best(x, axis, False)
+
+
+def _insertion_point(table: NDArray, x: Any, is_right: bool) -> Any:
+    assert x == x
+    low, high = 0, len(table)
+    while low < high:
+        middle = (low + high) // 2
+        if table[middle] <= x if is_right else table[middle] < x:
+            low = middle + 1
+        else:
+            high = middle
+    return np.intp(low)
+
+
+def searchsorted(table: NDArray, x: Any, side: str, dtype: DType) -> Any:
+    if np.ndim(x) == 0:
+        return _insertion_point(table, x + 0, side == "right")
+    out = np.zeros(len(x), dtype)
+    for k in range(len(x)):
+        out[k] = _insertion_point(table, x[k], side == "right")
+    return out
+
+
+# By the op's name: the function, and for each array among its arguments the ranks that it takes.
+FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[tuple[int, ...], ...]]] = {
+    "solve": (solve, ((2,), (2,))),
+    **{f.__name__: (f, ((2,),)) for f in (inv, det, slogdet, cholesky)},
+    **{f.__name__: (f, ((1, 2),)) for f in (cumsum, cumprod, argmax, argmin)},
+    "searchsorted": (searchsorted, ((1,), (0, 1))),
+}

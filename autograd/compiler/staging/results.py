@@ -1,0 +1,127 @@
+"""Gives the function around a loop the results of its routine, as Python would have left them."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.compiler.loops import analysis
+from autograd.compiler.loops.ir import Choice, Memory, Scalar, Unstageable
+from autograd.compiler.loops.scalars import Number
+from autograd.compiler.staging.carrying import Carrier
+from autograd.compiler.staging.context import Context, is_record, leaves
+from autograd.compiler.staging.values import IRRELEVANT, UNDEFINED, Maybe, Place
+from autograd.compiler.staging.views import Ref
+from autograd.core.tensor import Tensor, as_tensor, decided, raw, twin
+from autograd.core.types import Array
+from autograd.engine.mutation import buffers, rows, views
+
+
+def check_exportable(context: Context, carrier: Carrier, places: Collection[Place]) -> None:
+    """Refuse a loop after which two names of one array would be two arrays."""
+    for slot in carrier.slots.values():
+        if slot.key[0] not in places:
+            continue
+        if getattr(slot.form, "how", None) == "moved":
+            raise Unstageable(f"{slot.name} is left as a view whose position depends on the data")
+        if slot in carrier.shared and not all(map(carrier.is_fresh, slot.last.memory.roots)):
+            raise Unstageable(f"{slot.name} is left as a view of another array")
+    for buffer, source in context.boundary.inputs.items():
+        is_integer = buffer.is_written and buffer.dtype.kind != "f"
+        if (
+            is_integer
+            and type(source.home) is np.ndarray
+            and id(source.home) not in (carrier.sole or ())
+        ):
+            raise Unstageable("it writes to an array of integers that has several names or views")
+
+
+class Results:
+    """The outputs of one routine.
+
+    Attributes:
+        replaced: By id, the plain arrays whose variables must now hold a Tensor, with that Tensor.
+    """
+
+    def __init__(
+        self, context: Context, carrier: Carrier, inputs: Sequence[Array], outputs: Sequence[Array]
+    ) -> None:
+        self.context, self.carrier, routine = context, carrier, context.routine
+        traced = [
+            x for x, value in zip(routine.inputs, inputs, strict=True) if isinstance(value, Tensor)
+        ]
+        varying = analysis.dependents(routine.root, traced)
+        self._values: dict[Memory, Any] = {}
+        for buffer, y in zip(routine.outputs, outputs, strict=False):
+            if buffer not in varying and isinstance(y, Tensor):  # It is the same in every call.
+                y = raw(y)[(0,) * (raw(y).ndim - y.ndim)].copy()
+            self._values[buffer] = y
+        self.replaced: dict[int, Any] = {}
+        self._arrays: dict[object, Any] = {}
+
+    def write_back(self) -> None:
+        for buffer, (_, home) in self.context.boundary.inputs.items():
+            if home is None or buffer not in self._values:
+                continue
+            value = self._values[buffer]
+            if isinstance(home, Tensor):
+                views.assign(home, value)
+            elif isinstance(value, Tensor) and id(home) in (self.carrier.sole or ()):
+                self.replaced[id(home)] = _own_array(value if home.flags.c_contiguous else value.T)
+            else:
+                buffers.put(home if home.flags.c_contiguous else home.T, ..., value)
+        for items in self.context.outer_lists.values():
+            staged = self.context.lists[id(items)]
+            values = self._values[staged.rows.memory]
+            length = int(decided(self._values[staged.length.memory]))
+            start = (
+                len(items) if len(staged.rows.shape) > 1 else 0
+            )  # Its arrays keep their identity.
+            items[start:] = rows.rows_of(values, start, length, staged.is_weak)
+            for ref, target, block in self.context.appended:
+                if target is staged and length > start and block is self.carrier.loop.body:
+                    self._arrays[ref] = items[-1]
+
+    def value(self, x: Any) -> Any:
+        """The Python value of `x`, the value of a variable after the loop."""
+        if isinstance(x, Maybe):
+            return self.value(x.value) if self.value(x.flag) else UNDEFINED
+        if type(x) is Number:
+            return self._number(x)
+        if type(x) is Ref:
+            found = self._array(x)
+            return self.replaced.get(id(found), found)
+        if is_record(x) and any(type(each) in (Ref, Number) for each in leaves(x)):
+            items = list(map(self.value, x))
+            return items if isinstance(x, list) else tuple.__new__(type(x), items)
+        return None if x is IRRELEVANT else x
+
+    def _scalar(self, x: Scalar) -> Any:
+        return self._values[self.carrier.states[x].memory]
+
+    def _number(self, x: Number) -> Any:
+        value = self._scalar(x.scalar)
+        if not isinstance(value, Tensor):
+            return value.item() if x.weak else value[()]
+        value = twin(value)
+        value.is_weak = x.weak
+        return value
+
+    def _array(self, x: Ref) -> Any:
+        outer = self.context.boundary.outer
+        if isinstance(x.memory, Choice) and x.memory.selector in self.carrier.states:
+            number = int(decided(self._scalar(x.memory.selector)))
+            x = x._replace(memory=self.context.routine.buffers[number])
+        if x in outer:
+            return outer[x]
+        slot = next(each for each in self.carrier.slots.values() if each.own == x)
+        key = slot.last or x  # Variables that were last assigned one array still share it.
+        if key not in self._arrays:
+            self._arrays[key] = _own_array(self._values[x.memory])
+        return self._arrays[key]
+
+
+def _own_array(x: Array) -> Array:
+    if not isinstance(x, Tensor):
+        return np.asarray(x)
+    return twin(as_tensor(x)) if x.ndim else views.as_own_array(x)

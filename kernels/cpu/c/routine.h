@@ -1,0 +1,48 @@
+/* The start of the code of a routine, after vector_math.h. `autograd.compiler.loops` writes the rest. */
+typedef struct {
+    i8 first, last; /* The iterations of the outermost loop to run. */
+    void **buffers;
+    const i8 *integers;
+    const f8 *floats;
+    char *top, *end; /* The tape. It has some room beyond `end`, for one record. */
+    /* These are Python's PyEval_SaveThread, PyEval_RestoreThread and PyErr_CheckSignals. */
+    void *(*release)(void);
+    void (*acquire)(void *);
+    int (*check_signals)(void);
+    void *thread;
+} Context;
+
+enum { INTERRUPTED = 1, TAPE_FULL = 2 };
+#define FUEL (1 << 21) /* The steps between two looks for Ctrl-C, which take some milliseconds. */
+
+#define LIKELY(x) __builtin_expect(!!(x), 1)
+#define START const i8 first = c->first, last = c->last; char *const end = c->end; i8 fuel = FUEL
+#define ROOM(bytes) if (!LIKELY((bytes) <= end - t)) return TAPE_FULL
+#define SPEND(steps) \
+    if (!LIKELY((fuel -= (steps)) > 0)) { if (interrupted(c)) return INTERRUPTED; fuel = FUEL; }
+#define WITHOUT_GIL(call) \
+    c->thread = c->release(); const i8 status = call; c->acquire(c->thread); return status
+
+/* A record on the tape is packed, so its fields need not be aligned. */
+#define PACKED(T) typedef T __attribute__((aligned(1))) packed_##T;
+PACKED(f4) PACKED(f8) PACKED(b1) PACKED(i1) PACKED(i2) PACKED(i4) PACKED(i8)
+PACKED(u1) PACKED(u2) PACKED(u4) PACKED(u8)
+#define AT(T, address) (*(packed_##T *)(address))
+
+/* Runs Python's signal handlers. If one raises, its exception is left set for the caller. */
+static __attribute__((noinline, cold)) int interrupted(Context *c) {
+    c->acquire(c->thread);
+    const int status = c->check_signals();
+    c->thread = c->release();
+    return status;
+}
+
+INLINE b1 add_fits(i8 a, i8 b) { i8 out; return !__builtin_add_overflow(a, b, &out); }
+INLINE b1 sub_fits(i8 a, i8 b) { i8 out; return !__builtin_sub_overflow(a, b, &out); }
+INLINE b1 mul_fits(i8 a, i8 b) { i8 out; return !__builtin_mul_overflow(a, b, &out); }
+INLINE i8 floor_div(i8 a, i8 b) { return a / b - ((a % b != 0) & ((a < 0) != (b < 0))); }
+INLINE i8 floor_mod(i8 a, i8 b) { const i8 r = a % b; return r != 0 && (r < 0) != (b < 0) ? r + b : r; }
+
+/* An adjoint or a tangent of -0.0 stands for one that was discarded. */
+INLINE b1 is_live_f8(f8 x) { return bits_f8(x) != 1ULL << 63; }
+INLINE b1 is_live_f4(f4 x) { return bits_f4(x) != 1U << 31; }
