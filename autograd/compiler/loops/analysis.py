@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from autograd.compiler.ir.verifier import MalformedProgram
 from autograd.compiler.loops.ir import (
+    FLOAT,
     Apply,
     Block,
     Branch,
@@ -83,22 +84,27 @@ def dependents(root: Block, buffers: Iterable[Buffer]) -> set[object]:
     return _reached(buffers, _all_edges(root))
 
 
+def _derivative_edges(root: Block) -> Iterator[Edge]:
+    for statement in root.walk():
+        for a, b in _data_edges(statement):
+            if getattr(b, "dtype", FLOAT).kind == "f":
+                yield a, b
+        if isinstance(statement, Apply) and statement.op is not None:
+            args = enumerate(statement.args)
+            yield from ((x, statement) for k, x in args if statement.op.differentiable(k))
+        if isinstance(statement, Load | Store):  # A choice needs a shadow of each buffer.
+            roots = statement.memory.roots
+            yield from ((a, b) for a in roots for b in roots)
+
+
 def active(root: Block, buffers: Iterable[Buffer]) -> set[object]:
     """The scalars and buffers that have a derivative with respect to `buffers`."""
+    return _reached(buffers, _derivative_edges(root))
 
-    def edges() -> Iterator[Edge]:
-        for statement in root.walk():
-            for a, b in _data_edges(statement):
-                if getattr(b, "dtype", None) is None or b.dtype.kind == "f":  # type: ignore[attr-defined]
-                    yield a, b
-            if isinstance(statement, Apply) and statement.op is not None:
-                args = enumerate(statement.args)
-                yield from ((x, statement) for k, x in args if statement.op.differentiable(k))
-            if isinstance(statement, Load | Store):  # A choice needs a shadow of each buffer.
-                roots = statement.memory.roots
-                yield from ((a, b) for a in roots for b in roots)
 
-    return _reached(buffers, edges())
+def useful(root: Block, buffers: Iterable[Buffer]) -> set[object]:
+    """The scalars and buffers with respect to which `buffers` have a derivative."""
+    return _reached(buffers, ((b, a) for a, b in _derivative_edges(root)))
 
 
 def remove_dead_code(root: Block, results: Collection[Buffer]) -> None:

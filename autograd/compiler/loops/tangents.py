@@ -52,7 +52,9 @@ def with_tangents(routine: Routine, moving: Collection[int], checks_kinks: bool)
 
 class _Copier:
     def __init__(self, old: Routine, moving: list[Buffer], checks_kinks: bool) -> None:
-        self.active, self.checks_kinks = analysis.active(old.root, moving), checks_kinks
+        self.active = analysis.active(old.root, moving)
+        # A kink in a value that is only compared, such as `abs(step)`, does no harm.
+        self.checked = analysis.useful(old.root, old.outputs) if checks_kinks else set()
         self.new = new = Routine()
         self.shadows = Shadows(old.buffers)
         new.buffers, new.progress = [*old.buffers, *self.shadows.buffers], old.progress
@@ -120,7 +122,7 @@ class _Copier:
         if old not in self.active or old.op is None:
             return
         assert isinstance(out, Apply)
-        if self.checks_kinks:
+        if old in self.checked:
             self.terms.check_smooth(out)
         terms = [
             Number(self.terms.term(out, k, self.tangent(x), is_reverse=False))

@@ -127,7 +127,9 @@ class Tape(Differentiating[GradMeta]):
         queue = [meta.variable for _, meta in inputs]
         for count, variable in enumerate(queue):
             if (node := variable.node) is not LEAF:
-                if count > _NEARBY or not isinstance(node, FuncBackwardNode) or not node.op.exact:
+                if count > _NEARBY or not isinstance(node, FuncBackwardNode):
+                    return True
+                if not node.op.exact and node.op is not getitem:
                     return True
                 queue += [meta.variable for _, meta in node.inputs]
         return self.gives_masks
