@@ -9,6 +9,7 @@ If `jit` takes the loop, the hook gives the function's variables their final val
 own loop ends at once. Outside `jit`, the hooks do nothing.
 """
 
+import ast
 import ctypes
 import itertools
 import math
@@ -23,6 +24,7 @@ import numpy as np
 from autograd.core.tensor import ACTIVE, Tensor, Trace, enclosing, holds_tensor
 from autograd.source import locating
 from autograd.source.calls import prepare
+from autograd.source.comprehensions import COLLECTED, as_function
 from autograd.source.iteration import each_unpacked, iterated
 from autograd.source.lifting import is_plain_array
 from autograd.source.rewriting import DEFERRED, Pattern, Site, hook
@@ -166,27 +168,45 @@ def goes_on(site: Site) -> bool:
     return answer is not None
 
 
+@hook
+def collecting(site: Site, consumer: object, x: Any, pattern: Pattern | None) -> Any:
+    """The first iterable of a list comprehension, or of a generator that `consumer` adds up."""
+    if STAGERS and (consumer is None or consumer is sum) and (stager := _stager()) is not None:
+        function = as_function(site.loop, consumer is sum)
+        inner, length, frame = Site(function, function.body[-2]), _length(x), sys._getframe(1)
+        if length != 0 and stager.wants(inner, length):
+            names = [y for part in site.loop.generators for y in ast.walk(part.target)]
+            hidden = {y.id for y in names if type(y) is ast.Name and type(y.ctx) is ast.Store}
+            variables = {name: y for name, y in frame.f_locals.items() if name not in hidden}
+            variables[COLLECTED] = [] if consumer is None else 0
+            ending = stager.take_loop(_request(frame, inner, x, length, 0, variables, set()))
+            if isinstance(ending, Ending):
+                _LATEST.ending = Ending({}, result={**variables, **ending.variables}[COLLECTED])
+                return ()
+    x = _forced(x)
+    return iterated(x) if pattern is None else each_unpacked(x, pattern)
+
+
+@hook
+def collected(result: Any) -> Any:
+    """The `result` of a comprehension, unless `jit` has run its loop."""
+    return result if not STAGERS or _LATEST.ending is None else result_of_loop()
+
+
+def _request(frame: FrameType, *fields: Any) -> Request:
+    code = frame.f_code
+    where = code.co_filename, code.co_qualname, frame.f_globals, locating.private_prefix(code)
+    return Request._make([*fields, *where])
+
+
 def _offer(
     stager: Stager, frame: FrameType, site: Site, x: Any, length: int | None, done: int
 ) -> bool | None:
     """None if the loop has been run. Otherwise, whether to offer it again."""
     if not stager.wants(site, length):
         return False
-    code, variables = frame.f_code, dict(frame.f_locals)
-    sole = _sole(variables)
-    request = Request(
-        site,
-        x,
-        length,
-        done,
-        variables,
-        sole,
-        code.co_filename,
-        code.co_qualname,
-        frame.f_globals,
-        locating.private_prefix(code),
-    )
-    ending = stager.take_loop(request)
+    variables = dict(frame.f_locals)
+    ending = stager.take_loop(_request(frame, site, x, length, done, variables, _sole(variables)))
     if isinstance(ending, bool):
         return ending
     frame.f_locals.update(ending.variables)

@@ -58,7 +58,7 @@ _READING_THE_CALLER = ("eval", "query")  # These methods of pandas look up the c
 class Site:
     """A loop of the source, with the function that holds it. It is a constant of the twin."""
 
-    def __init__(self, function: locating.Function, loop: ast.For | ast.While) -> None:
+    def __init__(self, function: locating.Function, loop: Any) -> None:
         self.function, self.loop = function, loop
 
 
@@ -162,7 +162,7 @@ class _Rewriter:
         self.function, self.private_prefix = node, locating.private_prefix(code)
         self.marked: dict[str, object] = {_MARK: HOOKS}
         self.comparing = False  # Whether the expression in hand is an operand of a comparison.
-        self.in_formula = False
+        self.in_formula = self.in_comprehension = False
         self.compared = {
             name.id
             for each in ast.walk(node)
@@ -253,6 +253,10 @@ class _Rewriter:
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         function, at = self.visit(node.func), _last_line(node)
+        if self.known(node.func) is sum and not node.keywords and len(node.args) == 1:
+            if type(items := node.args[0]) is ast.GeneratorExp and self.can_offer(items):
+                total = ast.Call(_call("callee", at, function), [self.offered(items, function)], [])
+                return _call("collected", node, _at(total, at))
         args, keywords = self.visit(node.args), self.visit(node.keywords)
         known = self.known(node.func)
         if any(known is f for f in (locals, vars, dir)) and not args:
@@ -370,7 +374,7 @@ class _Rewriter:
 
     # `loops` has the hooks that offer a loop to `jit`.
 
-    def site(self, node: ast.For | ast.While, at: ast.AST) -> ast.expr:
+    def site(self, node: ast.AST, at: ast.AST) -> ast.expr:
         mark = f"{_MARK} {len(self.marked)}"
         self.marked[mark] = Site(self.function, node)
         return _constant(mark, at)
@@ -394,6 +398,37 @@ class _Rewriter:
             leave = [ast.Return(result)] if has_value else [ast.Expr(result), ast.Return(None)]
             found = [_at(ast.If(_call("has_returned", at), [_at(x, at) for x in leave], found), at)]
         return found
+
+    def can_offer(self, node: ast.ListComp | ast.GeneratorExp) -> bool:
+        """Whether a comprehension reads only its function's variables, and assigns to none."""
+        is_plain = not any(
+            type(x) is ast.NamedExpr or getattr(x, "is_async", 0) for x in ast.walk(node)
+        )
+        return is_plain and not self.in_comprehension
+
+    def offered(self, node: Any, consumer: ast.expr) -> ast.expr:
+        first, *rest = node.generators
+        at, pattern = first.iter, _constant(_pattern(first.target), first.iter)
+        items = _call("collecting", at, self.site(node, at), consumer, self.deferred(at), pattern)
+        self.in_comprehension = True
+        first = self.children(first, iter=items, ifs=list(map(self.test, first.ifs)))
+        new, self.in_comprehension = (
+            self.children(node, generators=[first, *self.visit(rest)]),
+            False,
+        )
+        return new
+
+    def visit_ListComp(self, node: ast.ListComp) -> ast.expr:
+        if not self.can_offer(node):
+            return self.visit_GeneratorExp(node)
+        return _call("collected", node, self.offered(node, _constant(None, node)))
+
+    def visit_GeneratorExp(self, node: ast.expr) -> ast.expr:
+        was_inside, self.in_comprehension = self.in_comprehension, True
+        new, self.in_comprehension = self.children(node), was_inside
+        return new
+
+    visit_SetComp = visit_DictComp = visit_GeneratorExp
 
     def visit_While(self, node: ast.While) -> ast.stmt:
         offer = _call("goes_on", node.test, self.site(node, node.test))

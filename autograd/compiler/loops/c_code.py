@@ -9,17 +9,17 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from autograd.compiler.loops import analysis
+from autograd.compiler.loops import analysis, independence
 from autograd.compiler.loops.adjoints import Sweep
-from autograd.compiler.loops.builder import difference
 from autograd.compiler.loops.ir import (
     Affine,
     Apply,
     Block,
     Branch,
     Buffer,
+    Cell,
     Check,
     Choice,
     Constant,
@@ -32,7 +32,6 @@ from autograd.compiler.loops.ir import (
     Statement,
     Store,
     Update,
-    may_alias,
 )
 from autograd.compiler.loops.taping import Taping
 from autograd.kernels import cpu, plan
@@ -41,6 +40,8 @@ INTERRUPTED, TAPE_FULL, FIRST_CHECK = 1, 2, 3  # What a function returns. `routi
 _SMALL = 16  # An integer up to this size is written into the code.
 _CHUNK = 256
 _QUICK_LOOP = 10**6  # An innermost loop of at most this many steps need not look for Ctrl-C.
+_WORTH_THREADS = 1 << 18  # The steps of a loop. It is twice the `GRAIN` of `routine.h`.
+_NAME = re.compile(r"\b(?:[vm]\d+|integers\d+|floats\d+|first|last)\b")
 _FUNCTION = re.compile(r"@(f[48]|[iu][1248]|b1)(\w+)\(")
 _VECTORISED = frozenset({"exp", "log", "tanh"})  # `vector_math.h` has these, and `sech2`.
 
@@ -52,18 +53,19 @@ class Code(NamedTuple):
     integers: list[int]
     floats: list[float]
     reasons: list[str]
+    parts: list[str]  # The functions that run a part of a loop for a thread.
 
 
 def code_of(routine: Routine, sweep: Sweep | None = None, taping: Taping | None = None) -> Code:
     """The function `run`; or, given a sweep, the functions `record` and `reverse`."""
-    code = Code("", [], [], [])
-    parts = [cpu.c_source.resource(name) for name in ("vector_math.h", "routine.h")]
+    code = Code("", [], [], [], [])
+    headers = [cpu.c_source.resource(name) for name in ("vector_math.h", "routine.h")]
     if sweep is None or taping is None:
-        parts += _Function(routine, code, None, None).definition("run", routine.root)
+        lines = _Function(routine, code, None, None).definition("run", routine.root)
     else:
-        parts += _Function(routine, code, taping, None).definition("record", routine.root)
-        parts += _Function(routine, code, taping, sweep).definition("reverse", sweep.root)
-    return code._replace(text="\n".join(parts) + "\n")
+        lines = _Function(routine, code, taping, None).definition("record", routine.root)
+        lines += _Function(routine, code, taping, sweep).definition("reverse", sweep.root)
+    return code._replace(text="\n".join([*headers, *code.parts, *lines, ""]))
 
 
 def _type(x: Scalar | Memory) -> str:
@@ -73,13 +75,6 @@ def _type(x: Scalar | Memory) -> str:
 def _element_type(memory: Memory) -> str:
     """A NumPy bool is a byte that may exceed 1."""
     return "u1" if memory.dtype.kind == "b" else _type(memory)
-
-
-def _stride(offset: Scalar, loop: Loop) -> int | None:
-    """How far `offset` moves in one iteration of `loop`, or None if that is irregular."""
-    terms = offset.terms if isinstance(offset, Affine) else {offset: 1}
-    inside = [x for x in terms if x is not loop.index and x.block in (loop.body, loop.index.block)]
-    return None if inside else terms.get(loop.index, 0)
 
 
 class _Function:
@@ -95,6 +90,7 @@ class _Function:
         self.pointers: dict[Memory, str] = {}  # Those of the choices in the loop in hand.
         self.carrying = {x.body for x in routine.root.walk() if isinstance(x, Loop) and x.carried}
         self.is_vector = False  # Whether the loop in hand runs its iterations side by side.
+        self.divided: Loop | None = None  # The loop of which a thread's part is being written.
 
     def definition(self, name: str, root: Block) -> list[str]:
         buffers = sorted(analysis.used_buffers(root), key=lambda x: x.number)
@@ -189,7 +185,11 @@ class _Function:
             yield f"t -= {offsets[-1]};"
         yield from self.with_record(block, slots, block.statements)
         if record and self.sweep is None:
-            yield f"t += {offsets[-1]}; ROOM(0);"
+            yield f"t += {offsets[-1]};" + self.unless_divided(" ROOM(0);")
+
+    def unless_divided(self, text: str) -> str:
+        """Room and Ctrl-C are checked for before a loop is divided, and not by each thread."""
+        return text if self.divided is None else ""
 
     def with_record(
         self, block: Block, slots: list[str], statements: Sequence[Statement]
@@ -226,23 +226,39 @@ class _Function:
             yield "}"
         elif isinstance(x, Loop):
             yield from (f"{_type(total)} {self.name(total)} = 0;" for total, _ in x.sums)
-            yield from self.vector_loop(x) if self.is_parallel(x) else self.serial_loop(x)
+            is_large = x.body.kind == "map" and _steps(x) >= _WORTH_THREADS
+            halo = independence.halo(x) if is_large and self.divided is None else None
+            yield from self.loop(x) if halo is None else self.divided_loop(x, halo)
+
+    def loop(self, loop: Loop) -> Iterator[str]:
+        return self.vector_loop(loop) if self.is_parallel(loop) else self.serial_loop(loop)
+
+    def ends(self, loop: Loop) -> tuple[str, str]:
+        """The range of iterations to run here."""
+        return (
+            ("low", "high")
+            if loop is self.divided
+            else (self.name(loop.start), self.name(loop.stop))
+        )
+
+    def count(self, loop: Loop) -> str:
+        start, stop = self.name(loop.start), self.name(loop.stop)
+        return f"({stop} > {start} ? {stop} - {start} : 0)"
 
     def serial_loop(self, loop: Loop) -> Iterator[str]:
-        i, start, stop = self.name(loop.index), self.name(loop.start), self.name(loop.stop)
-        end = self.name(loop.end)
+        i, end, (start, stop) = self.name(loop.index), self.name(loop.end), self.ends(loop)
         for each in loop.carried:
             yield f"{_type(each.result)} {self.name(each.result)} = {self.name(each.first)};"
         is_innermost = not any(isinstance(x, Loop) for x in loop.body.walk())
-        is_quick = is_innermost and loop.stop.high - loop.start.low <= _QUICK_LOOP
+        is_quick = is_innermost and independence.most_trips(loop) <= _QUICK_LOOP
         if is_quick:
-            yield f"SPEND({stop} > {start} ? {stop} - {start} : 0);"
+            yield self.unless_divided(f"SPEND({self.count(loop)});")
         if loop.is_reversed:
             yield f"for (i8 {end} = {stop}; {end} > {start};) {{ const i8 {i} = --{end};"
         else:
             yield f"i8 {end} = {start}; while ({end} < {stop}) {{ const i8 {i} = {end}++;"
         if not is_quick:
-            yield "SPEND(1);"
+            yield self.unless_divided("SPEND(1);")
         for each in loop.carried:
             yield f"const {_type(each.param)} {self.name(each.param)} = {self.name(each.result)};"
         yield from self.block(loop.body)
@@ -262,17 +278,21 @@ class _Function:
         if not all(isinstance(x, Scalar | Store) for x in forward.statements):
             return False
         return all(
-            _stride(x.offset, loop) for x in forward.statements if isinstance(x, Load | Store)
+            independence.stride(x.offset, loop)
+            for x in forward.statements
+            if isinstance(x, Load | Store)
         )
 
     def vector_loop(self, loop: Loop) -> Iterator[str]:
         """Such a loop records one array for each scalar, and runs forwards in both sweeps."""
-        i, start, stop = self.name(loop.index), self.name(loop.start), self.name(loop.stop)
+        i, start = self.name(loop.index), self.name(loop.start)
         record, statements = self.pushed(loop.body), loop.body.statements
         offsets = list(itertools.accumulate((x.dtype.itemsize for x in record), initial=0))
-        yield f"{{ const i8 n = {stop} > {start} ? {stop} - {start} : 0; SPEND(n + 1);"
-        if record:
-            yield f"ROOM(n * {offsets[-1]});" if self.sweep is None else f"t -= n * {offsets[-1]};"
+        yield f"{{ const i8 n = {self.count(loop)};" + self.unless_divided(" SPEND(n + 1);")
+        if record and self.sweep is None:
+            yield self.unless_divided(f"ROOM(n * {offsets[-1]});")
+        elif record:
+            yield f"t -= n * {offsets[-1]};"
         slots = [
             f"AT({_type(x)}, t + n * {k} + ({i} - {start}) * {x.dtype.itemsize})"
             for x, k in zip(record, offsets, strict=False)
@@ -290,11 +310,12 @@ class _Function:
         # The partial sums of a reduction start as 0.0, which a careful sweep would take for a term.
         is_careful = self.sweep is not None and self.sweep.is_careful
         pragma = "#pragma omp simd" + "".join(f" reduction(+:{name})" for name in totals)
-        deferred = {x: f"s{next(self.numbers)}" for x in _overlapping(loop)}
-        first, last = ("from", "to") if deferred else (start, stop)
+        deferred = {x: f"s{next(self.numbers)}" for x in independence.overlapping(loop)}
+        low, high = self.ends(loop)
+        first, last = ("from", "to") if deferred else (low, high)
         if deferred:
-            yield f"for (i8 from = {start}; from < {stop}; from += {_CHUNK}) {{"
-            yield f"const i8 to = {stop} - from < {_CHUNK} ? {stop} : from + {_CHUNK};"
+            yield f"for (i8 from = {low}; from < {high}; from += {_CHUNK}) {{"
+            yield f"const i8 to = {high} - from < {_CHUNK} ? {high} : from + {_CHUNK};"
             yield from (f"f8 {name}[{_CHUNK}];" for name in deferred.values())
         header = f"for (i8 {i} = {first}; {i} < {last}; {i}++) {{"
         yield from ("" if is_careful and totals else pragma, header)
@@ -313,28 +334,87 @@ class _Function:
         yield "}"
         self.pointers = {}
 
+    # Threads.
 
-def _overlapping(loop: Loop) -> list[Store]:
-    """The additions that may touch an element which another iteration's addition touches too.
+    def record_size(self, loop: Loop) -> str:
+        """The bytes that one iteration of a rectangular nest has on the tape."""
+        inner = [x for x in loop.body.statements if isinstance(x, Loop)]
+        own = sum(x.dtype.itemsize for x in self.pushed(loop.body))
+        return f"({own}{''.join(f' + {self.count(x)} * {self.record_size(x)}' for x in inner)})"
 
-    The backward sweep of a stencil has those. Each is left to a loop of its own.
-    """
-    kept: list[Store] = []
-    found = []
-    for x in loop.body.statements:
-        if isinstance(x, Store) and x.adds:
-            if all(_are_apart(x, other, loop) for other in kept):
-                kept.append(x)
-            else:
-                found.append(x)
-    return found
+    def steps(self, loop: Loop) -> str:
+        inner = [self.steps(x) for x in loop.body.statements if isinstance(x, Loop)]
+        return f"{self.count(loop)} * ({' + '.join([str(_own_steps(loop)), *inner])})"
+
+    def divided_loop(self, loop: Loop, halo: int) -> Iterator[str]:
+        """A loop whose parts threads run. Each has sums of its own, which are added up in order."""
+        name, size = f"part{len(self.code.parts)}", self.record_size(loop)
+        start, stop = self.name(loop.start), self.name(loop.stop)
+        moved = (
+            f"t += (low - {start}) * {size};"
+            if self.sweep is None
+            else f"t -= ({stop} - high) * {size};"
+        )
+        self.divided = loop
+        body = "\n".join(["" if self.is_parallel(loop) else moved, *self.loop(loop)])
+        self.divided = None
+        nest = [loop, *[x for x in loop.body.walk() if isinstance(x, Loop)]]
+        own = {x for each in nest for x in (each.index, each.end, *each.body.cells)}
+        own.update(x for each in nest for x in (*each.body.statements, *self.pushed(each.body)))
+        own.update(total for each in nest[1:] for total, _ in each.sums)
+        if self.taping and self.sweep is None:
+            own.update(self.taping.logged.values())
+        used = set(_NAME.findall(body))
+        outer = [x for x, text in self.names.items() if text in used and x not in own]
+        totals = {
+            self.name(x): _declared(x) for x in outer if isinstance(x, Cell) or x in dict(loop.sums)
+        }
+        given = {self.name(x): _declared(x) for x in outer if self.name(x) not in totals}
+        given |= {x: "f8" if x.startswith("floats") else "i8" for x in self.constants if x in used}
+        given |= {"c": "Context *", "t": "char *"}
+        lines = ["typedef struct {", *[f"{kind} {x};" for x, kind in given.items()]]
+        lines += [
+            *[f"{kind} {x}[MAX_THREADS];" for x, kind in totals.items()],
+            f"}} {name}_variables;",
+        ]
+        lines += [
+            f"static void {name}(void *data, i8 low, i8 high, i8 part) {{",
+            f"{name}_variables *s = data;",
+        ]
+        lines += [f"{kind} {x} = s->{x};" for x, kind in given.items()]
+        lines += [f"{kind} {x} = s->{x}[part];" for x, kind in totals.items()]
+        self.code.parts.append(
+            "\n".join([*lines, body, *[f"s->{x}[part] = {x};" for x in totals], "}"])
+        )
+        yield f"{{ const i8 n = {self.count(loop)}, steps = {self.steps(loop)};"
+        yield "SPEND(steps / 8 + 1);"
+        yield f"ROOM(n * {size});" if self.taping and self.sweep is None else ""
+        yield f"{name}_variables s;"
+        yield from (f"s.{x} = {x};" for x in given)
+        yield from (f"for (i8 k = 0; k < c->threads; k++) s.{x}[k] = -0.0;" for x in totals)
+        yield f"divide(c, (Division){{{name}, &s, {start}, n, {self.literal(halo)}}}, steps);"
+        yield from (f"for (i8 k = 0; k < c->threads; k++) {x} += s.{x}[k];" for x in totals)
+        yield f"t {'+' if self.sweep is None else '-'}= n * {size}; }}"
 
 
-def _are_apart(a: Store, b: Store, loop: Loop) -> bool:
-    if not may_alias(a.memory, b.memory):
-        return True
-    gap, stride = difference(a.offset, b.offset), _stride(a.offset, loop)
-    if gap is None or not stride or a.memory is not b.memory:
-        return False
-    reach = abs(stride) * (loop.stop.high - loop.start.low)
-    return not gap or gap % stride != 0 or abs(gap) >= reach
+def _declared(x: Any) -> str:
+    """The C type of a scalar, a cell or a buffer."""
+    return (
+        f"{_element_type(x)} *"
+        if isinstance(x, Buffer)
+        else "f8"
+        if isinstance(x, Cell)
+        else _type(x)
+    )
+
+
+def _own_steps(loop: Loop) -> int:
+    return sum(
+        getattr(x, "cost", 1) for x in loop.body.statements if isinstance(x, Apply | Load | Store)
+    )
+
+
+def _steps(loop: Loop) -> int:
+    """An upper bound on the work of a loop, in additions."""
+    inner = [_steps(x) for x in loop.body.statements if isinstance(x, Loop)]
+    return independence.most_trips(loop) * (_own_steps(loop) + sum(inner))

@@ -29,6 +29,7 @@ Checkpointing rests on that.
     tangents    forward mode: from a routine to a routine
     adjoints    reverse mode: from a routine to its backward sweep
     taping      what the forward sweep must store for the backward one
+    independence    which iterations may run side by side
     c_code      the C functions
     running     memory, the tape and checkpoints
     ops         the routine as an op, with its rules

@@ -42,8 +42,10 @@ class _Context(ctypes.Structure):
         *[
             (name, ctypes.c_void_p)
             for name in """buffers integers floats top end release acquire check_signals
-            thread""".split()
+            share""".split()
         ],
+        ("threads", ctypes.c_int64),
+        ("thread", ctypes.c_void_p),
     ]
 
 
@@ -60,7 +62,10 @@ class _Library:
         self._library = cpu.toolchain.load(code.text, ["-lm"])
         self._tables = np.array(code.integers, np.int64), np.array(code.floats, np.float64)
         self._addresses = [x.ctypes.data for x in self._tables]
-        self._reasons = code.reasons
+        self._reasons, self._services = code.reasons, _python_functions()
+        if code.parts:
+            share = ctypes.cast(cpu.runtime.executor().share, ctypes.c_void_p).value
+            self._services = [*self._services, share, cpu.runtime.thread_count()]
         self._functions: dict[str, Any] = {}
 
     def call(
@@ -72,7 +77,7 @@ class _Library:
             prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.POINTER(_Context))
             self._functions[name] = prototype((name, self._library))
         ends = (0, 0) if tape is None else (tape.top, tape.end)
-        context = _Context(first, last, memory.table, *self._addresses, *ends, *_python_functions())
+        context = _Context(first, last, memory.table, *self._addresses, *ends, *self._services)
         status = self._functions[name](ctypes.byref(context))
         if status >= c_code.FIRST_CHECK:
             raise LoopStopped(self._reasons[status - c_code.FIRST_CHECK])

@@ -407,7 +407,41 @@ class Arrays(Views):
 
             return self.summed((inner,), term, dtype)
 
-        return self.computed(shape, dtype, element)
+        along, across = (
+            (b.strides[-2], b.strides[-1]) if columns else (a.strides[-1], a.strides[-2])
+        )
+        if (
+            abs(across) != 1
+            or abs(along) == 1
+            or is_tiny(shape[-1:], 7)
+            or is_tiny((inner,), _SHORT)
+        ):
+            return self.computed(shape, dtype, element)
+        # A sum would stride through memory. So the result is built up from whole rows instead.
+        out = self.kept(self.copy(0, dtype, shape))
+
+        def add_row(outer: Index, k: Int) -> None:
+            def added(last: Index) -> Any:
+                index = (*outer, *last)
+                left, right = index[: len(stack) + len(rows)], index[len(stack) + len(rows) :]
+                factors = self.at(a, (*left, k)), self.at(b, (*index[: len(stack)], k, *right))
+                term = self.numbers.apply(arithmetic.multiply, *factors)
+                return self.numbers.apply(arithmetic.add, self.at(out, index), term)
+
+            row = Ref(out.memory, self.offset(out, (*outer, 0)), shape[-1:], out.strides[-1:])
+            self.fill(row, added)
+
+        self._in_order((*shape[:-1], inner), lambda index: add_row(index[:-1], index[-1]))
+        return out
+
+    def _in_order(self, shape: Extents, body: Callable[[Index], None], outer: Index = ()) -> None:
+        """Emit loops over `shape` in which an iteration may read what earlier ones have written."""
+        if not shape:
+            return body(outer)
+        loop = self.builder.loop(0, shape[0], "loop")
+        with self.builder.inside(loop.body):
+            self._in_order(shape[1:], body, (*outer, loop.index))
+        return self.builder.emit(loop)
 
     def reshape(self, x: Ref, shape: Sequence[int]) -> Ref:
         """A view where NumPy would give one, and otherwise a copy."""

@@ -32,7 +32,7 @@ from autograd.compiler.staging.values import (
 from autograd.compiler.staging.views import Ref
 from autograd.core.naming import name_of
 from autograd.core.overloading import UFUNCS
-from autograd.source import locating, routes, special, twins
+from autograd.source import comprehensions, locating, routes, special, twins
 from autograd.source.operators import BINARY
 
 _DEEPEST = 40  # The most calls that may be nested.
@@ -66,6 +66,8 @@ _READING = frozenset({"get", "keys", "values", "items"})  # These are methods of
 _CONSTANT_ARRAYS = frozenset(
     getattr(np, name) for name in "array arange eye identity tri finfo iinfo dtype".split()
 )
+# These methods of an array do what NumPy's functions of the same names do.
+_LIKE_FUNCTIONS = "all any argmax argmin cumprod cumsum dot max mean min prod std sum var".split()
 _UNARY = {abs: operator.abs, operator.abs: operator.abs, operator.neg: operator.neg}
 
 
@@ -85,10 +87,6 @@ class _ById:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _ById) and other.value is self.value
-
-
-class ListingLoop(ast.For):
-    """A loop of a list comprehension. A short one is unrolled, so its items may be anything."""
 
 
 class Calls(Operations):
@@ -250,7 +248,7 @@ class Calls(Operations):
             if name == "astype":
                 return lowering.converted(self.arrays, x, args[0])
             return self.set_item(x, ..., functions.scalar(self, args[0]))
-        if name in ("sum", "mean", "max", "min", "any", "all", "dot"):
+        if name in _LIKE_FUNCTIONS:
             if (
                 result := self._built_in(getattr(np, name), [x, *args], kwargs)
             ) is not NotImplemented:
@@ -385,7 +383,7 @@ class Calls(Operations):
 
     def consumed(self, x: Generator, start: Any = None) -> Any:
         """The list of the items of a comprehension or, given a `start`, their sum."""
-        node = _as_function(x.node, start is not None)
+        node = comprehensions.as_function(x.node, start is not None)
         return self.call(Closure(node, x.scope, [], {}), [] if start is None else [start], {})
 
     def real_function(self, f: Closure | Method, convert: Callable[[Any], Any]) -> Any:
@@ -447,28 +445,3 @@ def _signature(
     return inspect.Signature(
         params + ([kind(args.kwarg.arg, kind.VAR_KEYWORD)] if args.kwarg else [])
     )
-
-
-@functools.lru_cache(maxsize=1024)
-def _as_function(node: ast.GeneratorExp | ast.ListComp, sums: bool) -> ast.FunctionDef:
-    """A comprehension as a function with loops."""
-    text = (
-        "def f(total_):\n total_ = total_ + X\n return total_"
-        if sums
-        else "def f():\n items_ = []\n items_.append(X)\n return items_"
-    )
-    function: Any = ast.parse(text).body[0]
-    for each in ast.walk(function):
-        ast.copy_location(each, node)
-    step = function.body[-2]
-    if sums:
-        step.value.right = node.elt
-    else:
-        step.value.args = [node.elt]
-    for part in reversed(node.generators):
-        for condition in reversed(part.ifs):
-            step = ast.copy_location(ast.If(condition, [step], []), node)
-        kind = ast.For if sums else ListingLoop
-        step = ast.copy_location(kind(part.target, part.iter, [step], []), node)
-    function.body[-2] = step
-    return function

@@ -10,6 +10,7 @@ the forms found so far, and widens those that turn out not to fit. Then the loop
     `a, b = b, a`                   the number of each one's buffer
     `row = table[i]`                its offset
     `u = u + 1`, a new array        a buffer of its own, to which each new array is copied
+    `u = u[1:] * 2`, a shorter one  that too, and its lengths
     a tuple                         each of its items
 
 A copy is sound only while no write could tell it from its original, which `_check_copies` checks.
@@ -18,6 +19,7 @@ If a variable changes its kind, as from None to an array, the first iteration is
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -40,13 +42,13 @@ from autograd.compiler.loops.ir import (
 )
 from autograd.compiler.loops.scalars import Number, dtype_of, is_number, is_weak
 from autograd.compiler.staging.arrays import is_tiny
-from autograd.compiler.staging.context import Context, Peel, is_record, leaves
+from autograd.compiler.staging.context import Context, Peel, Restage, is_record, leaves
 from autograd.compiler.staging.joins import common_type, selector_of
 from autograd.compiler.staging.values import IRRELEVANT, UNDEFINED, Broken, Maybe, Place
-from autograd.compiler.staging.views import Ref, fixed
+from autograd.compiler.staging.views import Ref, capacity, fixed
 from autograd.core.types import DType, Shape
 
-SAME, SWAPPED, MOVED, COPIED = "same", "swapped", "moved", "copied"
+SAME, SWAPPED, MOVED, COPIED, RESIZED = "same", "swapped", "moved", "copied", "resized"
 
 
 class NumberForm(NamedTuple):
@@ -77,6 +79,7 @@ class Slot:
     after: Any = None  # Its value after the loop.
     scalars: list[Carried] = field(default_factory=list)
     own: Ref | None = None  # The buffer of a copied array.
+    lengths: list[Carried] = field(default_factory=list)  # Those of a resized one.
 
     @property
     def name(self) -> str:
@@ -84,7 +87,7 @@ class Slot:
 
     @property
     def is_copied(self) -> bool:
-        return isinstance(self.form, ArrayForm) and self.form.how == COPIED
+        return isinstance(self.form, ArrayForm) and self.form.how in (COPIED, RESIZED)
 
 
 class Carrier:
@@ -112,7 +115,7 @@ class Carrier:
         self.states: dict[Scalar, Ref] = {}  # For the outermost loop: where each result is kept.
         self.least_trips = 0  # With fewer, a variable would still be an array from before the loop.
         self.shared: list[Slot] = []  # These are copies of arrays that have other names too.
-        self._not_alone: list[Slot] = []
+        self.not_alone: list[Slot] = []  # And these start as such copies.
         self._stores_before = 0
         self._records: dict[tuple[Any, ...], RecordForm] = {}
         self._optional: set[Place] = set()
@@ -203,6 +206,21 @@ class Carrier:
             )
         elif isinstance(form, ArrayForm) and form.how == COPIED:
             self._start_copy(slot, form)
+        elif isinstance(form, ArrayForm) and form.how == RESIZED:
+            self._start_resized(slot, form)
+
+    def _start_resized(self, slot: Slot, form: ArrayForm) -> None:
+        first = slot.first
+        if self.sole is not None:
+            own = self.context.boundary.state(first, form.dtype)
+        else:
+            own = self.arrays.kept(self.arrays.copy(first))
+        for n, most in zip(first.shape, form.shape, strict=True):
+            self._carry(slot, self.builder.scalar(n), INT)
+            slot.lengths.append(length := slot.scalars.pop())
+            length.param.low, length.param.high = length.result.low, length.result.high = 0, most
+        slot.head = own._replace(shape=tuple(x.param for x in slot.lengths))
+        slot.own = slot.after = own._replace(shape=tuple(x.result for x in slot.lengths))
 
     def _start_copy(self, slot: Slot, form: ArrayForm) -> None:
         arrays, first = self.arrays, slot.first
@@ -276,6 +294,9 @@ class Carrier:
                 slot.scalars[0].next = selector_of(self.context, slot.last.memory)
             elif slot.form.how == MOVED:
                 slot.scalars[0].next = self.builder.scalar(slot.last.offset)
+            elif slot.lengths:
+                for each, n in zip(slot.lengths, slot.last.shape, strict=True):
+                    each.next = self.builder.scalar(n)
             elif slot.scalars:
                 for each, x in zip(slot.scalars, self.arrays.elements_of(slot.last), strict=True):
                     each.next = x.scalar
@@ -306,12 +327,25 @@ class Carrier:
             if (form := self._widened(slot.form, new, key)) != slot.form:
                 self._learn(key, form)
             slot.scalars[0].next = self.context.numbers.scalar(last)
-        elif (
-            type(last) is not Ref or last.dtype != slot.head.dtype or last.shape != slot.head.shape
-        ):
+        elif type(last) is not Ref or last.dtype != slot.head.dtype:
             raise Peel(f"{name} changes its shape or its dtype")
-        else:
+        elif last.shape == slot.head.shape or self._may_resize(slot, last):
             slot.last = last
+        else:
+            raise Peel(f"{name} changes its shape or its dtype")
+
+    def _may_resize(self, slot: Slot, last: Ref) -> bool:
+        """Whether `last` fits where the first array did. A shape that changes once is peeled."""
+        first = slot.first
+        if first is IRRELEVANT or not self.context.findings.peels[self.token]:
+            return False
+        most = capacity(first.shape)
+        if len(most) != len(last.shape) or any(map(operator.gt, map(high, last.shape), most)):
+            return False
+        if slot.form.how != RESIZED:
+            self._learn(slot.key, ArrayForm(RESIZED, most, last.dtype))
+            raise Restage
+        return True
 
     def _first_form(self, slot: Slot, last: Any) -> None:
         """Find the form of a variable that starts as neither a number nor an array."""
@@ -348,6 +382,8 @@ class Carrier:
         )
         for slot in changed:
             how, head, last = slot.form.how, slot.head, slot.last
+            if how == RESIZED:
+                continue
             if is_swap and slot in swapped:
                 new = SWAPPED
             elif how in (SAME, MOVED) and last._replace(offset=0) == head._replace(offset=0):
@@ -410,7 +446,7 @@ class Carrier:
             if not is_alone:
                 is_passed_on = any(may_alias(x.last.memory, slot.head.memory) for x in copied)
                 self.least_trips = max(self.least_trips, len(copied) if is_passed_on else 1)
-                self._not_alone.append(slot)
+                self.not_alone.append(slot)
 
     def _copy(self, slots: list[Slot]) -> None:
         """Copy each new array to its variable's buffer, after whatever still reads the old one."""
@@ -432,7 +468,7 @@ class Carrier:
                 waiting[slot] = arrays.kept(arrays.copy(waiting[slot]))
                 waiting[slot] = waiting.pop(slot)
             else:
-                arrays.assign(slot.head, waiting.pop(slot))
+                arrays.assign(slot.head._replace(shape=slot.last.shape), waiting.pop(slot))
         arrays.frozen.update({x.head.memory: condition for x, condition in frozen.items()})
 
     def leave(self) -> None:
@@ -449,7 +485,7 @@ class Carrier:
             )
             trips = builder.subtract(loop.end, loop.start)
             enough = is_certain or builder.apply("{0} >= {1}", [trips, self.least_trips], BOOL)
-            for slot in self._not_alone if not is_certain else ():
+            for slot in self.not_alone if not is_certain else ():
                 for root in (*slot.first.memory.roots, *slot.after.memory.roots):
                     arrays.frozen[root] = False if root in arrays.frozen else enough
             for slot in self.shared:

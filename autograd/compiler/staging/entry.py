@@ -215,6 +215,7 @@ class _Attempt:
             None,
         )
         scope.first_values, scope.qualname = request.variables, request.qualname
+        self.findings.peels["outermost"] = request.done
         staged = Statements(self.findings, scope)
         staged.outermost, staged.site, staged.hidden_file = (
             scope,

@@ -5,6 +5,7 @@ arrays whose length varies.
 """
 
 import functools
+import inspect
 import itertools
 import math
 import operator
@@ -17,7 +18,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from autograd.compiler.loops.builder import high, low
 from autograd.compiler.loops.ir import FLOAT, INT, Int, Unstageable
 from autograd.compiler.loops.scalars import Number, dtype_of, is_number, is_weak
-from autograd.compiler.staging import lowering
+from autograd.compiler.staging import lowering, prelude
+from autograd.compiler.staging.context import is_record
 from autograd.compiler.staging.lists import Lists
 from autograd.compiler.staging.values import Generator, Items
 from autograd.compiler.staging.views import Extents, Ref, capacity
@@ -443,6 +445,7 @@ def _mean(s: Interpreter, a: Ref, axes: Sequence[int], keepdims: bool) -> Any:
 
 
 handles(np.sum)(_reduction(lambda s, *args: s.arrays.total(*args)))
+handles(np.prod)(_reduction(lambda s, *args: lowering.product(s.arrays, *args)))
 handles(np.mean)(_reduction(_mean))
 handles(np.max, np.amax)(_reduction(lambda s, *args: s.arrays.extremum(*args, selection.maximum)))
 handles(np.min, np.amin)(_reduction(lambda s, *args: s.arrays.extremum(*args, selection.minimum)))
@@ -462,3 +465,30 @@ def _outer(s: Interpreter, a: Any, b: Any) -> Any:
     if any(type(x) is not Ref or len(x.shape) != 1 for x in (a, b)):
         return NotImplemented
     return s.arrays.elementwise(arithmetic.multiply, [s.arrays.indexed(a, [..., None]), b])
+
+
+def _on_varying_vector(stand_in: Any, s: Interpreter, x: Any, *args: Any, **kwargs: Any) -> Any:
+    if type(x) is not Ref or x.is_fixed or len(x.shape) != 1 or x.dtype.kind != "f":
+        return NotImplemented
+    try:
+        inspect.signature(stand_in).bind(x, *args, **kwargs)
+    except TypeError:
+        return NotImplemented
+    is_positional_axis = bool(args) and "ddof" in inspect.signature(stand_in).parameters
+    return NotImplemented if is_positional_axis else s.call(stand_in, [x, *args], kwargs)
+
+
+for _original, _stand_in in prelude.ON_VARYING_VECTORS.items():
+    handles(_original)(functools.partial(_on_varying_vector, _stand_in))
+
+
+@handles(np.concatenate, np.hstack)
+def _concatenate(s: Interpreter, arrays: Any) -> Any:
+    if not is_record(arrays) or s.staged_list(arrays) is not None:
+        return NotImplemented
+    if all(type(x) is not Ref or x.is_fixed for x in arrays):
+        return NotImplemented
+    parts = list(map(s.as_array, arrays))
+    if any(len(getattr(x, "shape", ())) != 1 for x in parts):
+        return NotImplemented
+    return s.arrays.concatenated(parts, 0, np.result_type(*[x.dtype for x in parts]))

@@ -107,7 +107,7 @@ def _complain(a: Arrays, x: Any, bad: Any, kind: type, message: str) -> Any:
     return x
 
 
-def _prod(a: Arrays, x: Ref, axes: Sequence[int], keepdims: bool) -> Any:
+def product(a: Arrays, x: Ref, axes: Sequence[int], keepdims: bool) -> Any:
     one = np.ones(1, x.dtype).prod()
     return a.reduced(
         x, axes, keepdims, lambda n, term: a.folded(n, term, arithmetic.multiply, one), one.dtype
@@ -137,7 +137,7 @@ _LOWERINGS: dict[str, Callable[..., Any]] = {
     "complain": _complain,
     "matmul": Arrays.product,
     "sum": _on_array(Arrays.total),
-    "prod": _on_array(_prod),
+    "prod": _on_array(product),
     "max": _on_array(Arrays.extremum, op=selection.maximum),
     "min": _on_array(Arrays.extremum, op=selection.minimum),
     "any": _on_array(Arrays.quantified, is_any=True),

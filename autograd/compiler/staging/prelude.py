@@ -147,3 +147,34 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[tuple[int, ...], ...]]] = {
     **{f.__name__: (f, ((1, 2),)) for f in (cumsum, cumprod, argmax, argmin)},
     "searchsorted": (searchsorted, ((1,), (0, 1))),
 }
+
+
+# NumPy's own functions need fixed lengths. These stand in for them on a vector whose length varies.
+
+
+def _variance(x: NDArray, ddof: int = 0) -> Any:
+    return np.sum((x - np.mean(x)) ** 2) / (len(x) - ddof)
+
+
+def _deviation(x: NDArray, ddof: int = 0) -> Any:
+    return np.sqrt(_variance(x, ddof))
+
+
+def _clip(x: NDArray, a_min: Any, a_max: Any) -> NDArray:
+    raised = x if a_min is None else np.maximum(x, a_min)
+    return raised if a_max is None else np.minimum(raised, a_max)
+
+
+ON_VARYING_VECTORS: dict[Callable[..., Any], Callable[..., Any]] = {
+    np.argmax: lambda x: _arg_best(x, 0, True),
+    np.argmin: lambda x: _arg_best(x, 0, False),
+    np.cumsum: lambda x: cumsum(x, 0, x.dtype),
+    np.cumprod: lambda x: cumprod(x, 0, x.dtype),
+    np.diff: lambda x: x[1:] - x[:-1],
+    np.flip: lambda x: x[::-1],
+    np.inner: lambda x, y: x @ y,
+    np.vdot: lambda x, y: x @ y,
+    np.var: _variance,
+    np.std: _deviation,
+    np.clip: _clip,
+}

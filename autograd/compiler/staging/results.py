@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from autograd.compiler.ir.program import LoopStopped
 from autograd.compiler.loops import analysis
-from autograd.compiler.loops.ir import Choice, Memory, Scalar, Unstageable
+from autograd.compiler.loops.ir import Buffer, Choice, Memory, Scalar, Unstageable, may_alias
 from autograd.compiler.loops.scalars import Number
 from autograd.compiler.staging.carrying import Carrier
-from autograd.compiler.staging.context import Context, is_record, leaves
+from autograd.compiler.staging.context import Context, Peel, is_record, leaves
 from autograd.compiler.staging.values import IRRELEVANT, UNDEFINED, Maybe, Place
-from autograd.compiler.staging.views import Ref
+from autograd.compiler.staging.views import Ref, are_disjoint
+from autograd.core.storage import Storage
 from autograd.core.tensor import Tensor, as_tensor, decided, raw, twin
 from autograd.core.types import Array
 from autograd.engine.mutation import buffers, rows, views
@@ -26,6 +28,14 @@ def check_exportable(context: Context, carrier: Carrier, places: Collection[Plac
             raise Unstageable(f"{slot.name} is left as a view whose position depends on the data")
         if slot in carrier.shared and not all(map(carrier.is_fresh, slot.last.memory.roots)):
             raise Unstageable(f"{slot.name} is left as a view of another array")
+    for ref, staged, _ in context.appended:
+        if staged.token not in context.outer_lists:
+            continue
+        if not all(map(carrier.is_fresh, ref.memory.roots)):
+            raise Unstageable("it puts an array from outside, or a view of one, into a list")
+        for slot in carrier.not_alone:
+            if may_alias(slot.head.memory, ref.memory):
+                raise Peel(f"{slot.name} starts as an array that is also known under another name")
     for buffer, source in context.boundary.inputs.items():
         is_integer = buffer.is_written and buffer.dtype.kind != "f"
         if (
@@ -72,15 +82,31 @@ class Results:
                 buffers.put(home if home.flags.c_contiguous else home.T, ..., value)
         for items in self.context.outer_lists.values():
             staged = self.context.lists[id(items)]
-            values = self._values[staged.rows.memory]
+            values = _own_array(self._values[staged.rows.memory])
             length = int(decided(self._values[staged.length.memory]))
-            start = (
-                len(items) if len(staged.rows.shape) > 1 else 0
-            )  # Its arrays keep their identity.
+            has_arrays = len(staged.rows.shape) > 1
+            start = len(items) if has_arrays else 0  # Its arrays keep their identity.
+            appended = [ref for ref, target, _ in self.context.appended if target is staged]
+            if not all(map(self._is_known, appended)):
+                values = _unwritable(values)
             items[start:] = rows.rows_of(values, start, length, staged.is_weak)
-            for ref, target, block in self.context.appended:
-                if target is staged and length > start and block is self.carrier.loop.body:
-                    self._arrays[ref] = items[-1]
+            if len(appended) == 1 and self._is_known(appended[0]) and length > start:
+                self._arrays[appended[0]] = items[-1]
+
+    def _is_known(self, x: Ref) -> bool:
+        """Whether it is certain which variables and items share the memory of `x` afterwards."""
+        context, body = self.context, self.carrier.loop.body
+        if not isinstance(x.memory, Buffer) or context.arrays.born.get(x.memory) is not body:
+            return False
+        listed = [each for each in context.appended if may_alias(each[0].memory, x.memory)]
+        for ref, staged, block in listed:
+            if block is not body or sum(each[1] is staged for each in context.appended) > 1:
+                return False
+            if any(not are_disjoint(ref, each[0]) for each in listed if each[1] is not staged):
+                return False
+        named = [slot.last for slot in self.carrier.slots.values() if slot.last is not None]
+        others = [*named, *[each[0] for each in listed]]
+        return all(y == x or are_disjoint(x, y) for y in others if may_alias(x.memory, y.memory))
 
     def value(self, x: Any) -> Any:
         """The Python value of `x`, the value of a variable after the loop."""
@@ -117,8 +143,33 @@ class Results:
         slot = next(each for each in self.carrier.slots.values() if each.own == x)
         key = slot.last or x  # Variables that were last assigned one array still share it.
         if key not in self._arrays:
-            self._arrays[key] = _own_array(self._values[x.memory])
+            whole = self._values[x.memory]
+            lengths = [int(decided(self._scalar(each.result))) for each in slot.lengths]
+            self._arrays[key] = _own_array(
+                whole[tuple(map(slice, lengths))].copy() if lengths else whole
+            )
+            if slot in self.carrier.shared and not self._is_known(key):
+                self._arrays[key] = _unwritable(self._arrays[key])
         return self._arrays[key]
+
+
+class _Shared(Storage):
+    """The storage of a copy that stands for memory which has, or may have, another name too."""
+
+    __slots__ = ()
+
+    def store(self, t: Tensor, value: Tensor, sole: bool) -> None:
+        raise LoopStopped("an array is written to that a loop may have left under two names")
+
+
+def _unwritable(x: Any) -> Array:
+    """`x`, to which a write is an error. `jit` then runs the function itself instead."""
+    if isinstance(x, Tensor):
+        x = twin(x)
+        x.aliasing = _Shared(x)
+    else:
+        x.flags.writeable = False
+    return x
 
 
 def _own_array(x: Array) -> Array:

@@ -12,7 +12,6 @@ from typing import Any
 from autograd.compiler.loops.builder import high, low
 from autograd.compiler.loops.ir import HIGHEST, INT, Int, Loop, Unstageable
 from autograd.compiler.loops.scalars import Number, is_number
-from autograd.compiler.staging.calls import ListingLoop
 from autograd.compiler.staging.carrying import Carrier
 from autograd.compiler.staging.context import OpenLoop, Peel, Restage, is_record
 from autograd.compiler.staging.expressions import Expressions, operator_of
@@ -32,6 +31,7 @@ from autograd.compiler.staging.values import (
 )
 from autograd.compiler.staging.views import Ref
 from autograd.core.frames import Location
+from autograd.source.comprehensions import ListingLoop
 from autograd.source.operators import IN_PLACE
 
 MOST_PEELS = 3

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from autograd.core.tensor import Aliasing, Tensor, as_tensor, current, twin, untracked
+from autograd.core.tensor import Aliasing, Tensor, as_tensor, current, untracked
 from autograd.core.types import Array
 from autograd.engine.mutation.aliases import NOT_TAKEN, View, storage_of
 from autograd.ops.array.indexing import getitem
@@ -31,10 +31,10 @@ class Row(Aliasing):
 
 
 def rows_of(values: Array, start: int, stop: int, is_weak: bool) -> list[Any]:
-    """The list of `values[k]` for each `k` from `start` to `stop`."""
+    """The list of `values[k]` for each `k` from `start` to `stop`. It takes `values` over."""
     if not isinstance(values, Tensor):
         return values[start:stop].tolist() if is_weak else list(values[start:stop])
-    whole, found = twin(current(values)), []
+    whole, found = values, []
     stand_in = zeros(whole.shape[1:], whole.dtype, whole)[()]
     for k in range(start, stop):
         found.append(t := untracked(stand_in))
@@ -83,3 +83,17 @@ def runs(items: Sequence[Any]) -> Iterator[tuple[Array | None, Sequence[Any]]]:
 def has_rows(items: Sequence[Any]) -> bool:
     """A quick test that a long list has unread rows."""
     return len(items) > 16 and _place(items[len(items) // 2]) is not None
+
+
+def total(items: Sequence[Any]) -> Any:
+    """`sum(items)`, with one reduction for each run of rows."""
+    found: Any = 0
+    for run, part in runs(items):
+        if run is None:
+            found = sum(part, found)
+        else:
+            term: Any = run.sum(axis=0)
+            if not term.ndim:
+                term.is_weak = part[0].is_weak
+            found = found + term
+    return found

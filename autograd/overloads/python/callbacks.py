@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core.tensor import Tensor
+from autograd.engine.mutation import rows
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import leftovers, operators, routes, special
 from autograd.source.calls import callee
@@ -151,6 +152,8 @@ def _folded(original: Function, op: Function, iterable: Iterable[Any], start: An
 
 @replaces(sum)
 def _sum(iterable: Iterable[Any], /, start: Any = 0) -> Any:
+    if type(iterable) is list and rows.has_rows(iterable):
+        return operator.call(*operators.binary(operator.add, start, rows.total(iterable)))
     return _folded(sum, operator.add, iterable, start)
 
 

@@ -14,6 +14,7 @@
 
 typedef long long i8;
 typedef void Kernel(char **p, const i8 *s, i8 rows, i8 n);
+typedef void Part(void *data, i8 part);
 
 enum { EXTRAS = 3, MAX_THREADS = 64, MAX_AXES = 66, SPIN_NANOSECONDS = 300000 };
 
@@ -23,8 +24,15 @@ typedef struct {
     i8 rest[];
 } Step;
 
+typedef struct {
+    const Step *step;
+    char *const *bases;
+} Job;
+
 /* Runs one thread's share of a step, by calling the kernel once for each plane. */
-static void run_part(const Step *step, char *const *bases, i8 part) {
+static void run_part(void *data, i8 part) {
+    const Step *step = ((Job *)data)->step;
+    char *const *bases = ((Job *)data)->bases;
     const i8 count = step->count, axes = step->outer_axes;
     const i8 *slots = step->rest, *offsets = slots + count, *s = offsets + count;
     const i8 *own = s + 2 * count + EXTRAS, *outer = own + count;
@@ -61,8 +69,8 @@ static struct {
     _Alignas(128) atomic_int waiting; /* Whether this part is ready, and no thread has it yet. */
 } parts[MAX_THREADS];
 static struct {
-    const Step *step;
-    char *const *bases;
+    Part *run;
+    void *data;
     int workers;
     atomic_int unfinished, sleepers, busy;
 } pool;
@@ -71,7 +79,7 @@ static pthread_cond_t wake = PTHREAD_COND_INITIALIZER;
 
 static void take(i8 part) {
     if (atomic_load(&parts[part].waiting) && atomic_exchange(&parts[part].waiting, 0)) {
-        run_part(pool.step, pool.bases, part);
+        pool.run(pool.data, part);
         atomic_fetch_sub(&pool.unfinished, 1);
     }
 }
@@ -119,23 +127,24 @@ static void hire(i8 count) {
     pthread_sigmask(SIG_SETMASK, &old, 0);
 }
 
-static void run_shared(const Step *step, char *const *bases) {
+/* Runs `count` parts side by side. Compiled loops call this too. */
+void share(Part *run, void *data, i8 count) {
     /* If another call has the pool, this thread runs all the parts. */
-    if (step->parts == 1 || atomic_exchange(&pool.busy, 1)) {
-        for (i8 part = 0; part < step->parts; part++) run_part(step, bases, part);
+    if (count == 1 || atomic_exchange(&pool.busy, 1)) {
+        for (i8 part = 0; part < count; part++) run(data, part);
         return;
     }
-    if (pool.workers < step->parts - 1) hire(step->parts - 1);
-    pool.step = step, pool.bases = bases;
-    atomic_store(&pool.unfinished, step->parts - 1);
-    for (i8 part = 1; part < step->parts; part++) atomic_store(&parts[part].waiting, 1);
+    if (pool.workers < count - 1) hire(count - 1);
+    pool.run = run, pool.data = data;
+    atomic_store(&pool.unfinished, count - 1);
+    for (i8 part = 1; part < count; part++) atomic_store(&parts[part].waiting, 1);
     if (atomic_load(&pool.sleepers)) {
         pthread_mutex_lock(&lock);
         pthread_mutex_unlock(&lock);
         pthread_cond_broadcast(&wake);
     }
-    run_part(step, bases, 0);
-    for (i8 part = 1; part < step->parts; part++) take(part);
+    run(data, 0);
+    for (i8 part = 1; part < count; part++) take(part);
     for (i8 turn = 0; atomic_load(&pool.unfinished); turn++) relax(turn);
     atomic_store(&pool.busy, 0);
 }
@@ -222,7 +231,7 @@ void run(const i8 *table, char *arrays) {
     for (i8 left = table[0]; left--; next += *next) {
         const Step *step = (const Step *)next;
         if (step->parts > 1 || step->outer_axes) {
-            run_shared(step, bases);
+            share(run_part, &(Job){step, bases}, step->parts);
             continue;
         }
         const i8 count = step->count;

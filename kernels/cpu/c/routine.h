@@ -9,6 +9,8 @@ typedef struct {
     void *(*release)(void);
     void (*acquire)(void *);
     int (*check_signals)(void);
+    void (*share)(void (*)(void *, i8), void *, i8); /* It is that of executor.c. */
+    i8 threads;
     void *thread;
 } Context;
 
@@ -35,6 +37,32 @@ static __attribute__((noinline, cold)) int interrupted(Context *c) {
     const int status = c->check_signals();
     c->thread = c->release();
     return status;
+}
+
+/* A loop that threads divide. Two iterations that are over `halo` apart never write to one element. */
+typedef struct {
+    void (*run)(void *variables, i8 low, i8 high, i8 part);
+    void *variables;
+    i8 start, count, halo, parts;
+} Division;
+
+enum { MAX_THREADS = 64, GRAIN = 1 << 17 }; /* A thread must get this many steps to be worth it. */
+
+INLINE i8 edge(const Division *d, i8 part) { return d->start + d->count * part / d->parts; }
+
+static void run_division(void *data, i8 part) {
+    const Division *d = data;
+    d->run(d->variables, edge(d, part), edge(d, part + 1) - (part + 1 < d->parts) * d->halo, part);
+}
+
+/* The last `halo` iterations of each part wait until all the parts are done. */
+static void divide(Context *c, Division d, i8 steps) {
+    d.parts = steps / GRAIN < c->threads ? steps / GRAIN : c->threads;
+    while (d.parts > 1 && d.count / d.parts <= 2 * d.halo) d.parts--;
+    if (d.parts < 1) d.parts = 1;
+    c->share(run_division, &d, d.parts);
+    for (i8 part = 1; part < d.parts && d.halo; part++)
+        d.run(d.variables, edge(&d, part) - d.halo, edge(&d, part), 0);
 }
 
 INLINE b1 add_fits(i8 a, i8 b) { i8 out; return !__builtin_add_overflow(a, b, &out); }

@@ -15,12 +15,15 @@ def program(x):
     a, b, c = np.sin(x), np.cos(x * 2), np.linspace(-0.9, 0.8, len(x))
     m, plain = np.outer(a[:6], b), np.full(len(x), 0.3)
     s, t, u, n, kept = x[0], 0.0, 1, 0, [x[1]]
+    path = [a * b]
 """
-TAIL = """    return result(a, b, c, m, plain, s, t, u, n, kept)
+TAIL = """    return result(a, b, c, m, plain, s, t, u, n, kept, path)
 
-def result(a, b, c, m, plain, s, t, u, n, kept):
+def result(a, b, c, m, plain, s, t, u, n, kept, path):
     a[1] += 0.5
     arrays = a @ np.cos(b) + np.sum(c**2 + plain * a) + np.sum(np.sin(m))
+    path[-1][2] *= 0.5
+    arrays += np.sum(np.cos(np.stack(path)))
     return arrays + s * t + u + n * s + np.sum(np.sin(np.array(kept)))
 """
 
@@ -101,7 +104,8 @@ class Writer:
             f"{v}[1:] = np.sin({w}[:-1] + {v}[1:])", f"{v}[:{i}] = {w}[1 : {i} + 1] * {value}",
             f"{v}[{i} :: 2] *= {value}", f"m[:, {at}] = {w}[:6]", f"{v}[INDICES] = {w}[:6] * 0.9",
             f"{v}[{w} > 0.217] = {value}", f"kept.append({value})", f"{v}, {w} = {w}, {v}",
-            self.pick(f"{v} = {w}", f"{v} = m[{at}]", f"{v} = np.zeros({self.length})", "pass"),
+            self.pick(f"{v} = {w}", f"{v} = m[{at}]", f"{v} = np.zeros({self.length})"),
+            self.pick(f"{v} = {w}[::-1]", f"path.append({v})", f"path.append({whole})", "pass"),
         )  # fmt: skip
 
     def block(self, indices, depth):
@@ -117,7 +121,7 @@ class Writer:
         if roll < 0.2:
             return self.loop(indices, depth - 1)
         if roll < 0.45:
-            leave = "return result(a, b, c, m, plain, s, t, u, n, kept) * 2"
+            leave = "return result(a, b, c, m, plain, s, t, u, n, kept, path) * 2"
             ending = self.pick([], [], [], [], ["break"], ["continue"], ["continue"], [leave])
             lines = self.under(
                 f"if {self.condition(indices)}:", self.block(indices, depth - 1) + ending

@@ -201,6 +201,37 @@ def changing_lengths(x):
 
 
 @staged
+def shrinking(x):
+    u, total = np.tile(x, 4), 0.0
+    for k in range(25):
+        u = np.tanh(u[1:] - 0.5 * u[:-1])
+        v = x
+        for _ in range(k % 7):
+            v = v[:-1] * v[1:] + u[0]
+        total += v.sum()
+    return u @ x[:7] + total
+
+
+@staged
+def functions_of_changing_lengths(x):
+    total = 0.0
+    for i in range(2, 8):
+        part = np.concatenate([x[:i], x[i:][:1] ** 2])
+        total += part[np.argmax(abs(part))] * part.std(ddof=1) + np.var(part) + np.prod(part)
+        total += np.inner(np.cumsum(part), np.flip(part)) + np.clip(np.diff(part), -1, None).sum()
+    return total
+
+
+@staged
+def products(x):
+    w, total = np.sin(np.outer(np.resize(x, 9), np.arange(20))), 0.0
+    for k in range(6):
+        w = np.tanh(w @ (w.T @ w) / 50 + (w[:, k] @ w) / 9)
+        total += np.sum(w.T @ w[:, 0]) + np.sum(x[:k] @ w[:k, k:])
+    return total
+
+
+@staged
 def indices_from_data(x):
     grid = np.zeros(12)
     for a in x:
@@ -368,6 +399,14 @@ def comprehensions(x):
         total += sum(x[j] * x[i] for j in range(i) if j != 2)
         total += np.array([x[k] * i for k in (1, 2, 5)]).prod()
     return total
+
+
+@staged
+def outermost_comprehensions(x):
+    i, scale = 3, lambda: x[i]
+    squares = [math.sin(x[i % 8] * i) * scale() for i in range(40)]
+    total = sum(a * b * k for k, a in enumerate(x) for b in x if b > a)
+    return sum(squares, 1.0) * total + squares[7] + i
 
 
 State = collections.namedtuple("State", "at speed")

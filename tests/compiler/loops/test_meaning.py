@@ -109,6 +109,61 @@ def test_a_workspace_from_outside_ends_as_in_python():
     assert_close(found[1], 4 * x**2)
 
 
+def listed_and_written(x):
+    y, path = x * 1.0, []
+    for k in range(20):
+        if k < 15:
+            y = np.sin(y)
+        path.append(y)
+    path[16][0] = 5.0
+    return np.sum(np.array(path) * y)
+
+
+def a_view_of_the_last(x):
+    y = x
+    for _ in range(20):
+        y = np.sin(y)
+        head = y[:3]
+    y *= 2
+    return head @ x[:3]
+
+
+def the_last_item(x):
+    y, path = x, []
+    for _ in range(20):
+        y = np.sin(y)
+        path.append(y)
+    y *= 2
+    return np.sum(np.array(path) ** 2)
+
+
+def rows_of_a_table(x):
+    table = np.outer(x, x)
+    listed = [table[k % 8] for k in range(20)]
+    table[2] = 1.0
+    return np.sum(np.array(listed) ** 2)
+
+
+def the_first_item(x):
+    first = y = x * 1.0
+    path = []
+    for _ in range(20):
+        path.append(y)
+        y = np.sin(y)
+    first *= 2
+    return np.sum(np.array(path) ** 2)
+
+
+@pytest.mark.filterwarnings("ignore:jit.* runs eagerly")
+@pytest.mark.parametrize(
+    "f", [listed_and_written, a_view_of_the_last, the_last_item, rows_of_a_table, the_first_item]
+)
+def test_a_later_write_shows_under_every_name(f):
+    value, gradient = ag.jit(ag.value_and_grad(f))(point())
+    assert_close(value, f(point()))
+    assert_close(gradient, ag.grad(f)(point()))
+
+
 def test_each_iteration_draws_anew():
     rng = np.random.default_rng(1)
 
@@ -159,7 +214,9 @@ def test_checkpoints_keep_within_the_limit(limit, optimised):
     assert_close(found, ag.grad(diffuse)(x))
 
 
-@pytest.mark.parametrize(("limit", "error"), [("1GB", TypeError), (0, ValueError), (math.nan, ValueError)])
+@pytest.mark.parametrize(
+    ("limit", "error"), [("1GB", TypeError), (0, ValueError), (math.nan, ValueError)]
+)
 def test_a_bad_limit_is_refused(limit, error):
     with pytest.raises(error, match="memory_limit"):
         ag.jit(diffuse, memory_limit=limit)
@@ -170,6 +227,29 @@ def test_a_pickle_keeps_the_limit():
     with sweeps() as names:
         ag.grad(copy)(point())
     assert names.count("reverse") > 4
+
+
+@pytest.mark.parametrize("shape", [(120_000,), (310, 330), (41, 50, 60)])
+def test_threads_divide_statements_on_large_slices(shape, optimised, monkeypatch):
+    def f(x):
+        old, new, total = x.copy(), np.zeros(shape), 0.0
+        for k in range(5):
+            new[2:-1] = np.tanh(old[3:] + old[:-3] * x[2:-1]) - old[1:-2] * old[(k,) * len(shape)]
+            new[..., 1:] += 0.1 * old[..., :-1] ** 2 * np.sin(x[..., 1:])
+            old, new = new, old
+            total += np.sum(np.cos(old) * x)
+        return total
+
+    texts, load = [], toolchain.load
+    monkeypatch.setattr(
+        toolchain, "load", lambda text, *a, **k: texts.append(text) or load(text, *a, **k)
+    )
+    x = point(length=shape)
+    with sweeps():
+        value, gradient = ag.jit(ag.value_and_grad(f))(x)
+    assert any(text.partition("reverse_body")[2].count("divide(c, (") >= 3 for text in texts)
+    assert_close(value, f(x))
+    assert_close(gradient, ag.grad(f)(x))
 
 
 def test_threads_share_one_function(optimised):
@@ -219,7 +299,7 @@ def test_a_loop_too_long_to_unroll_says_so_at_once():
 
 def test_scratch_memory_follows_what_is_live():
     def f(d):
-        return sum([np.sum((d[:, i] @ d[:, i:]) ** 2) for i in range(0, 200, 2)])
+        return sum(map(lambda i: np.sum((d[:, i] @ d[:, i:]) ** 2), range(0, 200, 2)))
 
     d, step = point(length=(300, 200)), ag.jit(ag.grad(f))
     assert_close(step(d), ag.grad(f)(d))

@@ -45,7 +45,10 @@ def looped(f):
 # Each has the compiled form, and then the eager one.
 TRANSFORMS = {
     "value": (lambda f: ag.jit(f), lambda f: f),
-    "grad(jit)": (lambda f: ag.grad(lambda x: ag.jit(f)(x * 1.0) ** 2), lambda f: ag.grad(lambda x: f(x) ** 2)),
+    "grad(jit)": (
+        lambda f: ag.grad(lambda x: ag.jit(f)(x * 1.0) ** 2),
+        lambda f: ag.grad(lambda x: f(x) ** 2),
+    ),
     "jacfwd": (lambda f: ag.jit(ag.jacfwd(f)), ag.grad),
     "vmap(grad)": (
         lambda f: lambda x: ag.jit(ag.vmap(ag.grad(f)))(batch(x)),
