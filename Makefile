@@ -47,18 +47,20 @@ test-compat: $(COMPAT)/.has-compat $(COMPAT)/survey/.has-packages
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/lifelines_fits.py
 	OMP_NUM_THREADS=1 $(COMPAT)/survey/bin/python tests/compat/survey.py
 
-# The fuzzers of views, writes and native code, for much longer than `test` runs them.
+# The fuzzers of views, writes, loops and native code, for much longer than `test` runs them.
 test-fuzz: $(VENV)/.has-test
-	OMP_NUM_THREADS=1 FUZZ_EXAMPLES=6000 NATIVE_EXAMPLES=300 $(BIN)/python -m pytest -q -n auto \
+	OMP_NUM_THREADS=1 FUZZ_EXAMPLES=6000 NATIVE_EXAMPLES=300 LOOP_EXAMPLES=400 \
+	$(BIN)/python -m pytest -q -n auto tests/compiler/loops/test_random_loops.py \
 		tests/engine/mutation/test_odd_arrays.py tests/kernels/cpu/test_native_programs.py \
 		tests/source/test_buffers_fuzz.py
 
 # The random programs again, with the executor and each kernel built for AddressSanitizer.
 test-asan: $(VENV)/.has-test
 	CC="gcc -fsanitize=address" LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" \
-	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=40 \
+	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=40 LOOP_EXAMPLES=40 \
 	$(BIN)/python -m pytest -q -s tests/kernels/cpu/test_native_programs.py \
-		tests/kernels/cpu/test_numerics.py
+		tests/kernels/cpu/test_numerics.py tests/compiler/loops/test_random_loops.py \
+		tests/compiler/loops/test_programs.py
 
 # Other Pythons, libraries and C compilers. Each has an environment from conda-forge, in VERSIONS.
 # The environments are kept, so delete that folder to test the releases that have come out since.
@@ -111,7 +113,8 @@ test-python-%: $(VERSIONS)/python-%/.has-test
 	$(run-suite)
 
 # Other packages' own tests, with every call followed, on the oldest and the newest Python.
-FOLLOWED ?= networkx numpy.lib numpy.matrixlib numpy.polynomial scipy.integrate scipy.interpolate
+FOLLOWED ?= numpy.lib numpy.ma numpy.matrixlib numpy.polynomial scipy.integrate scipy.interpolate \
+	networkx.classes networkx.algorithms.shortest_paths networkx.utils
 .PHONY: test-followed
 .PRECIOUS: $(VERSIONS)/followed-%/.has-packages
 

@@ -2,7 +2,7 @@
 
     python benchmarks/run.py --peers PEER_VENV/bin/python [--chart docs/performance.svg]
 
-It takes about ten minutes. Run nothing else meanwhile.
+It takes about fifteen minutes. Run nothing else meanwhile.
 """
 
 import argparse
@@ -63,6 +63,10 @@ def main():
             draw(json.loads(table.read_text()), args.chart)
     script("compare.py", "jit", "torch_compile", *peers, "--only", WITHOUT_A_LOOP)
     script("compare.py", *engines[:4], *peers, "--suite", "more_workloads")
+    with tempfile.TemporaryDirectory() as empty:
+        for suite in ("programs", "more_programs"):
+            script("loops.py", "jit", *peers, "--suite", suite, AUTOGRAD_CACHE_DIR=empty)
+    script("loops.py", "eager")
     script("transforms.py", *peers)
     for name in ("scaling.py", "writes.py", "jit_overheads.py"):
         script(name)
