@@ -85,6 +85,8 @@ class Record(TypedDict, total=False):
     # by default "f". They arrive converted to one type `T`. Write a fraction as `T(0.5)`.
     c: str | None
     c_kinds: str
+    # The expression for a compiled loop, if fused array code does better to leave the op to NumPy.
+    scalar_c: str
     # Whether `forward` takes Tensors too, as operators and ufuncs do.
     dispatches: bool
     # `for_tape(args, wanted, needs_masks)` may replace static arguments before a tape runs the op,
@@ -101,7 +103,7 @@ class Op:
         self.effect = record.get("effect", Effect.PURE)
         self.result = record["result"]
         self.batch, self.kink = record.get("batch"), record.get("kink")
-        self.for_tape = record.get("for_tape")
+        self.scalar_c, self.for_tape = record.get("scalar_c"), record.get("for_tape")
         self.exact, self.consumes = record.get("exact", False), record.get("consumes", False)
         self.c, self.c_kinds = record.get("c"), record.get("c_kinds", "f")
         # The quickest way to apply it to operands that may be an outer trace's Tensors.

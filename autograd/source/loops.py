@@ -48,7 +48,7 @@ class Request(NamedTuple):
         length: The number of its items, if that is known and the same in every call.
         done: The number of iterations that Python has run already.
         variables: The function's variables.
-        sole: The ids of the arrays among them that nothing else refers to.
+        sole: The ids of the arrays and lists among them that nothing else refers to.
     """
 
     site: Site
@@ -113,6 +113,8 @@ def _length(x: Any) -> int | None:
     if type(x) is not Deferred:
         is_array = (isinstance(x, Tensor) or is_plain_array(x)) and x.ndim
         return len(x) if is_array or isinstance(x, range | list | tuple | dict) else None
+    if x.function is itertools.count:
+        return None
     if x.function in (range, np.ndindex):
         if holds_tensor(x.args):
             return None
@@ -255,4 +257,5 @@ _ALONE = _calibrated()
 def _sole(variables: Mapping[str, Any]) -> set[int]:
     counts = _references(variables)
     alone = [variables[name] for name, count in counts.items() if count <= _ALONE]
-    return {id(x) for x in alone if (isinstance(x, Tensor) or is_plain_array(x)) and x.base is None}
+    arrays = [x for x in alone if (isinstance(x, Tensor) or is_plain_array(x)) and x.base is None]
+    return set(map(id, [*arrays, *[x for x in alone if type(x) is list]]))

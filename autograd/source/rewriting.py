@@ -51,7 +51,7 @@ _DISPLAYS = (ast.Constant, ast.Tuple, ast.List, ast.Dict, ast.Set, ast.JoinedStr
 _BUILT_IN = (*_DISPLAYS, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _UNKNOWN = object()
 # A loop over a call of one of these can be compiled without making the call.
-DEFERRED = (range, zip, enumerate, reversed, itertools.product, np.ndindex)
+DEFERRED = (range, zip, enumerate, reversed, itertools.product, itertools.count, np.ndindex)
 _READING_THE_CALLER = ("eval", "query")  # These methods of pandas look up the caller's variables.
 
 

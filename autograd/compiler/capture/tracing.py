@@ -18,6 +18,7 @@ from autograd.core.hooks import Hook, HookHandle
 from autograd.core.op import INPLACE, Kind, Op
 from autograd.core.operators import Operators
 from autograd.core.origins import NO_ORIGINS, Origin, Origins
+from autograd.core.overloading import UFUNCS
 from autograd.core.parameter import BindsParameters, Parameter, read
 from autograd.core.plain import is_inexact
 from autograd.core.storage import Storage
@@ -31,6 +32,7 @@ from autograd.core.tensor import (
     current,
     decided,
     origins_of,
+    raw,
     wrap,
 )
 from autograd.core.types import Array, DType, NDArray, OpArgument, Outputs, Shape
@@ -48,8 +50,18 @@ _PYTHON_OPERATORS = {
     rounding.floor_divide: operator.floordiv,
     rounding.remainder: operator.mod,
 }
-
-
+_EXACT_WHILE_SMALL = {
+    arithmetic.add: operator.add,
+    arithmetic.subtract: operator.sub,
+    arithmetic.multiply: operator.mul,
+}
+_INTEGER_OPERATORS = {
+    **_EXACT_WHILE_SMALL,
+    arithmetic.power: operator.pow,
+    rounding.floor_divide: operator.floordiv,
+    rounding.remainder: operator.mod,
+    UFUNCS[np.left_shift]: operator.lshift,
+}
 _SHARING_CONVERSIONS = ("an array", ".data")  # These give plain code a Tensor's own memory.
 
 
@@ -93,7 +105,7 @@ class Tracer(NotingTrace[Note], BindsParameters):
         self.may_pin = False
         self.is_attempting = False  # Whether an op's error goes to us, and not to the function.
         self.nbytes = 0  # The size of the program's constants.
-        self._has_numbers = False
+        self.has_numbers = False  # Whether some of its Tensors stand for Python numbers.
         self._parameters: dict[Origin, Tensor] = {}
         self._constants: dict[int, tuple[NDArray, NDArray]] = {}  # By id: an array, and its copy.
 
@@ -107,7 +119,7 @@ class Tracer(NotingTrace[Note], BindsParameters):
     def number(self, x: float) -> Tensor:
         """An input that stands for a Python float."""
         t = self.input(float_input(x))
-        t.is_weak = self._has_numbers = True
+        t.is_weak = self.has_numbers = True
         return t
 
     def passed_by(self, values: Sequence[OpArgument], out: Outputs) -> None:
@@ -133,12 +145,29 @@ class Tracer(NotingTrace[Note], BindsParameters):
         return known[1]
 
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
-        if self._has_numbers and (op in _PYTHON_OPERATORS or Kind.COMPARISON in op.kind):
-            if all(map(_is_number, args)) and _user_wrote_an_operator():
+        if self.has_numbers and op.elementwise and all(map(_is_number, args)):
+            are_integers = all(np.result_type(getattr(x, "dtype", x)).kind != "f" for x in args)
+            if are_integers and op in _INTEGER_OPERATORS and _user_wrote_an_operator():
+                return self._as_integers(op, args)
+            if (
+                op in _PYTHON_OPERATORS or Kind.COMPARISON in op.kind
+            ) and _user_wrote_an_operator():
                 return self._as_python(op, args)
         if op.opaque and args[0].identity:
             return self._pass_through_hook(op, args)
         return self._apply(op, args)
+
+    def _as_integers(self, op: Op, args: Sequence[OpArgument]) -> Any:
+        """Apply an operator to counts that a compiled loop has left. Those must not wrap around."""
+        is_division = op in (rounding.floor_divide, rounding.remainder)
+        if op in _EXACT_WHILE_SMALL or (is_division and type(args[1]) is int and args[1]):
+            large = [abs(x) >= 2**31 if type(x) is int else self._is_large(x) for x in args]
+            if not any(large):
+                return self._apply(op, args)
+        return _INTEGER_OPERATORS[op](*[int(x) for x in args])
+
+    def _is_large(self, x: OpArgument) -> bool:
+        return isinstance(x, Tensor) and not bool(np.abs(x.astype(float)) < 2**31)
 
     def _as_python(self, op: Op, args: Sequence[OpArgument]) -> Any:
         """Apply an operator to float arguments as Python would, so the result may be a number."""
@@ -148,7 +177,7 @@ class Tracer(NotingTrace[Note], BindsParameters):
             return self._apply(op, args)
         try:
             value = _PYTHON_OPERATORS[op](
-                *[float(x.primal) if type(x) is Tensor else x for x in args]
+                *[raw(x).item() if type(x) is Tensor else x for x in args]
             )
         except ArithmeticError:
             self.give_up(f"{op.name} of a float argument raised an error")
@@ -350,7 +379,7 @@ def _user_wrote_an_operator() -> bool:
 
 def _is_number(x: object) -> bool:
     """Whether `x` would be a Python float or int without `jit`."""
-    return is_weak(x) and (type(x) is not Tensor or isinstance(x.primal, np.float64))
+    return is_weak(x) and (type(x) is not Tensor or isinstance(x.primal, np.float64 | np.int64))
 
 
 def _why_dynamic(op: Op, args: Sequence[OpArgument]) -> str:

@@ -198,7 +198,11 @@ class Driver:
             if not can_repeat or isinstance(error, MemoryError | Warning):
                 run.finish(error)
                 raise
-            run.reason, again = f"it raised {error!r:.200} on Tensors", True
+            is_ours = isinstance(error, LoopStopped)
+            run.reason, again = (
+                str(error) if is_ours else f"it raised {error!r:.200} on Tensors",
+                True,
+            )
         if run.misled:  # Nothing is cached, since the next call's arguments may not be aliased.
             run.undo()
             forget()

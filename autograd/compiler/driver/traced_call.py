@@ -124,7 +124,7 @@ class Capture:
     @property
     def has_lost_effects(self) -> bool:
         """Whether the run may have had a side effect once that a loop has in each iteration."""
-        return self.stager.has_staged and bool(self.drawn or self.changed or self._edited)
+        return bool(self.stager.stagings and (self.drawn or self.changed or self._edited))
 
     @property
     def is_lazy(self) -> bool:

@@ -158,7 +158,7 @@ class _Function:
 
     def function(self, found: re.Match[str]) -> str:
         kind, name = found.groups()
-        if name == "sech2" or (self.is_vector and name in _VECTORISED):
+        if name in ("sech2", "psi") or (self.is_vector and name in _VECTORISED):
             return f"{name}_{kind}("
         return f"__builtin_{name}{'f' * (kind == 'f4')}("
 

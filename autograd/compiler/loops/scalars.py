@@ -35,14 +35,6 @@ from autograd.ops.families import elementwise
 _PYTHON_TYPES = {bool: BOOL, int: INT, float: FLOAT}
 _FUNCTION = re.compile(r"\b([a-z][a-z0-9_]*)\(")
 _OVERFLOWS = "an integer does not fit in 64 bits"
-# The formulas of ops that fused array code leaves to NumPy, by the op's name.
-_MORE_FORMULAS = {
-    "floor_divide": f"rint((x - ({rounding.remainder.c})) / y)",
-    "power_log": "(pow(x, y) == 0) & (n != 0) & ((x == 0) | (fabs(x) == INFINITY)) ? T(0)"
-    " : pow(x, y) * pow(log(x), n)",
-    "scipy_logit": "log(x / (1 - x))",
-    "real": "x",
-}
 
 # This has the value of `y` and the derivative of `x`.
 valued = elementwise(lambda x, y: y + 0 * x, same, None, name="valued", exact=True, c="y")
@@ -82,12 +74,17 @@ def carrier(x: Any) -> Any:
     return x if type(x) in _PYTHON_TYPES else Value.input((), dtype_of(x))
 
 
+def _is_negative(n: Any) -> bool:
+    """Whether the integer `n` is negative, or else zero in some iterations."""
+    return n.scalar.low < 0 and n.scalar.high <= 0 if type(n) is Number else n < 0
+
+
 def result_dtype(op: Op, args: Sequence[Any]) -> DType:
     """The dtype of an elementwise op on numbers or arrays."""
     carriers = list(map(carrier, args))
     if op.arithmetic and all(map(is_weak, args)):  # Python's own arithmetic applies.
         kinds = {type(x) for x in carriers}
-        is_root = op is arithmetic.power and type(args[1]) is int and args[1] < 0
+        is_root = op is arithmetic.power and _is_negative(args[1])
         return FLOAT if float in kinds or op is arithmetic.divide or is_root else INT
     found: Any = op.result(*carriers)
     if found.dtype not in TYPES:
@@ -177,7 +174,7 @@ class Arithmetic:
         carriers = [float(x) if _is_huge(x) else carrier(x) for x in args]
         if op is arithmetic.power and type(args[1]) is Number:
             carriers[1] = Value.input((), dtype)
-        found = formula_of(Value(op, carriers, (), dtype), _MORE_FORMULAS.get(op.name))
+        found = formula_of(Value(op, carriers, (), dtype), op.scalar_c)
         if found is None:
             raise Unstageable(f"{op.name} of {dtype_of(args[0])} has no scalar formula")
         formula, used = found
@@ -255,7 +252,11 @@ class Arithmetic:
             op, b = arithmetic.multiply, builder.apply("1LL << ({0} & 63)", [b], INT, (1, HIGHEST))
         if op is UFUNCS[np.invert]:
             return builder.subtract(-1, a)
-        return None if op is arithmetic.power else self._exact(op, a, b, weak)
+        if op is arithmetic.power:
+            text = "power_fits({0}, {1})" if weak else "{1} >= 0"
+            builder.check(builder.apply(text, [a, b], BOOL), "a power is no 64-bit integer")
+            return builder.apply("integer_power({0}, {1})", [a, b], may_trap=True)
+        return self._exact(op, a, b, weak)
 
     def _exact(self, op: Op, a: Int, b: Int, checked: bool) -> Int:
         builder, name = self.builder, op.name[:3]

@@ -150,7 +150,11 @@ class Arrays(Views):
         """A new array. With `reads`, it leaves a recipe."""
         out = self.allocate(shape, dtype)
         self.fill(out, element)
-        if reads is not None and any(map(self.is_unordered, reads)):
+        if (
+            reads
+            and any(map(self.is_unordered, reads))
+            and not any(map(self._settles_order, reads))
+        ):
             self.unordered.update(out.memory.roots)
         if reads is not None and not is_tiny(shape) and cost <= _DEAREST_RECIPE:
 
@@ -159,6 +163,10 @@ class Arrays(Views):
 
             self.builder.recipes[out.memory] = Recipe(out, exact, list(dict.fromkeys(reads)), cost)
         return out
+
+    def _settles_order(self, x: Ref) -> bool:
+        """Whether an operand makes NumPy choose C's order, which wins when the operands differ."""
+        return not self.is_unordered(x) and all(x.strides) and 1 not in x.shape
 
     def is_unordered(self, x: Ref) -> bool:
         steps = [abs(step) for n, step in zip(x.shape, x.strides, strict=True) if n != 1 and step]

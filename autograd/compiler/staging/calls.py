@@ -12,10 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.loops.ir import Unstageable
+from autograd.compiler.loops.ir import Scalar, Unstageable
 from autograd.compiler.loops.scalars import Number
 from autograd.compiler.staging import functions, library, lowering, prelude
-from autograd.compiler.staging.context import is_static
 from autograd.compiler.staging.liveness import variables_of
 from autograd.compiler.staging.operations import Operations
 from autograd.compiler.staging.values import (
@@ -26,6 +25,7 @@ from autograd.compiler.staging.values import (
     UNDEFINED,
     Closure,
     Generator,
+    Items,
     Method,
     Scope,
 )
@@ -46,8 +46,6 @@ _PURE = frozenset(
         float,
         format,
         frozenset,
-        getattr,
-        hasattr,
         int,
         issubclass,
         len,
@@ -93,6 +91,10 @@ class Calls(Operations):
     site: ast.AST  # The call in hand.
 
     def run(self, statements: Sequence[ast.stmt]) -> None:
+        raise NotImplementedError
+
+    def choice(self, condition: bool | Scalar, value: Callable[[], Any], default: Any) -> Any:
+        """`value() if condition else default`."""
         raise NotImplementedError
 
     def returned(self) -> Any:
@@ -169,16 +171,22 @@ class Calls(Operations):
                 return self.unary(_UNARY[f], *args)
             if f is getattr and len(args) == 2:
                 return self.attribute(*args)
+            if f is hasattr:
+                return self.has_attribute(*args)
+            if f is getattr:
+                is_there = self.truth(self.has_attribute(*args[:2]))
+                return self.choice(is_there, lambda: self.attribute(*args[:2]), args[2])
             if f is dict and not args:
                 return self.made(kwargs, self.site)
-            if isinstance(owner, dict) and f.__name__ in _READING and is_static(args):
-                if f.__name__ != "get":
-                    return f()
-                return (
-                    self.item_of(owner, args[0])
-                    if self.contains(owner, args[0])
-                    else [*args, None][1]
-                )
+            if isinstance(owner, dict) and f.__name__ in _READING and self.is_static(args):
+                if f.__name__ == "get":
+                    is_there, default = self.truth(self.contains(owner, args[0])), [*args, None][1]
+                    return self.choice(is_there, lambda: self.item_of(owner, args[0]), default)
+                keys = tuple(self.keys_of(owner))
+                if f.__name__ == "keys":
+                    return keys
+                values = tuple(self.item_of(owner, key) for key in keys)
+                return values if f.__name__ == "values" else tuple(zip(keys, values, strict=True))
         if f is object.__setattr__ or (
             type(f) is types.MethodWrapperType
             and f.__name__ == "__setattr__"
@@ -186,7 +194,7 @@ class Calls(Operations):
         ):
             x, name, value = args if owner is None else (owner, *args)
             return self.set_attribute(x, name, value, by_default=True)
-        if is_static((args, kwargs)) and self._is_pure(f, owner):
+        if self.is_static((args, kwargs)) and self._is_pure(f, owner):
             result = f(*args, **kwargs)
             return self.plain_array(result) if isinstance(result, np.ndarray) else result
         return NotImplemented
@@ -226,7 +234,8 @@ class Calls(Operations):
                 for each in args if name == "append" else self.unrolled(args[0]):
                     self.append(x, each)
                 return None
-            if not self.is_changed_in_place(x) or name not in (
+            is_fixed = any(each is x for each in self.iterated) or not self.is_changed_in_place(x)
+            if is_fixed or name not in (
                 "pop",
                 "insert",
                 "reverse",
@@ -343,6 +352,8 @@ class Calls(Operations):
             recipe = self.builder.recipes.get(value.memory)
             if recipe is not None and getattr(recipe, "cost", 0) > _WORTH_KEEPING:
                 self.arrays.kept(value)
+        if isinstance(value, Generator | Items):
+            self.unread[scope.token, name] = len(self.loops)
         owner = self.owner_of(name)
         if owner is scope:
             self.state[scope.token, name] = value

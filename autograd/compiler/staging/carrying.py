@@ -26,7 +26,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.compiler.loops.builder import high, low
+from autograd.compiler.loops.builder import high
 from autograd.compiler.loops.ir import (
     BOOL,
     FLOAT,
@@ -60,6 +60,7 @@ class ArrayForm(NamedTuple):
     how: str
     shape: Shape = ()  # These two matter for a variable that starts undefined.
     dtype: DType = FLOAT
+    is_unordered: bool = False  # Whether NumPy may have it in another order than C's.
 
 
 class RecordForm(NamedTuple):
@@ -80,6 +81,8 @@ class Slot:
     scalars: list[Carried] = field(default_factory=list)
     own: Ref | None = None  # The buffer of a copied array.
     lengths: list[Carried] = field(default_factory=list)  # Those of a resized one.
+    # For a copied array: 0, or 1 + the number of the slot whose first array it still stands for.
+    origin: Carried | None = None
 
     @property
     def name(self) -> str:
@@ -113,11 +116,11 @@ class Carrier:
         self.builder, self.arrays = context.builder, context.arrays
         self.slots: dict[tuple[Any, ...], Slot] = {}
         self.states: dict[Scalar, Ref] = {}  # For the outermost loop: where each result is kept.
-        self.least_trips = 0  # With fewer, a variable would still be an array from before the loop.
         self.shared: list[Slot] = []  # These are copies of arrays that have other names too.
         self.not_alone: list[Slot] = []  # And these start as such copies.
         self._stores_before = 0
         self._records: dict[tuple[Any, ...], RecordForm] = {}
+        self._lists: dict[int, object] = {}  # By id, the key that has each list at the end.
         self._optional: set[Place] = set()
         self._places = places
         for place in places:
@@ -149,6 +152,8 @@ class Carrier:
             form = RecordForm(type(first), len(first))
         if isinstance(form, RecordForm):
             self._records[key] = form
+            if type(first) is list:
+                self._take_over(key, first)
             for k in range(form.length):
                 self._add((*key, k), first if first is IRRELEVANT else first[k])
             return
@@ -160,6 +165,15 @@ class Carrier:
         elif first is not IRRELEVANT:
             form = None
         self.slots[key] = Slot(key, form, first)
+
+    def _take_over(self, key: tuple[Any, ...], first: list[Any]) -> None:
+        """A list is carried item by item, so nothing else may refer to it."""
+        context = self.context
+        if context.staged_list(first) is not None:
+            raise Unstageable(f"{key[0][1]} is a list that is both changed and replaced")
+        if self.sole is not None and id(first) not in self.sole:
+            raise Peel(f"{key[0][1]} starts as a list that is also known under another name")
+        context.disown(first)
 
     def _widened(self, old: NumberForm, new: Any, key: tuple[Any, ...]) -> NumberForm:
         """The form of a number that is `old` at first and `new` later."""
@@ -234,6 +248,8 @@ class Carrier:
                 arrays.copy(0 if first is IRRELEVANT else first, form.dtype, form.shape)
             )
         slot.head = slot.after = slot.own
+        if form.is_unordered or (first is not IRRELEVANT and arrays.is_unordered(first)):
+            arrays.unordered.update(slot.own.memory.roots)
         if is_tiny(form.shape):
             slot.scalars = [
                 self.builder.carry(self.loop, x.scalar, form.dtype)
@@ -260,6 +276,8 @@ class Carrier:
         for slot in self.slots.values():
             if slot.own is not None and slot.scalars:
                 slot.head = self.arrays.allocate(slot.own.shape, slot.own.dtype)
+                if self.arrays.is_unordered(slot.own):
+                    self.arrays.unordered.update(slot.head.memory.roots)
                 self.arrays.fill(slot.head, _in_turn([x.param for x in slot.scalars]))
         self._stores_before = len(self.builder.written)
         self.context.state.update(self.values(lambda slot: slot.head))
@@ -309,6 +327,14 @@ class Carrier:
         if last is UNDEFINED or isinstance(last, Maybe):
             raise Unstageable(f"{name} is deleted")
         last = self.context.take(last)
+        if type(last) is list and (key in self._records or last is not self.slots[key].head):
+            if self.context.staged_list(last) is not None:
+                raise Unstageable(f"{name} is a list that is both changed and replaced")
+            is_known = self.context.home_of(last) is None and not any(
+                type(x) in (Ref, Number) for x in leaves(last)
+            )
+            if is_known or self._lists.setdefault(id(last), key) != key:
+                raise Unstageable(f"{name} is a list that is also known under another name")
         if key in self._records:
             if last is not IRRELEVANT and (
                 not is_record(last) or (type(last), len(last)) != self._records[key]
@@ -390,6 +416,8 @@ class Carrier:
                 new = MOVED
             else:
                 new = COPIED
+            if new == how == COPIED and self.arrays.is_unordered(last) > slot.form.is_unordered:
+                self._learn(slot.key, slot.form._replace(is_unordered=True))
             if new != how:
                 self._learn(
                     slot.key,
@@ -445,8 +473,28 @@ class Carrier:
                 self.shared.append(slot)
             if not is_alone:
                 is_passed_on = any(may_alias(x.last.memory, slot.head.memory) for x in copied)
-                self.least_trips = max(self.least_trips, len(copied) if is_passed_on else 1)
+                if is_passed_on and any(x.head.memory in written for x in copied):
+                    raise Peel(f"{name} starts as an array that is also known under another name")
                 self.not_alone.append(slot)
+        if self.not_alone:
+            self._carry_origins(copied)
+
+    def _carry_origins(self, copied: list[Slot]) -> None:
+        """Keep track of the variables that still stand for an array from before the loop."""
+        builder, context = self.builder, self.context
+        for slot in copied:
+            first = self.not_alone.index(slot) + 1 if slot in self.not_alone else 0
+            with builder.at_root():
+                slot.origin = self._carry(slot, builder.scalar(first), INT)
+            slot.scalars.pop()
+        for slot in copied:
+            terms, selector = [], selector_of(context, slot.last.memory)
+            for x in copied:
+                if x.origin is not None and may_alias(x.head.memory, slot.last.memory):
+                    operands = [selector, x.head.memory.number, x.origin.param]
+                    terms.append((builder.apply("{0} == {1} ? {2} : 0", operands), 1))
+            assert slot.origin is not None
+            slot.origin.next = builder.scalar(builder.combine(*terms))
 
     def _copy(self, slots: list[Slot]) -> None:
         """Copy each new array to its variable's buffer, after whatever still reads the old one."""
@@ -473,21 +521,20 @@ class Carrier:
 
     def leave(self) -> None:
         """Give the variables their values after the loop, which has been emitted."""
-        builder, arrays, loop = self.builder, self.arrays, self.loop
+        builder, arrays = self.builder, self.arrays
         for result, state in self.states.items():
             builder.store(state.memory, 0, result)
         for slot in self.slots.values():
             if slot.own is not None and slot.scalars:
                 arrays.fill(slot.own, _in_turn([x.result for x in slot.scalars]))
         if not self.context.is_dirty and self.sole is None:
-            is_certain = (
-                loop.goes_on is None and low(loop.stop) - high(loop.start) >= self.least_trips
+            origins = {x: x.origin.result for x in self.slots.values() if x.origin is not None}
+            are_new = builder.apply(
+                "!{0}", [builder.combine(*[(x, 1) for x in origins.values()])], BOOL
             )
-            trips = builder.subtract(loop.end, loop.start)
-            enough = is_certain or builder.apply("{0} >= {1}", [trips, self.least_trips], BOOL)
-            for slot in self.not_alone if not is_certain else ():
-                for root in (*slot.first.memory.roots, *slot.after.memory.roots):
-                    arrays.frozen[root] = False if root in arrays.frozen else enough
+            for ref in (*[x.first for x in self.not_alone], *[x.after for x in origins]):
+                for root in ref.memory.roots:
+                    arrays.frozen[root] = False if root in arrays.frozen else are_new
             for slot in self.shared:
                 older = [x for x in slot.last.memory.roots if not self.is_fresh(x)]
                 arrays.frozen.update(dict.fromkeys([*slot.after.memory.roots, *older], False))

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import collections
+import enum
 import math
+import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -25,13 +27,12 @@ from autograd.compiler.staging.values import (
     Place,
     Scope,
     StagedList,
+    Sublist,
 )
 from autograd.compiler.staging.views import Ref
 from autograd.core.frames import Location
 from autograd.core.operands import as_array
-from autograd.core.tensor import Tensor
 from autograd.core.types import DType, Shape
-from autograd.kernels import backend
 from autograd.source.lifting import Lifter
 
 
@@ -48,6 +49,7 @@ class ListForm(NamedTuple):
     dtype: DType
     is_weak: bool
     capacity: int
+    is_table: bool = False  # Whether its items are lists of numbers.
 
 
 @dataclass
@@ -62,9 +64,13 @@ class Findings:
     places: dict[object, list[Place]] = field(default_factory=lambda: collections.defaultdict(list))
     peels: collections.Counter[object] = field(default_factory=collections.Counter)
     lists: dict[object, ListForm] = field(default_factory=dict)
+    # By id: the lists from outside among those, and the items of those that are tables.
+    outer_lists: dict[int, object] = field(default_factory=dict)
+    sublists: set[int] = field(default_factory=set)
     # For each place in an object from outside the loop: that object, and the place's first value.
     outside: dict[Place, tuple[Any, Any]] = field(default_factory=dict)
     speculates: bool = True
+    has_ints_as_floats: bool = False  # Whether a float stands for what is an int at times.
     room: int = 1 << 12  # The items to make room for, in a list whose final length is unknown.
 
     def forget_forms(self, loop: object) -> None:
@@ -87,6 +93,7 @@ class Context:
         is_dirty: Whether this pass has changed the findings, so that its result is void.
         ops: An estimate of the ops that unrolling the loop would record.
         decides: Whether the loop branches on a value, or may end by one.
+        tests_for_ints: Whether it has a type test that tells an int from a float.
     """
 
     outermost: Scope
@@ -106,14 +113,18 @@ class Context:
         self.loops: list[OpenLoop] = []
         self.path: tuple[ast.AST, ...] = ()  # The calls that lead to the statement in hand.
         self.where = Location(scope.file, 0)
-        self.is_dirty = self.decides = False
+        self.is_dirty = self.decides = self.tests_for_ints = False
         self.ops = 0.0
+        self.iterated: list[list[Any]] = []  # The lists that the open loops go through.
+        self.unread: dict[Place, int] = {}  # For a variable with an iterator, its depth in loops.
+        self.library_calls: list[Any] = []  # Those that are under way.
         self.lists: dict[int, StagedList] = {}  # By the id of the list that each stands for.
         self.outer_lists: dict[object, list[Any]] = {}
         self.appended: list[tuple[Ref, StagedList, Block]] = []
         self.reached: list[object] = []  # What code that runs by itself on staged values can reach.
         # By id: each object that the loop has made, with its token and the block of its making.
         self._made: dict[int, tuple[object, object, Block]] = {}
+        self._disowned: list[object] = []  # These are kept, so that their ids are not reused.
         self._counts: collections.Counter[object] = collections.Counter()
         self._stacked: dict[int, tuple[object, Ref]] = {}
 
@@ -186,9 +197,35 @@ class Context:
 
     def items_of(self, x: Sequence[Any]) -> list[Any]:
         """The present items of a tuple or a list."""
-        if id(x) in self.lists or self.token_of(x) in self.findings.lists:
+        if self.staged_list(x) is not None:
             raise Unstageable("it needs the length of a list that changes")
         return list(map(self.take, x))
+
+    def changed_keys(self, x: object) -> list[Any]:
+        """The attributes and items of `x` that the loop assigns to. The object is out of date."""
+        token = self.token_of(x)
+        return [key for owner, key in (*self.state, *self.findings.outside) if owner == token]
+
+    def is_static(self, x: Any) -> bool:
+        """Whether Python may compute with `x` itself, since it is the same in each iteration."""
+        if type(x) is list:
+            if self.token_of(x) in self.findings.lists or id(x) in self.findings.sublists:
+                return False
+        if isinstance(x, dict):
+            return not self.changed_keys(x) and all(map(self.is_static, x.values()))
+        if isinstance(x, slice):
+            return self.is_static((x.start, x.stop, x.step))
+        return all(map(self.is_static, x)) if is_record(x) else isinstance(x, UNCHANGING)
+
+    def keys_of(self, x: dict[Any, Any]) -> list[Any]:
+        if any(key not in x for _, key in self.changed_keys(x)):
+            raise Unstageable("it needs all the keys of a dict that it adds to")
+        return list(x)
+
+    def disown(self, x: object) -> None:
+        """A copy now stands for the list `x`, so a write to `x` cannot be staged."""
+        if id(x) in self._made:
+            self._disowned.append(self._made.pop(id(x)))
 
     # Arrays.
 
@@ -197,6 +234,8 @@ class Context:
         x = self.take(x)
         if type(x) is Ref or is_number(x):
             return x
+        if isinstance(x, Sublist):
+            return x.row
         if (staged := self.staged_list(x)) is not None:
             return self.rows_of(staged)
         if type(x) is range:
@@ -243,6 +282,10 @@ class Context:
 
 
 _LONG = 16
+UNCHANGING = (
+    *(int, float, complex, str, bytes, range, set, frozenset, type(None), type(...), enum.Enum),
+    *(type, np.generic, np.dtype, np.ufunc, types.BuiltinFunctionType, types.ModuleType),
+)
 
 
 def is_record(x: object) -> bool:
@@ -262,11 +305,3 @@ def leaves(x: Any, depth: int = 0) -> Iterator[Any]:
 
 def _is_staged(x: object) -> bool:
     return type(x) in (Ref, Number)
-
-
-def is_static(x: object) -> bool:
-    """Whether `x` is the same in each iteration, and holds no array or tracked value."""
-    return not any(
-        _is_staged(y) or isinstance(y, Tensor | np.ndarray) or backend.is_buffer(y)
-        for y in leaves(x)
-    )

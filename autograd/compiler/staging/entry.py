@@ -58,6 +58,7 @@ from autograd.source.rewriting import Site
 
 _SHORT = 3000  # A loop that unrolls to at most this many ops is left to the array compiler.
 _SHORT_AND_CONSTANT = 100_000  # That limit for a loop which would record no op.
+_OPS_PER_STAGING = 500  # Staging a loop takes about as long as tracing this many ops.
 _MOST_PASSES = 200
 _MOST_ROOM = 1 << 28
 
@@ -90,12 +91,12 @@ class Stager:
 
     Attributes:
         outcomes: For each loop of the source, its latest outcome.
-        has_staged: Whether any loop has been run as a routine.
+        stagings: The number of times that a loop has been run as a routine.
     """
 
     def __init__(self, memory_limit: int, tracer: Tracer, too_long: Callable[[str], None]) -> None:
         self.memory_limit, self.tracer, self.too_long = memory_limit, tracer, too_long
-        self.has_staged = False
+        self.stagings = 0
         self.outcomes: dict[ast.AST, Outcome] = {}
         self.asked: dict[Site, int] = {}
         # For a loop that is not staged: None, or the length up to which it is too short.
@@ -111,7 +112,7 @@ class Stager:
         )
 
     def unrolled(self, site: Site, done: int, length: int | None) -> None:
-        count = len(self.tracer.nodes)
+        count = len(self.tracer.nodes) + _OPS_PER_STAGING * self.stagings
         if self.tracer.failure is not None or length is None:
             return
         if done == 1:
@@ -143,7 +144,9 @@ class Stager:
             notices.once(f"jit gives the same results, but more slowly, because {reason}")
             outcome = Outcome(where, str(reason))
         else:
-            self.has_staged, self.outcomes[node] = True, Outcome(where, None)
+            self.tracer.has_numbers = True
+            self.stagings += 1
+            self.outcomes[node] = Outcome(where, None)
             return ending
         finally:
             self.tracer.is_attempting = False
@@ -236,6 +239,7 @@ class _Attempt:
             if isinstance(node, ast.While)
             else staged.items(_iterable(staged, request.iterable))
         )
+        staged.iterated += items.lists if items else ()
         carrier = staged.staged(
             node, items, request.done if items else 0, "outermost", request.sole
         )
@@ -245,13 +249,6 @@ class _Attempt:
         )
         routine.trips = count.low if isinstance(count, Constant) and loop.goes_on is None else 0
         is_over = builder.apply("({0} >= {1}) | ({2} != 0)", [loop.end, count, ending], BOOL)
-        if carrier.least_trips:
-            enough = builder.apply(
-                "!{0} | ({1} - ({2} == 1) >= {3})",
-                [is_over, loop.end, ending, carrier.least_trips],
-                BOOL,
-            )
-            builder.check(enough, "a loop has left an array under two names")
         builder.store(routine.progress, 0, loop.end)
         builder.store(
             routine.progress, 1, staged.numbers.cast(staged.numbers.number(is_over, False), INT)
@@ -265,15 +262,16 @@ class _Attempt:
 
     def _finish(self, staged: Statements, carrier: Carrier) -> None:
         routine = staged.routine
+        if staged.tests_for_ints and self.findings.has_ints_as_floats:
+            raise Unstageable("it tests the type of a number, and mixes ints with floats")
         check_exportable(staged, carrier, self._exported(staged))
         changed = {
             id(x.home)
             for buffer, x in staged.boundary.inputs.items()
             if buffer.is_written and x.home is not None
         }
-        changed |= {id(owner) for owner, _ in self.findings.outside.values()} | set(
-            staged.outer_lists
-        )  # type: ignore[arg-type]
+        changed |= {id(owner) for owner, _ in self.findings.outside.values()}
+        changed |= {*self.findings.outer_lists, *self.findings.sublists}
         for x in library.reachable(staged.reached):
             root = (
                 views.root_of(x)

@@ -7,7 +7,6 @@ from typing import Any
 from autograd.compiler.loops.ir import Scalar, Unstageable
 from autograd.compiler.loops.scalars import Number
 from autograd.compiler.staging.calls import Calls
-from autograd.compiler.staging.context import is_static
 from autograd.compiler.staging.joins import Join
 from autograd.compiler.staging.values import (
     EXIT,
@@ -85,6 +84,11 @@ class Expressions(Calls):
         builder.emit(branch)
         return result
 
+    def choice(self, condition: bool | Scalar, value: Callable[[], Any], default: Any) -> Any:
+        return self.defined(
+            self.either(condition, value, lambda: default), "a value or its default"
+        )
+
     def _listed(self, nodes: list[ast.expr]) -> list[Any]:
         found = []
         for each in nodes:
@@ -104,7 +108,8 @@ class Expressions(Calls):
     def eval_Name(self, node: ast.Name) -> Any:
         value = self.variable(node.id)
         if isinstance(value, Generator) or (isinstance(value, Items) and value.is_iterator):
-            if self.scope.variables.reads[node.id] > 1:
+            depth = self.unread.pop((self.scope.token, node.id), None)
+            if depth != len(self.loops) or self.scope.variables.reads[node.id] > 1:
                 raise Unstageable(f"{node.id} is an iterator that is used twice")
         return value
 
@@ -115,14 +120,16 @@ class Expressions(Calls):
         return self.new_list(self._listed(node.elts), node)
 
     def eval_Set(self, node: ast.Set) -> Any:
-        return tuple(self._listed(node.elts))
+        if not self.is_static(items := self._listed(node.elts)):
+            raise Unstageable("it makes a set whose items vary")
+        return set(items)
 
     def eval_Dict(self, node: ast.Dict) -> Any:
         pairs = [
             (key and self.evaluate(key), self.evaluate(x))
             for key, x in zip(node.keys, node.values, strict=True)
         ]
-        if None in node.keys or not is_static([key for key, _ in pairs]):
+        if None in node.keys or not self.is_static([key for key, _ in pairs]):
             raise Unstageable("it makes a dict whose keys vary")
         return self.made(dict(pairs), node)
 
@@ -224,7 +231,9 @@ class Expressions(Calls):
         for each in node.keywords:
             value = self.evaluate(each.value)
             kwargs.update(
-                {each.arg: value} if each.arg else {key: self.item_of(value, key) for key in value}
+                {each.arg: value}
+                if each.arg
+                else {key: self.item_of(value, key) for key in self.keys_of(value)}
             )
         if f is super and not args:
             f, args = super, [self.variable("__class__"), self.variable(self.scope.variables.first)]

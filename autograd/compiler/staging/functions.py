@@ -5,11 +5,13 @@ arrays whose length varies.
 """
 
 import functools
+import importlib
 import inspect
 import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,14 +21,16 @@ from autograd.compiler.loops.builder import high, low
 from autograd.compiler.loops.ir import FLOAT, INT, Int, Unstageable
 from autograd.compiler.loops.scalars import Number, dtype_of, is_number, is_weak
 from autograd.compiler.staging import lowering, prelude
+from autograd.compiler.staging.arrays import is_tiny
 from autograd.compiler.staging.context import is_record
 from autograd.compiler.staging.lists import Lists
-from autograd.compiler.staging.values import Generator, Items
+from autograd.compiler.staging.values import Generator, Items, Sublist
 from autograd.compiler.staging.views import Extents, Ref, capacity
 from autograd.core.op import Op
 from autograd.core.overloading import UFUNCS
 from autograd.ops.elementwise import arithmetic, selection
 from autograd.ops.families import elementwise
+from autograd.source import routes
 
 F = TypeVar("F", bound=Callable[..., Any])
 HANDLERS: dict[int, Callable[..., Any]] = {}  # By the id of the function that each stands for.
@@ -117,22 +121,30 @@ def range_items(s: Interpreter, start: Int, stop: Int, step: Int = 1) -> Items:
     return Items(span, item, *((start, stop) if step == 1 else ()))
 
 
+def _iterator(length: Int, item: Callable[[Int], Any], parts: Sequence[Items]) -> Items:
+    return Items(length, item, is_iterator=True, lists=tuple(y for x in parts for y in x.lists))
+
+
+@handles(itertools.count)
+def _count(s: Interpreter, start: Any = 0) -> Items:
+    first = s.numbers.integer(start)
+    return replace(range_items(s, first, s.builder.add(first, 2**61)), is_iterator=True)
+
+
 @handles(zip)
 def _zip(s: Interpreter, *iterables: Any, strict: bool = False) -> Items:
     parts = list(map(s.items, iterables))
     for each in parts[1:] if strict else ():
         s.arrays.require_equal(parts[0].length, each.length)
     length = functools.reduce(s.builder.smaller, [x.length for x in parts]) if parts else 0
-    return Items(length, lambda k: tuple(x.item(k) for x in parts), is_iterator=True)
+    return _iterator(length, lambda k: tuple(x.item(k) for x in parts), parts)
 
 
 @handles(enumerate)
 def _enumerate(s: Interpreter, iterable: Any, start: Any = 0) -> Items:
     inner, first = s.items(iterable), s.numbers.integer(start)
-    return Items(
-        inner.length,
-        lambda k: (s.numbers.number(s.builder.add(first, k)), inner.item(k)),
-        is_iterator=True,
+    return _iterator(
+        inner.length, lambda k: (s.numbers.number(s.builder.add(first, k)), inner.item(k)), [inner]
     )
 
 
@@ -146,7 +158,7 @@ def _reversed(s: Interpreter, sequence: Any) -> Items:
         at = s.builder.combine((inner.length, 1), (k, -1), constant=-1)
         return inner.item(at if low(at) >= 0 else s.builder.apply("{0}", [at], INT, (0, high(at))))
 
-    return Items(inner.length, item, is_iterator=True)
+    return _iterator(inner.length, item, [inner])
 
 
 @handles(np.ndindex)
@@ -166,7 +178,7 @@ def _product(s: Interpreter, *iterables: Any, repeat: int = 1) -> Items:
             rest = s.binary(operator.floordiv, rest, length)
         return tuple(found[::-1])
 
-    return Items(s.builder.product([x.length for x in parts]), item, is_iterator=True)
+    return _iterator(s.builder.product([x.length for x in parts]), item, parts)
 
 
 handles(itertools.product)(_product)
@@ -174,9 +186,11 @@ handles(itertools.product)(_product)
 
 @handles(len)
 def _len(s: Interpreter, x: Any) -> Any:
-    if type(x) is Ref or isinstance(x, Items) or s.staged_list(x) is not None:
+    if type(x) is Ref or isinstance(x, Items | Sublist) or s.staged_list(x) is not None:
         return s.numbers.number(s.items(x).length)
-    return NotImplemented if type(x) is Number or not isinstance(x, tuple | list | dict) else len(x)
+    if isinstance(x, dict):
+        return len(s.keys_of(x))
+    return NotImplemented if type(x) is Number or not isinstance(x, tuple | list) else len(x)
 
 
 @handles(tuple)
@@ -235,6 +249,10 @@ def _extreme(compare: Any, s: Interpreter, *args: Any, **options: Any) -> Any:
     """Python's `min` or `max`, which gives the first of equal items."""
     if options:
         return NotImplemented
+    if len(args) == 1 and isinstance(args[0], Generator):
+        args = (s.consumed(args[0]),)
+    if len(args) == 1 and not is_tiny((s.items(args[0]).length,)):
+        return s.call(prelude.first_extreme, [args[0], compare], {})
     items = [scalar(s, x) for x in (args if len(args) > 1 else s.unrolled(args[0]))]
     best = items[0]
     for x in items[1:]:
@@ -246,6 +264,7 @@ def _extreme(compare: Any, s: Interpreter, *args: Any, **options: Any) -> Any:
             chosen = s.builder.smaller(*pair) if compare is operator.lt else s.builder.larger(*pair)
             best = s.numbers.number(chosen, is_weak(x) and is_weak(best))
         else:
+            s.findings.has_ints_as_floats |= dtype_of(x).kind != dtype_of(best).kind
             chosen = s.numbers.apply(selection.where, is_better, x, best)
             best = Number(chosen.scalar, is_weak(x) and is_weak(best))
     return best
@@ -260,7 +279,11 @@ def _builtin_sum(s: Interpreter, items: Any, start: Any = 0) -> Any:
     if isinstance(items, Generator):
         return s.consumed(items, start)
     if type(items) is Ref or s.staged_list(items) is not None:
-        return s.binary(operator.add, start, s.arrays.total(s.as_array(items), [0]))
+        x = s.as_array(items)
+        if x.dtype.kind not in "iu" or x.dtype == INT:  # Narrower integers wrap around.
+            total = s.arrays.total(x, [0])
+            is_python = type(total) is Number and getattr(s.staged_list(items), "is_weak", False)
+            return s.binary(operator.add, start, Number(total.scalar, True) if is_python else total)
     return functools.reduce(functools.partial(s.binary, operator.add), s.unrolled(items), start)
 
 
@@ -277,10 +300,18 @@ handles(all)(functools.partial(_quantifier, False))
 
 @handles(isinstance)
 def _isinstance(s: Interpreter, x: Any, classes: Any) -> bool:
+    if type(x) is Number and x.dtype == FLOAT:
+        s.tests_for_ints |= isinstance(specimen(x), classes) != isinstance(1, classes)
     return isinstance(specimen(x), classes)
 
 
-for _test in (type, np.ndim, np.isscalar, np.iscomplexobj, np.isrealobj, callable):
+@handles(type)
+def _type(s: Interpreter, x: Any) -> type:
+    s.tests_for_ints |= type(x) is Number and x.dtype == FLOAT
+    return type(specimen(x))
+
+
+for _test in (np.ndim, np.isscalar, np.iscomplexobj, np.isrealobj, callable):
     handles(_test)(lambda s, x, f=_test: f(specimen(x)))
 
 
@@ -318,7 +349,7 @@ _NEVER_RAISING = frozenset(
 def _math(name: str, s: Interpreter, *args: Any) -> Any:
     if not any(type(x) in (Ref, Number) for x in args):
         return NotImplemented
-    op, xs = _MATH[name], [scalar(s, x) for x in args]
+    op, xs = _MATH.get(name) or _log_gamma(), [scalar(s, x) for x in args]
     xs = [Number(s.numbers.cast(x, FLOAT), True) if type(x) is Number else float(x) for x in xs]
     if name == "log" and len(xs) == 2:
         logs = [_math(name, s, x) if type(x) is Number else math.log(x) for x in xs]
@@ -333,7 +364,23 @@ def _math(name: str, s: Interpreter, *args: Any) -> Any:
     return Number(out, True)
 
 
-for _name in _MATH:
+def _log_gamma() -> Op:
+    """SciPy's op, whose derivatives followed code takes for `math.lgamma` too."""
+    special = importlib.import_module("scipy.special")
+    routes.load_on_demand(special.__name__)
+    return UFUNCS[special.gammaln]
+
+
+@handles(math.dist)
+def _dist(s: Interpreter, p: Any, q: Any) -> Any:
+    a, b = (s.arrays.copy(s.as_array(x), FLOAT) for x in (p, q))
+    if len(a.shape) != 1 or len(b.shape) != 1:
+        return NotImplemented
+    s.arrays.require_equal(a.shape[0], b.shape[0])
+    return Number(s.numbers.scalar(_norm(s, s.binary(operator.sub, a, b))), True)
+
+
+for _name in (*_MATH, "lgamma"):
     handles(getattr(math, _name))(functools.partial(_math, _name))
 
 

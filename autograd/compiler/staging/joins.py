@@ -6,7 +6,15 @@ from autograd.compiler.loops.builder import difference
 from autograd.compiler.loops.ir import FLOAT, INT, Branch, Choice, Int, Memory, Scalar
 from autograd.compiler.loops.scalars import Number, dtype_of, is_number, is_weak
 from autograd.compiler.staging.context import Context, is_record
-from autograd.compiler.staging.values import IRRELEVANT, UNDEFINED, Broken, Maybe
+from autograd.compiler.staging.values import (
+    IRRELEVANT,
+    UNDEFINED,
+    Broken,
+    Items,
+    Maybe,
+    Method,
+    Sublist,
+)
 from autograd.compiler.staging.views import Ref
 from autograd.core.types import DType
 
@@ -24,6 +32,7 @@ def common_type(context: Context, a: Any, b: Any) -> tuple[DType, bool] | None:
     is_exact = all(
         each == dtype or (each.kind in "iu" and dtype in (INT, FLOAT)) for each in strong
     )
+    context.findings.has_ints_as_floats |= is_exact and first.kind != second.kind
     return (dtype, weak) if is_exact else None
 
 
@@ -38,6 +47,8 @@ class Join:
     def __call__(self, a: Any, b: Any) -> Any:
         if a is b and (a is IRRELEVANT or a is UNDEFINED or not self._is_inside(a)):
             return a
+        if any(isinstance(x, Items | Method | Sublist) for x in (a, b)):
+            return Broken("is an iterator, a method or a row that one side of a branch has made")
         if a is IRRELEVANT or b is IRRELEVANT:
             return self(*[self._stand_in(y) if x is IRRELEVANT else x for x, y in ((a, b), (b, a))])
         if isinstance(a, Broken) or isinstance(b, Broken):
@@ -51,6 +62,8 @@ class Join:
         if type(a) is Ref and type(b) is Ref:
             return self._arrays(a, b)
         if is_record(a) and type(a) is type(b) and len(a) == len(b) and self._are_values(a, b):
+            for each in (a, b):
+                self.context.disown(each)
             items = [self(x, y) for x, y in zip(a, b, strict=True)]
             return tuple.__new__(type(a), items) if isinstance(a, tuple) else items
         if a is b or (type(a) is type(b) and isinstance(a, str | range) and a == b):

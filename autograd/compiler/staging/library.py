@@ -14,7 +14,7 @@ from autograd.compiler.loops.ir import Buffer, Unstageable
 from autograd.compiler.loops.scalars import Number, is_number
 from autograd.compiler.staging.context import Context, is_record, leaves
 from autograd.compiler.staging.lowering import lowered
-from autograd.compiler.staging.values import Closure, Generator, Items, Method
+from autograd.compiler.staging.values import Closure, Generator, Items, Method, Sublist
 from autograd.compiler.staging.views import Ref, fixed
 from autograd.core import objects
 from autograd.core.naming import name_of
@@ -103,31 +103,34 @@ class _Call:
     def argument(self, x: Any) -> Any:
         context = self.context
         x = context.take(x)
-        if (staged := context.staged_list(x)) is not None:
-            x = context.rows_of(staged)
+        if context.staged_list(x) is not None or isinstance(x, Sublist):
+            x = context.as_array(x)
         if type(x) is Ref:
             return self.given.setdefault(x, self.trace.tensor(x))
         if is_record(x):
             items = list(map(self.argument, x))
             return items if isinstance(x, list) else tuple.__new__(type(x), items)
         if type(x) is dict:
-            return {key: self.argument(context.item_of(x, key)) for key in x}
+            return {key: self.argument(context.item_of(x, key)) for key in context.keys_of(x)}
         if isinstance(x, Closure | Method):
             return self.callback(x)
         if isinstance(x, Generator | Items):
             raise Unstageable("it hands an iterator to a function of the library's")
+        if context.changed_keys(x):
+            raise Unstageable("it hands an object that it changes to a function of the library's")
         return self.trace.tensor(x) if type(x) is Number else x
 
     def callback(self, f: Closure | Method) -> Any:
         """A function of the loop's own, for the library to call."""
 
         def call(*args: Any, **kwargs: Any) -> Any:
+            now = self.context.library_calls[-1]  # As in `grad(f)(x)`, it may be a later one.
             if any(
-                isinstance(x, Tensor) and current(x).traced_by is not self.trace
+                isinstance(x, Tensor) and current(x).traced_by is not now.trace
                 for x in leaves((args, kwargs))
             ):
-                return callee(self.context.real_function(f, self.argument))(*args, **kwargs)
-            return self.argument(self.context.call(f, self.result(args), self.result(kwargs)))
+                return callee(self.context.real_function(f, now.argument))(*args, **kwargs)
+            return now.argument(self.context.call(f, now.result(args), now.result(kwargs)))
 
         return call
 
@@ -182,6 +185,7 @@ def call(
     context.reached += [
         x for x in others if not isinstance(x, Tensor | np.ndarray | types.ModuleType)
     ]
+    context.library_calls.append(each)
     with each.trace:
         given, options = each.argument(list(args)), each.argument(dict(kwargs))
         if method is not None:
@@ -192,6 +196,7 @@ def call(
                 if not ref.writable:
                     raise Unstageable("it writes to an array that is read-only")
                 context.arrays.assign(ref, each.trace.value(current(t)))
+    context.library_calls.pop()
     return result
 
 

@@ -6,29 +6,33 @@ appended must not be written to afterwards.
 
 import ast
 import math
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NoReturn
 
 import numpy as np
 
-from autograd.compiler.loops.ir import INT, Block, Unstageable
+from autograd.compiler.loops.ir import FLOAT, INT, Block, Unstageable
 from autograd.compiler.loops.scalars import Number, dtype_of, is_number, is_weak
 from autograd.compiler.staging.context import Context, Findings, ListForm, Restage, is_record
 from autograd.compiler.staging.lowering import element_or_view
-from autograd.compiler.staging.values import Scope, StagedList
+from autograd.compiler.staging.values import Scope, StagedList, Sublist
 from autograd.compiler.staging.views import Ref, fixed
 from autograd.core.operands import as_array
 from autograd.core.tensor import Tensor
+from autograd.core.types import DType
 from autograd.engine.mutation import views
 from autograd.ops.shape import cast
 from autograd.source.lifting import Lifter
 
 FULL = "a list has outgrown the room that was made for it"
+_MOST_LISTS = 24
 
 
 class Lists(Context):
     def __init__(self, findings: Findings, scope: Scope) -> None:
         super().__init__(findings, scope)
         self._growth: dict[object, int] = {}  # For each list, the most items that it may gain.
+        self._tables: dict[int, tuple[object, list[Any]]] = {}  # By id: a row, and its list.
         self._columns: dict[int, tuple[object, list[tuple[Any, ...]]]] = {}
 
     def new_list(self, items: list[Any], node: ast.AST) -> list[Any]:
@@ -53,6 +57,8 @@ class Lists(Context):
     def staged_list(self, x: object) -> StagedList | None:
         if type(x) is not list:
             return None
+        if id(x) in self.findings.sublists:
+            raise Unstageable("it uses a list both by itself and as an item of another")
         if id(x) not in self.lists and (form := self.findings.lists.get(id(x))) is not None:
             first = np.zeros((form.capacity - len(x), *form.shape), form.dtype)
             if x:
@@ -62,7 +68,7 @@ class Lists(Context):
                 state(first, form.dtype), state(np.array(len(x)), INT), form.is_weak, id(x)
             )
             self.outer_lists[id(x)] = x
-            self.reached.append(list(x))
+            self.reached += () if form.is_table else x
         return self.lists.get(id(x))
 
     def is_changed_in_place(self, x: list[Any]) -> bool:
@@ -77,18 +83,83 @@ class Lists(Context):
         forms = [*([old] if old else []), *map(_form_of, items)]
         if len({each.shape for each in forms}) > 1:
             raise Unstageable("a list holds items of different shapes")
-        dtype = np.result_type(
-            *[each.dtype.type(1).item() if each.is_weak else each.dtype for each in forms]
-        )
+        if old is not None and old.is_table:
+            raise Unstageable("it changes a list of lists other than by their items")
+        dtype = self._common_dtype(forms)
         capacity = len(x) if old is None else old.capacity
         if grows:
             self._growth[token] = self._growth.get(token, 0) + self._most_runs(self.home_of(x))
             capacity = max(capacity, len(x) + self._growth[token])
         new = ListForm(forms[0].shape, dtype, all(each.is_weak for each in forms), capacity)
         if staged is None or new != old:
-            self.findings.lists[token] = new
-            raise Restage
+            self._learn(x, new)
         return staged
+
+    def _learn(self, x: list[Any], form: ListForm) -> NoReturn:
+        findings = self.findings
+        findings.lists[self.token_of(x)] = form
+        if self.home_of(x) is None:
+            # A list of the loop's own that has no token looks like a new outer one in each pass.
+            findings.outer_lists[id(x)] = x
+            if len(findings.outer_lists) > _MOST_LISTS or any(type(y) in (Ref, Number) for y in x):
+                raise Unstageable("it changes a list that another may have replaced")
+        raise Restage
+
+    # A list of lists of numbers, such as the table of a dynamic program.
+
+    def is_row_of_a_table(self, x: object) -> bool:
+        return id(x) in self._tables
+
+    def _make_table(self, x: list[Any]) -> NoReturn:
+        items = [each for row in x for each in row]
+        forms = set(
+            map(
+                _form_of,
+                {
+                    (
+                        type(y),
+                        getattr(y, "dtype", 0),
+                        getattr(y, "is_weak", 0),
+                        getattr(y, "shape", ()),
+                    ): y
+                    for y in items
+                }.values(),
+            )
+        )
+        if (
+            self.home_of(x) is not None
+            or len(set(map(id, x))) < len(x)
+            or any(y.shape for y in forms)
+        ):
+            raise Unstageable("it changes a list of lists that it has made, or that repeats one")
+        self.findings.sublists.update(map(id, x))
+        is_python = all(each.is_weak for each in forms)
+        self._learn(x, ListForm((len(x[0]),), self._common_dtype(forms), is_python, len(x), True))
+
+    def set_table_item(self, x: Any, index: Any, value: Any) -> None:
+        if not isinstance(x, Sublist):
+            self._make_table(self._tables[id(x)][1])
+        if not is_number(value):
+            raise Unstageable("it puts something other than a number into a list of lists")
+        old = self.findings.lists[id(x.table)]
+        dtype, is_python = (
+            self._common_dtype([old, _form_of(value)]),
+            old.is_weak and is_weak(value),
+        )
+        if (new := old._replace(dtype=dtype, is_weak=is_python)) != old:
+            self._learn(x.table, new)
+        self.arrays.assign(self.arrays.indexed(x.row, [index]), value)
+
+    def _common_dtype(self, forms: Collection[ListForm]) -> DType:
+        """The dtype of a list's buffer. Only a Python number may be held as a wider one."""
+        dtype = np.result_type(*[each.dtype for each in forms])
+        if any(
+            x.dtype != dtype and not (x.is_weak and x.dtype == INT and dtype == FLOAT)
+            for x in forms
+        ):
+            raise Unstageable("a list holds items of different types")
+        self.findings.has_ints_as_floats |= any(x.dtype != dtype for x in forms)
+        return dtype
 
     def _most_runs(self, home: Block | None) -> int:
         """How often the statement in hand can run for one list that was made in `home`."""
@@ -96,6 +167,8 @@ class Lists(Context):
         return math.prod(bounds) if math.prod(bounds) < 2**31 else self.findings.room
 
     def append(self, x: list[Any], value: Any) -> None:
+        if any(each is x for each in self.iterated):
+            raise Unstageable("it appends to a list that it is going through")
         if self.is_changed_in_place(x):
             x.append(value)
         else:
@@ -128,6 +201,8 @@ class Lists(Context):
         self.arrays.assign(staged.length, self.numbers.number(self.builder.add(length, 1), False))
 
     def _copy_in(self, staged: StagedList, row: Ref, value: Any) -> None:
+        if type(value) is Number and value.dtype != row.dtype:
+            raise Unstageable("a list holds items of different types")
         if type(value) is Ref:
             for root in value.memory.roots:
                 home = self.arrays.born.get(root)
@@ -150,13 +225,18 @@ class Lists(Context):
             if not items:
                 raise Unstageable("it indexes an empty list")
             if all(map(is_record, items)) and len({(type(each), len(each)) for each in items}) == 1:
+                if len(items[0]) > 16 and type(x) is type(items[0]) is list:
+                    self._make_table(x)
                 if len(items[0]) > 16:
                     raise Unstageable("it goes through a list of long lists by a varying index")
                 self.reached.append(x)
                 columns = self._columns.setdefault(id(x), (x, list(zip(*items, strict=True))))[1]
-                # A row that is a list becomes a tuple, to which an assignment is refused.
+                # A row that is a list becomes a tuple. An assignment to that makes `x` a table.
                 kind = type(items[0]) if isinstance(items[0], tuple) else tuple
-                return tuple.__new__(kind, [self.list_item(each, index) for each in columns])
+                row = tuple.__new__(kind, [self.list_item(each, index) for each in columns])
+                if type(x) is type(items[0]) is list:
+                    self._tables[id(row)] = row, x
+                return row
             if not all(
                 is_number(each) or type(each) is Ref or isinstance(each, np.ndarray | Tensor)
                 for each in items
@@ -164,17 +244,20 @@ class Lists(Context):
                 raise Unstageable(
                     f"it goes through a list of {type(items[0]).__name__} by a varying index"
                 )
-            forms = {_form_of(each)[:3] for each in items}
-            if len({form[0] for form in forms}) > 1 or (
-                len({form[1].kind == "f" for form in forms}) > 1
-                and not all(form[2] for form in forms)
-            ):
-                raise Unstageable("a list holds items of different types")
-            rows, weak = self.as_array(x)._replace(writable=False), all(form[2] for form in forms)
+            forms = set(map(_form_of, items))
+            if len({form.shape for form in forms}) > 1:
+                raise Unstageable("a list holds items of different shapes")
+            self._common_dtype(forms)
+            rows, weak = (
+                self.as_array(x)._replace(writable=False),
+                all(form.is_weak for form in forms),
+            )
             for each in items if self.home_of(x) is not None or len(x) <= 16 else ():
                 if type(ref := self.take(each)) is Ref:
                     self.arrays.frozen.update(dict.fromkeys(ref.memory.roots, False))
         found = element_or_view(self.arrays, rows, [index])
+        if staged is not None and self.findings.lists[staged.token].is_table:
+            return Sublist(x, found, weak)
         return Number(found.scalar, weak) if type(found) is Number else found
 
     def set_list_item(self, x: list[Any], index: Any, value: Any) -> None:

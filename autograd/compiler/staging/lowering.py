@@ -14,9 +14,13 @@ from autograd.compiler.staging.arrays import Arrays
 from autograd.compiler.staging.views import Gather, Ref, fixed
 from autograd.core.op import Op
 from autograd.core.types import ArrayType
+from autograd.ops import shape as shapes
+from autograd.ops.array import indexing, strided
 from autograd.ops.array.indexing import fill
-from autograd.ops.elementwise import arithmetic, logic, selection
+from autograd.ops.elementwise import arithmetic, identities, logic, selection
 from autograd.ops.families import elementwise
+from autograd.ops.linalg.matmul import matmul
+from autograd.ops.reduce import norms, reductions
 
 # The square root in a norm, whose slope at the kink is zero.
 length = elementwise(
@@ -118,32 +122,36 @@ def _on_array(method: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     return lambda a, x, *args: method(a, as_ref(a, x), *args, **options)
 
 
-_LOWERINGS: dict[str, Callable[..., Any]] = {
-    "getitem": lambda a, x, key, *indices: element_or_view(a, as_ref(a, x), fill(key, indices)),
-    "setitem": functools.partial(_updated, None),
-    "index_add": functools.partial(_updated, arithmetic.add),
-    "reshape": _reshape,
-    "transpose": _on_array(Arrays.transposed),
-    "broadcast_to": lambda a, x, shape: a.broadcast(as_ref(a, x), shape)._replace(writable=False),
-    "unbroadcast": _unbroadcast,
-    "diagonal": Arrays.diagonal,
-    "clone": lambda a, x: a.copy(x) if type(x) is Ref else x,
-    "stop_gradient": _stop_gradient,
-    "rounded_as": lambda a, x, value: a.elementwise(valued, [x, value]),
-    "astype": converted,
-    "concatenate": lambda a, axis, *xs: a.concatenated(
+_LOWERINGS: dict[Op, Callable[..., Any]] = {
+    indexing.getitem: lambda a, x, key, *indices: element_or_view(
+        a, as_ref(a, x), fill(key, indices)
+    ),
+    indexing.setitem: functools.partial(_updated, None),
+    indexing.index_add: functools.partial(_updated, arithmetic.add),
+    shapes.reshape: _reshape,
+    shapes.transpose: _on_array(Arrays.transposed),
+    shapes.broadcast_to: lambda a, x, shape: a.broadcast(as_ref(a, x), shape)._replace(
+        writable=False
+    ),
+    shapes.unbroadcast: _unbroadcast,
+    strided.diagonal: Arrays.diagonal,
+    shapes.clone: lambda a, x: a.copy(x) if type(x) is Ref else x,
+    shapes.stop_gradient: _stop_gradient,
+    identities.rounded_as: lambda a, x, value: a.elementwise(valued, [x, value]),
+    shapes.astype: converted,
+    shapes.concatenate: lambda a, axis, *xs: a.concatenated(
         xs, axis, np.result_type(*[x.dtype for x in xs])
     ),
-    "complain": _complain,
-    "matmul": Arrays.product,
-    "sum": _on_array(Arrays.total),
-    "prod": _on_array(product),
-    "max": _on_array(Arrays.extremum, op=selection.maximum),
-    "min": _on_array(Arrays.extremum, op=selection.minimum),
-    "any": _on_array(Arrays.quantified, is_any=True),
-    "all": _on_array(Arrays.quantified, is_any=False),
-    "norm": _on_array(norm),
-    "unit": _unit,
+    identities.complain: _complain,
+    matmul: Arrays.product,
+    reductions.total: _on_array(Arrays.total),
+    reductions.product: _on_array(product),
+    reductions.largest: _on_array(Arrays.extremum, op=selection.maximum),
+    reductions.smallest: _on_array(Arrays.extremum, op=selection.minimum),
+    reductions.any_of: _on_array(Arrays.quantified, is_any=True),
+    reductions.all_of: _on_array(Arrays.quantified, is_any=False),
+    norms.norm: _on_array(norm),
+    norms.unit: _unit,
 }
 
 
@@ -152,9 +160,9 @@ def lowered(interpreter: Interpreter, op: Op, args: Sequence[Any]) -> Any:
     a = interpreter.arrays
     if op.elementwise:
         return a.elementwise(op, args)
-    if op.name in _LOWERINGS:
-        return _LOWERINGS[op.name](a, *args)
-    function, ranks = prelude.FUNCTIONS.get(op.name, (None, ()))
+    if op in _LOWERINGS:
+        return _LOWERINGS[op](a, *args)
+    function, ranks = prelude.FUNCTIONS.get(op, (None, ()))
     shapes = [fixed(getattr(x, "shape", ()), op.name) for x in args[: len(ranks)]]
     if function is None or any(len(x) not in each for x, each in zip(shapes, ranks, strict=True)):
         raise Unstageable(f"{op.label(args)} has no form for a compiled loop")

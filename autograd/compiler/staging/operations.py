@@ -10,9 +10,17 @@ import numpy as np
 from autograd.compiler.loops.ir import Constant, Int, Scalar, Unstageable
 from autograd.compiler.loops.scalars import Number, dtype_of
 from autograd.compiler.staging import functions, library
-from autograd.compiler.staging.context import is_record, is_static
+from autograd.compiler.staging.context import is_record
 from autograd.compiler.staging.lowering import element_or_view
-from autograd.compiler.staging.values import UNDEFINED, Generator, Items, Method
+from autograd.compiler.staging.values import (
+    UNDEFINED,
+    Broken,
+    Generator,
+    Items,
+    Maybe,
+    Method,
+    Sublist,
+)
 from autograd.compiler.staging.views import Ref
 from autograd.core.overloading import UFUNCS
 from autograd.ops.elementwise import selection
@@ -20,26 +28,16 @@ from autograd.source import special, twins
 from autograd.source.operators import BINARY, IN_PLACE
 
 _MOST_UNROLLED = 256  # The most items that a loop or a function goes through one by one.
-_UNCHANGING = (
-    bool,
-    int,
-    float,
-    complex,
-    str,
-    bytes,
-    tuple,
-    frozenset,
-    range,
-    slice,
-    type,
-    np.generic,
-    np.dtype,
-    type(None),
-)
 
 
 def is_staged(x: object) -> bool:
     return type(x) is Ref or type(x) is Number
+
+
+def _is_set(value: Any) -> Any:
+    if isinstance(value, Broken):
+        raise Unstageable(f"an item or an attribute {value.reason}")
+    return value.flag if isinstance(value, Maybe) else value is not UNDEFINED
 
 
 class Operations(functions.Interpreter):
@@ -59,13 +57,9 @@ class Operations(functions.Interpreter):
             return op(
                 *[type(x)(self.items_of(x)) if type(x) in (tuple, list) else x for x in (a, b)]
             )
-        if not any(map(is_staged, (a, b))) and is_static((a, b)):
-            if (
-                all(isinstance(x, _UNCHANGING) or is_record(x) for x in (a, b))
-                or names.in_place is None
-            ):
-                with np.errstate(all="ignore"):
-                    return op(a, b)
+        if self.is_static((a, b)):
+            with np.errstate(all="ignore"):
+                return op(a, b)
         if op in (operator.eq, operator.ne) and any(
             x is None or isinstance(x, str) for x in (a, b)
         ):
@@ -120,21 +114,17 @@ class Operations(functions.Interpreter):
         if type(x) is Number:
             found = self.numbers.truth(x)
             return bool(found.value) if isinstance(found, Constant) else found
-        if isinstance(x, Items) or self.staged_list(x) is not None:
+        if isinstance(x, Items | Sublist) or self.staged_list(x) is not None:
             return self.truth(self.numbers.number(self.items(x).length))
         for name in ("__bool__", "__len__"):
             if (method := special.followed_method(x, name)) is not None:
                 return self.truth(self.call(method, [x], {}))
-        return bool(x)
+        return bool(self.keys_of(x) if isinstance(x, dict) else x)
 
     def contains(self, container: Any, x: Any) -> Any:
-        if (
-            not is_staged(x)
-            and is_static(x)
-            and isinstance(container, dict | set | frozenset | str | range)
-        ):
-            key = self.token_of(container), ("item", x)
-            return x in container if key not in self.state else self.state[key] is not UNDEFINED
+        if self.is_static(x) and isinstance(container, dict | set | frozenset | str | range):
+            place = self.token_of(container), ("item", x)
+            return x in container if place not in self.state else _is_set(self.state[place])
         matches = [self.binary(operator.eq, x, each) for each in self.unrolled(container)]
         if Ref in map(type, matches):
             raise Unstageable("it looks for an array among items")
@@ -170,21 +160,17 @@ class Operations(functions.Interpreter):
                 raise Unstageable("it iterates over an array without axes")
             return Items(x.shape[0], lambda k: self._row(x, k))
         if (staged := self.staged_list(x)) is not None:
-            return Items(
-                self.rows_of(staged).shape[0], lambda k: self.list_item(x, self.numbers.number(k))
-            )
+            length = self.rows_of(staged).shape[0]
+            return Items(length, lambda k: self.list_item(x, self.numbers.number(k)), lists=(x,))
+        if isinstance(x, Sublist):
+            return Items(x.row.shape[0], lambda k: Number(self._row(x.row, k).scalar, x.is_weak))
         if isinstance(
             x, dict | set | frozenset | str | type({}.keys()) | type({}.values()) | type({}.items())
         ):
-            x = self._frozen_items(x)
+            x = tuple(self.keys_of(x) if isinstance(x, dict) else x)
         if is_record(x):
-            return Items(len(x), lambda k: self.item_of(x, self.numbers.number(k)))
+            return Items(len(x), lambda k: self.item_of(x, self.numbers.number(k)), lists=(x,))
         raise Unstageable(f"it iterates over a {type(x).__name__}")
-
-    def _frozen_items(self, x: Any) -> tuple[Any, ...]:
-        if any(place[1][0] == "item" for place in self.state if type(place[1]) is tuple):
-            raise Unstageable("it iterates over a dict, and also assigns to one")
-        return tuple(x)
 
     def _row(self, x: Ref, k: Int) -> Any:
         """`x[k]`, for a `k` that is known to be in range."""
@@ -222,7 +208,7 @@ class Operations(functions.Interpreter):
         key = functions.scalar(self, key) if type(key) is Ref else key
         if (method := special.followed_method(x, "__getitem__")) is not None:
             return self.call(method, [x, key], {})
-        is_range = isinstance(x, Items) and not x.is_iterator
+        is_range = isinstance(x, Sublist) or (isinstance(x, Items) and not x.is_iterator)
         if is_range or (type(x) is range and type(key) is Number):
             items = self.items(x)
             return items.item(self.arrays.position(self.numbers.integer(key), items.length))
@@ -230,7 +216,7 @@ class Operations(functions.Interpreter):
             if type(key) is slice:
                 raise Unstageable("it slices a list that changes")
             return self.list_item(x, key)
-        if not is_static(key) or (type(key) is slice and not is_static((key.start, key.stop))):
+        if not self.is_static(key):
             raise Unstageable(f"it looks a varying key up in a {type(x).__name__}")
         if isinstance(x, dict) and (place := (self.token_of(x), ("item", key))) in self.state:
             return self.defined(self.state[place], key)
@@ -257,9 +243,11 @@ class Operations(functions.Interpreter):
                 self.arrays.assign(self.arrays.indexed(x, parts), value)
         elif (method := special.followed_method(x, "__setitem__")) is not None:
             self.call(method, [x, key, value], {})
+        elif isinstance(x, Sublist) or self.is_row_of_a_table(x):
+            self.set_table_item(x, functions.scalar(self, key), value)
         elif type(x) is list and type(key) is not slice:
             self.set_list_item(x, functions.scalar(self, key), value)
-        elif type(x) is dict and is_static(key):
+        elif type(x) is dict and self.is_static(key):
             if (
                 self.home_of(x) is self.builder.block
                 and (self.token_of(x), ("item", key)) not in self.state
@@ -308,6 +296,16 @@ class Operations(functions.Interpreter):
         ):
             raise Unstageable(f"reading {name} of a {type(x).__name__} runs code")
         return self.take(getattr(x, name))
+
+    def has_attribute(self, x: Any, name: str) -> Any:
+        if (place := (self.token_of(x), ("attribute", name))) in self.state:
+            return _is_set(self.state[place])
+        found = special.lookup(type(x).__mro__, name)
+        if isinstance(found, property) or special.followed_method(x, "__getattr__"):
+            raise Unstageable(f"reading {name} of a {type(x).__name__} runs code")
+        if type(x).__module__ == Items.__module__:
+            raise Unstageable(f"it asks an iterator or a function for {name}")
+        return hasattr(functions.specimen(x), name)
 
     def _of_array(self, x: Any, name: str) -> Any:
         if not hasattr(functions.specimen(x), name):

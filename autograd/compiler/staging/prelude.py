@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.op import Op
 from autograd.core.types import DType, NDArray
+from autograd.ops.linalg import determinants, solvers
+from autograd.ops.reduce import scans, sorting
 
 
 def _eliminate(m: NDArray, x: NDArray) -> Any:
@@ -119,6 +122,15 @@ def argmin(x: NDArray, axis: int, dtype: DType) -> Any:
     return _arg_best(x, axis, False)
 
 
+def first_extreme(items: Any, is_better: Callable[[Any, Any], Any]) -> Any:
+    """Python's `min` or `max` of a long sequence."""
+    best = items[0]
+    for x in items:
+        if is_better(x, best):
+            best = x
+    return best
+
+
 def _insertion_point(table: NDArray, x: Any, is_right: bool) -> Any:
     assert x == x
     low, high = 0, len(table)
@@ -140,12 +152,18 @@ def searchsorted(table: NDArray, x: Any, side: str, dtype: DType) -> Any:
     return out
 
 
-# By the op's name: the function, and for each array among its arguments the ranks that it takes.
-FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[tuple[int, ...], ...]]] = {
-    "solve": (solve, ((2,), (2,))),
-    **{f.__name__: (f, ((2,),)) for f in (inv, det, slogdet, cholesky)},
-    **{f.__name__: (f, ((1, 2),)) for f in (cumsum, cumprod, argmax, argmin)},
-    "searchsorted": (searchsorted, ((1,), (0, 1))),
+# For each op: the function, and for each array among its arguments the ranks that it takes.
+FUNCTIONS: dict[Op, tuple[Callable[..., Any], tuple[tuple[int, ...], ...]]] = {
+    solvers.solve: (solve, ((2,), (2,))),
+    solvers.inv: (inv, ((2,),)),
+    solvers.cholesky: (cholesky, ((2,),)),
+    determinants.det: (det, ((2,),)),
+    determinants.slogdet: (slogdet, ((2,),)),
+    scans.cumsum: (cumsum, ((1, 2),)),
+    scans.cumprod: (cumprod, ((1, 2),)),
+    sorting.argmax: (argmax, ((1, 2),)),
+    sorting.argmin: (argmin, ((1, 2),)),
+    sorting.searchsorted: (searchsorted, ((1,), (0, 1))),
 }
 
 
@@ -153,7 +171,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[tuple[int, ...], ...]]] = {
 
 
 def _variance(x: NDArray, ddof: int = 0) -> Any:
-    return np.sum((x - np.mean(x)) ** 2) / (len(x) - ddof)
+    return np.sum((x - np.mean(x)) ** 2) / max(len(x) - ddof, 0)
 
 
 def _deviation(x: NDArray, ddof: int = 0) -> Any:

@@ -14,7 +14,7 @@ from autograd.compiler.staging.context import Context, Peel, is_record, leaves
 from autograd.compiler.staging.values import IRRELEVANT, UNDEFINED, Maybe, Place
 from autograd.compiler.staging.views import Ref, are_disjoint
 from autograd.core.storage import Storage
-from autograd.core.tensor import Tensor, as_tensor, decided, raw, twin
+from autograd.core.tensor import Tensor, Trace, as_tensor, decided, layers, raw, twin
 from autograd.core.types import Array
 from autograd.engine.mutation import buffers, rows, views
 
@@ -26,6 +26,13 @@ def check_exportable(context: Context, carrier: Carrier, places: Collection[Plac
             continue
         if getattr(slot.form, "how", None) == "moved":
             raise Unstageable(f"{slot.name} is left as a view whose position depends on the data")
+        sources = [
+            x
+            for x in carrier.slots.values()
+            if slot.origin and x.origin and may_alias(x.head.memory, slot.last.memory)
+        ]
+        if any(x.head[1:4] != slot.last[1:4] for x in sources):
+            raise Peel(f"{slot.name} may be left as a view of an array from before the loop")
         if slot in carrier.shared and not all(map(carrier.is_fresh, slot.last.memory.roots)):
             raise Unstageable(f"{slot.name} is left as a view of another array")
     for ref, staged, _ in context.appended:
@@ -66,6 +73,7 @@ class Results:
             if buffer not in varying and isinstance(y, Tensor):  # It is the same in every call.
                 y = raw(y)[(0,) * (raw(y).ndim - y.ndim)].copy()
             self._values[buffer] = y
+        self._inputs = inputs
         self.replaced: dict[int, Any] = {}
         self._arrays: dict[object, Any] = {}
 
@@ -83,6 +91,12 @@ class Results:
         for items in self.context.outer_lists.values():
             staged = self.context.lists[id(items)]
             values = _own_array(self._values[staged.rows.memory])
+            if self.context.findings.lists[id(items)].is_table:
+                for k, row in enumerate(
+                    items if staged.rows.memory in self.context.builder.written else ()
+                ):
+                    row[:] = rows.rows_of(values[k], 0, len(row), staged.is_weak)
+                continue
             length = int(decided(self._values[staged.length.memory]))
             has_arrays = len(staged.rows.shape) > 1
             start = len(items) if has_arrays else 0  # Its arrays keep their identity.
@@ -125,10 +139,22 @@ class Results:
     def _scalar(self, x: Scalar) -> Any:
         return self._values[self.carrier.states[x].memory]
 
+    def _is_constant_to(self, trace: Trace, x: Number) -> bool:
+        if not trace.differentiates:
+            return False
+        routine = self.context.routine
+        pairs = zip(routine.inputs, self._inputs, strict=True)
+        moving = [buffer for buffer, y in pairs if any(t.traced_by is trace for t in layers(y))]
+        return self.carrier.states[x.scalar].memory not in analysis.active(routine.root, moving)
+
     def _number(self, x: Number) -> Any:
         value = self._scalar(x.scalar)
+        while x.weak and isinstance(value, Tensor) and self._is_constant_to(value.traced_by, x):
+            value = value.primal  # Python's own rules then apply to it, as they do without `jit`.
         if not isinstance(value, Tensor):
             return value.item() if x.weak else value[()]
+        if x.weak and x.dtype == bool:
+            return bool(value)
         value = twin(value)
         value.is_weak = x.weak
         return value
@@ -141,6 +167,8 @@ class Results:
         if x in outer:
             return outer[x]
         slot = next(each for each in self.carrier.slots.values() if each.own == x)
+        if slot.origin is not None and (origin := int(decided(self._scalar(slot.origin.result)))):
+            return outer[self.carrier.not_alone[origin - 1].first]
         key = slot.last or x  # Variables that were last assigned one array still share it.
         if key not in self._arrays:
             whole = self._values[x.memory]
@@ -148,18 +176,19 @@ class Results:
             self._arrays[key] = _own_array(
                 whole[tuple(map(slice, lengths))].copy() if lengths else whole
             )
-            if slot in self.carrier.shared and not self._is_known(key):
+            is_shared = slot in self.carrier.shared and not self._is_known(key)
+            if is_shared or self.context.arrays.is_unordered(x):
                 self._arrays[key] = _unwritable(self._arrays[key])
         return self._arrays[key]
 
 
 class _Shared(Storage):
-    """The storage of a copy that stands for memory which has, or may have, another name too."""
+    """The storage of a copy, where NumPy's array may have other names or another layout."""
 
     __slots__ = ()
 
     def store(self, t: Tensor, value: Tensor, sole: bool) -> None:
-        raise LoopStopped("an array is written to that a loop may have left under two names")
+        raise LoopStopped("it writes to an array whose sharing of memory a loop has left unknown")
 
 
 def _unwritable(x: Any) -> Array:

@@ -9,6 +9,8 @@ import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+import numpy as np
+
 from autograd.compiler.loops.builder import high, low
 from autograd.compiler.loops.ir import HIGHEST, INT, Int, Loop, Unstageable
 from autograd.compiler.loops.scalars import Number, is_number
@@ -145,6 +147,17 @@ class Statements(Expressions):
                 raise self.unsupported(node)
             self.bind(target.id, UNDEFINED)
 
+    def run_With(self, node: ast.With) -> None:
+        """Only `np.errstate` is staged. A routine gives no floating-point warnings anyway."""
+        for item in node.items:
+            call = item.context_expr
+            if not isinstance(call, ast.Call) or self.evaluate(call.func) is not np.errstate:
+                raise self.unsupported(node)
+            settings = {self.evaluate(each.value) for each in call.keywords}
+            if item.optional_vars or not settings <= {"ignore", "warn"}:
+                raise self.unsupported(node)
+        self.run(node.body)
+
     def run_Assign(self, node: ast.Assign) -> None:
         value = self.evaluate(node.value)
         for target in node.targets:
@@ -211,7 +224,9 @@ class Statements(Expressions):
             and count <= most
             and (is_mixed or count * self.copies <= _MOST_COPIES * most / _UNROLLED)
         )
+        outer, self.iterated = self.iterated, [*self.iterated, *items.lists]
         self._loop(node, items, count if is_short else 0)  # type: ignore[arg-type]
+        self.iterated = outer
 
     run_ListingLoop = run_For
 

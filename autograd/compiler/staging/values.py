@@ -95,6 +95,7 @@ class Items:
     start: Int | None = None  # For a range with a step of 1: its first item.
     stop: Int | None = None
     is_iterator: bool = False  # Whether Python would use it up by iterating over it.
+    lists: tuple[list[Any], ...] = ()  # Those that its items come from.
 
 
 @dataclass(eq=False)
@@ -105,3 +106,12 @@ class StagedList:
     length: Ref  # It has no axes.
     is_weak: bool
     token: object
+
+
+@dataclass(eq=False)
+class Sublist:
+    """An item of a staged list of lists, which is a row of its buffer."""
+
+    table: list[Any]
+    row: Ref
+    is_weak: bool

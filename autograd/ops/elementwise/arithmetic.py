@@ -120,6 +120,8 @@ power_log: Op = elementwise(
     _power_log,
     _power_log_by_base,
     lambda g, x, y, n: g * power_log(x, y, n + 1),
+    scalar_c="(pow(x, y) == 0) & (n != 0) & ((x == 0) | (fabs(x) == INFINITY)) ? T(0)"
+    " : pow(x, y) * pow(log(x), n)",
 )
 
 
@@ -151,7 +153,7 @@ def _from_parts(x: Operand, y: Operand) -> NDArray:
 
 
 # A formula may be complex where its operand or result is real: the engine takes the real part.
-real = elementwise(lambda x: x.real, same, name="real", exact=True, kind=Kind.VIEW)
+real = elementwise(lambda x: x.real, same, name="real", exact=True, scalar_c="x", kind=Kind.VIEW)
 imag: Op = elementwise(
     lambda x: x.imag,
     lambda g: g * -1j,

@@ -31,6 +31,8 @@ round_to = define_op(
 floor_divide = elementwise(
     np.floor_divide,
     fast=backend.gaps.floor_divide,
+    scalar_c="y == 0 ? x / y : copysign(rint((x - fmod(x, y)) / y)"
+    " - T((fmod(x, y) != 0) & ((y < 0) != (fmod(x, y) < 0))), x / y)",
     kind=Kind.ARITHMETIC,
 )
 remainder = elementwise(

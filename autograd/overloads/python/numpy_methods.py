@@ -61,6 +61,8 @@ def _of_array(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     if name == "getfield" and x.dtype.names:  # It is a view, as `x[name]` is.
         return partial(f, *args, **kwargs)
     if name in ("__getitem__", "__setitem__"):
+        if isinstance(x, np.void):  # The operator would call the override of `np.record` again.
+            return partial(f, *args)
         return prepare(getattr(operator, name), x, *args)
     if isinstance(x, np.ndarray) and subclasses.are_involved(args, kwargs):
         method = getattr(np.ndarray, name)

@@ -112,7 +112,7 @@ special(sp.expit, lambda g, x, out: g * (out * sp.expit(-x)), c="1 / (1 + exp(-x
 special(
     sp.log_expit, lambda g, x: g * sp.expit(-x), c="x < 0 ? x - log1p(exp(x)) : -log1p(exp(-x))"
 )
-special(sp.logit, lambda g, x: g / (x * (1 - x)))
+special(sp.logit, lambda g, x: g / (x * (1 - x)), scalar_c="log(x / (1 - x))")
 
 # Entropies.
 
@@ -266,9 +266,9 @@ def _beta_slope(a: Array, b: Array, out: Array) -> Array:
     return _quotient_slope(-out * psi_step(a, b, 0), out, a, a + b, b)
 
 
-special(sp.psi, lambda g, x: g * _trigamma(x))
+special(sp.psi, lambda g, x: g * _trigamma(x), scalar_c="psi(x)")
 special(sp.gamma, lambda g, x, out: g * (out * sp.psi(x)))
-special(sp.gammaln, lambda g, x: g * sp.psi(x))
+special(sp.gammaln, lambda g, x: g * sp.psi(x), scalar_c="x == -INFINITY ? x : lgamma(x)")
 special(sp.loggamma, lambda g, x: g * sp.psi(x))
 special(sp.rgamma, lambda g, x, out: g * _rgamma_slope(x, out))
 special(sp.gammasgn)

@@ -409,6 +409,41 @@ def outermost_comprehensions(x):
     return sum(squares, 1.0) * total + squares[7] + i
 
 
+@staged
+def list_of_lists(x):
+    table = np.zeros((9, 9)).tolist()
+    for i in range(1, 9):
+        row = table[i]
+        for j in range(1, 9):
+            row[j] = (
+                (x[i - 1] - x[j - 1]) ** 2 + 0.3 * (table[i - 1][j] + row[j - 1]) + max(row) / 9
+            )
+    return table[8][8] + sum(table[3])
+
+
+@staged
+def series(x):
+    total = 0.0
+    for k in itertools.count():
+        with np.errstate(all="ignore"):
+            total += (-1) ** k * x[k % 8] * 2**-k + math.lgamma(2 + x[k % 8] ** 2) / 3**k
+        total += math.lgamma(x[0] - 3.3) + (5 * x[k % 8] // 0.7) * max(x[: k % 8 + 1])
+        if k > 10:
+            break
+    return total
+
+
+@staged
+def set_later(x):
+    seen, spring, point, total = {}, Spring(1.0), [0.0, 0.0], 0.0
+    for a in x:
+        total += a * ("last" in seen) + seen.get("last", 2.0) * getattr(spring, "last", a)
+        seen["last"] = spring.last = a * a
+        point[0] += a
+        total += math.dist(point, (1.0, 1.0))
+    return total
+
+
 State = collections.namedtuple("State", "at speed")
 
 
@@ -454,7 +489,7 @@ def derivative_in_the_loop(x):
     at, speed = x[3:6], np.zeros(3)
     for _ in range(10):
         speed = speed - 0.1 * autograd.grad(energy)(at)
-        at = at + 0.1 * speed
+        at = at + 0.1 * speed - 0.01 * autograd.grad(lambda y: np.sum(y**4) * x[7])(at)
     return at @ at
 
 

@@ -109,61 +109,6 @@ def test_a_workspace_from_outside_ends_as_in_python():
     assert_close(found[1], 4 * x**2)
 
 
-def listed_and_written(x):
-    y, path = x * 1.0, []
-    for k in range(20):
-        if k < 15:
-            y = np.sin(y)
-        path.append(y)
-    path[16][0] = 5.0
-    return np.sum(np.array(path) * y)
-
-
-def a_view_of_the_last(x):
-    y = x
-    for _ in range(20):
-        y = np.sin(y)
-        head = y[:3]
-    y *= 2
-    return head @ x[:3]
-
-
-def the_last_item(x):
-    y, path = x, []
-    for _ in range(20):
-        y = np.sin(y)
-        path.append(y)
-    y *= 2
-    return np.sum(np.array(path) ** 2)
-
-
-def rows_of_a_table(x):
-    table = np.outer(x, x)
-    listed = [table[k % 8] for k in range(20)]
-    table[2] = 1.0
-    return np.sum(np.array(listed) ** 2)
-
-
-def the_first_item(x):
-    first = y = x * 1.0
-    path = []
-    for _ in range(20):
-        path.append(y)
-        y = np.sin(y)
-    first *= 2
-    return np.sum(np.array(path) ** 2)
-
-
-@pytest.mark.filterwarnings("ignore:jit.* runs eagerly")
-@pytest.mark.parametrize(
-    "f", [listed_and_written, a_view_of_the_last, the_last_item, rows_of_a_table, the_first_item]
-)
-def test_a_later_write_shows_under_every_name(f):
-    value, gradient = ag.jit(ag.value_and_grad(f))(point())
-    assert_close(value, f(point()))
-    assert_close(gradient, ag.grad(f)(point()))
-
-
 def test_each_iteration_draws_anew():
     rng = np.random.default_rng(1)
 

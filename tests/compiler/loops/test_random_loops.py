@@ -15,7 +15,7 @@ EXAMPLES = int(os.environ.get("LOOP_EXAMPLES", "8"))
 BATCH = 4  # Most programs can be staged, so each batch has one at least.
 
 
-@pytest.mark.filterwarnings("ignore:jit.* runs eagerly.* (under two names|read-only)")
+@pytest.mark.filterwarnings("ignore:jit.* runs eagerly.* (left unknown|read-only)")
 @pytest.mark.parametrize("first", range(0, EXAMPLES, BATCH))
 def test_random_programs(first, tmp_path):
     with sweeps():
