@@ -37,7 +37,15 @@ _FUNCTION = re.compile(r"\b([a-z][a-z0-9_]*)\(")
 _OVERFLOWS = "an integer does not fit in 64 bits"
 
 # This has the value of `y` and the derivative of `x`.
-valued = elementwise(lambda x, y: y + 0 * x, same, None, name="valued", exact=True, c="y")
+valued = elementwise(
+    lambda x, y: np.where(False, x, y)[()],
+    same,
+    None,
+    name="valued",
+    exact=True,
+    kind=Kind.INTERNAL,
+    scalar_c="y",
+)
 
 
 class Number(NamedTuple):

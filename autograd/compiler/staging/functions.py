@@ -26,7 +26,7 @@ from autograd.compiler.staging.context import is_record
 from autograd.compiler.staging.lists import Lists
 from autograd.compiler.staging.values import Generator, Items, Sublist
 from autograd.compiler.staging.views import Extents, Ref, capacity
-from autograd.core.op import Op
+from autograd.core.op import Kind, Op
 from autograd.core.overloading import UFUNCS
 from autograd.ops.elementwise import arithmetic, selection
 from autograd.ops.families import elementwise
@@ -322,14 +322,16 @@ _erf = elementwise(
     lambda g, x: g * (np.exp(-x * x) * (2 / math.sqrt(math.pi))),
     name="math_erf",
     params="x",
-    c="erf(x)",
+    kind=Kind.INTERNAL,
+    scalar_c="erf(x)",
 )
 _erfc = elementwise(
     np.vectorize(math.erfc, "d"),
     lambda g, x: g * (np.exp(-x * x) * (-2 / math.sqrt(math.pi))),
     name="math_erfc",
     params="x",
-    c="erfc(x)",
+    kind=Kind.INTERNAL,
+    scalar_c="erfc(x)",
 )
 _MATH = {
     **{

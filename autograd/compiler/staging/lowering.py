@@ -12,7 +12,7 @@ from autograd.compiler.loops.scalars import Number, dtype_of, valued
 from autograd.compiler.staging import prelude
 from autograd.compiler.staging.arrays import Arrays
 from autograd.compiler.staging.views import Gather, Ref, fixed
-from autograd.core.op import Op
+from autograd.core.op import Kind, Op
 from autograd.core.types import ArrayType
 from autograd.ops import shape as shapes
 from autograd.ops.array import indexing, strided
@@ -28,7 +28,8 @@ length = elementwise(
     lambda g, out: g * np.where(out == 0, 0, 0.5 / np.where(out == 0, 1, out)),
     name="length",
     kink=lambda out, x: out == 0,
-    c="sqrt(x)",
+    kind=Kind.INTERNAL,
+    scalar_c="sqrt(x)",
 )
 
 

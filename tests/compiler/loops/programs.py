@@ -428,6 +428,7 @@ def series(x):
         with np.errstate(all="ignore"):
             total += (-1) ** k * x[k % 8] * 2**-k + math.lgamma(2 + x[k % 8] ** 2) / 3**k
         total += math.lgamma(x[0] - 3.3) + (5 * x[k % 8] // 0.7) * max(x[: k % 8 + 1])
+        total += math.erf(x[k % 8]) * math.erfc(x[1])
         if k > 10:
             break
     return total

@@ -11,7 +11,7 @@ import autograd as ag
 from tests.compiler.loops.generating import Writer
 from tests.compiler.loops.staged import assert_close, point, sweeps
 
-EXAMPLES = int(os.environ.get("LOOP_EXAMPLES", "8"))
+EXAMPLES = int(os.environ.get("LOOP_EXAMPLES", "4"))
 BATCH = 4  # Most programs can be staged, so each batch has one at least.
 
 

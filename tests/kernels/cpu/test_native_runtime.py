@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
+from autograd.compiler.staging import entry
 from autograd.kernels.cpu import disk_cache, runtime, toolchain
 from autograd.kernels.plan import memory
 
@@ -173,7 +174,9 @@ def test_omp_num_threads_is_honoured(monkeypatch):
     assert runtime.thread_count() == min(runtime.processors(), runtime.MAX_THREADS)
 
 
-def test_a_longer_loop_needs_no_more_kernels():
+def test_a_longer_unrolled_loop_needs_no_more_kernels(monkeypatch):
+    monkeypatch.setattr(entry, "_SHORT", 10**6)
+
     def simulate(p, steps):
         x, v = p[0], p[1]
         for k in range(steps):
