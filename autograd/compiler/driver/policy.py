@@ -21,6 +21,7 @@ from autograd.compiler.guards.signature import Signature
 from autograd.compiler.guards.state import Contents
 from autograd.compiler.guards.tree import FloatArgument, Guard
 from autograd.compiler.ir.program import Diverged, LoopStopped
+from autograd.compiler.loops.running import seconds_spent
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.frames import warn
 from autograd.core.interrupts import DEBUGGER, interruptible
@@ -37,6 +38,7 @@ _NOW_AND_THEN = 32
 # The most values to compile for, of a float argument that Python needs as a number.
 _MAX_PINNED = 8
 _RETRIES = 2  # A side effect is forgiven this often, since it may be the filling of a cache.
+_SLOW_LOOPS = 0.25  # If loops took more seconds than this, the traced run itself serves the call.
 _TIE = "a branch on a value is a tie that rounding decides"
 
 
@@ -190,6 +192,7 @@ class Driver:
             if tape is not None:
                 tape.forget(recorded)
 
+        start = seconds_spent()
         again = False  # Whether to run the function a second time, on the real arguments.
         try:
             run.run(self._fn)
@@ -224,6 +227,9 @@ class Driver:
         # The traced run has registered its hooks, so its own result must be used.
         if reason and run.tracer.leaked:
             self._note_eager(reason)
+            return run.finish()
+        if not reason and seconds_spent() - start > _SLOW_LOOPS:
+            self._misses += 1
             return run.finish()
         forget()
         run.release()

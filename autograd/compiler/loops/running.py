@@ -17,6 +17,7 @@ import functools
 import itertools
 import math
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,7 +26,7 @@ import numpy as np
 from autograd.compiler.ir.program import LoopStopped
 from autograd.compiler.loops import analysis, c_code
 from autograd.compiler.loops.adjoints import Sweep
-from autograd.compiler.loops.ir import HIGHEST, Buffer, Routine
+from autograd.compiler.loops.ir import HIGHEST, Buffer, Load, Routine
 from autograd.compiler.loops.taping import Taping
 from autograd.core.types import NDArray
 from autograd.kernels import cpu
@@ -78,7 +79,9 @@ class _Library:
             self._functions[name] = prototype((name, self._library))
         ends = (0, 0) if tape is None else (tape.top, tape.end)
         context = _Context(first, last, memory.table, *self._addresses, *ends, *self._services)
+        start = time.perf_counter()
         status = self._functions[name](ctypes.byref(context))
+        _HELD.seconds += time.perf_counter() - start
         if status >= c_code.FIRST_CHECK:
             raise LoopStopped(self._reasons[status - c_code.FIRST_CHECK])
         if tape is not None and not status:
@@ -108,8 +111,9 @@ class _Tape:
 class _Memory:
     """The arrays of a routine's buffers in one run."""
 
-    def __init__(self, routine: Routine, used: set[Buffer], inputs: Sequence[NDArray]) -> None:
-        self.routine = routine
+    def __init__(self, forward: Forward, inputs: Sequence[NDArray]) -> None:
+        routine, used = forward.routine, forward.used
+        self.routine, self.state = routine, forward.state
         self.arrays: dict[Buffer, NDArray] = {}
         self._addresses = (ctypes.c_void_p * (2 * len(routine.buffers)))()
         self.table = ctypes.addressof(self._addresses)
@@ -123,10 +127,10 @@ class _Memory:
         self.arrays[buffer], self._addresses[buffer.number] = array, array.ctypes.data
 
     def snapshot(self) -> list[NDArray]:
-        return [self.arrays[x].copy() for x in self.routine.outputs]
+        return [self.arrays[x].copy() for x in self.state]
 
     def restore(self, snapshot: Sequence[NDArray]) -> None:
-        for buffer, values in zip(self.routine.outputs, snapshot, strict=True):
+        for buffer, values in zip(self.state, snapshot, strict=True):
             self.arrays[buffer][...] = values
 
     @property
@@ -141,13 +145,16 @@ class Forward:
 
     def __init__(self, routine: Routine) -> None:
         self.routine, self.used = routine, analysis.used_buffers(routine.root)
+        # An output that the loop only writes to, such as a history, needs no snapshots.
+        read = {y for x in routine.root.walk() if isinstance(x, Load) for y in x.memory.roots}
+        self.state = [x for x in routine.outputs if x in read]
 
     @functools.cached_property
     def library(self) -> _Library:
         return _Library(c_code.code_of(self.routine))
 
     def __call__(self, inputs: Sequence[NDArray]) -> list[NDArray]:
-        memory = _Memory(self.routine, self.used, inputs)
+        memory = _Memory(self, inputs)
         self.library.call("run", memory, 0, HIGHEST)
         return [memory.arrays[x] for x in self.routine.outputs]
 
@@ -177,6 +184,7 @@ class _Held(threading.local):
     def __init__(self) -> None:
         self.recordings: dict[int, _Recording] = {}
         self.spare: _Tape | None = None
+        self.seconds = 0.0
 
     def tape(self, room: int) -> _Tape:
         spare, self.spare = self.spare, None
@@ -195,6 +203,11 @@ class _Held(threading.local):
 _MOST_HELD = 64
 _HELD = _Held()
 _tokens = itertools.count(1)
+
+
+def seconds_spent() -> float:
+    """The time that this thread has spent in sweeps so far."""
+    return _HELD.seconds
 
 
 class Backward:
@@ -236,17 +249,19 @@ class Backward:
         """The routine's outputs, and a token for what has been stored."""
         is_careful = self._is_careful
         recording = self._recorded(inputs, is_careful)
-        outputs = recording.memory.snapshot()
+        outputs = [recording.memory.arrays[x].copy() for x in self.routine.outputs]
         _HELD.add(recording, self.limit)
         return outputs, recording.token
 
     def _recorded(self, inputs: Sequence[NDArray], is_careful: bool) -> _Recording:
         memory, library = (
-            _Memory(self.routine, self.forward.used, inputs),
+            _Memory(self.forward, inputs),
             self._library(is_careful),
         )
         start = [
-            x for buffer, x in zip(self.routine.inputs, inputs, strict=True) if buffer.is_written
+            x
+            for buffer, x in zip(self.routine.inputs, inputs, strict=True)
+            if buffer in memory.state
         ]
         while self._step is None or self._step * self._count <= self.limit:
             tape = _HELD.tape(self._room)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
+from autograd.compiler.driver import policy
 from autograd.kernels.cpu import toolchain
 from tests.compiler.loops.programs import STAGED
 from tests.compiler.loops.staged import assert_close, point, sweeps
@@ -120,6 +121,18 @@ def test_each_iteration_draws_anew():
 
     with pytest.warns(UserWarning, match="random"):
         assert_close(ag.jit(ag.grad(f))(point()), point(1))
+
+
+@pytest.mark.parametrize("outside", [False, True])
+def test_a_slow_first_call_runs_its_loops_once(outside, monkeypatch):
+    monkeypatch.setattr(policy, "_SLOW_LOOPS", 0)
+    f = STAGED["swapped_buffers"]
+    step = ag.grad(ag.jit(f)) if outside else ag.jit(ag.grad(f))
+    with sweeps() as names:
+        assert_close(step(point()), ag.grad(f)(point()))
+    assert names == ["record", "reverse"]
+    with sweeps():
+        assert_close(step(point(1)), ag.grad(f)(point(1)))
 
 
 def test_another_length_needs_no_compiler(monkeypatch):
