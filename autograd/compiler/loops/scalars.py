@@ -38,7 +38,7 @@ _OVERFLOWS = "an integer does not fit in 64 bits"
 
 # This has the value of `y` and the derivative of `x`.
 valued = elementwise(
-    lambda x, y: np.where(False, x, y)[()],
+    lambda x, y: selection.where.forward(False, x, y),
     same,
     None,
     name="valued",
