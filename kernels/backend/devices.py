@@ -7,6 +7,7 @@ make the host wait for the device do not, so they go through this package.
 import contextlib
 import functools
 import importlib
+import inspect
 import sys
 from contextlib import AbstractContextManager
 from types import ModuleType
@@ -49,6 +50,12 @@ def is_buffer(x: object) -> TypeGuard[NDArray]:
 def is_device_ufunc(x: object) -> bool:
     cupy = sys.modules.get("cupy")
     return cupy is not None and isinstance(x, cupy.ufunc)
+
+
+def is_device_function(x: object) -> bool:
+    """Whether `x` is one of the ufuncs or functions that `cupy` itself exports."""
+    exported = getattr(sys.modules.get("cupy"), str(getattr(x, "__name__", "")), None)
+    return is_device_ufunc(x) or (inspect.isfunction(x) and exported is x)
 
 
 def namespace(*arrays: object) -> Any:

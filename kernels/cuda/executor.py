@@ -8,7 +8,6 @@ import collections
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeAlias, final
 
 import numpy as np
@@ -40,7 +39,7 @@ from .cuda_source import Kernel, is_number
 _MAX_LOADED = 4096
 
 
-class _RawKernel(Protocol):
+class RawKernel(Protocol):
     """A `cupy.RawKernel`."""
 
     def __call__(self, grid: Shape, block: Shape, args: tuple[object, ...], /) -> None: ...
@@ -51,7 +50,7 @@ _Address: TypeAlias = tuple[int, int]  # Which of a call's arrays, and how many 
 
 @final
 class _Launch(NamedTuple):
-    kernel: _RawKernel
+    kernel: RawKernel
     grid: Shape
     arguments: Sequence[tuple[int | None, Any]]  # Each is an `_Address`, or None and a number.
 
@@ -61,7 +60,7 @@ class _CupyCall(NamedTuple):
     addresses: dict[Access, _Address]
 
 
-_loaded: dict[tuple[str, str], _RawKernel] = {}  # The key is the device and the source.
+_loaded: dict[tuple[str, str], RawKernel] = {}  # The key is the device and the source.
 
 
 class Unavailable(Exception):
@@ -161,20 +160,25 @@ def _loop_launches(loop: Loop, fresh: set[Buffer]) -> Iterator[tuple[Step, Kerne
             yield from _loop_launches(gather, fresh)
 
 
-def _compiled(cupy: ModuleType, device: str, texts: Sequence[str]) -> dict[str, _RawKernel]:
+def kernels_of(source: str, count: int) -> list[RawKernel]:
+    """The kernels k0, k1 and so on of a translation unit, on the current device."""
+    try:
+        module = sys.modules["cupy"].RawModule(code=source, options=cuda_source.OPTIONS)
+        return [module.get_function(f"k{k}") for k in range(count)]
+    except MemoryError:
+        raise
+    except Exception as error:  # CuPy has an error type for each library that may fail.
+        raise Unavailable(f"CuPy could not compile its kernels: {error}") from error
+
+
+def _compiled(device: str, texts: Sequence[str]) -> dict[str, RawKernel]:
     """The kernel for each source text. Those that are new go to NVRTC together."""
     found = {text: kernel for text in texts if (kernel := _loaded.get((device, text))) is not None}
     new = [text for text in dict.fromkeys(texts) if text not in found]
     if len(new) > MAX_KERNELS:
         raise TooManyKernels
     if new:
-        try:
-            module = cupy.RawModule(code=cuda_source.module(new), options=cuda_source.OPTIONS)
-            found.update((text, module.get_function(f"k{k}")) for k, text in enumerate(new))
-        except MemoryError:
-            raise
-        except Exception as error:  # CuPy has an error type for each library that may fail.
-            raise Unavailable(f"CuPy could not compile its kernels: {error}") from error
+        found.update(zip(new, kernels_of(cuda_source.module(new), len(new)), strict=True))
         if len(_loaded) > _MAX_LOADED:
             _loaded.clear()
         _loaded.update(((device, text), found[text]) for text in new)
@@ -196,7 +200,7 @@ class Cuda:
         self._results = [(x.shape, x.buffer.dtype) for x in plan.outputs]
         with backend.using(device):
             texts = [task.text for task in self._tasks if type(task) is Kernel]
-            kernels = _compiled(self._cupy, device, texts)
+            kernels = _compiled(device, texts)
             self._steps = [self._prepared(task, kernels) for task in self._tasks]
 
     def _place(self, x: Access) -> _Address:
@@ -209,7 +213,7 @@ class Cuda:
             self._constants.append(self._cupy.ascontiguousarray(self._cupy.asarray(buffer.array)))
         return self._slots[buffer], start
 
-    def _prepared(self, task: Kernel | Call, kernels: dict[str, _RawKernel]) -> _Launch | _CupyCall:
+    def _prepared(self, task: Kernel | Call, kernels: dict[str, RawKernel]) -> _Launch | _CupyCall:
         """`task` with the addresses of its arrays worked out."""
         if type(task) is Call:
             addresses = {x: self._place(x) for x in accesses_of(task) if 0 not in x.shape}

@@ -154,6 +154,7 @@ class _Found(BaseException):
 def seeded():
     """A context in which a generator that is made without a seed always draws the same numbers."""
     real = np.random.default_rng
+    np.random.seed(SEED)
     return mock.patch("numpy.random.default_rng", lambda x=None: real(SEED if x is None else x))
 
 

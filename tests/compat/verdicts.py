@@ -83,10 +83,9 @@ def _judge_at(fn, x):
         expected = slope(fn, x, direction)
     doubts = [str(each.message) for each in said if each.category is ag.GradientWarning]
     if error is not None:
-        text = f"{type(error).__name__}: {error}"
-        if expected is None:
-            return Verdict.ROUGH, error
-        return Verdict.COMPILED if "no derivative rule" in text else Verdict.LOUD, error
+        if "no derivative rule" in str(error):
+            return Verdict.COMPILED, error
+        return Verdict.ROUGH if expected is None else Verdict.LOUD, error
     if not np.isclose(value, plain, rtol=1e-7, atol=1e-9):
         return Verdict.LOUD if doubts else Verdict.WRONG, f"value {value}, not {plain}. {doubts}"
     if expected is None:

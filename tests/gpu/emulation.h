@@ -16,15 +16,21 @@
 ONE(acos) ONE(acosh) ONE(asin) ONE(asinh) ONE(atan) ONE(atanh) ONE(cbrt) ONE(ceil) ONE(cos)
 ONE(cosh) ONE(erf) ONE(erfc) ONE(exp) ONE(exp2) ONE(expm1) ONE(fabs) ONE(floor) ONE(log) ONE(log10)
 ONE(log1p) ONE(log2) ONE(rint) ONE(sin) ONE(sinh) ONE(sqrt) ONE(tan) ONE(tanh) ONE(trunc)
+ONE(lgamma)
 TWO(atan2) TWO(copysign) TWO(fmax) TWO(fmin) TWO(fmod) TWO(hypot) TWO(nextafter) TWO(pow)
 
-static struct { unsigned x; } threadIdx, blockIdx;
+static struct { unsigned x; } threadIdx, blockIdx, blockDim, gridDim;
 
-static float __int_as_float(int bits) {
-    float x;
-    __builtin_memcpy(&x, &bits, sizeof x);
-    return x;
+template <class To, class From> static To reinterpreted(From x) {
+    To out;
+    __builtin_memcpy(&out, &x, sizeof out);
+    return out;
 }
+
+#define __int_as_float reinterpreted<float, int>
+#define __float_as_int reinterpreted<int, float>
+#define __double_as_longlong reinterpreted<long long, double>
+static long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
 
 template <class T> static T atomicAdd(T *place, T x) {
     T old = *place;
@@ -68,6 +74,7 @@ extern "C" int launch(void (*call)(void **), void **args, int blocks, int thread
     static int made;
     static unsigned turn;
     kernel = call, arguments = args, turn++;
+    gridDim.x = blocks, blockDim.x = threads;
     for (; barriers && made < threads; made++) {
         ucontext_t context;
         getcontext(&context);

@@ -78,5 +78,6 @@ class RawKernel:
         addresses = (ctypes.c_void_p * len(values))(*[x.ctypes.data for x in values])
         body = module._code.partition(f" {self.name}(")[2].partition("__global__")[0]
         call = module._library[f"call_{self.name}"]
-        failed = module._library.launch(call, addresses, blocks, threads, "__syncthreads" in body)
+        has_barriers = "__syncthreads" in body or "across_block" in body
+        failed = module._library.launch(call, addresses, blocks, threads, has_barriers)
         assert not failed, "some threads of a block did not reach a barrier"

@@ -191,6 +191,8 @@ def install():
         "cupy.cuda",
         real.cuda,
         Device=core.Device,
+        Stream=core.Stream,
+        get_current_stream=core.Stream,
         runtime=_module(
             "cupy.cuda.runtime",
             real.cuda.runtime,

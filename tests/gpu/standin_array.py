@@ -58,6 +58,18 @@ class Device:
         COUNTS["waits"] += 1
 
 
+class Stream:
+    """Kernels run at once here, so a stream is always done."""
+
+    done = True
+
+    def __init__(self, null=False, non_blocking=False):
+        self.is_non_blocking = non_blocking
+
+    def synchronize(self):
+        COUNTS["waits"] += 1
+
+
 class MemoryPointer:
     def __init__(self, ptr, keeps, device_id):
         self.ptr, self._keeps, self.device_id = ptr, keeps, device_id
@@ -276,6 +288,11 @@ class ndarray:
     def get(self, stream=None, order="C", out=None, blocking=True):
         COUNTS["waits"] += 1
         return self._a.copy(order)
+
+    def set(self, arr, stream=None):
+        assert type(arr) is np.ndarray and (arr.shape, arr.dtype) == (self.shape, self.dtype)
+        COUNTS["uploads"] += 1
+        operand(self)[...] = arr
 
     def copy(self, order="C"):
         return wrap(self._a.copy(order))  # on the current device, wherever this array is

@@ -21,7 +21,7 @@ from autograd.compiler.guards.signature import Signature
 from autograd.compiler.guards.state import Contents
 from autograd.compiler.guards.tree import FloatArgument, Guard
 from autograd.compiler.ir.program import Diverged, LoopStopped
-from autograd.compiler.loops.running import seconds_spent
+from autograd.compiler.loops.libraries import seconds_spent
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.frames import warn
 from autograd.core.interrupts import DEBUGGER, interruptible
@@ -132,7 +132,7 @@ class Driver:
 
     def _after_error(self, fault: str | None, call: Signature) -> Tree:
         """Run the function, which may catch its program's error, or raise it at the user's line."""
-        result = call_back(self._fn, *call.args, **call.kwargs)
+        result = self._uncompiled(call)
         if fault is not None:
             cause = f"its program raised {fault}. Unless your code catches that, please report it"
             self._warn("fault", f"ran uncompiled, with the same result, because {cause}")
@@ -140,6 +140,9 @@ class Driver:
 
     def _eagerly(self, reason: str, call: Signature) -> Tree:
         self._note_eager(reason)
+        return self._uncompiled(call)
+
+    def _uncompiled(self, call: Signature) -> Tree:
         if elsewhere(call.args):
             return beside_operands(functools.partial(call_back, self._fn), call.args, call.kwargs)
         return call_back(self._fn, *call.args, **call.kwargs)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from autograd.compiler.ir.verifier import MalformedProgram
 from autograd.compiler.loops.ir import (
     FLOAT,
+    Affine,
     Apply,
     Block,
     Branch,
@@ -82,6 +83,14 @@ def _reached(starts: Iterable[object], edges: Iterable[Edge]) -> set[object]:
 def dependents(root: Block, buffers: Iterable[Buffer]) -> set[object]:
     """The scalars and buffers whose values may depend on `buffers` in any way."""
     return _reached(buffers, _all_edges(root))
+
+
+def computed_from(root: Block, buffers: Iterable[Buffer]) -> set[object]:
+    """The scalars and buffers into which values of `buffers` go as operands."""
+    statements = list(root.walk())
+    edges = [edge for x in statements for edge in _data_edges(x)]
+    edges += [(y, x) for x in statements if isinstance(x, Apply | Affine) for y in x.uses()]
+    return _reached(buffers, edges)
 
 
 def _derivative_edges(root: Block) -> Iterator[Edge]:

@@ -30,7 +30,9 @@ Checkpointing rests on that.
     adjoints    reverse mode: from a routine to its backward sweep
     taping      what the forward sweep must store for the backward one
     independence    which iterations may run side by side
-    c_code      the C functions
+    writer      its statements as C
+    c_code, cuda_code   the sweeps for a CPU, and for a GPU
+    libraries   compiles and calls those
     running     memory, the tape and checkpoints
     ops         the routine as an op, with its rules
 """
@@ -230,12 +232,16 @@ class Check(Statement):
 
 @dataclass(eq=False)
 class Carried:
-    """A variable of a loop. It is `param` in the body, and `result` after the loop."""
+    """A variable of a loop. It is `param` in the body, and `result` after the loop.
+
+    If it is a running maximum or minimum with no derivative, its `merge` is "max" or "min".
+    """
 
     first: Scalar
     param: Bound
     result: Bound
     next: Scalar
+    merge: str | None = None
 
 
 @dataclass(eq=False)
@@ -306,6 +312,7 @@ class Routine:
         inputs: The buffers that the op takes. Those that are written are its outputs.
         order: The number of derivatives that have been taken to make it.
         trips: The number of iterations, or 0 if that depends on the data.
+        device: Where it runs, and where all its buffers are.
     """
 
     def __init__(self) -> None:
@@ -316,7 +323,7 @@ class Routine:
         self.inputs: list[Buffer] = []
         self.progress = self.buffer(INT, 2)
         self.order = self.trips = 0
-        self.name = "loop"
+        self.name, self.device = "loop", "cpu"
 
     def buffer(self, dtype: DType, size: int, shape: Shape | None = None) -> Buffer:
         new = Buffer(len(self.buffers), dtype, size, shape)

@@ -27,6 +27,7 @@ from autograd.core.op import Effect, Kind, Op
 from autograd.core.partial import Partial
 from autograd.core.rules import Joint
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Outputs
+from autograd.kernels import backend
 from autograd.ops.families import batch_size, filled, with_batch
 
 
@@ -87,7 +88,7 @@ class Call:
 def _each_example(
     call: Call, run: Any, types: Sequence[ArrayType], arrays: Sequence[NDArray]
 ) -> Any:
-    results = [np.empty(x.shape, x.dtype) for x in types]
+    results = [backend.namespace(*arrays).empty(x.shape, x.dtype) for x in types]
     for index in np.ndindex(call.batches):
         for whole, part in zip(results, run([x[index] for x in arrays]), strict=True):
             whole[index] = part
@@ -108,7 +109,8 @@ def _loop(call: Call, *arrays: NDArray) -> tuple[Any, ...]:
         outputs, token = call.compiled.forward(arrays), 0
     else:
         outputs, token = call.backward.record(arrays)
-    return *[x if x.ndim else x[()] for x in outputs], np.int64(token)
+    found = *outputs, backend.beside(np.array(token, INT), arrays[0])
+    return tuple(x if x.ndim else x[()] for x in found)
 
 
 def _pull_types(call: Call, *arrays: object) -> tuple[ArrayType, ...]:

@@ -12,149 +12,43 @@ and a block whose tape does not fit is divided in turn.
 
 from __future__ import annotations
 
-import ctypes
 import functools
 import itertools
 import math
 import threading
-import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from autograd.compiler.ir.program import LoopStopped
-from autograd.compiler.loops import analysis, c_code
+from autograd.compiler.loops import analysis
 from autograd.compiler.loops.adjoints import Sweep
-from autograd.compiler.loops.ir import HIGHEST, Buffer, Load, Routine
-from autograd.compiler.loops.taping import Taping
+from autograd.compiler.loops.ir import HIGHEST, Load, Routine
+from autograd.compiler.loops.libraries import Buffers, Library, Tape, library_of
 from autograd.core.types import NDArray
-from autograd.kernels import cpu
 
-_SLACK = 1 << 16  # The room beyond the end of a tape. One record is written before it is checked.
 _FIRST_TAPE = 1 << 25  # A first tape is small, and shows whether the whole loop could fit.
 _TINY_BLOCK = 1 << 20  # A block with a smaller tape would spend its time in Python.
-
-
-class _Context(ctypes.Structure):
-    _fields_ = [
-        ("first", ctypes.c_int64),
-        ("last", ctypes.c_int64),
-        *[
-            (name, ctypes.c_void_p)
-            for name in """buffers integers floats top end release acquire check_signals
-            share""".split()
-        ],
-        ("threads", ctypes.c_int64),
-        ("thread", ctypes.c_void_p),
-    ]
-
-
-@functools.cache
-def _python_functions() -> list[int | None]:
-    names = "PyEval_SaveThread", "PyEval_RestoreThread", "PyErr_CheckSignals"
-    return [ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value for name in names]
-
-
-class _Library:
-    """The compiled form of one `Code`."""
-
-    def __init__(self, code: c_code.Code) -> None:
-        self._library = cpu.toolchain.load(code.text, ["-lm"])
-        self._tables = np.array(code.integers, np.int64), np.array(code.floats, np.float64)
-        self._addresses = [x.ctypes.data for x in self._tables]
-        self._reasons, self._services = code.reasons, _python_functions()
-        if code.parts:
-            share = ctypes.cast(cpu.runtime.executor().share, ctypes.c_void_p).value
-            self._services = [*self._services, share, cpu.runtime.thread_count()]
-        self._functions: dict[str, Any] = {}
-
-    def call(
-        self, name: str, memory: _Memory, first: int, last: int, tape: _Tape | None = None
-    ) -> bool:
-        """Run a sweep over a range of iterations. The result is False if the tape became full."""
-        if name not in self._functions:
-            # With this calling convention, ctypes raises the exception that a signal handler left.
-            prototype = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.POINTER(_Context))
-            self._functions[name] = prototype((name, self._library))
-        ends = (0, 0) if tape is None else (tape.top, tape.end)
-        context = _Context(first, last, memory.table, *self._addresses, *ends, *self._services)
-        start = time.perf_counter()
-        status = self._functions[name](ctypes.byref(context))
-        _HELD.seconds += time.perf_counter() - start
-        if status >= c_code.FIRST_CHECK:
-            raise LoopStopped(self._reasons[status - c_code.FIRST_CHECK])
-        if tape is not None and not status:
-            tape.top = context.top
-        return not status
-
-
-class _Tape:
-    """The memory that a forward sweep pushes to."""
-
-    def __init__(self, size: int) -> None:
-        self.array = np.empty(size + _SLACK, np.uint8)
-        self.size, self.start = size, self.array.ctypes.data
-        self.top, self.end = self.start, self.start + size
-
-    def cleared(self, room: int) -> _Tape:
-        """This tape or a larger one, empty, and with `room` bytes."""
-        tape = self if room <= self.size else _Tape(room)
-        tape.top, tape.end = tape.start, tape.start + room
-        return tape
-
-    @property
-    def used(self) -> int:
-        return int(self.top - self.start)
-
-
-class _Memory:
-    """The arrays of a routine's buffers in one run."""
-
-    def __init__(self, forward: Forward, inputs: Sequence[NDArray]) -> None:
-        routine, used = forward.routine, forward.used
-        self.routine, self.state = routine, forward.state
-        self.arrays: dict[Buffer, NDArray] = {}
-        self._addresses = (ctypes.c_void_p * (2 * len(routine.buffers)))()
-        self.table = ctypes.addressof(self._addresses)
-        for buffer, x in zip(routine.inputs, inputs, strict=True):
-            array = np.array(x, buffer.dtype, order="C", copy=buffer.is_written or None)
-            self.set(buffer, array if array.flags.aligned else array.copy())
-        for buffer in {routine.progress, *used}.difference(self.arrays):
-            self.set(buffer, np.zeros(buffer.size, buffer.dtype))
-
-    def set(self, buffer: Buffer, array: NDArray) -> None:
-        self.arrays[buffer], self._addresses[buffer.number] = array, array.ctypes.data
-
-    def snapshot(self) -> list[NDArray]:
-        return [self.arrays[x].copy() for x in self.state]
-
-    def restore(self, snapshot: Sequence[NDArray]) -> None:
-        for buffer, values in zip(self.state, snapshot, strict=True):
-            self.arrays[buffer][...] = values
-
-    @property
-    def progress(self) -> tuple[int, bool]:
-        """The iteration that the last sweep reached, and whether the loop is over."""
-        reached, is_over = self.arrays[self.routine.progress].tolist()
-        return reached, bool(is_over)
 
 
 class Forward:
     """Computes a routine's outputs."""
 
     def __init__(self, routine: Routine) -> None:
-        self.routine, self.used = routine, analysis.used_buffers(routine.root)
+        self.routine, self._used = routine, analysis.used_buffers(routine.root)
         # An output that the loop only writes to, such as a history, needs no snapshots.
         read = {y for x in routine.root.walk() if isinstance(x, Load) for y in x.memory.roots}
-        self.state = [x for x in routine.outputs if x in read]
+        self._state = [x for x in routine.outputs if x in read]
 
     @functools.cached_property
-    def library(self) -> _Library:
-        return _Library(c_code.code_of(self.routine))
+    def library(self) -> Library:
+        return library_of(self.routine, None)
+
+    def memory(self, inputs: Sequence[NDArray]) -> Buffers:
+        return Buffers(self.routine, self._used, self._state, inputs)
 
     def __call__(self, inputs: Sequence[NDArray]) -> list[NDArray]:
-        memory = _Memory(self, inputs)
+        memory = self.memory(inputs)
         self.library.call("run", memory, 0, HIGHEST)
         return [memory.arrays[x] for x in self.routine.outputs]
 
@@ -172,8 +66,8 @@ class _Recording(NamedTuple):
 
     token: int
     owner: tuple[Backward, bool]  # With whether the sweep is the careful one.
-    memory: _Memory
-    tape: _Tape | None
+    memory: Buffers
+    tape: Tape | None
     blocks: list[_Block]
     size: int
 
@@ -183,12 +77,18 @@ class _Held(threading.local):
 
     def __init__(self) -> None:
         self.recordings: dict[int, _Recording] = {}
-        self.spare: _Tape | None = None
-        self.seconds = 0.0
+        self.spare: Tape | None = None
 
-    def tape(self, room: int) -> _Tape:
+    def tape(self, room: int, device: str) -> Tape:
+        if self.spare is None or device != "cpu":
+            return Tape(room, device)
         spare, self.spare = self.spare, None
-        return _Tape(room) if spare is None else spare.cleared(room)
+        return spare.cleared(room)
+
+    def free(self, tape: Tape | None) -> None:
+        """Keep `tape` for the next sweep. On a GPU, CuPy's pool does that."""
+        if tape is not None and tape.device == "cpu":
+            self.spare = tape
 
     def add(self, new: _Recording, limit: int) -> None:
         """Keep `new`, and let go of the oldest beyond the limit. Those are recorded again."""
@@ -197,17 +97,12 @@ class _Held(threading.local):
             len(self.recordings) > _MOST_HELD
             or sum(x.size for x in self.recordings.values()) > limit
         ):
-            self.spare = self.recordings.pop(next(iter(self.recordings))).tape or self.spare
+            self.free(self.recordings.pop(next(iter(self.recordings))).tape)
 
 
 _MOST_HELD = 64
 _HELD = _Held()
 _tokens = itertools.count(1)
-
-
-def seconds_spent() -> float:
-    """The time that this thread has spent in sweeps so far."""
-    return _HELD.seconds
 
 
 class Backward:
@@ -222,26 +117,17 @@ class Backward:
         self.forward, self.routine = forward, forward.routine
         self.wanted, self.needs_masks, self.limit = wanted, needs_masks, limit
         self._is_careful = False  # Once that has been needed, it is likely to be needed again.
-        self._variants: dict[bool, tuple[Sweep, c_code.Code]] = {}
-        self._libraries: dict[bool, _Library] = {}
+        self._variants: dict[bool, tuple[Sweep, Library]] = {}
         self._step: float | None = None  # The bytes for an iteration, once a tape has overflowed.
         self._count = self.routine.trips or 1  # The iterations to expect.
         self._room = min(limit, _FIRST_TAPE)  # The size of the next tape.
-        self._variant()
+        self._variant(False)
 
-    def _variant(self) -> tuple[Sweep, c_code.Code]:
-        if self._is_careful not in self._variants:
-            sweep = Sweep(self.routine, self.wanted, self._is_careful)
-            self._variants[self._is_careful] = (
-                sweep,
-                c_code.code_of(self.routine, sweep, Taping(sweep)),
-            )
-        return self._variants[self._is_careful]
-
-    def _library(self, is_careful: bool) -> _Library:
-        if is_careful not in self._libraries:
-            self._libraries[is_careful] = _Library(self._variants[is_careful][1])
-        return self._libraries[is_careful]
+    def _variant(self, is_careful: bool) -> tuple[Sweep, Library]:
+        if is_careful not in self._variants:
+            sweep = Sweep(self.routine, self.wanted, is_careful)
+            self._variants[is_careful] = sweep, library_of(self.routine, sweep)
+        return self._variants[is_careful]
 
     # The forward sweep.
 
@@ -254,17 +140,14 @@ class Backward:
         return outputs, recording.token
 
     def _recorded(self, inputs: Sequence[NDArray], is_careful: bool) -> _Recording:
-        memory, library = (
-            _Memory(self.forward, inputs),
-            self._library(is_careful),
-        )
+        memory, library = self.forward.memory(inputs), self._variant(is_careful)[1]
         start = [
             x
             for buffer, x in zip(self.routine.inputs, inputs, strict=True)
             if buffer in memory.state
         ]
         while self._step is None or self._step * self._count <= self.limit:
-            tape = _HELD.tape(self._room)
+            tape = _HELD.tape(self._room, self.routine.device)
             if library.call("record", memory, 0, HIGHEST, tape):
                 whole = _Block(0, memory.progress[0], start)
                 return _Recording(
@@ -285,7 +168,7 @@ class Backward:
         )
 
     def _measured(
-        self, library: _Library, memory: _Memory, tape: _Tape, start: list[NDArray]
+        self, library: Library, memory: Buffers, tape: Tape, start: list[NDArray]
     ) -> float:
         """The bytes that one iteration pushes, from the first few."""
         count, step = 1, float(self.limit)
@@ -298,7 +181,7 @@ class Backward:
         memory.restore(start)
         return step
 
-    def _blocks(self, memory: _Memory, whole: _Block, room: int) -> list[_Block]:
+    def _blocks(self, memory: Buffers, whole: _Block, room: int) -> list[_Block]:
         """Run `whole` without a tape, and divide it into blocks whose snapshots fit in `room`."""
         assert self._step is not None
         size = max(_size(whole.snapshot), 1)
@@ -338,7 +221,6 @@ class Backward:
         gradients = self._reversed(recording, seeds, is_careful)
         if not is_careful and not all(map(self._is_certain, gradients)):
             self._is_careful = True
-            self._variant()
             return self.pull(0, inputs, seeds)
         return gradients if self.needs_masks else [np.add(g, 0.0, out=g) for g in gradients]
 
@@ -351,27 +233,26 @@ class Backward:
     def _reversed(
         self, recording: _Recording, seeds: Sequence[NDArray], is_careful: bool
     ) -> list[NDArray]:
-        sweep, memory = self._variants[is_careful][0], recording.memory
+        (sweep, library), memory = self._variant(is_careful), recording.memory
         shadow = sweep.shadows.buffers
         floating = [x for x in self.routine.outputs if x.dtype.kind == "f"]
         results = [shadow[self.routine.inputs[k].number] for k in self.wanted]
         for buffer in analysis.used_buffers(sweep.root).union(results).difference(memory.arrays):
-            memory.set(buffer, np.full(buffer.size, -0.0))
+            memory.set(buffer, memory.xp.full(buffer.size, -0.0))
         for buffer, seed in zip(floating, seeds, strict=True):
             if shadow[buffer.number] in memory.arrays:
                 memory.arrays[shadow[buffer.number]].reshape(seed.shape)[...] = seed
-        library = self._library(is_careful)
         if recording.tape is None:
             self._reverse_blocks(library, memory, recording.blocks, self.limit - recording.size)
         else:
             library.call("reverse", memory, 0, HIGHEST, recording.tape)
-            _HELD.spare = recording.tape
+            _HELD.free(recording.tape)
         inputs = [self.routine.inputs[k] for k in self.wanted]
         pairs = zip(inputs, results, strict=True)
         return [memory.arrays[g].reshape(x.shape).astype(x.dtype, copy=False) for x, g in pairs]
 
     def _reverse_blocks(
-        self, library: _Library, memory: _Memory, blocks: list[_Block], room: int
+        self, library: Library, memory: Buffers, blocks: list[_Block], room: int
     ) -> None:
         assert self._step is not None
         while blocks:
@@ -379,7 +260,8 @@ class Backward:
             count, size = block.last - block.first, _size(block.snapshot)
             memory.restore(block.snapshot)
             fits = count <= 1 or self._step * count <= room
-            tape = _HELD.tape(max(room, _TINY_BLOCK if count <= 1 else 0)) if fits else None
+            least = _TINY_BLOCK if count <= 1 else 0
+            tape = _HELD.tape(max(room, least), self.routine.device) if fits else None
             while tape and not library.call("record", memory, block.first, block.last, tape):
                 memory.restore(block.snapshot)
                 # One iteration cannot be divided, so its tape may exceed the limit.
@@ -389,7 +271,7 @@ class Backward:
                 self._reverse_blocks(library, memory, inner, room - (len(inner) - 1) * size)
             else:
                 library.call("reverse", memory, block.first, block.last, tape)
-                _HELD.spare = tape
+                _HELD.free(tape)
             room += size
 
 

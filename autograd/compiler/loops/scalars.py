@@ -212,7 +212,7 @@ class Arithmetic:
         """Give up where `math` would raise: at a NaN or an infinity that no operand explains."""
         each = [f"{{{k}}}" for k in range(1, len(operands) + 1)]
         nans = " | ".join(f"({x} != {x})" for x in each)
-        infinities = " | ".join(f"(@f8fabs({x}) == INFINITY)" for x in each)
+        infinities = " | ".join(f"(@f8fabs((f8){x}) == INFINITY)" for x in each)
         text = f"LIKELY(@f8fabs({{0}}) < INFINITY) || ({{0}} != {{0}} ? {nans} : {infinities})"
         self.builder.check(self.builder.apply(text, [out, *operands], BOOL, may_trap=True), reason)
 

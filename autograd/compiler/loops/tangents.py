@@ -59,7 +59,7 @@ class _Copier:
         self.shadows = Shadows(old.buffers)
         new.buffers, new.progress = [*old.buffers, *self.shadows.buffers], old.progress
         new.inputs, new.order, new.name = list(old.inputs), old.order + 1, old.name
-        new.trips = old.trips
+        new.trips, new.device = old.trips, old.device
         for buffer in filter(self.active.__contains__, old.inputs):
             shadow = self.shadows.buffers[buffer.number]
             shadow.shape, shadow.is_written = buffer.shape, buffer.is_written
@@ -142,6 +142,7 @@ class _Copier:
             for table, get in self.both(each.param):
                 carried = builder.carry(new, get(each.first), each.param.dtype)
                 table[each.param], table[each.result] = carried.param, carried.result
+                carried.merge = each.merge
                 updates.append((carried, get, each.next))
         with builder.inside(new.body):
             self.block(old.body)

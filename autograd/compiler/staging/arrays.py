@@ -55,6 +55,7 @@ Element: TypeAlias = Callable[[Index], Any]  # It gives the number at an index.
 TINY = 16  # An array of up to this many elements is unrolled.
 _SHORT = 4  # So are the last axes of a larger one, up to this many elements.
 _DEAREST_RECIPE = 400
+_MERGES = {selection.maximum: "max", selection.minimum: "min"}  # These fold only constants.
 
 
 class Recipe(NamedTuple):
@@ -300,6 +301,7 @@ class Arrays(Views):
             return functools.reduce(functools.partial(numbers.apply, op), terms, start)
         loop = builder.loop(0, shape[0], "map")
         carried = builder.carry(loop, numbers.scalar(start), dtype_of(start))
+        carried.merge = _MERGES.get(op)
         with builder.inside(loop.body):
             last = self.folded(shape[1:], term, op, Number(carried.param), (*outer, loop.index))
             carried.next = numbers.cast(last, dtype_of(start))
@@ -423,6 +425,7 @@ class Arrays(Views):
             or abs(along) == 1
             or is_tiny(shape[-1:], 7)
             or is_tiny((inner,), _SHORT)
+            or self.routine.device != "cpu"  # There each element has a thread.
         ):
             return self.computed(shape, dtype, element)
         # A sum would stride through memory. So the result is built up from whole rows instead.

@@ -10,14 +10,29 @@ from autograd.compiler.loops.scalars import Number, dtype_of
 from autograd.compiler.staging.arrays import Arrays
 from autograd.compiler.staging.views import Ref
 from autograd.core import labels
+from autograd.core.devices import device_or_none
 from autograd.core.op import Op
 from autograd.core.storage import dense_strides
-from autograd.core.tensor import UNTRACKED, Tensor, current, origins_of, raw, twin
+from autograd.core.tensor import UNTRACKED, Tensor, current, origins_of, twin
 from autograd.core.types import Array, DType
 from autograd.engine.mutation import buffers, views
 from autograd.kernels import backend
-from autograd.ops.shape import cast
+from autograd.ops.shape import cast, to_device
 from autograd.source.lifting import is_subclassed
+
+
+def is_array(x: object) -> bool:
+    """Whether `x` is a Tensor, or a plain array on any device. A NumPy scalar is not."""
+    return isinstance(x, Tensor | np.ndarray) or backend.on_device(x)
+
+
+def moved(x: Array, device: str | None) -> Array:
+    """`x` on `device`, with its derivative."""
+    here = device_or_none(x)
+    if here == device:
+        return x
+    there = to_device(x, device, here)
+    return there if there.ndim else there[()]
 
 
 class Input(NamedTuple):
@@ -52,13 +67,11 @@ class Boundary:
 
     def take(self, x: Any) -> Any:
         """`x` as the loop sees it: an array is a Ref, and a tracked scalar is a Number."""
-        if not isinstance(x, Tensor) and not backend.is_buffer(x) and not isinstance(x, np.ndarray):
+        if not is_array(x):
             return x
         if id(x) not in self._taken:
             if labels.bare(x) is not x or is_subclassed(x):
                 raise Unstageable(f"it computes with a {type(x).__name__}")
-            if backend.on_device(raw(x)):
-                raise Unstageable("its arrays are on a GPU")
             dtype_of(x)
             new = self._tensor(x) if isinstance(x, Tensor) else self._plain(x)
             self._taken[id(x)] = x, new
@@ -66,7 +79,12 @@ class Boundary:
         return self._taken[id(x)][1]
 
     def _input(self, x: Any, source: Input) -> Ref:
-        buffer = self.arrays.routine.buffer(x.dtype, x.size, x.shape)
+        routine, device = self.arrays.routine, device_or_none(x)
+        if device not in (None, "cpu", routine.device):
+            if routine.device != "cpu":
+                raise Unstageable("its arrays are on several GPUs")
+            routine.device = str(device)
+        buffer = routine.buffer(x.dtype, x.size, x.shape)
         buffer.is_written = source.home is not None and id(source.home) in self.written
         self.inputs[buffer] = source
         return Ref(buffer, 0, x.shape, dense_strides(x.shape, range(x.ndim)))
@@ -102,7 +120,7 @@ class Boundary:
     def _plain(self, x: Any) -> Ref:
         owner = backend.owner_of(x)
         if (
-            type(owner) is not np.ndarray
+            not backend.is_buffer(owner)
             or not owner.flags.forc
             or owner.dtype != x.dtype
             or not x.size
@@ -115,16 +133,14 @@ class Boundary:
             self._roots[id(owner)] = self._input(rows, Input(lambda: buffers.read(rows), owner))
         offset = (backend.address_of(x) - backend.address_of(owner)) // x.itemsize
         strides = tuple(step // x.itemsize for step in x.strides)
-        return Ref(self._roots[id(owner)].memory, offset, x.shape, strides, x.flags.writeable)
+        return Ref(self._roots[id(owner)].memory, offset, x.shape, strides, backend.is_writable(x))
 
     def state(self, first: Any, dtype: DType) -> Ref:
         """A buffer of the loop's own that starts as `first`, a Scalar or a Ref from outside."""
         x: Any
         if isinstance(first, Constant):
             x = np.asarray(first.value, first.dtype).astype(dtype)
-        elif (
-            x := first if isinstance(first, np.ndarray | Tensor) else self.outer.get(first)
-        ) is None:
+        elif (x := first if is_array(first) else self.outer.get(first)) is None:
             if not isinstance(first, Scalar):
                 raise Unstageable("a variable starts as something that the loop cannot take over")
             return self._computed_state(first, dtype)

@@ -32,6 +32,7 @@ from autograd.compiler.staging.values import (
 from autograd.compiler.staging.views import Ref
 from autograd.core.naming import name_of
 from autograd.core.overloading import UFUNCS
+from autograd.kernels import backend
 from autograd.source import comprehensions, locating, routes, special, twins
 from autograd.source.operators import BINARY
 
@@ -121,6 +122,7 @@ class Calls(Operations):
         if (
             is_ours
             or isinstance(f, np.ufunc | type(np.sum))
+            or backend.is_device_function(f)
             or (
                 id(f) in routes.ROUTES
                 and str(getattr(f, "__module__", "")).startswith(("numpy", "scipy"))

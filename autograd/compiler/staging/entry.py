@@ -32,6 +32,7 @@ from autograd.compiler.loops.ir import BOOL, INT, Constant, Unstageable
 from autograd.compiler.passes import rewriting
 from autograd.compiler.staging import library, prelude
 from autograd.compiler.staging.arrays import FirstWrite
+from autograd.compiler.staging.boundary import moved
 from autograd.compiler.staging.carrying import Carrier
 from autograd.compiler.staging.context import Findings, Peel, Restage
 from autograd.compiler.staging.lists import FULL
@@ -52,7 +53,7 @@ from autograd.compiler.staging.views import CLIPPED
 from autograd.core.frames import Location
 from autograd.core.tensor import Tensor, decided
 from autograd.engine.mutation import buffers, views
-from autograd.kernels import backend, cpu, notices
+from autograd.kernels import backend, cpu, cuda, notices
 from autograd.source.loops import Deferred, Ending, Request
 from autograd.source.rewriting import Site
 
@@ -140,7 +141,7 @@ class Stager:
             outcome = Outcome(where, str(reason), attempt.where)
             is_short = isinstance(reason, _Short)
             self._refused[node] = request.length if is_short else None
-        except cpu.toolchain.Unavailable as reason:
+        except (cpu.toolchain.Unavailable, cuda.Unavailable) as reason:
             notices.once(f"jit gives the same results, but more slowly, because {reason}")
             outcome = Outcome(where, str(reason))
         else:
@@ -171,7 +172,8 @@ class _Attempt:
             inputs = [staged.boundary.inputs[x].value() for x in routine.inputs]
             self._require_worthwhile(staged, inputs)
             try:
-                outputs = ops.applied(ops.Compiled(routine, self.memory_limit), inputs)
+                given = [moved(x, routine.device) for x in inputs]
+                outputs = ops.applied(ops.Compiled(routine, self.memory_limit), given)
             except LoopStopped as stop:
                 if str(stop) == CLIPPED and self.findings.speculates:
                     self.findings = Findings(speculates=False)

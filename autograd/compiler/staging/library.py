@@ -12,6 +12,7 @@ import numpy as np
 
 from autograd.compiler.loops.ir import Buffer, Unstageable
 from autograd.compiler.loops.scalars import Number, is_number
+from autograd.compiler.staging.boundary import is_array
 from autograd.compiler.staging.context import Context, is_record, leaves
 from autograd.compiler.staging.lowering import lowered
 from autograd.compiler.staging.values import Closure, Generator, Items, Method, Sublist
@@ -22,6 +23,7 @@ from autograd.core.op import Op
 from autograd.core.tensor import NotingTrace, Tensor, current, twin
 from autograd.core.types import OpArgument, Outputs
 from autograd.engine.mutation import views
+from autograd.kernels import backend
 from autograd.source.calls import callee
 from autograd.source.lifting import Lifter
 
@@ -62,6 +64,8 @@ class Staging(NotingTrace[Any]):
                 if views.is_scalar(x)
                 else context.boundary.constant(twin(current(x)))
             )
+        if backend.on_device(x):
+            return context.boundary.constant(x.copy())
         if isinstance(x, np.ndarray):
             return context.plain_array(x.copy()) if x.ndim else x[()]
         return x
@@ -143,6 +147,8 @@ class _Call:
         y = Lifter()(y)
         if isinstance(y, np.ndarray):
             return self.context.plain_array(y)
+        if backend.on_device(y):
+            return self.context.arrays.copy(self.trace.value(y))
         if not isinstance(y, Tensor):
             return y
         now = current(y)
@@ -183,7 +189,7 @@ def call(
         )
     others = [x for x in (f, *flat) if not is_number(x) and type(x) not in (Ref, Closure, Method)]
     context.reached += [
-        x for x in others if not isinstance(x, Tensor | np.ndarray | types.ModuleType)
+        x for x in others if not is_array(x) and not isinstance(x, types.ModuleType)
     ]
     context.library_calls.append(each)
     with each.trace:

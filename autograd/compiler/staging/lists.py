@@ -13,14 +13,17 @@ import numpy as np
 
 from autograd.compiler.loops.ir import FLOAT, INT, Block, Unstageable
 from autograd.compiler.loops.scalars import Number, dtype_of, is_number, is_weak
+from autograd.compiler.staging.boundary import is_array, moved
 from autograd.compiler.staging.context import Context, Findings, ListForm, Restage, is_record
 from autograd.compiler.staging.lowering import element_or_view
 from autograd.compiler.staging.values import Scope, StagedList, Sublist
 from autograd.compiler.staging.views import Ref, fixed
+from autograd.core.devices import device_or_none
 from autograd.core.operands import as_array
 from autograd.core.tensor import Tensor
 from autograd.core.types import DType
 from autograd.engine.mutation import views
+from autograd.kernels import backend
 from autograd.ops.shape import cast
 from autograd.source.lifting import Lifter
 
@@ -62,7 +65,8 @@ class Lists(Context):
         if id(x) not in self.lists and (form := self.findings.lists.get(id(x))) is not None:
             first = np.zeros((form.capacity - len(x), *form.shape), form.dtype)
             if x:
-                first = np.concatenate([cast(as_array(Lifter()(x)), form.dtype), first])
+                items = cast(as_array(Lifter()(x)), form.dtype)
+                first = np.concatenate([items, moved(first, device_or_none(items))])
             state = self.boundary.state
             self.lists[id(x)] = StagedList(
                 state(first, form.dtype), state(np.array(len(x)), INT), form.is_weak, id(x)
@@ -237,10 +241,7 @@ class Lists(Context):
                 if type(x) is type(items[0]) is list:
                     self._tables[id(row)] = row, x
                 return row
-            if not all(
-                is_number(each) or type(each) is Ref or isinstance(each, np.ndarray | Tensor)
-                for each in items
-            ):
+            if not all(is_number(each) or type(each) is Ref or is_array(each) for each in items):
                 raise Unstageable(
                     f"it goes through a list of {type(items[0]).__name__} by a varying index"
                 )
@@ -275,6 +276,6 @@ class Lists(Context):
 def _form_of(x: Any) -> ListForm:
     if isinstance(x, Tensor):
         return ListForm(x.shape, x.dtype, views.is_number(x), 0)
-    if type(x) is not Ref and not is_number(x) and type(x) is not np.ndarray:
+    if type(x) is not Ref and not is_number(x) and not backend.is_buffer(x):
         raise Unstageable(f"a list that changes holds a {type(x).__name__}")
     return ListForm(fixed(getattr(x, "shape", ()), "a list"), dtype_of(x), is_weak(x), 0)

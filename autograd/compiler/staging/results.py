@@ -9,14 +9,17 @@ from autograd.compiler.ir.program import LoopStopped
 from autograd.compiler.loops import analysis
 from autograd.compiler.loops.ir import Buffer, Choice, Memory, Scalar, Unstageable, may_alias
 from autograd.compiler.loops.scalars import Number
+from autograd.compiler.staging.boundary import moved
 from autograd.compiler.staging.carrying import Carrier
 from autograd.compiler.staging.context import Context, Peel, is_record, leaves
 from autograd.compiler.staging.values import IRRELEVANT, UNDEFINED, Maybe, Place
 from autograd.compiler.staging.views import Ref, are_disjoint
+from autograd.core.devices import device_or_none
 from autograd.core.storage import Storage
 from autograd.core.tensor import Tensor, Trace, as_tensor, decided, layers, raw, twin
 from autograd.core.types import Array
 from autograd.engine.mutation import buffers, rows, views
+from autograd.kernels import backend
 
 
 def check_exportable(context: Context, carrier: Carrier, places: Collection[Place]) -> None:
@@ -47,10 +50,20 @@ def check_exportable(context: Context, carrier: Carrier, places: Collection[Plac
         is_integer = buffer.is_written and buffer.dtype.kind != "f"
         if (
             is_integer
-            and type(source.home) is np.ndarray
+            and backend.is_buffer(source.home)
             and id(source.home) not in (carrier.sole or ())
         ):
             raise Unstageable("it writes to an array of integers that has several names or views")
+
+
+def _left_on_gpu(context: Context, inputs: Sequence[Array]) -> set[object]:
+    """The buffers that Python would leave on a GPU: those that are computed from arrays there."""
+    routine, sources = context.routine, context.boundary.inputs
+    given = [x for x, y in zip(routine.inputs, inputs, strict=True) if device_or_none(y) != "cpu"]
+    if not given:
+        return set()
+    staying = [x for x in routine.inputs if x not in given and sources[x].home is not None]
+    return analysis.computed_from(routine.root, given).difference(staying)
 
 
 class Results:
@@ -68,11 +81,12 @@ class Results:
             x for x, value in zip(routine.inputs, inputs, strict=True) if isinstance(value, Tensor)
         ]
         varying = analysis.dependents(routine.root, traced)
+        on_gpu = _left_on_gpu(context, inputs)
         self._values: dict[Memory, Any] = {}
         for buffer, y in zip(routine.outputs, outputs, strict=False):
             if buffer not in varying and isinstance(y, Tensor):  # It is the same in every call.
                 y = raw(y)[(0,) * (raw(y).ndim - y.ndim)].copy()
-            self._values[buffer] = y
+            self._values[buffer] = y if buffer in on_gpu else moved(y, "cpu")
         self._inputs = inputs
         self.replaced: dict[int, Any] = {}
         self._arrays: dict[object, Any] = {}
@@ -149,6 +163,7 @@ class Results:
 
     def _number(self, x: Number) -> Any:
         value = self._scalar(x.scalar)
+        value = moved(value, "cpu") if x.weak else value
         while x.weak and isinstance(value, Tensor) and self._is_constant_to(value.traced_by, x):
             value = value.primal  # Python's own rules then apply to it, as they do without `jit`.
         if not isinstance(value, Tensor):
@@ -193,6 +208,8 @@ class _Shared(Storage):
 
 def _unwritable(x: Any) -> Array:
     """`x`, to which a write is an error. `jit` then runs the function itself instead."""
+    if backend.on_device(x):  # CuPy has no read-only flag.
+        x = Tensor(x)
     if isinstance(x, Tensor):
         x = twin(x)
         x.aliasing = _Shared(x)
@@ -203,5 +220,5 @@ def _unwritable(x: Any) -> Array:
 
 def _own_array(x: Array) -> Array:
     if not isinstance(x, Tensor):
-        return np.asarray(x)
+        return x if backend.on_device(x) else np.asarray(x)
     return twin(as_tensor(x)) if x.ndim else views.as_own_array(x)

@@ -1,4 +1,4 @@
-/* The start of the code of a routine, after vector_math.h. `autograd.compiler.loops` writes the rest. */
+/* What a routine needs on the CPU. It comes after vector_math.h, and before routine_scalars.h. */
 typedef struct {
     i8 first, last; /* The iterations of the outermost loop to run. */
     void **buffers;
@@ -14,14 +14,13 @@ typedef struct {
     void *thread;
 } Context;
 
-enum { INTERRUPTED = 1, TAPE_FULL = 2 };
 #define FUEL (1 << 21) /* The steps between two looks for Ctrl-C, which take some milliseconds. */
 
+#define LIBM(name) __builtin_##name
+#define FUNCTION static inline
+#define STOP(status) return status
 #define LIKELY(x) __builtin_expect(!!(x), 1)
 #define START const i8 first = c->first, last = c->last; char *const end = c->end; i8 fuel = FUEL
-#define ROOM(bytes) if (!LIKELY((bytes) <= end - t)) return TAPE_FULL
-#define SPEND(steps) \
-    if (!LIKELY((fuel -= (steps)) > 0)) { if (interrupted(c)) return INTERRUPTED; fuel = FUEL; }
 #define WITHOUT_GIL(call) \
     c->thread = c->release(); const i8 status = call; c->acquire(c->thread); return status
 
@@ -68,37 +67,3 @@ static void divide(Context *c, Division d, i8 steps) {
 INLINE b1 add_fits(i8 a, i8 b) { i8 out; return !__builtin_add_overflow(a, b, &out); }
 INLINE b1 sub_fits(i8 a, i8 b) { i8 out; return !__builtin_sub_overflow(a, b, &out); }
 INLINE b1 mul_fits(i8 a, i8 b) { i8 out; return !__builtin_mul_overflow(a, b, &out); }
-INLINE i8 floor_div(i8 a, i8 b) { return a / b - ((a % b != 0) & ((a < 0) != (b < 0))); }
-INLINE i8 floor_mod(i8 a, i8 b) { const i8 r = a % b; return r != 0 && (r < 0) != (b < 0) ? r + b : r; }
-
-static inline i8 integer_power(i8 a, i8 n) {
-    i8 out = 1;
-    for (; n > 0; n >>= 1, a *= a) out *= n & 1 ? a : 1;
-    return out;
-}
-
-static inline b1 power_fits(i8 a, i8 n) {
-    i8 out = 1;
-    for (i8 k = 0; k < n && (a > 1 || a < -1); k++)
-        if (__builtin_mul_overflow(out, a, &out)) return 0;
-    return n >= 0;
-}
-
-/* The digamma function: reflection, then the recurrence up to 12, then the asymptotic series. */
-static inline f8 psi_f8(f8 x) {
-    const f8 pi = 0x1.921fb54442d18p+1;
-    f8 sum = 0;
-    if (x <= 0) {
-        if (x == __builtin_floor(x)) return x == 0 ? __builtin_copysign(INFINITY, -x) : NAN;
-        sum = -pi / __builtin_tan(pi * (x - __builtin_rint(x)));
-        x = 1 - x;
-    }
-    for (; x < 12; x++) sum -= 1 / x;
-    const f8 r = 1 / (x * x), tail = 1. / 240 - r * (1. / 132 - r * (691. / 32760 - r / 12));
-    return sum + __builtin_log(x) - 0.5 / x - r * (1. / 12 - r * (1. / 120 - r * (1. / 252 - r * tail)));
-}
-INLINE f4 psi_f4(f4 x) { return psi_f8(x); }
-
-/* An adjoint or a tangent of -0.0 stands for one that was discarded. */
-INLINE b1 is_live_f8(f8 x) { return bits_f8(x) != 1ULL << 63; }
-INLINE b1 is_live_f4(f4 x) { return bits_f4(x) != 1U << 31; }

@@ -5,7 +5,7 @@ from unittest import mock
 
 import numpy as np
 
-from autograd.compiler.loops import running
+from autograd.compiler.loops.libraries import Library
 
 
 def point(seed=0, length=8):
@@ -15,13 +15,13 @@ def point(seed=0, length=8):
 @contextlib.contextmanager
 def sweeps():
     """Collects the name of each compiled sweep that runs. There must be one at least."""
-    names, call = [], running._Library.call
+    names, call = [], Library.call
 
     def spy(library, name, *args):
         names.append(name)
         return call(library, name, *args)
 
-    with mock.patch.object(running._Library, "call", spy):
+    with mock.patch.object(Library, "call", spy):
         yield names
     assert names, "no compiled loop has run"
 
