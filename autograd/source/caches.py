@@ -18,6 +18,7 @@ import itertools
 import re
 import sys
 import weakref
+from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
@@ -51,6 +52,7 @@ from autograd.source.stored import stored_values
 
 _NUMBER = re.compile(r"-?\d+\.(\d*)(?:e([-+]\d+))?")
 _TOLERANCE = 1e-4  # A distance that is compared with a larger bound is not a test for equality.
+_ROUNDING = 1e-14  # A relative slope below this is taken for zero.
 _SEARCHES = 3  # After this many searches in vain, a place in the code is no cache in this call.
 _FRUITLESS = weakref.WeakKeyDictionary[Trace, collections.Counter[object]]()
 _MOST_KEYS = 100  # The number of a list's newest items that a tracked key is compared with.
@@ -240,21 +242,38 @@ class _Match:
         return bool(notes) and notes[0] is notes[1]
 
     def have_same_derivatives(self) -> bool:
-        notes, trace = self._notes(), self.trace
+        notes = self._notes()
         if notes is None:
+            return not self.trace.is_nested and self._is_stationary()
+        if isinstance(self.trace, Forward) and Missing in map(type, notes):
+            return True
+        a, b = map(self._derivatives, notes)
+        if a is None or b is None:
             return False
-        if isinstance(trace, Forward):
-            return Missing in map(type, notes) or _are_close(*notes)
-        assert isinstance(trace, Tape)
+        return a.keys() == b.keys() and all(_are_close(a[key], b[key]) for key in a)
+
+    def _is_stationary(self) -> bool:
+        """Whether the tracked value has a constant's derivative, as a unit vector's norm has."""
+        own = next(t for t in layers(current(self.tracked)) if t.traced_by is self.trace)
+        if (found := self._derivatives(own.trace_note)) is None:
+            return False
+        size, inputs = (
+            np.max(abs(backend.to_host(x)), initial=0) for x in (raw(own), self._inputs)
+        )
+        slopes = [backend.to_host(raw(value_of(d))) for d in found.values()]
+        return all(np.all(abs(d) * max(inputs, 1) <= _ROUNDING * size) for d in slopes)
+
+    def _derivatives(self, note: Any) -> Mapping[Any, Gradient] | None:
+        """The tangent of a value, or else the gradients of a random sum of its elements."""
+        trace = self.trace
+        if not isinstance(trace, Tape):
+            return None if type(note) is Missing else {None: note}
         if not _can_go_back_unnoticed(trace):
-            return False
+            return None
         values = raw(current(self.tracked))
         weights = np.random.default_rng(0).uniform(1, 2, values.shape)
         seed = backend.beside(np.asarray(weights, values.dtype), values)
-        found = [back_propagate(trace, GraphRoot([(0, x)]), [seed], retain=True) for x in notes]
-        return found[0].keys() == found[1].keys() and all(
-            _are_close(found[0][leaf], found[1][leaf]) for leaf in found[0]
-        )
+        return back_propagate(trace, GraphRoot([(0, note)]), [seed], retain=True)
 
 
 def _are_close(a: Gradient, b: Gradient) -> bool:
