@@ -6,15 +6,18 @@ CUDA ?= .venv-cuda
 VERSIONS ?= .venv-versions
 MAMBA ?= micromamba
 BIN = $(VENV)/bin
+# An install builds the compiled core in place, so it is repeated when one of these changes.
+INSTALLED = setup.cfg setup.py $(wildcard autograd/_compiled/*.p[xy][ix] autograd/_compiled/*.h) \
+	kernels/cpu/c/blas.h kernels/cpu/c/threads.h
 
 .PHONY: test-cuda-offline test-gpu bench-gpu
-.PHONY: demo test test-asan test-compat test-fuzz lint bench
+.PHONY: demo test test-asan test-compat test-fuzz test-installs test-no-core lint bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 # One stamp per extra, so that a target installs only what it needs, and only once.
-$(VENV)/.has-%: setup.cfg | $(BIN)/python
+$(VENV)/.has-%: $(INSTALLED) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
@@ -29,15 +32,21 @@ demo: $(VENV)/.has-demo
 test: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
 
+test-no-core: $(VENV)/.has-test
+	AUTOGRAD_COMPILED_CORE=0 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
+
+test-installs: $(VENV)/.has-test
+	$(BIN)/python tests/installs.py
+
 # lifelines asks pip for `autograd`, so it goes in second: the check is that ours is still there.
-$(COMPAT)/.has-compat: setup.cfg
+$(COMPAT)/.has-compat: $(INSTALLED)
 	$(PYTHON) -m venv $(COMPAT)
 	$(COMPAT)/bin/python -m pip install --quiet --editable ".[scipy]" pytest
 	$(COMPAT)/bin/python -m pip install --quiet lifelines
 	touch $@
 
 # The survey pins its packages, so they have an environment of their own.
-$(COMPAT)/survey/.has-packages: setup.cfg tests/compat/survey_packages.txt
+$(COMPAT)/survey/.has-packages: $(INSTALLED) tests/compat/survey_packages.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --editable ".[scipy]" -r tests/compat/survey_packages.txt
 	touch $@
@@ -52,12 +61,13 @@ test-fuzz: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 FUZZ_EXAMPLES=6000 NATIVE_EXAMPLES=300 LOOP_EXAMPLES=400 \
 	$(BIN)/python -m pytest -q -n auto tests/compiler/loops/test_random_loops.py \
 		tests/engine/mutation/test_odd_arrays.py tests/kernels/cpu/test_native_programs.py \
-		tests/source/test_buffers_fuzz.py
+		tests/source/test_buffers_fuzz.py tests/_compiled/test_same_results.py
 
 # The random programs again, with the executor and each kernel built for AddressSanitizer.
+ASAN = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0
 test-asan: $(VENV)/.has-test
-	CC="gcc -fsanitize=address" LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" \
-	ASAN_OPTIONS=detect_leaks=0 NATIVE_EXAMPLES=40 LOOP_EXAMPLES=40 \
+	CC="gcc -fsanitize=address" $(ASAN) NATIVE_EXAMPLES=40 LOOP_EXAMPLES=40 \
 	$(BIN)/python -m pytest -q -s tests/kernels/cpu/test_native_programs.py \
 		tests/kernels/cpu/test_numerics.py tests/compiler/loops/test_random_loops.py \
 		tests/compiler/loops/test_programs.py
@@ -83,15 +93,13 @@ has-mamba:
 		"as in: make test-versions MAMBA=conda" >&2; exit 1; }
 
 # pip is given the old versions too, so that no other package makes it upgrade them.
-$(VERSIONS)/oldest/.has-test: setup.cfg | has-mamba
-	rm -rf "$(@D)"
-	$(CREATE) "python==3.11.0" pip $(OLDEST) $(MKL)
+$(VERSIONS)/oldest/.has-test: $(INSTALLED) | has-mamba
+	test -d "$(@D)" || $(CREATE) "python==3.11.0" pip $(OLDEST) $(MKL)
 	$(@D)/bin/python -m pip install --quiet --editable ".[test]" $(OLDEST)
 	touch $@
 
-$(VERSIONS)/python-%/.has-test: setup.cfg | has-mamba
-	rm -rf "$(@D)"
-	$(CREATE) python=$* pip
+$(VERSIONS)/python-%/.has-test: $(INSTALLED) | has-mamba
+	test -d "$(@D)" || $(CREATE) python=$* pip
 	$(@D)/bin/python -m pip install --quiet --editable ".[test]"
 	touch $@
 
@@ -112,15 +120,27 @@ test-oldest: $(VERSIONS)/oldest/.has-test
 test-python-%: $(VERSIONS)/python-%/.has-test
 	$(run-suite)
 
+# The fuzzers of the eager engine, in a copy whose compiled core is built for AddressSanitizer.
+.PHONY: test-asan-core
+test-asan-core: test-asan-core-oldest test-asan-core-python-$(lastword $(PYTHONS))
+
+test-asan-core-%: $(VERSIONS)/%/.has-test
+	rm -rf $(<D)/copy && mkdir $(<D)/copy
+	cp -r autograd kernels tests README.md pyproject.toml setup.cfg setup.py $(<D)/copy
+	cd $(<D)/copy && rm autograd/_compiled/*.so && CC=gcc CFLAGS="-O1 -fsanitize=address" \
+		../bin/python setup.py --quiet build_ext --inplace
+	cd $(<D)/copy && $(ASAN) PYTHONMALLOC=malloc OMP_NUM_THREADS=1 ../$(PYTEST) tests/_compiled \
+		tests/engine/mutation tests/source/test_buffers_fuzz.py tests/core/test_interrupts.py \
+		--deselect tests/core/test_interrupts.py::test_importing
+
 # Other packages' own tests, with every call followed, on the oldest and the newest Python.
 FOLLOWED ?= numpy.lib numpy.ma numpy.matrixlib numpy.polynomial scipy.integrate scipy.interpolate \
 	networkx.classes networkx.algorithms.shortest_paths networkx.utils
 .PHONY: test-followed
 .PRECIOUS: $(VERSIONS)/followed-%/.has-packages
 
-$(VERSIONS)/followed-%/.has-packages: setup.cfg | has-mamba
-	rm -rf "$(@D)"
-	$(CREATE) python=$* pip
+$(VERSIONS)/followed-%/.has-packages: $(INSTALLED) | has-mamba
+	test -d "$(@D)" || $(CREATE) python=$* pip
 	$(@D)/bin/python -m pip install --quiet --editable ".[scipy]" hypothesis networkx pytest
 	touch $@
 
@@ -134,7 +154,7 @@ test-clang test-gcc: test-%: $(VERSIONS)/%/.has-compiler $(VENV)/.has-test
 	$(VENV)/$(PYTEST) $(NATIVE_TESTS)
 
 # CuPy and NVRTC install and import without a GPU. The oldest supported CuPy has a folder of its own.
-$(CUDA)/.has-cuda: setup.cfg
+$(CUDA)/.has-cuda: $(INSTALLED)
 	$(PYTHON) -m venv $(CUDA)
 	$(CUDA)/bin/python -m pip install --quiet --editable ".[scipy,checkpoints]" \
 		"cupy-cuda13x==14.*" "nvidia-cuda-nvrtc==13.*" hypothesis pytest pytest-xdist

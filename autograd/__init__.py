@@ -15,6 +15,7 @@ from autograd import optim as optim
 from autograd import test_util as test_util
 from autograd import testing as testing
 from autograd import tracer as tracer
+from autograd._compiled import has_compiled_core
 from autograd.core.errors import GradientWarning
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
@@ -51,6 +52,7 @@ __all__ = [
     "get_grad",
     "grad",
     "graph",
+    "has_compiled_core",
     "hessian",
     "hook_backward",
     "jacfwd",

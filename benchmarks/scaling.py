@@ -43,6 +43,17 @@ def writes(n):
     return f, np.ones(n), 2.0
 
 
+def shrinking(n):
+    def f(x):
+        a = x.copy()
+        while len(a) > 1:
+            a[1] += a[0]
+            a = a[1:]
+        return a[0]
+
+    return f, np.ones(n), 1.0
+
+
 def additions(n):
     def f(x):
         y = x
@@ -54,9 +65,10 @@ def additions(n):
 
 
 CASES = [
-    ("a chain of scalar ops", chain, 30_000),
-    ("a loop that reads x[k]", reads, 3_000),
-    ("a loop that writes y[k]", writes, 3_000),
+    ("a chain of scalar ops", chain, 300_000),
+    ("a loop that reads x[k]", reads, 30_000),
+    ("a loop that writes y[k]", writes, 30_000),
+    ("a = a[1:], with writes", shrinking, 1_000),
     ("additions of 2 MB arrays", additions, 50),
 ]
 

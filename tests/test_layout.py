@@ -10,13 +10,14 @@ ROOT = Path(__file__).parent.parent
 # is not listed is a client of the layers, and comes last. Below it, such a module is left to the
 # test for cycles.
 ORDER = {
-    "autograd": "kernels core ops engine source compiler transforms overloads numpy scipy",
+    "autograd": """kernels _compiled core ops engine source compiler transforms overloads numpy
+        scipy""",
     "autograd.kernels": "backend linalg plan cpu cuda",
     "autograd.ops": "families shape elementwise array reduce linalg signal",
     "autograd.engine": "mutation batching differentiating reverse forward custom_rules nans",
     "autograd.compiler": "ir passes guards capture loops staging autodiff lower driver",
 }
-INTERNAL = ORDER["autograd"].split()[:8]
+INTERNAL = ORDER["autograd"].split()[:9]
 
 
 def module_name(path):

@@ -33,22 +33,22 @@ def test_the_bare_checkout():
 
 
 @pytest.mark.skipif(SETUPTOOLS < (70, 1), reason="building a wheel needs setuptools 70.1")
-def test_the_wheel(tmp_path):
+def test_a_wheel_that_is_built_without_a_compiler(tmp_path):
+    """`tests/installs.py` checks the installs that do compile the core, which take a minute."""
     source, site = tmp_path / "source", tmp_path.resolve() / "site"
     for folder in ("autograd", "kernels"):
-        shutil.copytree(
-            ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
-        )
+        ignore = shutil.ignore_patterns("__pycache__", "*.so")
+        shutil.copytree(ROOT / folder, source / folder, ignore=ignore)
     expected = {
         Path("autograd", path.relative_to(source).as_posix().removeprefix("autograd/")).as_posix()
         for path in source.rglob("*")
-        if path.is_file()
+        if path.is_file() and (path.parent.name != "_compiled" or path.suffix == ".py")
     }
-    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+    for name in ("setup.cfg", "setup.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
     command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source]
-    subprocess.run(command, check=True)
-    with zipfile.ZipFile(tmp_path / "autograd-2.0.0+tape-py3-none-any.whl") as wheel:
+    subprocess.run(command, env={**os.environ, "CC": "no-such-compiler"}, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("autograd-2.0.0+tape-*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
         wheel.extractall(site)
     installed = [

@@ -14,6 +14,7 @@ from autograd.kernels import backend
 
 GENERATED_FILE = "<autograd rule>"  # The file name under which we compile generated Python.
 PACKAGE_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
+CORE_FOLDER = "autograd/_compiled/"  # This is how a traceback names the files of the compiled core.
 # In a checkout, `kernels/` lies outside the package's folder.
 _OWN_FOLDERS = (
     PACKAGE_FOLDER,

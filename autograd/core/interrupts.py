@@ -12,8 +12,8 @@ from typing import ParamSpec, Protocol, TypeVar
 
 import numpy as np
 
+from autograd.core import memory
 from autograd.core.tensor import ACTIVE
-from autograd.kernels import cpu
 
 R = TypeVar("R")
 
@@ -51,11 +51,11 @@ def restore(before: contextvars.Context) -> None:
 
 
 def interruptible(fn: Callable[P, R]) -> Callable[P, R]:
-    """Declare a public entry point. While it runs, NumPy allocates from `cpu.pool`."""
+    """Declare a public entry point. While it runs, NumPy allocates from `memory.pool`."""
 
     @functools.wraps(fn)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
-        before, pool = contextvars.copy_context(), cpu.pool.loaded
+        before, pool = contextvars.copy_context(), memory.pool
         try:
             if pool is not None:
                 pool.enter()

@@ -92,6 +92,9 @@ class Record(TypedDict, total=False):
     # `for_tape(args, wanted, needs_masks)` may replace static arguments before a tape runs the op,
     # so that the run stores what the rule will need for the operands at the positions `wanted`.
     for_tape: Callable[[list[OpArgument], Sequence[int], bool], None]
+    # A tape tries `factoring(*args)` in place of `forward`. It gives None, or the result with the
+    # factors that it has made on the way, which a rule may name as `factors`.
+    factoring: Callable[..., tuple[Any, object] | None]
 
 
 class Op:
@@ -104,6 +107,7 @@ class Op:
         self.result = record["result"]
         self.batch, self.kink = record.get("batch"), record.get("kink")
         self.scalar_c, self.for_tape = record.get("scalar_c"), record.get("for_tape")
+        self.factoring = record.get("factoring")
         self.exact, self.consumes = record.get("exact", False), record.get("consumes", False)
         self.c, self.c_kinds = record.get("c"), record.get("c_kinds", "f")
         # The quickest way to apply it to operands that may be an outer trace's Tensors.

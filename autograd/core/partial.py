@@ -20,17 +20,17 @@ from typing import Any, TypeAlias, final, overload
 
 import numpy as np
 
+from autograd.core.fields import PartialFields
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array
 from autograd.kernels import backend
 
 
 @final
-class Partial:
+class Partial(PartialFields):
     """A gradient and its mask, which broadcasts to it; None means that all of it is live."""
 
-    __slots__ = ("live", "owned", "value")
-    shape = None  # This never equals an operand's shape, so a fast path's test of shapes fails.
+    __slots__ = ()
 
     def __init__(self, value: Array, live: Array | None, owned: bool = False) -> None:
         self.value, self.live = value, live
@@ -46,7 +46,6 @@ class Scattered:
     """
 
     __slots__ = ("indices", "key", "live", "value")
-    shape = None
 
     def __init__(
         self, value: Array, key: tuple[Any, ...], indices: Sequence[Array], live: Array | None

@@ -7,6 +7,7 @@ A rule's first parameter is the gradient, tangent or mask. Its others are filled
     <name>_shape, <name>_dtype  only the shape or dtype of an argument or of `out`
     live                        the mask of the output's live elements (see `core.partial`), or
                                 None. A rule that names it must apply it too.
+    factors                     what the op's `factoring` has kept, or None
     wanted                      in a `Joint`: for each operand, whether it needs a gradient
 
 The tape saves only the arrays that a rule names. So `lambda g, out: g * out`, the rule of `exp`,
@@ -81,6 +82,9 @@ class Parameters:
         for name in parameter_names(rule)[1:]:
             if name in ("live", "wanted"):
                 arguments.append(name)
+                continue
+            if name == "factors" and name not in entries:  # They follow the arguments.
+                arguments.append(f"(f[{len(entries)}:] or [None])[0]")
                 continue
             entry, _, attribute = (name, "", "") if name in entries else name.rpartition("_")
             if entry not in entries or attribute not in ("", "shape", "dtype"):

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from autograd.core.fields import StorageFields
 from autograd.core.overloading import implements_method
 from autograd.core.tensor import Aliasing, Tensor, raw, twin, without_closed
 from autograd.core.types import Array, NDArray, Shape
 from autograd.kernels import backend
 
 
-class Storage(Aliasing):
+class Storage(StorageFields, Aliasing):
     """The `aliasing` of a root Tensor that has been written to, or that has unusual strides.
 
     Values are never changed where anyone else can see them: a write makes a new one.
@@ -23,7 +24,7 @@ class Storage(Aliasing):
     of a part, so that threads can work on separate parts of one array as they can in NumPy.
     """
 
-    __slots__ = ("c_order", "lock", "positions", "sole", "strides", "version")
+    __slots__ = ("c_order", "positions", "strides")
 
     def __init__(self, t: Tensor, strides: tuple[int, ...] | None = None) -> None:
         self.version = 0  # A view compares its own with this, to learn that it is stale.

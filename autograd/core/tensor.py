@@ -29,6 +29,7 @@ from autograd.core import processes
 from autograd.core.array_methods import ArrayMethods, refuse_new_shape
 from autograd.core.conversions import Conversions
 from autograd.core.errors import ConversionError, GradientWarning, unwrapped
+from autograd.core.fields import TensorFields, TraceFields
 from autograd.core.frames import is_library_file, user_location, warn
 from autograd.core.hooks import Hook, HookHandle, Hooks
 from autograd.core.op import Op
@@ -42,14 +43,14 @@ from autograd.kernels import backend
 NoteT = TypeVar("NoteT")
 
 
-class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase):  # type: ignore[misc]
+class Tensor(TensorFields, Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase):  # type: ignore[misc]
     """Stands in for a NumPy or CuPy array, so that NumPy calls on it can be differentiated.
 
     Args:
         array: An array, a number, a Tensor, or nested lists of those. An array is not copied.
     """
 
-    __slots__ = ("__weakref__", "aliasing", "leaf_hooks", "primal", "trace_note", "traced_by")
+    __slots__ = ("__weakref__", "leaf_hooks")
 
     # The library reads these fields only on the result of `current(t)`. None is public.
     primal: Array  # A plain array, or a Tensor of an outer trace that nobody writes to.
@@ -68,11 +69,6 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
             if not is_library_file(sys._getframe(1).f_code.co_filename):
                 trace.made_by_user(self)
 
-    def become(self, other: Tensor) -> None:
-        """Take the present value of `other`. This is how a write or a view changes a Tensor."""
-        self.primal, self.traced_by = other.primal, other.traced_by
-        self.trace_note = other.trace_note
-
     @property
     def is_weak(self) -> bool:
         """Whether it stands for a Python number, which takes the dtype of the arrays it meets."""
@@ -80,10 +76,10 @@ class Tensor(Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase
 
     @is_weak.setter
     def is_weak(self, weak: bool) -> None:
-        self.aliasing = _PYTHON_NUMBER if weak else None
+        self.aliasing = PYTHON_NUMBER if weak else None
 
     def _become_strong(self) -> None:
-        if self.aliasing is _PYTHON_NUMBER:
+        if self.aliasing is PYTHON_NUMBER:
             self.aliasing = None
 
     @property
@@ -242,7 +238,7 @@ class _PythonNumber(Aliasing):
     is_weak = is_scalar = True
 
 
-_PYTHON_NUMBER = _PythonNumber()
+PYTHON_NUMBER = _PythonNumber()
 
 # The innermost trace of this thread or task. An op finds its trace from its operands, not from this
 # variable, which serves to resolve Parameters and to tell the running traces of events.
@@ -256,7 +252,7 @@ class Guest(Protocol):
     def settle(self) -> None: ...
 
 
-class Trace:
+class Trace(TraceFields):
     """One running transform. It is active within a `with` statement, and closed afterwards."""
 
     batched = False  # Whether each primal has a leading axis that its Tensor hides.
@@ -342,14 +338,6 @@ class Trace:
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         """Apply `op`. Each Tensor among `args` is current, and this trace's or an outer one's."""
         raise NotImplementedError
-
-    def unary(self, op: Op, x: Tensor, /, *statics: OpArgument) -> Array:
-        """Apply an op whose only array is this trace's Tensor `x`. Overridden only for speed."""
-        return op.dispatch(x, *statics)
-
-    def binary(self, op: Op, x: object, y: object, /) -> Array:
-        """Apply an operator or ufunc to what the user gave it. Overridden only for speed."""
-        return op.on_operands(x, y)
 
     def convert(self, t: Tensor, how: str) -> Array:
         """The primal of `t`, for the conversion that `how` names, such as "float()".
@@ -497,7 +485,10 @@ def as_tensor(x: Array) -> Tensor:
 
 def twin(t: Tensor) -> Tensor:
     """A new Tensor with the fields of `t`. Later writes to either do not reach the other."""
-    return wrap(t.primal, t.traced_by, t.trace_note)
+    new = _new(Tensor)
+    new.become(t)
+    new.aliasing = None
+    return new
 
 
 def current(t: Tensor) -> Tensor:

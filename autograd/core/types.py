@@ -6,6 +6,7 @@ any transform. Code that needs an array's memory or its values says `NDArray` in
 
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+from autograd.core.fields import TypeFields
 from autograd.kernels import backend
 
 Axes: TypeAlias = backend.Axes
@@ -54,10 +55,10 @@ class Shaped(Protocol):
     def dtype(self) -> DType: ...
 
 
-class ArrayType:
+class ArrayType(TypeFields):
     """The shape and dtype of an array, without its values."""
 
-    __slots__ = ("dtype", "shape")
+    __slots__ = ()
 
     def __init__(self, shape: Shape, dtype: DType) -> None:
         self.shape, self.dtype = shape, dtype

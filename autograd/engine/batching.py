@@ -5,6 +5,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from autograd._compiled import Mode
 from autograd.core.errors import ConversionError
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.naming import name_of
@@ -24,7 +25,7 @@ class Batch(NotingTrace[None]):
 
     def __init__(self, size: int, source: Callable[[], str] | None = None) -> None:
         super().__init__()
-        self.size = size
+        self.size, self.mode = size, Mode.BATCH
         self.source = source  # It names the mapped arguments, for messages.
 
     def hide(self, x: Array) -> Tensor:

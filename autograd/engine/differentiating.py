@@ -4,6 +4,8 @@ import functools
 from collections.abc import Collection, Sequence
 from typing import Any, NoReturn, Self, overload
 
+import numpy as np
+
 from autograd.core.frames import is_rewritten, user_frame, user_location
 from autograd.core.op import Op
 from autograd.core.origins import Remark
@@ -25,8 +27,9 @@ from autograd.core.tensor import (
     untracked,
     without_closed,
 )
-from autograd.core.types import Array, OpArgument, Outputs
+from autograd.core.types import Array, NDArray, OpArgument, Outputs
 from autograd.engine import kinks, survivors
+from autograd.kernels import backend
 from autograd.ops.elementwise.logic import equal
 
 _STAY_IN_NUMPY = "write np.sin(t) for math.sin(t), and fill an array made with np.zeros_like(t)"
@@ -58,7 +61,6 @@ class Differentiating(NotingTrace[NoteT]):
     arguments: Sequence[Array] = ()  # The primals of the arguments that it tracks.
     leftovers: Any = None  # `source.leftovers` keeps its record of an outermost derivative here.
     _hashed: tuple[int, int] | None = None  # The frame and instruction of the latest `hash`.
-    is_nested = False  # Whether another derivative is being taken of this one.
 
     def __enter__(self) -> Self:
         if (outer := ACTIVE.get()) is not None:
@@ -69,10 +71,17 @@ class Differentiating(NotingTrace[NoteT]):
     def lanes(self) -> kinks.Lanes:
         return kinks.Lanes(self.is_nested)
 
+    @functools.cached_property
+    def input_values(self) -> NDArray:
+        """All the elements of its arguments and weights, in order of size."""
+        inputs = [*self.arguments, *self.weights.values()]
+        parts = [backend.to_host(raw(x)).ravel() for x in inputs]
+        return np.sort(np.concatenate([np.empty(0), *parts]))
+
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         if self._hashed is not None and op is equal:
             self._check_lookup(*args)
-        return self.process_smooth(op, args) if op.kink is None else kinks.process(self, op, args)
+        return self.process_quickly(op, args) if op.kink is None else kinks.process(self, op, args)
 
     def process_smooth(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         """Apply `op` and take its derivative, with the conventional slope at any kink."""

@@ -64,6 +64,9 @@ import autograd.overloads.reduce.reductions
 import autograd.overloads.signal.fft
 import autograd.overloads.signal.polynomials
 import autograd.overloads.signal.sampled
+from autograd._compiled import CORE
 from autograd.source.operators import link_ops
 
 link_ops()
+if CORE is not None:
+    CORE.link()

@@ -201,14 +201,11 @@ class _Match:
         return None
 
     @functools.cached_property
-    def _inputs(self) -> NDArray:
-        inputs = [*self.trace.arguments, *self.trace.weights.values()]
-        return np.concatenate([np.empty(0), *[backend.to_host(raw(x)).ravel() for x in inputs]])
-
-    @functools.cached_property
     def is_of_an_input(self) -> bool:
         """Whether each element of the tracked value is one of an argument's or a weight's."""
-        return bool(np.isin(backend.to_host(raw(current(self.tracked))), self._inputs).all())
+        return bool(
+            np.isin(backend.to_host(raw(current(self.tracked))), self.trace.input_values).all()
+        )
 
     def is_other(self, x: object) -> bool:
         """Whether the stored `x` is the other operand, which may have been copied for comparing."""
@@ -225,7 +222,7 @@ class _Match:
         # The key may be compared piece by piece. Then all of it must be a copy of the inputs.
         if stored.size <= other.size or not self.is_of_an_input or not stored.any():
             return False
-        return bool(np.isin(other, stored).all() and np.isin(stored, self._inputs).all())
+        return bool(np.isin(other, stored).all() and np.isin(stored, self.trace.input_values).all())
 
     def _notes(self) -> list[Any] | None:
         """The trace's note on each value, if it tracks both."""
@@ -258,7 +255,7 @@ class _Match:
         if (found := self._derivatives(own.trace_note)) is None:
             return False
         size, inputs = (
-            np.max(abs(backend.to_host(x)), initial=0) for x in (raw(own), self._inputs)
+            np.max(abs(backend.to_host(x)), initial=0) for x in (raw(own), self.trace.input_values)
         )
         slopes = [backend.to_host(raw(value_of(d))) for d in found.values()]
         return all(np.all(abs(d) * max(inputs, 1) <= _ROUNDING * size) for d in slopes)
@@ -283,9 +280,11 @@ def _are_close(a: Gradient, b: Gradient) -> bool:
 
 def _can_go_back_unnoticed(tape: Tape) -> bool:
     """Whether a backward pass would run none of the user's code."""
-    if tape.checkpoints or any(any(hooks) for hooks in tape.hooks.values()):
+    if any(any(hooks) for hooks in tape.hooks.values()):
         return False
-    nodes = (entry.node for entry in tape.variables)
+    # A checkpoint that has saved nothing only opens a call of `recompute`.
+    idle = [each for each in tape.checkpoints if each.node is not None and each.node.saved is None]
+    nodes = (entry.node for entry in tape.variables.made() if entry not in idle)
     return all(node in (LEAF, OUTPUT) or isinstance(node, FuncBackwardNode) for node in nodes)
 
 

@@ -35,7 +35,7 @@ BINARY: dict[Function, special.Operator] = {
 }
 # For the function of `+=` it has that of `+`, and so on.
 IN_PLACE = {getattr(operator, each.in_place): op for op, each in BINARY.items() if each.in_place}
-_OPS: dict[Function, Op] = {}  # The operators that are one op each; see `link_ops`.
+OPS: dict[Function, Op] = {}  # The operators that are one op each; see `link_ops`.
 vars(HOOKS).update({op.__name__.rstrip("_"): op for op in (*BINARY, *IN_PLACE)})
 vars(HOOKS).update(call=operator.call, neg=operator.neg, pos=operator.pos, invert=operator.invert)
 
@@ -43,7 +43,7 @@ vars(HOOKS).update(call=operator.call, neg=operator.neg, pos=operator.pos, inver
 def link_ops() -> None:
     """Note the op of each operator. Call it once the ops have been registered."""
     others = (operator.matmul, operator.eq, operator.ne)
-    _OPS.update({op: UFUNCS[each.ufunc] for op, each in BINARY.items() if op not in others})
+    OPS.update({op: UFUNCS[each.ufunc] for op, each in BINARY.items() if op not in others})
 
 
 @hook
@@ -60,10 +60,10 @@ def binary(op: Function, a: Any, b: Any) -> Step:
     first, second = type(a), type(b)
     if first in _SIMPLE and second in _SIMPLE:
         # A Tensor's method would only pass the op on to its trace.
-        if first is Tensor and op in _OPS:
-            return a.traced_by.binary, _OPS[op], a, b
-        if second is Tensor and op in _OPS:
-            return b.traced_by.binary, _OPS[op], a, b
+        if first is Tensor and op in OPS:
+            return a.traced_by.binary, OPS[op], a, b
+        if second is Tensor and op in OPS:
+            return b.traced_by.binary, OPS[op], a, b
         return op, a, b
     if first in _NUMERIC and second in _NUMERIC:
         if SHADOWS:
@@ -71,8 +71,8 @@ def binary(op: Function, a: Any, b: Any) -> Step:
             b = buffers.read(b) if second is _ndarray else b
         array, other = (a, b) if type(a) is _ndarray else (b, a)
         if type(other) is not Tensor or type(array) is not _ndarray or not array.dtype.hasobject:
-            if type(other) is Tensor and op in _OPS:
-                return other.traced_by.binary, _OPS[op], a, b
+            if type(other) is Tensor and op in OPS:
+                return other.traced_by.binary, OPS[op], a, b
             return op, a, b
     return _general(op, a, b)
 

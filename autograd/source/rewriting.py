@@ -12,6 +12,7 @@ With `H` for the namespace of hooks, some of the rules are:
 Where it matters, a hook only chooses what to call, and the function's own frame makes the call. So
 `super()`, `locals()`, tracebacks and NumPy's warnings see that frame. Each new node has the
 position of the one that it replaces, and `H` is a constant, so the function gains no variable.
+The compiled core's hooks have no frame, and make the call themselves, as `H.binary_now` does.
 
 A nested function or class is left as it is. It is rewritten when it is called, so that one which
 outlives the call is an ordinary function.
@@ -29,7 +30,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from autograd.core.frames import PACKAGE_FOLDER
+from autograd.core.frames import CORE_FOLDER, PACKAGE_FOLDER
 from autograd.source import locating
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -70,7 +71,8 @@ def hook(function: F) -> F:
 
 def is_hook(frame: types.FrameType) -> bool:
     """Whether `frame` belongs to a hook or a route, and so is not part of the user's program."""
-    return frame.f_code.co_filename.startswith(HOOK_FOLDERS)
+    file = frame.f_code.co_filename
+    return file.startswith(HOOK_FOLDERS) or file.startswith(CORE_FOLDER)
 
 
 def rewritten(source: locating.Source, fn: types.FunctionType) -> types.CodeType:
@@ -120,6 +122,8 @@ def _call(name: str, at: ast.AST, *args: ast.expr) -> ast.expr:
 
 def _step(name: str, at: ast.AST, *args: ast.expr) -> ast.expr:
     """Ask the hook `name` for a function and its arguments, and make that call."""
+    if hasattr(HOOKS, f"{name}_now"):
+        return _call(f"{name}_now", at, *args)
     return _call("call", at, _at(ast.Starred(_call(name, at, *args), ast.Load()), at))
 
 
@@ -266,6 +270,8 @@ class _Rewriter:
             known = vars(np).get(node.func.attr, _UNKNOWN)
         reads_caller = getattr(node.func, "attr", None) in _READING_THE_CALLER
         if reads_caller or (known is not _UNKNOWN and HOOKS.needs_arguments(known)):
+            if hasattr(HOOKS, "prepare_now"):
+                return _at(ast.Call(_hook("prepare_now", at), [function, *args], keywords), at)
             prepared = _at(ast.Call(_hook("prepare", at), [function, *args], keywords), at)
             return _at(ast.Call(prepared, [], []), at)
         return _at(ast.Call(_call("callee", at, function), args, keywords), at)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from autograd.core import interrupts, trees
+from autograd.core import interrupts, memory, trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.interrupts import DEBUGGER
 from autograd.core.plain import is_inexact
@@ -26,7 +26,7 @@ from autograd.core.tensor import (
 from autograd.core.types import Array, NDArray, Tree
 from autograd.engine.nans import blame
 from autograd.engine.nans.provenance import Note, Watch, is_bad, on_host
-from autograd.kernels import backend, cpu
+from autograd.kernels import backend
 from autograd.source.following import call_back
 from autograd.transforms.types import P, R
 
@@ -168,7 +168,7 @@ def debugged(kind: str, has_aux: bool = False) -> Callable[[Callable[P, R]], Cal
             if backend.gpu_in_use() and elsewhere(args):
                 return beside_operands(debugged(kind, has_aux)(fn), args, kwargs)
             # This inlines `interruptible`, to save a call.
-            before, pool = copy_context(), cpu.pool.loaded
+            before, pool = copy_context(), memory.pool
             try:
                 if pool is not None:
                     pool.enter()

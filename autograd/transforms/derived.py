@@ -35,7 +35,8 @@ def mark_derived(structure: trees.Structure, given: Tree, rebuilt: Tree, trace: 
     """Make each use of a derived attribute in `rebuilt`, the function's copy of `given`, warn."""
     if structure is None or rebuilt is given:
         return
-    if not (structure.extra or any(structure.children) or dataclasses.is_dataclass(given)):
+    is_record = structure.keys is not None and dataclasses.is_dataclass(given)
+    if not (structure.extra or any(structure.children) or is_record):
         return
     for name in _derived_names(given, structure):
         _mark(rebuilt, name, trace, is_field=name in (structure.keys or ()))

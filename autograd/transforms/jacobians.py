@@ -24,6 +24,7 @@ from autograd.engine.forward.tangents import Forward, Tangent, split
 from autograd.engine.randomness import Draws
 from autograd.engine.returned import received
 from autograd.engine.reverse.backward import back_propagate
+from autograd.engine.reverse.tape import Tape
 from autograd.kernels import backend
 from autograd.ops.families import constant, zeros
 from autograd.source.following import follow
@@ -233,9 +234,7 @@ def _by_reverse_mode(fn: Function, selection: Selection, has_aux: bool) -> Funct
         try:
             _require_kinds(run.outputs, run.structure, "f")
             run.tape.prune(run.root.inputs)
-            largest = max((math.prod(meta.shape) for meta in run.tape.variables), default=1)
-            chunk_size = max(1, BUDGET // max(largest, 1))
-            by_output = [_reverse_blocks(run, k, chunk_size) for k in range(len(run.outputs))]
+            by_output = [_reverse_blocks(run, k) for k in range(len(run.outputs))]
         finally:
             run.tape.release()
         result = trees.unflatten(run.structure, map(run.inputs.arrange, by_output))
@@ -244,22 +243,46 @@ def _by_reverse_mode(fn: Function, selection: Selection, has_aux: bool) -> Funct
     return named_after(fn, jacobian)
 
 
-def _reverse_blocks(run: Recording, output: int, chunk_size: int) -> list[Array]:
+def _rows_per_pass(tape: Tape, rows: int) -> int:
+    """As many rows as fit in the budget, or one if the tape is mostly flat entries.
+
+    The compiled core runs a flat entry a thousand times quicker for one row than Python does for a
+    batch. The costs below are in microseconds.
+    """
+    variables = tape.variables.made()
+    flat = len(tape.variables) - len(variables)
+    if not tape.hooks and rows * (60 + 3 * len(variables) + 0.02 * flat) < 25 * flat:
+        return 1
+    largest = max((math.prod(meta.shape) for meta in variables), default=1)
+    return max(1, BUDGET // max(largest, 1))
+
+
+def _pulled_rows(run: Recording, output: int, units: Array) -> list[Array | None]:
+    """For each source, the gradients of the elements of an output that `units` select."""
+    seeds: list[Gradient | None] = [None] * len(run.outputs)
+    ones = units.astype(as_array(run.outputs[output]).dtype)
+    with Batch(len(units)) as batch:
+        # Each row discards the output's other elements, so that a NaN stays in its own row.
+        if units.size == 1:
+            seeds[output] = ones[0]
+        elif len(units) == 1:
+            seeds[output] = Partial(ones[0], units[0])
+        else:
+            seeds[output] = Partial(batch.hide(ones), batch.hide(units))
+        found = back_propagate(run.tape, run.root, seeds, retain=True)
+        notes = [source.note for source in run.inputs.sources]
+        gradients = [None if note is None else value_of(found.get(note)) for note in notes]
+        return [None if g is None else batch.reveal(g) for g in gradients]
+
+
+def _reverse_blocks(run: Recording, output: int) -> list[Array]:
     """The blocks of one output, one for each source."""
     y, sources = as_array(run.outputs[output]), run.inputs.sources
     blocks = [_Rows(y.size, source.value) for source in sources]
+    chunk_size = _rows_per_pass(run.tape, y.size)
     for start in range(0, y.size, chunk_size):
         count = min(chunk_size, y.size - start)
-        seeds: list[Gradient | None] = [None] * len(run.outputs)
-        with Batch(count) as batch:
-            # Each row discards the output's other elements, so that a NaN stays in its own row.
-            units = _unit_vectors(y, start, count)
-            seeds[output] = Partial(batch.hide(units.astype(y.dtype)), batch.hide(units))
-            if y.size == 1:
-                seeds[output] = constant(np.ones(y.shape, y.dtype), y)[()]
-            found = back_propagate(run.tape, run.root, seeds, retain=True)
-            gradients = [None if s.note is None else value_of(found.get(s.note)) for s in sources]
-            rows = [None if g is None else batch.reveal(g) for g in gradients]
+        rows = _pulled_rows(run, output, _unit_vectors(y, start, count))
         for block, part in zip(blocks, rows, strict=True):
             block.put(start, part, count)
     return [

@@ -1,29 +1,24 @@
 """One run of a function on a tape, which every reverse-mode transform starts from."""
 
-import math
 import sys
 from collections.abc import Mapping, Sequence
-from time import perf_counter
 
 import numpy as np
 
-from autograd.core import trees
+from autograd.core import memory, trees
 from autograd.core.partial import Partial
 from autograd.core.tensor import Tensor, current, doubt
 from autograd.core.types import Array, Tree
 from autograd.engine.differentiating import constant_output
 from autograd.engine.reverse.backward import back_propagate
-from autograd.engine.reverse.fast_paths import FastTape
 from autograd.engine.reverse.nodes import GraphRoot
 from autograd.engine.reverse.tape import Tape
-from autograd.kernels import backend, cpu
+from autograd.kernels import backend
 from autograd.source.following import follow
 from autograd.transforms.inputs import Inputs
 from autograd.transforms.results import final_derivative, flatten_output, released, split_aux
 from autograd.transforms.selection import Selection
 from autograd.transforms.types import Function
-
-_QUICK = 2e-4  # Seconds. A shorter run would gain less from `cpu.pool` than asking costs it.
 
 
 class Recording:
@@ -45,17 +40,13 @@ class Recording:
         kwargs: Mapping[str, object],
         has_aux: bool,
     ) -> None:
-        self.tape = tape = FastTape()
-        references, start = sys.getrefcount(tape), perf_counter()
+        self.tape = tape = Tape()
+        references = sys.getrefcount(tape)
         try:
             with tape:
                 self._record(fn, selection, args, kwargs, has_aux)
-            if (
-                perf_counter() - start > _QUICK
-                and cpu.pool.loaded is None
-                and _has_large_arrays(tape)
-            ):
-                cpu.pool.load()
+            if tape.variables.has_large_arrays and memory.pool is None:
+                memory.start_pool()
             if tape.uses:
                 needed = tape.ancestors(self.root.inputs)
                 self.inputs.check_survivors(
@@ -129,11 +120,3 @@ class Recording:
             else:
                 gradients.append(final_derivative(g, source.value))
         return gradients
-
-
-def _has_large_arrays(tape: Tape) -> bool:
-    """Whether `cpu.pool` would help. A few entries of the tape are enough to tell."""
-    for x in tape.variables[:: len(tape.variables) // 8 | 1]:
-        if x.shape and math.prod(x.shape) * x.dtype.itemsize >= cpu.pool.SMALLEST:
-            return not tape.on_gpu
-    return False

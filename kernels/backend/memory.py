@@ -26,6 +26,8 @@ def address_of(x: Any) -> int:
 
 def bounds_of(x: NDArray) -> tuple[int, int]:
     """The lowest address in `x`, and the one past its highest. `x` must not be empty."""
+    if x.flags.forc:
+        return (low := address_of(x)), low + x.nbytes
     extents = [(n - 1) * step for n, step in zip(x.shape, x.strides, strict=True)]
     low = address_of(x) + sum(extent for extent in extents if extent < 0)
     return low, low + sum(map(abs, extents)) + x.itemsize

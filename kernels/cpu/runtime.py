@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import importlib
 import os
 import sys
 from collections.abc import Callable, Collection, Sequence
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..linalg import lapack
 from . import c_source, toolchain
 from .c_source import Kernel
 
@@ -19,6 +19,7 @@ MAX_THREADS = 64
 _KERNELS_PER_COMPILER = 4
 # The address of each kernel. It stays valid, because ctypes never unloads a library.
 _loaded: dict[Kernel, int] = {}
+_HOLDERS = (ctypes.c_int * 3)()  # The `Holders` of `blas.h`.
 
 
 class Blas(NamedTuple):
@@ -27,7 +28,12 @@ class Blas(NamedTuple):
     # The addresses of gemm and gemv in both precisions, and then of the functions that get and set
     # the number of threads. Those last two may be 0.
     functions: list[int]
-    integer: str  # The C type of its integers.
+    is_wide: bool  # Whether its integers have 64 bits.
+
+    @property
+    def words(self) -> "ctypes.Array[ctypes.c_int64]":
+        """What `use_blas` of `blas.h` takes."""
+        return (ctypes.c_int64 * 8)(*self.functions, ctypes.addressof(_HOLDERS), self.is_wide)
 
     @property
     def can_be_divided(self) -> bool:
@@ -43,23 +49,12 @@ def address_of(function: Any) -> int:
 @functools.cache
 def blas() -> Blas | None:
     """The BLAS that NumPy is linked to, if it goes by a name that we know."""
-    try:
-        library = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
-    except (ImportError, OSError):
+    products = [f"cblas_{kind}{routine}" for routine in ("gemm", "gemv") for kind in "sd"]
+    found = lapack.find(products, ["openblas_get_num_threads", "openblas_set_num_threads"])
+    if found is None:
         return None
-    names = [f"cblas_{kind}{routine}" for routine in ("gemm", "gemv") for kind in "sd"]
-    names += ["openblas_get_num_threads", "openblas_set_num_threads"]
-    config = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {})
-    spellings = [("scipy_{}64_", True), ("{}64_", True), ("{}$NEWLAPACK$ILP64", True)]
-    spellings += [("{}_64", True), ("scipy_{}", False)]
-    if "64" not in str(config.get("name")) and "USE64BITINT " not in str(config):
-        spellings.append(("{}", False))
-    for spelling, wide in spellings:
-        found = [address_of(getattr(library, spelling.format(name), None)) for name in names]
-        if all(found[:4]):
-            functions = found if all(found) else [*found[:4], 0, 0]
-            return Blas(functions, "long long" if wide else "int")
-    return None
+    addresses = list(map(address_of, found.functions))
+    return Blas(addresses if all(addresses) else [*addresses[:4], 0, 0], found.is_wide)
 
 
 def processors() -> int:
@@ -76,15 +71,14 @@ def thread_count() -> int:
 @functools.cache
 def executor() -> ctypes.CDLL:
     """The library made from `executor.c`, ready to run tables."""
-    found = blas() or Blas([0] * 6, "int")
-    text = f"#define BLAS_INT {found.integer}\n{c_source.resource('executor.c')}"
+    text = "\n".join(map(c_source.resource, ("threads.h", "blas.h", "executor.c")))
     library = toolchain.load(text, ["-pthread"])
     library.configure.argtypes = ctypes.c_longlong, ctypes.c_longlong, ctypes.c_void_p
     library.address.argtypes = ctypes.py_object, ctypes.c_longlong
     library.run.argtypes = ctypes.c_void_p, ctypes.py_object
     library.address.restype, library.run.restype = ctypes.c_void_p, None
-    functions = (ctypes.c_void_p * 6)(*found.functions)
-    library.configure(tuple.__basicsize__, object.__basicsize__, functions)
+    found = blas() or Blas([0] * 6, False)
+    library.configure(tuple.__basicsize__, object.__basicsize__, found.words)
     probe = np.empty(1)
     if sys.implementation.name != "cpython" or library.address((probe,), 0) != probe.ctypes.data:
         raise toolchain.Unavailable(

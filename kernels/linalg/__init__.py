@@ -1,5 +1,5 @@
 """Numerical routines on plain arrays that NumPy lacks, or runs slowly."""
 
-from . import cofactors, dense, spectra, triangular
+from . import cofactors, dense, lapack, spectra, triangular
 
-__all__ = ["cofactors", "dense", "spectra", "triangular"]
+__all__ = ["cofactors", "dense", "lapack", "spectra", "triangular"]

@@ -24,16 +24,18 @@ def cofactors(a: NDArray, *directions: NDArray) -> NDArray:
 
 
 def _by_inverse(a: NDArray) -> NDArray | None:
-    """The cofactors by the quick formula, or None if it would be inaccurate for any matrix."""
-    det, limits = np.linalg.det(a)[..., None, None], np.finfo(a.dtype)
-    if not np.all((abs(det) > limits.tiny) & (abs(det) < limits.max)):
-        return None
     try:
-        inverse = np.linalg.inv(a)
+        return from_inverse(a, np.linalg.det(a), np.linalg.inv(a).swapaxes(-1, -2))
     except np.linalg.LinAlgError:
         return None
-    condition = abs(a).max(axis=(-2, -1)) * abs(inverse).max(axis=(-2, -1))
-    return det * inverse.swapaxes(-1, -2) if np.all(condition < _MAX_CONDITION) else None
+
+
+def from_inverse(a: NDArray, det: NDArray, transposed_inverse: NDArray) -> NDArray | None:
+    """The cofactors by the quick formula, or None if it would be inaccurate for any matrix."""
+    det, limits = det[..., None, None], np.finfo(a.dtype)
+    condition = abs(a).max(axis=(-2, -1)) * abs(transposed_inverse).max(axis=(-2, -1))
+    is_in_range = np.all((abs(det) > limits.tiny) & (abs(det) < limits.max))
+    return det * transposed_inverse if is_in_range and np.all(condition < _MAX_CONDITION) else None
 
 
 def _by_rows(a: NDArray, last: NDArray, *others: NDArray) -> NDArray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import backend
 from ..backend import Axes, DType, NDArray, Shape
+from . import lapack
 
 _SMALL = 2048  # Below this many elements, the cost of a call outweighs the cost of the work.
 _SHORT_ROW = 32  # A row is short if it has at most this many elements.
@@ -20,6 +21,8 @@ _TERMS_PER_BLOCK = 256
 LONG_DOT = 32768
 _add_up: Callable[..., NDArray] = np.add.reduce  # `x.sum` calls this through a Python wrapper.
 _HOST = (np.ndarray, np.generic)
+# The compiled core sets this. It gives a large product, which its threads share, or else None.
+divided_product: Callable[[NDArray, NDArray], NDArray | None] | None = None
 
 
 def broadcast(x: NDArray | np.generic, shape: Shape) -> NDArray:
@@ -124,11 +127,15 @@ def matmul(x: NDArray, y: NDArray) -> NDArray:
             x = x.copy()
         if 0 in y.strides and 0 in y.strides[-2:]:
             y = y.copy()
+        if divided_product is not None and (out := divided_product(x, y)) is not None:
+            return out
     return np.matmul(x, y)
 
 
 def invert_lower(a: NDArray) -> NDArray:
     """The inverse of the lower triangle of each matrix, by halves, so that BLAS does the work."""
+    if (found := lapack.invert_lower(a)) is not None:
+        return found
     out = backend.zeros(a.shape, a.dtype, a)
     _invert_into(a, out)
     return out

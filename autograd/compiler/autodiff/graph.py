@@ -41,7 +41,6 @@ from autograd.core.types import Array, NDArray
 from autograd.engine.differentiating import without_derivative
 from autograd.engine.reverse.accumulation import accumulate
 from autograd.engine.reverse.backward import back_propagate
-from autograd.engine.reverse.fast_paths import FastTape
 from autograd.engine.reverse.nodes import GraphRoot
 from autograd.engine.reverse.tape import Tape
 from autograd.engine.reverse.variables import BackwardNode, GradientSums, GradMeta, Inputs
@@ -164,7 +163,7 @@ def split(
         # The cotangents are made up, so floating-point faults in this run mean nothing.
         with Tracer() as tracer, np.errstate(all="ignore"):
             given = [tracer.input(_example(x)) for x in inputs]
-            with FastTape() as tape:
+            with Tape() as tape:
                 tape.gives_masks = wanted.needs_masks
                 for k in wanted.tracked:
                     given[k] = tape.leaf(given[k])

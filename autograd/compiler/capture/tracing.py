@@ -372,7 +372,7 @@ def _user_wrote_an_operator() -> bool:
     """Whether the op in hand is the user's `a / b` or `a < b`, and not a call to a function."""
     codes = [frame.f_code for frame in frames_up_to_user()[:-1]]
     entry = [code for code in codes if not code.co_filename.startswith(HOOK_FOLDERS[0])][-1]
-    if entry.co_name == "binary":  # Followed code calls this method of a trace for an operator.
+    if entry.co_name == "binary":  # Followed code and the compiled core call it for an operator.
         return True
     return entry.co_qualname.startswith(Operators.__name__) and "array" not in entry.co_name
 

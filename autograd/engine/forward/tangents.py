@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from autograd._compiled import Mode
 from autograd.core.callback import Callback
 from autograd.core.errors import ConversionError, forgive, no_rule
 from autograd.core.frames import user_location
@@ -43,17 +44,18 @@ class Forward(Differentiating[Tangent]):
 
     def __init__(self, limit: float = math.inf) -> None:
         super().__init__()
-        self.limit = limit
+        self.limit, self.mode = limit, Mode.FORWARD
         self.largest = 1  # The size of the largest result, by which a Jacobian sizes its chunks.
 
-    def process_smooth(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+    def process_smooth(self, op: Op, args: Sequence[OpArgument], out: Any = None) -> Outputs:
+        """`out` is the op's value, if the compiled core has that already."""
         primals = list(args)
         tangents: list[Any] = [None] * len(args)  # Each is a Tangent or None.
         for k, x in enumerate(args):
             if isinstance(x, Tensor) and x.traced_by is self:
                 primals[k] = x.primal
                 tangents[k] = x.trace_note if op.differentiable(k) else None
-        out: Outputs = op.call(*primals)
+        out = op.call(*primals) if out is None else out
         outs = out if isinstance(out, tuple) else (out,)
         if all(t is None for t in tangents) or not any(map(is_inexact, outs)):
             return without_derivative(out)

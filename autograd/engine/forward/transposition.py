@@ -15,8 +15,8 @@ from autograd.core.rules import Residuals
 from autograd.core.tensor import Tensor, current, decided
 from autograd.core.types import Array
 from autograd.engine.reverse.backward import back_propagate
-from autograd.engine.reverse.fast_paths import FastTape
 from autograd.engine.reverse.nodes import FuncBackwardNode, GraphRoot
+from autograd.engine.reverse.tape import Tape
 from autograd.engine.reverse.variables import LEAF, FuncVariable, GradientSums
 from autograd.ops.families import filled, zeros
 from autograd.ops.shape import clone
@@ -72,7 +72,7 @@ def of_callback(
 def _transposed(
     pullback: _Pullback, tangents: Derivatives, outputs: Sequence[Array]
 ) -> Derivatives:
-    tape = FastTape()
+    tape = Tape()
     try:
         with tape:
             gs = [tape.leaf(zeros(y.shape, y.dtype, y)) if is_inexact(y) else None for y in outputs]

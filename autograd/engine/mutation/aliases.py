@@ -33,7 +33,7 @@ from autograd.ops.families import constant
 from autograd.ops.shape import clone, inverse
 
 NOT_TAKEN = -1  # The version of a view whose op has not been applied yet.
-_COPY_RATIO = 4  # A view is worth copying if its root is more than this many times as large.
+COPY_RATIO = 4  # A view is worth copying if its root is more than this many times as large.
 
 
 class View(Aliasing):
@@ -75,7 +75,7 @@ class View(Aliasing):
             value = _applied(steps, start)
         elif isinstance(root, Parameter) and steps[0].may_be_rebound():
             value = _applied(steps, read(root, steps[0].context))
-        elif t.size * _COPY_RATIO >= root.size or not root.shape:
+        elif t.size * COPY_RATIO >= root.size or not root.shape:
             value = _applied(steps, current(root))
         elif len(steps) > 1 and has_whole_elements(t):
             # One index replaces the steps, because the gradient of each would cost its full size.
@@ -105,6 +105,18 @@ def lineage(t: Tensor, done: Callable[[View], bool] | None = None) -> list[View]
         steps.append(alias)
         t = alias.parent
     return steps[::-1]
+
+
+def joined_with_parents(parent: Tensor, key: Key) -> tuple[Tensor, Key]:
+    """The furthest ancestor of which `parent[key]` is a single slice, and that slice's key.
+
+    Without this, `a = a[1:]` in a loop would make a chain that each write has to climb.
+    """
+    while type(above := parent.aliasing) is View and above.op is getitem and len(above.args) == 1:
+        if not (joined := joined_key(above.parent.shape, above.args[0], key)):
+            break
+        parent, key = above.parent, joined
+    return parent, key
 
 
 def _applied(steps: Sequence[View], x: Array) -> Array:

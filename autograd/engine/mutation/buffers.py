@@ -2,10 +2,12 @@
 
 import itertools
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from autograd._compiled import CORE
 from autograd.core.errors import ConversionError
 from autograd.core.operands import as_operand
 from autograd.core.storage import Storage, dense_strides, keep_strides, slowest_first, strides_of
@@ -52,6 +54,11 @@ def shadow_of(x: NDArray) -> Shadow | None:
     return SHADOWS.get(id(x if x.base is None else backend.owner_of(x)))
 
 
+def new_shadow(x: NDArray) -> Shadow:
+    owner = backend.owner_of(x)
+    return SHADOWS.setdefault(id(owner), Shadow(owner, x.dtype))
+
+
 def may_hold_tracked(x: NDArray) -> bool:
     """`holds_tracked`, except that on a GPU the answer is True if finding out would take a wait."""
     return shadow_of(x) is not None if backend.on_device(x) else holds_tracked(x)
@@ -75,7 +82,7 @@ def holds_tracked(x: NDArray) -> bool:
         return shadow.unit > 1 and (x is owner or holds_tracked(owner))
 
 
-def read(x: NDArray) -> Array:
+def read_by_ops(x: NDArray) -> Array:
     """The present value of the plain array `x`: a new Tensor, or `x` itself if none is tracked."""
     shadow = SHADOWS.get(id(x if x.base is None else backend.owner_of(x)))
     if shadow is None or not x.size:
@@ -96,6 +103,9 @@ def read(x: NDArray) -> Array:
             f"cannot be read with their gradient. Use an ndarray of {shadow.dtype} instead."
         )
     return x
+
+
+read: Callable[[NDArray], Array] = read_by_ops if CORE is None else CORE.read
 
 
 def _merged(shadow: Shadow, part: NDArray, x: NDArray, key: Any) -> Array:
@@ -231,8 +241,7 @@ def _put_tracked(x: NDArray, key: Any, value: Tensor) -> None:
     elif value.device not in ("cpu", backend.device_of(x)):
         x[key] = to_plain(value, f"a write to an array on {backend.device_of(x)}")
         return
-    owner = backend.owner_of(x)
-    shadow = SHADOWS.get(id(owner)) or SHADOWS.setdefault(id(owner), Shadow(owner, x.dtype))
+    shadow = shadow_of(x) or new_shadow(x)
     shadow.settle_with(value.traced_by)
     if shadow.dtype != x.dtype:
         raise ConversionError(

@@ -5,6 +5,7 @@ number of its shadow. Arithmetic turns it into a quiet NaN with the same payload
 was computed from one is neither mistaken for a tracked element nor for an ordinary NaN.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from autograd.kernels import backend
 _PATTERN, _PATTERN_BITS = 0b1011010, 7
 
 
+@functools.cache
 def _layout(dtype: DType) -> tuple[int, int]:
     """For an IEEE type: a placeholder's bits with serial number 0, and the width of that number."""
     info = np.finfo(dtype)

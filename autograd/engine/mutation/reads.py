@@ -18,6 +18,7 @@ from autograd.engine.mutation.aliases import (
     View,
     has_whole_elements,
     index_in_root,
+    joined_with_parents,
     lineage,
     read_part,
 )
@@ -26,7 +27,7 @@ from autograd.ops.array.indexing import Key, getitem
 from autograd.ops.families import zeros
 from autograd.ops.shape import broadcast_to
 
-_new, _ndarray = object.__new__, np.ndarray
+_ndarray = np.ndarray
 
 
 def view(op: Op, x: Array, *args: OpArgument, writable: bool = True) -> Array:
@@ -35,33 +36,24 @@ def view(op: Op, x: Array, *args: OpArgument, writable: bool = True) -> Array:
         return _of_plain_array(op, x, args, writable)
     if (type(x.primal) is not _ndarray or x.traced_by.batched) and is_scalar(x):
         return op(x, *args)
-    alias = _new(View)  # It is filled in here, because every slice would pay for a constructor.
-    above = x.aliasing
-    storage: Any  # The root's Storage, or None.
-    if type(above) is View:
-        alias.root = above.root
-        alias.writable = writable and above.writable
-        storage = above.root.aliasing
-    else:
-        alias.root = x
-        alias.writable = writable
-        storage = above
-    alias.parent = x
-    alias.op = op
-    alias.args = args
-    alias.positions = None
-    alias.context = ACTIVE.get()
+    above, alias = x.aliasing, View()
+    alias.root = above.root if type(above) is View else x
+    alias.writable = writable and (type(above) is not View or above.writable)
+    alias.parent, alias.op, alias.args = x, op, args
+    alias.positions, alias.context = None, ACTIVE.get()
+    storage: Any = alias.root.aliasing  # A Storage, or None.
     if storage is None:
-        alias.version = 0
-        out = x.traced_by.unary(op, x, args[0]) if len(args) == 1 else op(x, *args)
+        alias.version, out = 0, op(x, *args)
     else:
         with storage.lock:
             if _should_defer(x, alias, storage):  # The result is a stand-in of the right type.
                 alias.version = NOT_TAKEN
                 out = op.forward(zeros(x.shape, x.dtype, x), *alias.static_args())
             else:
-                alias.version = storage.version
-                out = op(x, *args)
+                alias.version, out = storage.version, op(x, *args)
+    if op is getitem and len(args) == 1 and not isinstance(alias.root, Parameter):
+        alias.parent, key = joined_with_parents(x, args[0])
+        alias.args = (key,)
     if type(out) is not Tensor:
         out = untracked(out)
     out.aliasing = alias
@@ -135,6 +127,8 @@ def is_number(t: object) -> bool:
 def is_view_at(value: object, x: Tensor, key: Key) -> bool:
     """Whether `value` is the view `x[key]` itself, as it is at the end of `x[key] += y`."""
     alias = value.aliasing if isinstance(value, Tensor) else None
-    if type(alias) is not View or alias.parent is not x or alias.op is not getitem:
+    if type(alias) is not View or alias.op is not getitem or len(alias.args) != 1:
         return False
-    return alias.writable and len(alias.args) == 1 and alias.args[0] == key
+    if alias.parent is not x:
+        x, key = joined_with_parents(x, key)
+    return alias.writable and alias.parent is x and alias.args[0] == key

@@ -22,6 +22,7 @@ When the last trace that tracks a shadow's values closes, they are copied into t
 
 from __future__ import annotations
 
+import functools
 import math
 import threading
 import weakref
@@ -29,6 +30,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from autograd.core.fields import ShadowFields
 from autograd.core.tensor import UNTRACKED, Tensor, Trace, as_tensor, current, twin, untracked, wrap
 from autograd.core.types import Array, DType, NDArray, Shape
 from autograd.engine.mutation import views
@@ -44,7 +46,7 @@ SHADOWS: dict[int, Shadow] = {}  # By the id of the array that owns the memory.
 _INDEX_SIZE = np.dtype(np.intp).itemsize
 
 
-class Shadow:
+class Shadow(ShadowFields):
     """The tracked values in the memory of one array, as real numbers of `dtype`.
 
     An element is known by its *position*, which counts from the lowest address. A *grid* is an
@@ -65,7 +67,7 @@ class Shadow:
         Shadow.made += 1
         self.owner = weakref.ref(owner, lambda _: SHADOWS.pop(key, None))
         self.dtype, self.bits = dtype, placeholder(dtype, Shadow.made)
-        self.placeholder = np.array(self.bits).view(dtype.newbyteorder("="))[()]
+        self.placeholder = self.bits.view(dtype.newbyteorder("="))
         self.start, end = backend.bounds_of(owner)
         # A field of a record need not be aligned.
         self.unit = 1 if owner.dtype.names else dtype.itemsize
@@ -73,14 +75,20 @@ class Shadow:
         if owner.flags.forc and owner.dtype.kind in "fc" and owner.real.dtype == dtype:
             self.shape = owner.shape if owner.flags.c_contiguous else owner.shape[::-1]
             self.shape = self.shape + (2,) * (owner.dtype.kind == "c") or (1,)
+        # The compiled core works on a shadow of doubles, and finds its placeholders by `pattern`.
+        self.is_of_doubles = dtype == owner.dtype == np.float64 and owner.flags.aligned
+        self.pattern = int(self.bits) if self.is_of_doubles else 0
         self.scalars: dict[int, Tensor] = {}
         self.uses = 0
-        self._positions = np.arange(math.prod(self.shape))
         self._owner_grid: NDArray | None = None
-        self._values: Tensor | None = None
-        self._unsaved: dict[int, Tensor] = {}  # Those of `scalars` that `_values` lacks.
-        self._writer: Trace | None = None  # The trace that was last told of this shadow.
+        self.values: Tensor | None = None
+        self.unsaved: dict[int, Tensor] = {}  # Those of `scalars` that `values` lacks.
+        self.writer: Trace | None = None  # The trace that was last told of this shadow.
         self._lock = threading.RLock()
+
+    @functools.cached_property
+    def _positions(self) -> NDArray:
+        return np.arange(math.prod(self.shape))
 
     def grid(self, x: NDArray) -> NDArray:
         """The position of each element of `x`, which is a real view of this memory."""
@@ -101,23 +109,23 @@ class Shadow:
         if found is None:
             with self._lock:
                 key = unraveled(int(position), self.shape)
-                found = as_tensor(views.copied(self._saved(), key, ()))
+                found = as_tensor(views.copied(self.saved(), key, ()))
                 self.scalars[position] = found
         return found
 
     def set_element(self, position: int, value: Tensor) -> None:
         """Store a current scalar of the right dtype. The caller writes the placeholder."""
         self.uses += 1
-        if value.traced_by is not self._writer:
+        if value.traced_by is not self.writer:
             self.settle_with(value.traced_by)
         with self._lock:
-            self.scalars[position] = self._unsaved[position] = value
+            self.scalars[position] = self.unsaved[position] = value
 
     def gather(self, grid: NDArray) -> Array:
         """The values at the positions `grid`. Those of untracked elements mean nothing."""
         self.uses += 1
         with self._lock:
-            values = self._saved()
+            values = self.saved()
             if self._is_everything(grid):
                 return _reshaped(twin(current(values)), grid.shape)
             if (sliced := self._as_slices(grid)) is None:
@@ -132,30 +140,30 @@ class Shadow:
         value = as_tensor(cast(value, self.placeholder.dtype))
         with self._lock:
             if self._is_everything(grid) and value.shape == grid.shape and value.shape:
-                self._values, self._unsaved = twin(as_tensor(_reshaped(value, self.shape))), {}
+                self.values, self.unsaved = twin(as_tensor(_reshaped(value, self.shape))), {}
             elif (sliced := self._as_slices(grid)) is None:
-                views.write(self._saved(), *self._as_indices(grid), value)
+                views.write(self.saved(), *self._as_indices(grid), value)
             else:
                 key, axes = sliced
                 part: Array = value
                 if value.shape:
                     long_axes = tuple(n for n in grid.shape if n > 1)
                     part = _permuted(_reshaped(expand(value, grid.shape), long_axes), axes)
-                views.write(self._saved(), key, (), part)
+                views.write(self.saved(), key, (), part)
             self.scalars = {}
 
-    def _saved(self) -> Tensor:
+    def saved(self) -> Tensor:
         """The Tensor of all values, after the scalars that were written have been added to it."""
-        if self._values is None:
-            self._values = untracked(zeros(self.shape, self.placeholder.dtype, self._memory()))
-        if len(self._unsaved) == 1:
-            position, value = self._unsaved.popitem()
-            views.write(self._values, unraveled(int(position), self.shape), (), value)
-        elif self._unsaved:
-            grid, parts = np.array(list(self._unsaved)), list(self._unsaved.values())
-            views.write(self._values, *self._as_indices(grid), np.stack(parts))
-            self._unsaved = {}
-        return self._values
+        if self.values is None:
+            self.values = untracked(zeros(self.shape, self.placeholder.dtype, self._memory()))
+        if len(self.unsaved) == 1:
+            position, value = self.unsaved.popitem()
+            views.write(self.values, unraveled(int(position), self.shape), (), value)
+        elif self.unsaved:
+            grid, parts = np.array(list(self.unsaved)), list(self.unsaved.values())
+            views.write(self.values, *self._as_indices(grid), np.stack(parts))
+            self.unsaved = {}
+        return self.values
 
     def _memory(self) -> NDArray:
         owner = self.owner()
@@ -179,7 +187,7 @@ class Shadow:
 
     def settle_with(self, trace: Trace) -> None:
         """Have `settle` called when `trace` closes."""
-        self._writer = trace
+        self.writer = trace
         trace.host(self)
 
     def settle(self) -> None:
@@ -188,10 +196,10 @@ class Shadow:
         if owner is None:
             return
         with self._lock:
-            self._writer = None
-            values = None if self._values is None else _outliving(self._values)
-            singles = {position: _outliving(x) for position, x in self._unsaved.items()}
-            self._values, self._unsaved, self.scalars = values, singles, dict(singles)
+            self.writer = None
+            values = None if self.values is None else _outliving(self.values)
+            singles = {position: _outliving(x) for position, x in self.unsaved.items()}
+            self.values, self.unsaved, self.scalars = values, singles, dict(singles)
             tracked = [x for x in (values, *singles.values()) if x is not None]
             traces = {x.traced_by for x in tracked} - {UNTRACKED}
             for trace in traces:
@@ -203,9 +211,9 @@ class Shadow:
     def _write_back(self, owner: NDArray) -> None:
         with backend.at(owner):
             plain = backend.zeros(self._positions.shape, self.placeholder.dtype, owner)
-            if self._values is not None:
-                plain.reshape(self.shape)[...] = self._values.primal
-            for position, x in self._unsaved.items():
+            if self.values is not None:
+                plain.reshape(self.shape)[...] = self.values.primal
+            for position, x in self.unsaved.items():
                 plain[int(position)] = x.primal
             for part in _real_views(owner, self.dtype):
                 grid = constant(np.array(self.grid(part)), owner)

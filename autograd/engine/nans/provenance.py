@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from autograd._compiled import Mode
 from autograd.core import trees
 from autograd.core.frames import Location, user_location
 from autograd.core.hooks import Hook, HookHandle
@@ -163,8 +164,7 @@ class Watch(NotingTrace[Note], BindsParameters, HookRunner):
             return out
 
         trace.process = lifting
-        trace.unary = functools.partial(Trace.unary, trace)
-        trace.binary = functools.partial(Trace.binary, trace)
+        trace.mode = Mode.REFERENCE
 
     def _sited(self, node: BackwardNode | None, site: Site) -> BackwardNode:
         """A replacement for `node`, whose rule's ops will be traced back to `site`."""

@@ -8,5 +8,5 @@ Five modules are the whole reference engine. Read them in this order:
     accumulation    adds up the gradients that reach one value
     backward        runs the nodes, from the newest to the oldest
 
-The others add one feature each: `callbacks`, `hooks`, `recompute`, and `fast_paths` for speed.
+The others add one feature each: `callbacks`, `hooks` and `recompute`.
 """

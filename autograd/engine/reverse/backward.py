@@ -4,7 +4,7 @@ Every use of a value was recorded after the value itself. So when the pass arriv
 the sum of its gradients is complete.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from autograd.engine.reverse.accumulation import with_dtype
 from autograd.engine.reverse.hooks import run_hooks
 from autograd.engine.reverse.nodes import FuncBackwardNode, GraphRoot
 from autograd.engine.reverse.tape import Tape
-from autograd.engine.reverse.variables import LEAF, OUTPUT, Gradients, GradientSums, GradMeta
+from autograd.engine.reverse.variables import LEAF, OUTPUT, Gradients, GradientSums, Visit
 from autograd.kernels import backend
 from autograd.ops.shape import to_device
 
@@ -44,19 +44,15 @@ def back_propagate(
     """
     sums, results, hooks = GradientSums(), {}, tape.hooks
     sums.masks_at_leaves = masks
-    take, widened = sums.pop, sums.widened
     root.backward(seeds, sums)
     for checkpoint in tape.checkpoints:
         sums[checkpoint] = True  # This stands in for a gradient, so that the node runs.
-    entry: Any  # A GradMeta or a FuncVariable. Its `node` tells which, faster than `isinstance`.
-    for entry in _each_on_its_device(tape, sums) if tape.on_gpu else reversed(tape.variables):
-        g = take(entry, None)
-        if g is None:
-            continue
+
+    def visit(entry: Any, g: Any) -> None:
         node = entry.node
-        if widened and entry in widened:
+        if entry in sums.widened:
             g = with_dtype(g, entry.dtype)
-        if hooks and entry in hooks:
+        if entry in hooks:
             g = run_hooks(hooks[entry], tape.lanes.merged([g])[0], entry)
         if node is LEAF:
             results[entry] = g
@@ -67,6 +63,11 @@ def back_propagate(
             node.backward(g, sums)
             if not retain:
                 entry.node = None
+
+    if tape.on_gpu:
+        _propagate_across_devices(tape, sums, visit)
+    else:
+        tape.variables.propagate(sums, visit, hooks, retain)
     if "lanes" in vars(tape) and tape.lanes.are_open:  # A kink was crossed; see `engine.kinks`.
         results = dict(zip(results, tape.lanes.merged(list(results.values())), strict=True))
         tape.lanes.close()
@@ -75,16 +76,18 @@ def back_propagate(
     return results
 
 
-def _each_on_its_device(tape: Tape, sums: GradientSums) -> Iterator[GradMeta]:
-    """The variables, newest first, each while the device of its gradient is CuPy's current one.
+def _propagate_across_devices(tape: Tape, sums: GradientSums, visit: Visit) -> None:
+    """Visit each variable while the device of its gradient is CuPy's current one.
 
     Rules work on plain arrays, for which nothing else would choose the device.
     """
     for entry in reversed(tape.variables):
-        g, node = sums.get(entry), entry.node
+        g, node = sums.pop(entry, None), entry.node
+        if g is None:
+            continue
         if isinstance(node, FuncBackwardNode) and node.op is to_device:
             device = node.saved[-1]  # The gradient moves back to this device, and is added there.
         else:
             device = gpu_among([value_of(one) for one in (g if type(g) is list else [g])])
         with backend.using(device or "cpu"):
-            yield entry
+            visit(entry, g)

@@ -9,6 +9,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from autograd.core.op import Op
 from autograd.core.partial import Gradient, Partial, Scattered, keep, value_of
 from autograd.core.rules import OperandRule, Residuals
@@ -21,6 +23,7 @@ from autograd.ops.shape import expand
 
 # A value or a mask as a rule takes it: one array, or a tuple with None for an unused output.
 _PerOutput: TypeAlias = Array | tuple[Array | None, ...]
+_DOUBLE: type = np.float64
 
 
 class FuncBackwardNode(BackwardNode):
@@ -73,6 +76,20 @@ class FuncBackwardNode(BackwardNode):
         for k, _ in self.inputs:
             wanted[k - start] = True
         return wanted
+
+
+class FlatNode(FuncBackwardNode):
+    """The node of a flat entry of the compiled core's, which is unfolded when it is first read."""
+
+    __slots__ = ("position", "variables")
+    position: int
+    variables: Callable[[], Any]  # A weak reference to the tape's entries.
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("saved", "inputs"):
+            raise AttributeError(name)
+        self.saved, self.inputs = self.variables().unfolded(self.position)
+        return getattr(self, name)
 
 
 def _value_and_mask(g: Gradient, full_shape: bool) -> tuple[Array, Array | None]:
@@ -174,7 +191,9 @@ class GraphRoot(BackwardNode):
             seed = g[k]
             if seed is None:
                 continue
-            if meta in sums:  # The value was returned twice, so its seeds are added on its device.
+            if type(seed) is _DOUBLE and meta.dtype == float and not (meta.shape or sums):
+                sums[meta] = seed  # This is the usual seed, for which no more is needed.
+            elif meta in sums:  # It was returned twice, so its seeds are added on its device.
                 with backend.at(seed):
                     accumulate(sums, meta, seed, seed)
             else:

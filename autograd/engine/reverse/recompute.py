@@ -36,6 +36,7 @@ from autograd.engine.reverse.variables import (
     FuncVariable,
     GradientSums,
     GradMeta,
+    new_variables,
 )
 from autograd.kernels import backend
 from autograd.ops.array.indexing import getitem, setitem
@@ -190,7 +191,12 @@ class _Segment:
         closed = [(trace, weights) for trace, weights in self.traces if trace.closed]
         held = tape.variables, tape.hooks, tape.checkpoints, tape.uncopied
         try:
-            tape.variables, tape.hooks, tape.checkpoints, tape.uncopied = [], {}, [], []
+            tape.variables, tape.hooks, tape.checkpoints, tape.uncopied = (
+                new_variables(),
+                {},
+                [],
+                [],
+            )
             for trace, weights in closed:
                 trace.closed, trace.weights = False, weights
             return contextvars.copy_context().run(self._run, tape, expected)
@@ -207,7 +213,7 @@ class _Segment:
             args, kwargs = _map_keeping_aliases(_thawed, self.arguments)
             results = _settled(self.fn(*args, **kwargs))
             tape.check_uncopied()  # The fingerprint would miss a buffer that the function reuses.
-            nodes = _nodes_to_drop(tape.variables, self.keeps_indices)
+            nodes = _nodes_to_drop(tape.variables.made(), self.keeps_indices)
             if not backend.agree(_fingerprint(results, nodes), expected):
                 raise RuntimeError(
                     f"recompute ran {name_of(self.fn)} again for the backward pass, and it did not "
@@ -283,9 +289,9 @@ def run(
         written = [old for old, new in zip(before, after, strict=True) if old != new]
         if any(state.shares_root for state in written):
             return result  # A second run would get separate arrays, so the residuals must stay.
-        recorded = tape.variables[start:]
+        variables, stop = tape.variables, len(tape.variables)
         segment.keeps_indices = any(state.is_view for state in written)
-        nodes += _nodes_to_drop(recorded, segment.keeps_indices)
+        nodes += _nodes_to_drop(variables.made(start), segment.keeps_indices)
         expected = _fingerprint(results, nodes)
     segment.parameters = reading.seen
     segment.draws.keep_used()
@@ -295,7 +301,8 @@ def run(
 
     def refill(saved: _Segment, g: object, sums: GradientSums) -> None:
         # The run is skipped if no gradient has arrived. True is only a checkpoint's stand-in.
-        if any(sums.get(entry, True) is not True for entry in recorded):
+        arrived = (sums.get(entry, True) is not True for entry in variables.made(start, stop))
+        if any(arrived) or sums.reaches_flat(start, stop):
             for node, values in zip(nodes, saved.recomputed_residuals(expected), strict=True):
                 node.saved = values
 

@@ -1,6 +1,6 @@
 """Reverse mode's trace: it runs each op, and records a node that can differentiate it later.
 
-This is the reference path, which handles every op. `fast_paths` repeats its commonest cases.
+This is the reference path, which handles every op. The compiled core takes the common cases.
 """
 
 import functools
@@ -9,6 +9,7 @@ from typing import overload
 
 import numpy as np
 
+from autograd._compiled import Mode
 from autograd.core.devices import gpu_among
 from autograd.core.dispatch import STATIC
 from autograd.core.errors import no_rule
@@ -24,7 +25,15 @@ from autograd.engine.mutation import arguments
 from autograd.engine.mutation.loans import Loan
 from autograd.engine.reverse.callbacks import callback_node
 from autograd.engine.reverse.nodes import FakeBackwardNode, FuncBackwardNode
-from autograd.engine.reverse.variables import LEAF, BackwardNode, FuncVariable, GradMeta, Inputs
+from autograd.engine.reverse.variables import (
+    LEAF,
+    BackwardNode,
+    FuncVariable,
+    GradMeta,
+    Inputs,
+    Variables,
+    new_variables,
+)
 from autograd.engine.survivors import Input
 from autograd.kernels import backend
 from autograd.ops.array.indexing import getitem
@@ -50,7 +59,7 @@ class Tape(Differentiating[GradMeta]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.variables: list[GradMeta] = []  # In order of creation, which is a topological order.
+        self.variables, self.mode = new_variables(), Mode.TAPE
         self.hooks: dict[GradMeta, list[Hooks]] = {}
         # The variables that `recompute` adds. Every backward pass runs their nodes, even though no
         # gradient reaches them.
@@ -83,6 +92,8 @@ class Tape(Differentiating[GradMeta]):
         if op.for_tape is not None:
             inputs = self._inputs(op, args)
             op.for_tape(primals, [k for k, _ in inputs], self._needs_masks(inputs))
+        if op.factoring is not None and (found := op.factoring(*primals)) is not None:
+            return self.record_op(op, args, [*primals, found[1]], found[0])
         has_outer_tensors = Tensor in map(type, primals)
         out = op.call(*primals) if has_outer_tensors else op.forward(*primals)
         return self.record_op(op, args, primals, out)
@@ -90,7 +101,10 @@ class Tape(Differentiating[GradMeta]):
     def record_op(
         self, op: Op, args: Sequence[OpArgument], primals: Sequence[OpArgument], out: Outputs
     ) -> Outputs:
-        """Record that `op` has computed `out` from the `primals` of `args`. Returns it, tracked."""
+        """Record that `op` has computed `out` from the `primals` of `args`. Returns it, tracked.
+
+        The `primals` may be followed by the op's factors, which are saved too.
+        """
         if op.constant or (not isinstance(out, tuple) and out.dtype.kind not in "fc"):
             return without_derivative(out)
         inputs = self._inputs(op, args)
@@ -157,7 +171,8 @@ class Tape(Differentiating[GradMeta]):
         return tuple(results)
 
     def _notice_gpus(self, values: Sequence[Array]) -> None:
-        self.on_gpu = self.on_gpu or gpu_among(values) is not None
+        if gpu_among(values) is not None:
+            self.on_gpu, self.mode = True, Mode.REFERENCE
 
     def are_one(self, x: Tensor, y: Tensor) -> bool:
         """Reading one element twice gives two variables, which are one value all the same."""
@@ -204,23 +219,16 @@ class Tape(Differentiating[GradMeta]):
 
     def ancestors(self, outputs: Inputs) -> set[GradMeta]:
         """The variables of `outputs`, all that they were computed from, and the checkpoints."""
-        needed = {meta.variable for _, meta in outputs}.union(self.checkpoints)
-        for entry in reversed(self.variables):
-            if entry in needed and entry.node is not LEAF and entry.node is not None:
-                needed.update([meta.variable for _, meta in entry.node.inputs])
-        return needed
+        return self.variables.ancestors(
+            {meta.variable for _, meta in outputs}.union(self.checkpoints)
+        )
 
     def mark_sources(self, leaves: Sequence[GradMeta | None]) -> None:
         """Store on each variable a bit mask of the `leaves` that it depends on.
 
         `inputs_of` needs this for a Tensor that outlives the call, when the graph has been freed.
         """
-        bits = {leaf: 1 << k for k, leaf in enumerate(leaves)}
-        for entry in self.variables:
-            node, sources = entry.variable.node, bits.get(entry, 0)
-            for _, meta in () if node is LEAF or node is None else node.inputs:
-                sources |= meta.sources
-            entry.sources = sources
+        self.variables.mark_sources({leaf: 1 << k for k, leaf in enumerate(leaves)})
 
     def inputs_of(self, note: GradMeta) -> Collection[Input]:
         sources = getattr(note, "sources", -1)  # Without `mark_sources`, every bit is set.
@@ -231,26 +239,22 @@ class Tape(Differentiating[GradMeta]):
     def prune(self, outputs: Inputs) -> None:
         """Free every node that none of `outputs` was computed from."""
         needed = self.ancestors(outputs)
-        for entry in self.variables:
+        for entry in self.variables.made():
             if type(entry) is FuncVariable and entry.node is not LEAF and entry not in needed:
                 entry.node = None
 
     def forget(self, count: int) -> None:
         """Drop all but the first `count` variables. Nothing may still refer to the dropped ones."""
-        dropped = self.variables[count:]
-        del self.variables[count:]
+        dropped = self.variables.made(count)
+        self.variables.truncate(count)
         self.checkpoints = [each for each in self.checkpoints if each not in dropped]
 
     def release(self) -> None:
-        """Free the graph one node at a time, so that no long chain is freed by recursion."""
-        for entry in self.variables:
-            if type(entry) is FuncVariable:
-                entry.node = None
-        self.variables.clear()
+        self.variables.release()
         self.hooks, self.checkpoints, self.uncopied = {}, [], []
 
 
-def _copy_residual(variables: list[GradMeta], position: int, loan: Loan) -> None:
+def _copy_residual(variables: Variables, position: int, loan: Loan) -> None:
     """Give a copy of a borrowed array to the node at `position`, which has saved it."""
     original = loan.array
     copy = functools.cache(lambda: backend.compact_copy(original))
@@ -259,9 +263,9 @@ def _copy_residual(variables: list[GradMeta], position: int, loan: Loan) -> None
     loan.is_open = False
 
 
-def _copy_argument(variables: list[GradMeta], loan: Loan) -> None:
+def _copy_argument(variables: Variables, loan: Loan) -> None:
     """Give copies to the Tensors and the nodes that hold a borrowed argument, or a view of it."""
-    _replace_saved(variables, arguments.call_in(loan))
+    _replace_saved(variables.made(), arguments.call_in(loan))
 
 
 def _replace_saved(variables: list[GradMeta], replace: Callable[[object], object]) -> None:

@@ -9,11 +9,13 @@ An op with one output needs no separate `GradMeta`, because its `FuncVariable` i
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from autograd._compiled import CORE
 from autograd.core.partial import Gradient
 from autograd.core.types import ArrayType, DType, Shape
 
@@ -86,6 +88,53 @@ class FuncVariable(GradMeta):
         return self.node is not None
 
 
+class Variables(list[GradMeta]):
+    """The entries of a tape in order of creation, which is a topological order.
+
+    The compiled core has a class with the same methods, which stores most scalars without a
+    variable; see Note [Flat entries]. Reading it as a list makes all those variables.
+    """
+
+    has_large_arrays = False  # Only the core has a pool for them.
+
+    def made(self, start: int = 0, stop: int = sys.maxsize) -> list[GradMeta]:
+        """The variables between two positions, without any that are still flat."""
+        return self[start:stop]
+
+    def truncate(self, count: int) -> None:
+        del self[count:]
+
+    def release(self) -> None:
+        """Free the graph one node at a time, so that no long chain is freed by recursion."""
+        for entry in self:
+            if type(entry) is FuncVariable:
+                entry.node = None
+        self.clear()
+
+    def ancestors(self, needed: set[GradMeta]) -> set[GradMeta]:
+        """`needed`, with all the variables added that those were computed from."""
+        for entry in reversed(self):
+            if entry in needed and entry.node is not None:
+                needed.update([meta.variable for _, meta in entry.node.inputs])
+        return needed
+
+    def mark_sources(self, bits: Mapping[GradMeta | None, int]) -> None:
+        """Give each variable the `bits` of all the leaves that it depends on."""
+        for entry in self:
+            node, sources = entry.variable.node, bits.get(entry, 0)
+            for _, meta in () if node is None else node.inputs:
+                sources |= meta.sources
+            entry.sources = sources
+
+    def propagate(self, sums: GradientSums, visit: Visit, hooks: object, retain: bool) -> None:
+        """Take each variable's sum out of `sums` and `visit` it, from the newest to the oldest."""
+        for entry in reversed(self):
+            if (g := sums.pop(entry, None)) is not None:
+                visit(entry, g)
+
+
+new_variables: Callable[[], Variables] = Variables if CORE is None else CORE.Variables
+Visit: TypeAlias = Callable[[GradMeta, Any], None]
 Gradients: TypeAlias = dict[GradMeta, Gradient]  # A missing entry is zero.
 
 
@@ -105,3 +154,7 @@ class GradientSums(dict[GradMeta, Any]):
     def __init__(self) -> None:
         self.terms: dict[GradMeta, int] = {}  # A bound on the terms in each low-precision sum.
         self.widened: dict[GradMeta, ArrayType] = {}  # The type of each sum that has been widened.
+
+    def reaches_flat(self, start: int, stop: int) -> bool:
+        """Whether a flat entry between these positions has a sum. The core's pass replaces this."""
+        return False

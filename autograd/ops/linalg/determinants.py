@@ -66,12 +66,18 @@ def _det_result(a: Shaped) -> ArrayType:
     return ArrayType(a.shape[:-2], lapack_dtype(a))
 
 
+def _det_vjp(g: Array, a: Array, out: Array, factors: linalg.lapack.LU | None) -> Array:
+    slope = factors and linalg.cofactors.from_inverse(a, out, factors.transposed_inverse())
+    return g[..., None, None] * (cofactors(a) if slope is None else slope)
+
+
 det = stacked(
     "det",
     lambda a: np.linalg.det(a),
-    [lambda g, a: g[..., None, None] * cofactors(a)],
+    [_det_vjp],
     kind=Kind.GENERAL,
     result=_det_result,
+    factoring=linalg.lapack.det,
     jvp=[lambda t, a: _matrix_dots(cofactors(a), t)],
     core=[2],
     out_core=0,
@@ -79,7 +85,11 @@ det = stacked(
 
 
 def _slogdet_vjp(
-    g: _SignAndLog, a: Array, out: tuple[Array, Array], live: _SignAndLog | None
+    g: _SignAndLog,
+    a: Array,
+    out: tuple[Array, Array],
+    live: _SignAndLog | None,
+    factors: linalg.lapack.LU | None,
 ) -> Gradient | None:
     (to_sign, to_log), (by_sign, used) = g, live or (None, None)
     if to_sign is not None and a.dtype.kind == "c":  # The sign of a real matrix is a constant.
@@ -89,7 +99,8 @@ def _slogdet_vjp(
             used = by_sign if used is None else used | by_sign
     if to_log is None:
         return None
-    d = to_log[..., None, None] * swap(inv(a, False))
+    slope = swap(inv(a, False)) if factors is None else factors.transposed_inverse()
+    d = to_log[..., None, None] * slope
     return d if used is None else keep(d, used[..., None, None])
 
 
@@ -109,6 +120,7 @@ slogdet = stacked(
     [_slogdet_vjp],
     kind=Kind.GENERAL,
     result=_slogdet_result,
+    factoring=linalg.lapack.slogdet,
     jvp=[_slogdet_jvp],
     core=[2],
     out_core=[0, 0],

@@ -78,6 +78,8 @@ def _confined(d: Array, g: Array, live: Array, y: Array) -> Array:
 
 
 def _left_vjp(g: Array, y: Array, x_shape: Shape, live: Array | None) -> Gradient:
+    if live is None and not g.ndim:  # Both operands are vectors.
+        return g * y
     if live is None and y.ndim == 2 and y.shape[1] <= linalg.dense.LONG_DOT:
         return matmul(g, y.T)
     ranks = len(x_shape), y.ndim
@@ -92,6 +94,8 @@ def _left_vjp(g: Array, y: Array, x_shape: Shape, live: Array | None) -> Gradien
 
 
 def _right_vjp(g: Array, x: Array, y_shape: Shape, live: Array | None) -> Gradient:
+    if live is None and not g.ndim:
+        return g * x
     if (
         live is None
         and x.ndim == 2

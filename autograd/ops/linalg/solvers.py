@@ -74,9 +74,15 @@ def up_to_last(used: Array) -> Array:
 
 
 def _solve_vjp(
-    g: Array, a: Array, out: Array, live: Array | None, wanted: Sequence[bool]
+    g: Array,
+    a: Array,
+    out: Array,
+    live: Array | None,
+    wanted: Sequence[bool],
+    factors: linalg.lapack.LU | None,
 ) -> tuple[Gradient | None, Gradient]:
-    solution = solve(swap(a), g)
+    solution = None if factors is None else factors.solve_transposed(g)
+    solution = solve(swap(a), g) if solution is None else solution
     if live is None:
         return product(-solution, swap(out)) if wanted[0] else None, solution
     to_b = keep(solution, any_along(live, -2))  # Each column is a system of its own.
@@ -98,6 +104,7 @@ solve: Op = stacked(
     kind=Kind.GENERAL,
     effect=Effect.MAY_RAISE,
     result=_solve_result,
+    factoring=linalg.lapack.solve,
     jvp=[lambda t, a, out: -solve(a, matmul(t, out)), lambda t, a: solve(a, t)],
     core=[2, 2],
     out_core=2,

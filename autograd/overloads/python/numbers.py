@@ -204,7 +204,7 @@ _RENAMED: dict[str, Any] = {
 _SHARED = "sqrt exp log log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
 _REAL = """expm1 exp2 log2 log1p cbrt atan2 hypot pow fabs copysign fmod degrees radians modf fmax
     fmin isnan isinf isfinite signbit"""
-_FORMULAS: dict[str, Function] = {
+FORMULAS: dict[str, Function] = {
     "erf": _special("erf"),
     "erfc": _special("erfc"),
     "gamma": _special("gamma"),
@@ -222,7 +222,7 @@ _TOTAL = {
     for name in "sin cos tan atan atan2 tanh asinh erf erfc fabs isnan isinf isfinite".split()
 }
 
-for _name, _formula in _FORMULAS.items():
+for _name, _formula in FORMULAS.items():
     if hasattr(math, _name):
         _elementary(getattr(math, _name), _formula, float)
 for _name in f"{_SHARED} phase isnan isinf isfinite".split():

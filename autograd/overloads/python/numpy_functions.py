@@ -51,9 +51,9 @@ _DESCRIBING = named(
     """shape ndim size result_type can_cast common_type iscomplexobj isrealobj shares_memory
     may_share_memory zeros_like ones_like empty_like"""
 )
-_COMPARING = named("allclose isclose array_equal array_equiv equal not_equal")
+COMPARING = named("allclose isclose array_equal array_equiv equal not_equal")
 _WITH_CALLBACKS = named("apply_along_axis apply_over_axes piecewise pad")
-_SPECIAL = _VIEWING | _DESCRIBING | _COMPARING | _WITH_CALLBACKS
+_SPECIAL = _VIEWING | _DESCRIBING | COMPARING | _WITH_CALLBACKS
 
 
 def _function(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
@@ -62,12 +62,13 @@ def _function(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
         before_write(args[0])
     if f in _SPECIAL and args and (call := _special(f, args, kwargs)) is not None:
         return call
-    if not SHADOWS and 0 < len(args) <= _written_at(f) and "out" not in kwargs:
+    if 0 < len(args) <= _written_at(f) and "out" not in kwargs:
+        options = _simple_operand(tuple(kwargs.values())) if kwargs else None
         if (found := _simple_operand(args)) is None:
-            if not kwargs or PLAIN.issuperset(map(type, kwargs.values())):
+            if options is None:
                 return partial(f, *args, **kwargs)
         elif type(found) is Tensor and f in FUNCTIONS:
-            if not kwargs or SIMPLE.issuperset(map(type, kwargs.values())):
+            if options is None or type(options) is Tensor:
                 is_usual = found.traced_by.nan_watch is None and not backend.gpu_in_use()
                 if is_usual:
                     return partial(FUNCTIONS[f], *args, **kwargs)
@@ -91,7 +92,8 @@ def _written_at(f: Function) -> int:
 def _simple_operand(args: Args) -> object:
     """A quick look at the usual arguments: numbers, numeric arrays, Tensors, and lists of those.
 
-    It gives a Tensor among them, or None if there is none. Anything else that it meets is returned.
+    It gives a Tensor among them, or None if there is none. Anything else that it meets is returned,
+    and so is an array that may hold tracked values.
     """
     found = None
     for arg in args:
@@ -99,7 +101,9 @@ def _simple_operand(args: Args) -> object:
             kind = type(x)
             if kind is Tensor:
                 found = x
-            elif kind not in PLAIN or (kind is np.ndarray and x.dtype.hasobject):
+            elif kind not in PLAIN:
+                return x
+            elif kind is np.ndarray and (x.dtype.hasobject or (SHADOWS and buffers.shadow_of(x))):
                 return x
     return found
 
@@ -136,7 +140,7 @@ def _special(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
     if f in _DESCRIBING:
         is_plain = is_plain_array(args[0]) and not holds_tensor([args, *kwargs.values()])
         return partial(f, *args, **kwargs) if is_plain else None
-    if f in _COMPARING:
+    if f in COMPARING:
         if len(args) > 1:
             caches.check(args[0], args[1], is_tolerant=True)
         return None
@@ -188,7 +192,7 @@ def _unless_declined(override: Thunk, native: Thunk) -> Any:
 
 def _ufunc(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """The route of each ufunc."""
-    if (f in _COMPARING or f is np.subtract) and len(args) > 1:
+    if (f in COMPARING or f is np.subtract) and len(args) > 1:
         caches.check(args[0], args[1], by_distance=f is np.subtract)
     elif not kwargs and len(args) == f.nin:
         kind = type(args[0])

@@ -1,25 +1,21 @@
-import os
-import subprocess
-import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy._core.multiarray import get_handler_name
 
 import autograd as ag
-from autograd.kernels import cpu
+from autograd._compiled import CORE
+from autograd.core import memory
 
 LARGE = np.linspace(0, 1, 500_000)
 
 
 @pytest.fixture
-def pool(native, monkeypatch):
-    monkeypatch.setattr(cpu.pool, "loaded", None)
+def pool(monkeypatch):
+    monkeypatch.setattr(memory, "pool", None)
     ag.grad(lambda x: np.sin(x).sum())(LARGE)
-    assert cpu.pool.loaded is not None
-    return cpu.pool.loaded
+    assert memory.pool is not None
 
 
 def within_a_transform(action):
@@ -28,10 +24,10 @@ def within_a_transform(action):
     return found[0]
 
 
-def test_small_arrays_load_no_pool(native, monkeypatch):
-    monkeypatch.setattr(cpu.pool, "loaded", None)
+def test_small_arrays_load_no_pool(monkeypatch):
+    monkeypatch.setattr(memory, "pool", None)
     ag.grad(lambda x: sum(np.sin(x + k).sum() for k in range(200)))(LARGE[:100])
-    assert cpu.pool.loaded is None
+    assert memory.pool is None
 
 
 def test_only_transforms_allocate_from_it(pool):
@@ -57,7 +53,7 @@ def test_a_freed_block_is_reused_and_zeros_are_zeros(pool):
 
 def test_what_it_keeps_is_bounded(pool):
     within_a_transform(lambda: len([np.empty(2**20 + 2**18 * k) for k in range(12)]))
-    assert cpu.pool.LIMIT / 2 < pool.bytes_kept() <= cpu.pool.LIMIT
+    assert CORE.POOL_LIMIT / 2 < CORE.bytes_kept() <= CORE.POOL_LIMIT
 
 
 def test_an_array_outlives_the_call_and_can_be_resized(pool):
@@ -80,15 +76,3 @@ def test_threads_get_right_gradients(pool):
     for thread in threads:
         thread.join()
     assert right == [True] * 20
-
-
-def test_an_unusable_cache_gives_no_warning(tmp_path):
-    tmp_path.chmod(0o777)
-    script = """if True:
-        import numpy as np, autograd as ag
-        ag.grad(lambda x: np.sin(x).sum())(np.ones(500_000))
-        assert ag.kernels.cpu.pool.loaded is not None
-    """
-    environment = {**os.environ, "AUTOGRAD_NATIVE": "1", "AUTOGRAD_CACHE_DIR": str(tmp_path)}
-    root = Path(ag.__file__).parents[1]
-    subprocess.run([sys.executable, "-Werror", "-c", script], env=environment, cwd=root, check=True)

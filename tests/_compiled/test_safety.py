@@ -1,0 +1,178 @@
+"""The core leaks nothing and does not crash, whatever threads, errors and signals do."""
+
+import concurrent.futures
+import gc
+import os
+import signal
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import autograd as ag
+from tests._compiled import subjects
+from tests._compiled.subjects import SUBJECTS, TRANSFORMS, X
+from tests.memory import peak_bytes
+
+
+def test_a_scalar_op_keeps_under_100_bytes():
+    def chain(x, steps):
+        for _ in range(steps):
+            x = x * 0.999 + 0.001
+        return x
+
+    ag.grad(chain)(0.5, 2)
+    assert peak_bytes(ag.grad(chain), 0.5, 50_000) < 100 * 100_000
+
+
+def _failing(f):
+    def fn(x):
+        return f(x, 3) + x[0] * x[7]
+
+    def hooked(x):
+        y = x[0] * 2
+        y.register_hook(lambda g: [][0])
+        return f(x * y, 3)
+
+    for each in (fn, hooked):
+        with pytest.raises(IndexError):
+            ag.grad(each)(X)
+
+
+@pytest.mark.parametrize("f", SUBJECTS)
+def test_nothing_leaks(f):
+    def everything():
+        _failing(f)
+        ag.vjp(lambda x: f(x, 3), X)  # Its pullback is never called.
+        for name in TRANSFORMS:
+            subjects.transformed(name, short)
+
+    def short(x):
+        return f(x, 3)
+
+    def state():
+        for _ in range(10):
+            everything()
+        gc.collect()
+        shared = X, np.True_, np.False_, ag.Tensor
+        return tracemalloc.get_traced_memory()[0], [sys.getrefcount(each) for each in shared]
+
+    everything()
+    tracemalloc.start()
+    try:
+        (before, counts), (after, later_counts) = state(), state()
+    finally:
+        tracemalloc.stop()
+    # One leaked scalar in each step would be over 10,000 bytes.
+    assert after - before < 5000
+    assert_allclose(later_counts, counts, atol=9)
+
+
+def test_a_long_tape_is_freed_without_recursion():
+    def chain(x):
+        for _ in range(200_000):
+            x = -x
+        return x
+
+    assert ag.vjp(chain, X)[0][0] == X[0]
+
+
+@pytest.fixture
+def switching_often():
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    yield
+    sys.setswitchinterval(before)
+
+
+def test_threads_with_tapes_of_their_own(switching_often):
+    def large(x):
+        return np.sum(np.tanh(np.linspace(0, 1, 100_000)[:, None] * x) ** 2)
+
+    fns = [*SUBJECTS, large] * 4
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda f: ag.grad(f)(X), fns))
+    assert_allclose(found, [ag.grad(f)(X) for f in fns], 1e-12)
+
+
+def test_threads_that_share_a_tape(switching_often):
+    fns = SUBJECTS * 3
+
+    def together(x):
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            return sum(pool.map(lambda f: f(x, 60), fns))
+
+    assert_allclose(ag.grad(together)(X), sum(ag.grad(f)(X, 60) for f in fns), 1e-10)
+
+
+def test_threads_that_share_a_pullback(switching_often):
+    for f in SUBJECTS:
+        pull = ag.vjp(f, X)[1]
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            found = list(pool.map(pull, np.arange(12.0)))
+        assert_allclose(found, [[k * ag.grad(f)(X)] for k in range(12)], 1e-10)
+
+
+def test_a_thread_that_outlives_the_call(switching_often):
+    ended, values = threading.Event(), []
+
+    def go_on(x):
+        while not ended.is_set():
+            values.append(subjects.scalars(x, 3))
+
+    def fn(x):
+        threads.append(threading.Thread(target=go_on, args=(x,)))
+        threads[-1].start()
+        return subjects.written(x)
+
+    threads = []
+    try:
+        found = [ag.grad(fn)(X) for _ in range(3)]
+    finally:
+        ended.set()
+        for thread in threads:
+            thread.join()
+    assert_allclose(found, [ag.grad(subjects.written)(X)] * 3)
+
+
+# A signal that arrives in a callback of the collector's or of a weak reference is only reported.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("f", SUBJECTS)
+def test_signals_at_random_moments(f):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    expected, caught = ag.grad(f)(X, 200), 0
+    before = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for seconds in np.geomspace(1e-5, 2e-2, 60):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, seconds)
+                ag.grad(f)(X, 200)
+                signal.setitimer(signal.ITIMER_REAL, 0)
+            except KeyboardInterrupt:
+                caught += 1
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert caught
+    assert_allclose(ag.grad(f)(X, 200), expected, 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_process_makes_threads_of_its_own():
+    x = np.linspace(0, 1, 300_000)
+    gradient = ag.grad(lambda x: np.sum(np.sin(x)))
+    gradient(x)
+    if not (child := os.fork()):
+        os._exit(not np.allclose(gradient(x), np.cos(x)))
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_tensor_that_was_never_initialised_raises():
+    blank = object.__new__(ag.Tensor)
+    for use in (lambda: blank + 1, lambda: -blank, lambda: blank[0], lambda: blank < 1):
+        with pytest.raises((AttributeError, TypeError)):
+            use()
