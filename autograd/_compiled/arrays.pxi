@@ -1,4 +1,4 @@
-# Products and concatenations of large plain arrays, which threads share.
+# Products, sums and concatenations of large plain arrays, which threads share.
 
 cdef extern from "products.h":
     ctypedef struct Products:
@@ -9,13 +9,22 @@ cdef extern from "products.h":
         long long m, n
         long long s[9]
 
+    ctypedef struct RowSums:
+        const Instruction *add
+        char *x
+        char *sums
+        npy_intp rows, n, size
+        int parts
+
     int multiply(Products *) noexcept nogil
+    int sum_rows(RowSums *) noexcept nogil
     void use_blas(const void *) noexcept
     void after_fork() noexcept
     int pthread_atfork(void *, void *, void (*)() noexcept)
 
 cdef enum:
     PRODUCT_GRAIN = 1 << 19  # A thread must get this many multiplications.
+    LONGEST_ROW = 8192  # NumPy may sum a longer row in pieces of this size.
     WAKES_BLAS = 1 << 18  # From this many on, OpenBLAS would set its own threads spinning.
 
 cdef object can_divide_products = None  # It is None until the first large product.
@@ -102,6 +111,13 @@ def divided_product(x, y, /):
     return out
 
 
+cdef inline bint are_vectors(x, y) noexcept:
+    """Whether these are two plain vectors of one length and one floating dtype."""
+    if not (axes_of(x) == axes_of(y) == 1 and kind_of(x) == kind_of(y) >= 0):
+        return False
+    return cnp.PyArray_SAMESHAPE(<ndarray>x, <ndarray>y)
+
+
 cdef bint has_stack_in_order(ndarray x) noexcept:
     cdef npy_intp least = 0
     cdef int k
@@ -111,6 +127,41 @@ cdef bint has_stack_in_order(ndarray x) noexcept:
                 return False
             least = cnp.PyArray_STRIDE(x, k)
     return True
+
+
+def row_sums(ndarray x, /):
+    """`x.sum(-1)` to the last bit, or None for an array that is left to NumPy."""
+    cdef int errors, kind = kind_of(x), last = cnp.PyArray_NDIM(x) - 1
+    if kind < 0 or last < 1 or not cnp.PyArray_IS_C_CONTIGUOUS(x):
+        return None
+    if not 1 < cnp.PyArray_DIM(x, last) <= LONGEST_ROW:
+        return None
+    cdef ndarray sums = cnp.PyArray_ZEROS(last, cnp.PyArray_DIMS(x), kind, 0)
+    cdef RowSums job
+    job.add, job.size = &identity(kind).program.add, cnp.PyArray_ITEMSIZE(x)
+    job.x, job.sums = cnp.PyArray_BYTES(x), cnp.PyArray_BYTES(sums)
+    job.rows, job.n = cnp.PyArray_SIZE(sums), cnp.PyArray_DIM(x, last)
+    job.parts = <int>min(max(cnp.PyArray_SIZE(x) // GRAIN, 1), threads())
+    with nogil:
+        errors = sum_rows(&job)
+    if errors:
+        PyUFunc_GiveFloatingpointErrors("reduce", errors)
+    return sums
+
+
+cdef object summed(x, axes, keepdims):
+    """`x.sum()` to the last bit for a small array in C's order, or else None."""
+    cdef int kind = kind_of(x)
+    if kind < 0 or keepdims or not 0 < axes_of(x) == len(axes):
+        return None
+    if not cnp.PyArray_IS_C_CONTIGUOUS(<ndarray>x) or cnp.PyArray_SIZE(<ndarray>x) > LONGEST_ROW:
+        return None
+    cdef ndarray out = cnp.PyArray_ZEROS(0, NULL, kind, 0)
+    cdef RowSums job
+    job.add, job.size = &identity(kind).program.add, cnp.PyArray_ITEMSIZE(out)
+    job.x, job.sums = cnp.PyArray_BYTES(<ndarray>x), cnp.PyArray_BYTES(out)
+    job.rows, job.n, job.parts = 1, cnp.PyArray_SIZE(<ndarray>x), 1
+    return None if sum_rows(&job) else out[()]
 
 
 cdef object concatenated(int axis, list parts):

@@ -315,14 +315,18 @@ cdef class BackwardPass:
         if table.op is setitem and is_ndarray(value) and len(saved) == 5:
             value = None
             return self.undo_assignment(node, g)
-        if table.op is total and live is None and not is_ndarray(value) and kind_of(value) >= 0:
+        if table.op is total and live is None and kind_of(value) >= 0:
             meta = inputs[0][1]
-            return self.accumulate(meta, repeated(value, meta.shape), None)
+            if not is_ndarray(value) or is_elementwise(meta.node):  # A program takes any strides.
+                return self.accumulate(meta, repeated(value, meta.shape, saved[2]), None)
         if table.is_joint:
             node.backward(g, self.sums)
             return 0
         cdef Py_ssize_t remaining = len(inputs)
         cdef bint is_last_use
+        if remaining == 2 and table.is_elementwise and inputs[0][1] is inputs[1][1]:  # `x * x`
+            if self.fused(table, BOTH, inputs[0][1], value, live, saved, False):
+                return 0
         for k, meta in inputs:
             remaining -= 1
             is_last_use = not remaining and is_exclusive(<PyObject *>value, 2)
@@ -553,18 +557,26 @@ cdef inline bint base_is_own(PyObject *x) noexcept:
     return is_exclusive(x, 1) and base_of(x) == NULL
 
 
-cdef object repeated(x, tuple shape):
-    """A read-only broadcast of the NumPy scalar `x`, which is the gradient that a sum passes on."""
+cdef inline bint is_elementwise(node) except -1:
+    return type(node) is FuncBackwardNode and table_of(node.op).is_elementwise
+
+
+cdef object repeated(g, tuple shape, axes):
+    """A read-only broadcast of `g`, which is the gradient that a sum over `axes` passes on."""
     cdef npy_intp lengths[64]
     cdef npy_intp strides[64]
+    cdef ndarray source = cnp.PyArray_GETCONTIGUOUS(cnp.PyArray_FROM_O(g))
+    cdef npy_intp step = cnp.PyArray_ITEMSIZE(source)
     cdef int k
-    for k in range(len(shape)):
-        lengths[k], strides[k] = shape[k], 0
-    cdef ndarray one = cnp.PyArray_FROM_O(x)
-    cdef void *data = cnp.PyArray_DATA(one)
-    out = cnp.PyArray_New(ndarray, len(shape), lengths, kind_of(x), strides, data, 0, 0, None)
-    cnp.set_array_base(out, one)
-    return out if shape else x
+    for k in range(len(shape) - 1, -1, -1):
+        lengths[k], strides[k] = shape[k], 0 if k in axes else step
+        step *= lengths[k] if strides[k] else 1
+    if step != cnp.PyArray_NBYTES(source):
+        raise ValueError("a gradient does not have the shape of its sum")
+    cdef void *data = cnp.PyArray_DATA(source)
+    out = cnp.PyArray_New(ndarray, len(shape), lengths, kind_of(g), strides, data, 0, 0, None)
+    cnp.set_array_base(out, source)
+    return out if shape else g
 
 
 cdef bint as_dense(PartialFields g, Dense *dense) except -1:

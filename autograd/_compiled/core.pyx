@@ -146,7 +146,7 @@ def link():
     ABSOLUTE, MATMUL, GETITEM = table_of(UFUNCS[np.absolute]), table_of(matmul), table_of(getitem)
     LESS, LESS_EQUAL = table_of(UFUNCS[np.less]), table_of(UFUNCS[np.less_equal])
     GREATER, GREATER_EQUAL = table_of(UFUNCS[np.greater]), table_of(UFUNCS[np.greater_equal])
-    dense.divided_product = divided_product
+    dense.divided_product, dense.row_sums = divided_product, row_sums
     link_hooks()
 
 

@@ -42,6 +42,7 @@ cdef enum:
     WORTH_THE_GIL = 1 << 13  # From this many elements on, other Python threads may run meanwhile.
     GRAIN = 1 << 15  # A thread must get this many additions' worth of work.
     EXPONENTS = 33  # The halves from -8 to 8 are built into the programs of a power.
+    BOTH = 2  # In place of an operand's position: the two operands, which are one value.
     SCALARS = 0  # In place of a type number: NumPy's scalars of float64.
 
 cdef dict INLINED = {
@@ -201,9 +202,11 @@ cdef Formula new_formula(Table table, int kind, exponent):
     # An op that is not one ufunc may round in one way as a program, and in another in Python. Its
     # rules would then mix the two.
     positions = range(0 if formula.forward is None else table.count if exponent is None else 1)
-    formula.vjp = (*[compiled(tracer.vjp(k, False)) for k in positions], None, None)
-    formula.masked_vjp = (*[compiled(tracer.vjp(k, True)) for k in positions], None, None)
-    formula.jvp = (*[compiled(tracer.jvp(k)) for k in positions], None, None)
+    both = tracer.vjp_of_both() if len(positions) == 2 else None
+    missing = [None] * (BOTH - len(positions))
+    formula.vjp = (*[compiled(tracer.vjp(k, False)) for k in positions], *missing, compiled(both))
+    formula.masked_vjp = (*[compiled(tracer.vjp(k, True)) for k in positions], *missing, None)
+    formula.jvp = (*[compiled(tracer.jvp(k)) for k in positions], *missing)
     formula.number = len(FORMULAS)
     FORMULAS.append(formula)
     return formula

@@ -1,4 +1,4 @@
-/* Divides a stack of matrix products among the pool's threads. This follows programs.h. */
+/* Divides matrix products and the sums of rows among the pool's threads. This follows programs.h. */
 #include "blas.h"
 
 typedef struct {
@@ -42,6 +42,32 @@ static int multiply(Products *job) {
     hold_blas(1);
     share(multiply_part, job, job->parts);
     hold_blas(-1);
+    return atomic_load(&job->errors);
+}
+
+typedef struct {
+    const Instruction *add;
+    char *x, *sums; /* `x` is in C's order, and `sums` start as zeros. */
+    npy_intp rows, n, size;
+    int parts;
+    atomic_int errors;
+} RowSums;
+
+/* NumPy's loop adds in pairs if it is called as a reduction calls it, which gives NumPy's bits. */
+static void sum_some_rows(void *data, i8 part) {
+    RowSums *job = data;
+    const npy_intp strides[] = {0, job->size, 0}, end = job->rows * (part + 1) / job->parts;
+    clear_errors();
+    for (npy_intp row = job->rows * part / job->parts; row < end; row++) {
+        char *sum = job->sums + row * job->size, *x = job->x + row * job->n * job->size;
+        job->add->loop((char *[]){sum, x, sum}, &job->n, strides, job->add->data);
+    }
+    report_errors(&job->errors);
+}
+
+static int sum_rows(RowSums *job) {
+    atomic_init(&job->errors, 0);
+    share(sum_some_rows, job, job->parts);
     return atomic_load(&job->errors);
 }
 

@@ -200,7 +200,13 @@ cdef object record(TraceFields tape, Table table, tuple args):
     elif table.is_elementwise:
         out = computed(table, primals[0], primals[1] if table.count == 2 else None, spare)
     else:
-        out = concatenated(primals[0], primals[1:]) if table.op is concatenate else None
+        out = None
+        if table.op is concatenate:
+            out = concatenated(primals[0], primals[1:])
+        elif table.op is total:
+            out = summed(primals[0], primals[1], primals[2])
+        elif table is MATMUL and are_vectors(primals[0], primals[1]):
+            out = cnp.PyArray_MatrixProduct(primals[0], primals[1])
         out = table.forward(*primals) if out is None else out
     if kind_of(out) < 0 and not (is_nested and is_tensor(out) and is_real_on_the_host(out)):
         return tape.record_op(table.op, args, primals, out)

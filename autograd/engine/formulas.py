@@ -176,6 +176,13 @@ class Tracer:
 
         return self._traced(masked)
 
+    def vjp_of_both(self) -> Listing | None:
+        """The gradient of a value that is both operands, unless either term has a mask."""
+        if self.vjp(0, False) is None or self.vjp(1, False) is None:
+            return None
+        first, second = (rule.vjp for rule in self._op.rules if rule is not None)
+        return self._traced(lambda: self._applied(first) + self._applied(second))
+
     def jvp(self, k: int) -> Listing | None:
         """The term that the tangent of operand `k` adds, unless it has a mask."""
         rules = self._op.jvp_rules

@@ -21,8 +21,9 @@ _TERMS_PER_BLOCK = 256
 LONG_DOT = 32768
 _add_up: Callable[..., NDArray] = np.add.reduce  # `x.sum` calls this through a Python wrapper.
 _HOST = (np.ndarray, np.generic)
-# The compiled core sets this. It gives a large product, which its threads share, or else None.
+# The compiled core sets these. Each gives a result that its threads have shared, or else None.
 divided_product: Callable[[NDArray, NDArray], NDArray | None] | None = None
+row_sums: Callable[[NDArray], NDArray | None] | None = None
 
 
 def broadcast(x: NDArray | np.generic, shape: Shape) -> NDArray:
@@ -44,11 +45,13 @@ def total(x: NDArray, axes: Axes, keepdims: bool) -> NDArray:
     """
     if type(x) is not np.ndarray:
         return x.sum(axis=axes, keepdims=keepdims)
-    if x.ndim > 1 and 1 < x.shape[-1] < 8 and axes == (x.ndim - 1,) and x.size >= _SMALL:
-        if x.dtype.char in "fd" and x.flags.c_contiguous:
+    if x.size >= _SMALL and x.ndim > 1 and axes == (x.ndim - 1,):
+        if 1 < x.shape[-1] < 8 and x.dtype.char in "fd" and x.flags.c_contiguous:
             out = x[..., 0] + 0.0
             for k in range(1, x.shape[-1]):
                 out += x[..., k]
+            return out[..., None].copy() if keepdims else out
+        if row_sums is not None and (out := row_sums(x)) is not None:
             return out[..., None].copy() if keepdims else out
     return _add_up(x, axes, None, None, keepdims)
 

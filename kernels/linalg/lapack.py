@@ -145,19 +145,27 @@ def _stored(x: NDArray, form: str) -> tuple[NDArray, str, str]:
     return np.require(x, requirements=["C", "A"]), "U" if form == "L" else "L", "N"
 
 
-def triangular_product(x: NDArray, y: NDArray, form: str) -> NDArray | None:
-    """`x @ y`, with only the triangle `form` of `x`."""
-    if not _takes("dtrmm", x) or not _takes("dtrmm", y) or len(x) != len(y):
+def _keep(x: NDArray, form: str) -> NDArray:
+    """Put zeros outside the triangle `form` of `x`, which is in C's order."""
+    if form != "G":
+        half, rest = ("L", x[:-1, 1:]) if form == "L" else ("U", x[1:, :-1])
+        _call("dlaset", half, len(rest), len(rest), 0.0, 0.0, rest, len(x))
+    return x
+
+
+def triangular_product(x: NDArray, y: NDArray, forms: str) -> NDArray | None:
+    """`triangular.product`, if `x` is a triangle."""
+    if forms[0] == "G" or not _takes("dtrmm", x) or not _takes("dlaset", y) or len(x) != len(y):
         return None
-    triangle, half, how = _stored(x, form)
-    out, n = np.array(y, order="C"), len(x)
+    triangle, half, how = _stored(x, forms[0])
+    out, n = _keep(np.array(y, order="C"), forms[1]), len(x)
     _call("dtrmm", "R", half, how, "N", n, n, 1.0, triangle, n, out, n)
-    return out
+    return _keep(out, forms[2])
 
 
 def invert_lower(a: NDArray) -> NDArray | None:
     """The inverse of the lower triangle of `a`, unless that is singular."""
-    if not _takes("dtrtri", a):
+    if not _takes("dtrtri", a) or not _takes("dlaset", a):
         return None
-    out = np.ascontiguousarray(np.tril(a))
+    out = _keep(np.array(a, order="C"), "L")
     return None if _call("dtrtri", "U", "N", len(a), out, len(a), None) else out

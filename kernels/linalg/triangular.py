@@ -30,10 +30,9 @@ def product(x: NDArray, y: NDArray, forms: str) -> NDArray:
     `forms` has a letter each for `x`, `y` and the result: "L" takes the lower triangle alone, "U"
     the upper, and "G" everything.
     """
-    y = _part(y, forms[1])
-    if forms[0] != "G" and (found := lapack.triangular_product(x, y, forms[0])) is not None:
-        return _part(found, forms[2])
-    x = _part(x, forms[0])
+    if (found := lapack.triangular_product(x, y, forms)) is not None:
+        return found
+    x, y = _part(x, forms[0]), _part(y, forms[1])
     if x.shape[-1] < 2 * _MIN_BLOCK_ROWS or not backend.on_host(x):
         return _part(x @ y, forms[2])
     out = np.zeros(np.broadcast_shapes(x.shape, y.shape), np.result_type(x, y))

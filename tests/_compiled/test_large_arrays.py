@@ -78,3 +78,21 @@ def test_divided_products(stacks, lengths, transposed, dtype):
         for stack, (a, b), flag in zip(stacks, [(m, k), (k, n)], transposed, strict=True)
     )
     assert_array_equal(CORE.divided_product(x, y), x @ y, strict=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n", [2, 7, 8, 20, 129, 1000, 8192])
+def test_row_sums_have_numpys_bits(n, dtype):
+    x = RNG.normal(size=(3, 50_000 // n, n)).astype(dtype)
+    x[0, 0] = -0.0
+    assert CORE.row_sums(x).tobytes() == x.sum(-1).tobytes()
+    part = x[0, : 8192 // n]
+    assert ag.value_and_grad(lambda x: np.sum(x))(part)[0] == part.sum()
+
+
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize("axis", [0, 1, 2, (0, 2)])
+def test_the_gradient_of_a_sum_of_squares(axis, keepdims):
+    x = RNG.normal(size=SHAPE)
+    found = ag.grad(lambda x: np.sum(np.log(np.sum(x * x, axis, keepdims=keepdims)).T))(x)
+    assert_allclose(found, 2 * x / np.sum(x * x, axis, keepdims=True))

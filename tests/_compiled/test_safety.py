@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 import threading
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -54,21 +53,15 @@ def test_nothing_leaks(f):
         return f(x, 3)
 
     def state():
-        for _ in range(10):
+        for _ in range(6):
             everything()
+        sys._clear_type_cache()  # It holds the names of attributes.
         gc.collect()
         shared = X, np.True_, np.False_, ag.Tensor
-        return tracemalloc.get_traced_memory()[0], [sys.getrefcount(each) for each in shared]
+        return [sys.getallocatedblocks(), *map(sys.getrefcount, shared)]
 
-    everything()
-    tracemalloc.start()
-    try:
-        (before, counts), (after, later_counts) = state(), state()
-    finally:
-        tracemalloc.stop()
-    # One leaked scalar in each step would be over 10,000 bytes.
-    assert after - before < 5000
-    assert_allclose(later_counts, counts, atol=9)
+    # A cache may grow now and then, but a leak would grow in every round.
+    assert np.all(np.abs(np.diff([state() for _ in range(5)], axis=0)).min(axis=0) < 6)
 
 
 def test_a_long_tape_is_freed_without_recursion():

@@ -10,10 +10,11 @@ A, B = np.random.default_rng(0).normal(size=(2, 60, 60))
 
 
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("form", "LU")
-def test_triangular_products(form, order):
-    triangle = np.tril(A) if form == "L" else np.triu(A)
-    assert_allclose(lapack.triangular_product(A.copy(order), B, form), triangle @ B, atol=1e-12)
+@pytest.mark.parametrize("forms", ["LGG", "UGL", "LUU", "ULG"])
+def test_triangular_products(forms, order):
+    first, second, result = ({"L": np.tril, "U": np.triu, "G": np.copy}[form] for form in forms)
+    found = lapack.triangular_product(A.copy(order), B, forms)
+    assert_allclose(found, result(first(A) @ second(B)), atol=1e-12)
 
 
 def test_the_inverse_of_a_triangle():
