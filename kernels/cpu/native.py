@@ -4,11 +4,12 @@ import collections
 import itertools
 import weakref
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from ..backend import NDArray
-from ..plan import Access, Buffer, Call, Donated, Loop, Plan, Product, Step, memory
+from ..plan import Access, Buffer, Call, Donated, Loop, Plan, Product, Step, Subroutine, memory
 from . import runtime, tables
 from .c_source import Kernel
 from .tables import Task
@@ -43,6 +44,8 @@ def _tasks(
             yield from tables.loop_tasks(step, threads, fix_lengths)
         elif type(step) is Product:
             yield step, tables.product_task(step, threads)
+        elif type(step) is Subroutine:
+            yield step, tables.subroutine_task(step)
         else:
             assert type(step) is Call  # Only a plan for a GPU has `Indexed` steps.
             yield step, step
@@ -82,11 +85,15 @@ class Native:
         self._threaded = sum(task.parts > 1 for task in tasks)
         self._tables: list[NDArray] = []  # This keeps the tables alive.
         self._segments: list[int | Call] = []  # An int is the address of a table.
-        for kind, run in itertools.groupby([task for _, task in pairs], type):
+        self._steps_of: dict[int, list[Any]] = {}  # For each table, the step behind each row.
+        for kind, group in itertools.groupby(pairs, lambda pair: type(pair[1])):
+            run = list(group)
             if kind is Call:
-                self._segments += [call for call in run if type(call) is Call]
+                self._segments += [call for _, call in run if type(call) is Call]
             else:
-                self._segments.append(self._table([task for task in run if type(task) is Task]))
+                table = self._table([task for _, task in run if type(task) is Task])
+                self._segments.append(table)
+                self._steps_of[table] = [step for step, _ in run]
 
     def _address(self, buffer: Buffer) -> tuple[int, int]:
         """The slot of `buffer`, and its offset there in bytes."""
@@ -131,10 +138,10 @@ class Native:
         arrays = (arena, *given, *outputs)
         try:
             for segment in self._segments:
-                if type(segment) is Call:
+                if isinstance(segment, Call):
                     self._call(segment, arrays)
-                else:
-                    self._run(segment, arrays)
+                elif failed := self._run(segment, arrays):
+                    raise self._steps_of[segment][failed - 1].error()
         finally:
             self._idle.append(arena)
         return outputs
@@ -176,4 +183,6 @@ class Native:
         for (body, _, _), count in self._uses.most_common():
             work = f"{len(body.loads)} loads, {len(body.statements)} ops"
             lines.append(f"{count} x kernel: {work}, then {', '.join(s.mode for s in body.stores)}")
+        names = collections.Counter(x.symbol.name for x in steps if type(x) is Subroutine)
+        lines += [f"{count} x subroutine: {name}" for name, count in names.items()]
         return "\n".join([*lines, *[f"{count} x NumPy: {name}" for name, count in calls.items()]])

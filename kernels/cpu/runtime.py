@@ -6,19 +6,22 @@ import os
 import sys
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..linalg import lapack
+from ..plan import Symbol
 from . import c_source, toolchain
 from .c_source import Kernel
 
+Code: TypeAlias = Kernel | Symbol | str
 MAX_THREADS = 64
 # With fewer kernels each, another compiler process costs more than it saves.
 _KERNELS_PER_COMPILER = 4
 # The address of each kernel. It stays valid, because ctypes never unloads a library.
 _loaded: dict[Kernel, int] = {}
+_libraries: dict[str, ctypes.CDLL] = {}  # Those of subroutines, by their source.
 _HOLDERS = (ctypes.c_int * 3)()  # The `Holders` of `blas.h`.
 
 
@@ -76,7 +79,7 @@ def executor() -> ctypes.CDLL:
     library.configure.argtypes = ctypes.c_longlong, ctypes.c_longlong, ctypes.c_void_p
     library.address.argtypes = ctypes.py_object, ctypes.c_longlong
     library.run.argtypes = ctypes.c_void_p, ctypes.py_object
-    library.address.restype, library.run.restype = ctypes.c_void_p, None
+    library.address.restype, library.run.restype = ctypes.c_void_p, ctypes.c_longlong
     found = blas() or Blas([0] * 6, False)
     library.configure(tuple.__basicsize__, object.__basicsize__, found.words)
     probe = np.empty(1)
@@ -90,6 +93,10 @@ def executor() -> ctypes.CDLL:
 def _load(kernels: Sequence[Kernel]) -> None:
     library = toolchain.load(c_source.source(kernels), *c_source.link_choices(kernels))
     _loaded.update({kernel: address_of(library[f"k{k}"]) for k, kernel in enumerate(kernels)})
+
+
+def _load_subroutines(source: str) -> None:
+    _libraries[source] = toolchain.load(source, ["-lm"])
 
 
 def _side_by_side(jobs: Sequence[Callable[[], object]]) -> None:
@@ -107,19 +114,29 @@ def _side_by_side(jobs: Sequence[Callable[[], object]]) -> None:
             finish()
 
 
-def addresses(wanted: Collection[Kernel | str]) -> dict[Kernel | str, int]:
+def addresses(wanted: Collection[Code]) -> dict[Code, int]:
     """The address of each kernel, after compiling those that are new.
 
     A string names a function of `executor.c`. Which kernels are compiled together depends on
     `wanted` alone, so another process finds the same libraries in the cache, whatever it has
     loaded.
     """
-    kernels = [kernel for kernel in wanted if not isinstance(kernel, str)]
+    kernels = [kernel for kernel in wanted if isinstance(kernel, Kernel)]
     count = max(1, min(processors(), 8, len(kernels) // _KERNELS_PER_COMPILER))
     units = [unit for k in range(count) if not _loaded.keys() >= set(unit := kernels[k::count])]
     jobs: list[Callable[[], object]] = [functools.partial(_load, unit) for unit in units]
+    sources = {each.source for each in wanted if isinstance(each, Symbol)}.difference(_libraries)
+    jobs += [functools.partial(_load_subroutines, source) for source in sources]
     if not executor.cache_info().currsize:
         jobs.append(executor)
     if jobs:
         _side_by_side(jobs)
-    return {k: address_of(executor()[k]) if isinstance(k, str) else _loaded[k] for k in wanted}
+    return {each: _address(each) for each in wanted}
+
+
+def _address(code: Code) -> int:
+    if isinstance(code, Kernel):
+        return _loaded[code]
+    if isinstance(code, Symbol):
+        return address_of(_libraries[code.source][code.name])
+    return address_of(executor()[code])

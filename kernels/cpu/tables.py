@@ -4,7 +4,19 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, final
 
-from ..plan import SET, Access, Buffer, Loop, Product, coalesce, move, neutral, scalar
+from ..plan import (
+    SET,
+    Access,
+    Buffer,
+    Loop,
+    Product,
+    Subroutine,
+    Symbol,
+    coalesce,
+    move,
+    neutral,
+    scalar,
+)
 from . import runtime
 from .c_source import Kernel
 
@@ -18,7 +30,7 @@ _SHORT = 64  # A row up to this length gets code for exactly its length.
 class Task(NamedTuple):
     """A row of the table, before kernels and buffers have addresses."""
 
-    kernel: Kernel | str  # A string names a function of `executor.c`.
+    kernel: Kernel | Symbol | str  # A string names a function of `executor.c`.
     accesses: Sequence[Access]
     shape: Sequence[int]  # It has at least two axes.
     strides: Sequence[Sequence[int]]
@@ -117,6 +129,10 @@ def product_task(product: Product, threads: int) -> Task:
     )
 
 
+def subroutine_task(step: Subroutine) -> Task:
+    return Task(step.symbol, step.accesses, (0, 0), (), step.parts, extras=step.numbers)
+
+
 def _for_blas(x: Access) -> tuple[int, int]:
     """The strides of a matrix, with one that BLAS accepts for an axis of length one."""
     (rows, columns), (down, across) = x.shape[-2:], x.strides[-2:]
@@ -141,12 +157,16 @@ def row(task: Task, kernel: int, addresses: Sequence[tuple[int, int]]) -> list[i
     """
     _, accesses, shape, strides, parts, split, copy_strides, extras = task
     sizes = [x.buffer.dtype.itemsize for x in accesses]
-    found = [0, kernel, len(sizes), shape[-2], shape[-1], len(shape) - 2, parts, split]
+    is_subroutine = type(task.kernel) is Symbol
+    outer_axes = -1 if is_subroutine else len(shape) - 2
+    found = [0, kernel, len(sizes), shape[-2], shape[-1], outer_axes, parts, split]
     found += [slot for slot, _ in addresses]
     found += [
         at + x.offset * size for (_, at), x, size in zip(addresses, accesses, sizes, strict=True)
     ]
-    if strides:
+    if is_subroutine:
+        found += extras
+    elif strides:
         along = [
             [s[a] * size for s, size in zip(strides, sizes, strict=True)] for a in range(len(shape))
         ]

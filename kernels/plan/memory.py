@@ -132,10 +132,9 @@ class Donations:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._first, self._last = lifetimes(plan.steps)
-        # A call may raise, so no input may be overwritten until the last call is over.
-        self._last_call = max(
-            (k for k, step in enumerate(plan.steps) if type(step) is Call), default=-1
-        )
+        # No input may be overwritten until the last step that may raise is over.
+        fallible = [type(step) is Call or bool(getattr(step, "error", None)) for step in plan.steps]
+        self._last_call = max((k for k, may_raise in enumerate(fallible) if may_raise), default=-1)
 
     def allows(self, output: int, input: int) -> bool:
         new, old = self._plan.outputs[output], self._plan.inputs[input]

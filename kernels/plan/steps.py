@@ -244,7 +244,31 @@ class Indexed(NamedTuple):
     adds: bool
 
 
-Step: TypeAlias = Loop | Product | Call | Indexed
+class Symbol(NamedTuple):
+    """The function `name` of the C translation unit `source`."""
+
+    source: str
+    name: str
+
+
+@final
+class Subroutine(NamedTuple):
+    """Calls C that was written by hand, on the host. Its signature is
+
+        int name(char **p, const i8 *numbers, i8 part, i8 parts)
+
+    `p` has the address of each access's first element. Threads make the calls for all `parts` side
+    by side. If one returns anything but 0, the program ends and raises `error()`.
+    """
+
+    symbol: Symbol
+    accesses: Sequence[Access]  # It may write only to those that no other value shares.
+    numbers: Sequence[int]
+    parts: int = 1
+    error: Callable[[], Exception] | None = None
+
+
+Step: TypeAlias = Loop | Product | Call | Indexed | Subroutine
 
 
 class Plan(NamedTuple):
@@ -257,11 +281,11 @@ class Plan(NamedTuple):
 
 def accesses_of(step: Step) -> Iterator[Access]:
     """All the arrays that `step` reads or writes."""
-    if type(step) is Call:
+    if isinstance(step, Call):
         return (x for x in (*step.args, *step.results) if type(x) is Access)
-    if type(step) is Indexed:
+    if isinstance(step, Indexed):
         return iter((step.dense, step.spread, *step.indices))
-    return iter(step.accesses if type(step) is Loop else step)
+    return iter(step if isinstance(step, Product) else step.accesses)
 
 
 def code_of(dtype: DType) -> str:

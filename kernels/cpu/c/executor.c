@@ -5,8 +5,10 @@
  *   EXTRAS integers that only the kernel reads;
  *   the offsets between the parts' own copies;
  * and last, for each outer axis, its length and then its strides. Offsets and strides are in bytes.
+ * The row of a subroutine has -1 outer axes, and its own numbers follow the offsets.
  */
 typedef void Kernel(char **p, const i8 *s, i8 rows, i8 n);
+typedef int Subroutine(char **p, const i8 *numbers, i8 part, i8 parts);
 
 enum { EXTRAS = 3, MAX_AXES = 66 };
 
@@ -19,7 +21,18 @@ typedef struct {
 typedef struct {
     const Step *step;
     char *const *bases;
+    atomic_int has_failed;
 } Job;
+
+static void run_subroutine(void *data, i8 part) {
+    Job *job = data;
+    const Step *step = job->step;
+    const i8 count = step->count;
+    char *p[count];
+    for (i8 k = 0; k < count; k++) p[k] = job->bases[step->rest[k]] + step->rest[count + k];
+    if (((Subroutine *)step->kernel)(p, step->rest + 2 * count, part, step->parts))
+        atomic_store(&job->has_failed, 1);
+}
 
 /* Runs one thread's share of a step, by calling the kernel once for each plane. */
 static void run_part(void *data, i8 part) {
@@ -74,16 +87,24 @@ char *address(char *arrays, i8 k) {
 }
 
 /* The table starts with the numbers of steps and of arrays, and whether there is a product. Slot 0
- * is for absolute addresses, and the others are the arrays'. */
-void run(const i8 *table, char *arrays) {
+ * is for absolute addresses, and the others are the arrays'. The result is 0, or the number of the
+ * subroutine's step that has failed, counting from 1. */
+i8 run(const i8 *table, char *arrays) {
     const int holds = table[2] && blas.set_threads;
     char *bases[table[1] + 1];
     bases[0] = 0;
     for (i8 k = 0; k < table[1]; k++) bases[k + 1] = address(arrays, k);
     if (holds) hold_blas(1);
     const i8 *next = table + 3;
-    for (i8 left = table[0]; left--; next += *next) {
+    i8 failed = 0;
+    for (i8 number = 1; number <= table[0] && !failed; number++, next += *next) {
         const Step *step = (const Step *)next;
+        if (step->outer_axes < 0) {
+            Job job = {step, bases};
+            share(run_subroutine, &job, step->parts);
+            failed = job.has_failed ? number : 0;
+            continue;
+        }
         if (step->parts > 1 || step->outer_axes) {
             share(run_part, &(Job){step, bases}, step->parts);
             continue;
@@ -94,4 +115,5 @@ void run(const i8 *table, char *arrays) {
         ((Kernel *)step->kernel)(p, step->rest + 2 * count, step->rows, step->n);
     }
     if (holds) hold_blas(-1);
+    return failed;
 }
