@@ -107,6 +107,7 @@ def _launches(steps: Sequence[Step]) -> Iterator[tuple[Step, Kernel | Call]]:
         elif type(step) is Product:
             yield step, Call("matmul", _multiply, step, ())
         else:
+            assert type(step) is Call  # Only a plan for the host has subroutines.
             yield step, step
     yield from ((fill, cuda_source.elementwise(fill)) for fill in fills.values())
 

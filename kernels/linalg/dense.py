@@ -51,8 +51,8 @@ def total(x: NDArray, axes: Axes, keepdims: bool) -> NDArray:
             for k in range(1, x.shape[-1]):
                 out += x[..., k]
             return out[..., None].copy() if keepdims else out
-        if row_sums is not None and (out := row_sums(x)) is not None:
-            return out[..., None].copy() if keepdims else out
+        if row_sums is not None and (sums := row_sums(x)) is not None:
+            return sums[..., None].copy() if keepdims else sums
     return _add_up(x, axes, None, None, keepdims)
 
 
