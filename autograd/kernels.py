@@ -17,3 +17,4 @@ if TYPE_CHECKING:
     from kernels import linalg as linalg
     from kernels import notices as notices
     from kernels import plan as plan
+    from kernels import windows as windows

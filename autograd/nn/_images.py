@@ -1,6 +1,5 @@
 """The layers that slide a window over images of shape (..., channels, height, width)."""
 
-import functools
 import math
 import operator
 from typing import TypeAlias
@@ -10,12 +9,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from autograd._training.state import Seed
 from autograd.core.types import Array
+from autograd.kernels import windows
 from autograd.nn._functions import as_float
 from autograd.nn._layers import checked_sizes, weight_and_bias
 from autograd.nn._module import Module
+from autograd.ops.signal.conv2d import conv2d
+from autograd.ops.signal.patches import Window, unfold, window_sum
 
 Size: TypeAlias = int | tuple[int, int] | list[int]  # A height and a width, or one for both.
-Pair: TypeAlias = tuple[int, int]
+Pair: TypeAlias = windows.Pair
 
 
 def _pair(size: Size, name: str, least: int = 1) -> Pair:
@@ -25,26 +27,17 @@ def _pair(size: Size, name: str, least: int = 1) -> Pair:
     return both[0], both[1]
 
 
-def _shifts(
-    x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair = (1, 1), fill: float = 0
-) -> list[Array]:
-    """For each offset within the window, a view of the pixel at that offset in every window."""
+def _window(x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair = (1, 1)) -> Window:
+    """The window with these settings on the images `x`, which it must fit."""
     if x.ndim < 3:
         raise ValueError(f"expected shape (..., channels, height, width), but got {x.shape}")
-    given = x.shape[-2:]
-    if any(padding):
-        x = np.pad(x, [(0, 0)] * (x.ndim - 2) + [(n, n) for n in padding], constant_values=fill)
-    spans = [n - (k - 1) * d for n, k, d in zip(x.shape[-2:], kernel, dilation, strict=True)]
-    if min(spans) < 1:
+    window = Window((x.shape[-2], x.shape[-1]), kernel, stride, padding, dilation)
+    if min(window.output) < 1:
         raise ValueError(
-            f"a window of {kernel} does not fit an image of {given} with padding {padding}: "
+            f"a window of {kernel} does not fit an image of {window.image} with padding {padding}: "
             "pad it more, or use a smaller window"
         )
-    rows, columns = (
-        [slice(k * d, k * d + span, step) for k in range(count)]
-        for count, d, span, step in zip(kernel, dilation, spans, stride, strict=True)
-    )
-    return [x[..., row, column] for row in rows for column in columns]
+    return window
 
 
 class Conv2d(Module):
@@ -103,13 +96,10 @@ class Conv2d(Module):
             raise ValueError(
                 f"this Conv2d needs shape (..., {per_group * groups}, height, width), not {x.shape}"
             )
-        # With the channels first, the whole batch is one matrix product.
-        x = np.moveaxis(x, -3, 0)
-        patches = np.stack(_shifts(x, (height, width), self.stride, self.padding, self.dilation), 1)
-        inputs, batch_and_pixels = per_group * height * width, patches.shape[2:]
-        filters = self.weight.reshape(groups, outputs // groups, inputs)
-        out = filters @ patches.reshape(groups, inputs, math.prod(batch_and_pixels))
-        out = np.moveaxis(out.reshape(outputs, *batch_and_pixels), 0, -3)
+        window = _window(x, (height, width), self.stride, self.padding, self.dilation)
+        batch = x if x.ndim == 4 else x.reshape(math.prod(x.shape[:-3]), *x.shape[-3:])
+        out = conv2d(batch, self.weight, window, groups)
+        out = out if x.ndim == 4 else out.reshape(*x.shape[:-3], outputs, *window.output)
         return out if self.bias is None else out + self.bias[:, None, None]
 
 
@@ -135,8 +125,8 @@ class MaxPool2d(_Pool):
 
     def forward(self, x: ArrayLike) -> Array:
         x = as_float(x, "MaxPool2d")
-        views = _shifts(x, self.kernel_size, self.stride, self.padding, fill=-np.inf)
-        return np.stack(views).max(axis=0)
+        window = _window(x, self.kernel_size, self.stride, self.padding)
+        return unfold(x, window, -np.inf).max(axis=0)
 
 
 class AvgPool2d(_Pool):
@@ -149,5 +139,6 @@ class AvgPool2d(_Pool):
     """
 
     def forward(self, x: ArrayLike) -> Array:
-        views = _shifts(as_float(x, "AvgPool2d"), self.kernel_size, self.stride, self.padding)
-        return functools.reduce(operator.add, views) / len(views)
+        x = as_float(x, "AvgPool2d")
+        window = _window(x, self.kernel_size, self.stride, self.padding)
+        return window_sum(x, window) / window.taps

@@ -98,6 +98,15 @@ def test_conv2d(geometry, groups):
     check_layer(layer, x)
 
 
+def test_a_large_batch_is_convolved_as_its_images_are():
+    layer, x = nn.Conv2d(4, 2, 3, groups=2, seed=0), np.float32(rng.normal(size=(5, 4, 60, 60)))
+    both = ag.value_and_grad(lambda x: np.sum(layer(x) ** 2), 0, layer.weight)
+    value, (dx, dw) = both(x)
+    values, gradients = zip(*map(both, x), strict=True)
+    dxs, dws = zip(*gradients, strict=True)
+    assert_same([value, dx, dw], [sum(values), np.stack(dxs), sum(dws)])
+
+
 @pytest.mark.parametrize("geometry", [[(2, 2), (2, 2), (0, 0)], [(3, 2), (2, 1), (1, 1)]])
 def test_pooling(geometry):
     x = rng.normal(-3, 1, (2, 2, 5, 4))
@@ -109,6 +118,47 @@ def test_pooling(geometry):
 
 def test_tied_maxima_share_the_gradient():
     assert (ag.grad(nn.MaxPool2d(2))(np.ones((1, 2, 4))) == 0.25).all()
+
+
+@pytest.mark.parametrize(
+    "layer", [nn.Conv2d(1, 2, 2, 2, seed=0), nn.MaxPool2d(2), nn.AvgPool2d(2)], ids=type
+)
+@np.errstate(invalid="ignore")
+def test_pixels_that_no_live_window_reads_give_no_nan(layer):
+    def gradients(pick):
+        return ag.grad(lambda x: pick(layer(np.sqrt(x))).sum(), 0, layer.parameters())
+
+    x = rng.uniform(1, 2, (1, 3, 5)).astype(np.float32)
+    for pick, unread in [(lambda y: y, 4), (lambda y: y[..., 0], 2)]:
+        spoilt = x.copy()
+        spoilt[:, 2], spoilt[..., unread:] = -1, -1
+        for fn in (gradients(pick), ag.jit(gradients(pick))):
+            assert_same(fn(spoilt), gradients(pick)(x))
+
+
+@np.errstate(invalid="ignore")
+def test_a_nan_filter_reaches_only_the_pixels_under_its_live_windows():
+    layer, x = nn.Conv2d(1, 2, (1, 2), bias=False), np.ones((1, 1, 4))
+    layer.weight.assign(np.float32([[1, 2], [np.nan, 3]]).reshape(2, 1, 1, 2))
+    one_channel = ag.grad(lambda x: layer(x)[0].sum())
+    assert_same([one_channel(x), ag.jit(one_channel)(x)], [np.array([[[1.0, 3, 3, 2]]])] * 2)
+    and_one_window = ag.grad(lambda x: layer(x)[0].sum() + layer(x)[1, 0, 0])
+    assert_same(and_one_window(x), np.array([[[np.nan, 6, 3, 2]]]))
+
+
+def test_a_mean_of_constants_has_no_tangent():
+    def f(x):
+        return np.sqrt(nn.AvgPool2d((1, 2))(np.maximum(x, 0)))
+
+    x = np.array([[[-1.0, -2, 4, 4]]])
+    assert ag.jvp(f, [x], [np.ones_like(x)])[1].tolist() == [[[0, 0.25]]]
+
+
+def test_an_empty_batch_of_images():
+    conv, x = nn.Conv2d(2, 4, 2, groups=2), np.ones((0, 3, 2, 5, 5), np.float32)
+    assert ag.jit(ag.grad(lambda x: nn.MaxPool2d(2)(conv(x)).sum()))(x).shape == x.shape
+    each = ag.vmap(ag.grad(lambda x: conv(x).sum(), conv.weight))
+    assert each(x).shape == (0, 4, 1, 2, 2)
 
 
 def test_dropout_masks_are_independent():

@@ -14,7 +14,7 @@ from autograd.compiler.loops.ir import Buffer, Unstageable
 from autograd.compiler.loops.scalars import Number, is_number
 from autograd.compiler.staging.boundary import is_array
 from autograd.compiler.staging.context import Context, is_record, leaves
-from autograd.compiler.staging.lowering import lowered
+from autograd.compiler.staging.lowering import MADE_OF_OPS, lowered
 from autograd.compiler.staging.values import Closure, Generator, Items, Method, Sublist
 from autograd.compiler.staging.views import Ref, fixed
 from autograd.core import objects
@@ -71,6 +71,8 @@ class Staging(NotingTrace[Any]):
         return x
 
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
+        if op in MADE_OF_OPS:
+            return op.forward(*args)
         context = self.context
         context.count_op()
         out = lowered(context, op, list(map(self.value, args)))

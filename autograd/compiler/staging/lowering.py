@@ -21,6 +21,7 @@ from autograd.ops.elementwise import arithmetic, identities, logic, selection
 from autograd.ops.families import elementwise
 from autograd.ops.linalg.matmul import matmul
 from autograd.ops.reduce import norms, reductions
+from autograd.ops.signal import conv2d, patches
 
 # The square root in a norm, whose slope at the kink is zero.
 length = elementwise(
@@ -154,6 +155,10 @@ _LOWERINGS: dict[Op, Callable[..., Any]] = {
     norms.norm: _on_array(norm),
     norms.unit: _unit,
 }
+# The `forward` of each of these ops takes Tensors, so a loop stages the ops that it applies.
+MADE_OF_OPS = frozenset(
+    {*conv2d.BY_ROLE.values(), patches.unfold, patches.fold, patches.window_sum}
+)
 
 
 def lowered(interpreter: Interpreter, op: Op, args: Sequence[Any]) -> Any:

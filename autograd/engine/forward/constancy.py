@@ -26,11 +26,13 @@ from autograd.ops.array.strided import diagonal
 from autograd.ops.families import filled, shape_of
 from autograd.ops.reduce.reductions import total
 from autograd.ops.shape import cast, clone, expand
+from autograd.ops.signal.patches import fold, window_sum
 
 # Each of these ops gives the mask of its result when it is applied to the masks of its operands.
 _JOINING = frozenset({shape.concatenate, indexing.setitem, indexing.index_add})
 _MOVING = frozenset(
     {shape.reshape, shape.transpose, shape.broadcast_to, clone, indexing.getitem, diagonal, total}
+    | {fold, window_sum}
 )
 
 
