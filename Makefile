@@ -70,7 +70,7 @@ test-asan: $(VENV)/.has-test
 	CC="gcc -fsanitize=address" $(ASAN) NATIVE_EXAMPLES=40 LOOP_EXAMPLES=40 \
 	$(BIN)/python -m pytest -q -s tests/kernels/cpu/test_native_programs.py \
 		tests/kernels/cpu/test_numerics.py tests/compiler/loops/test_random_loops.py \
-		tests/compiler/loops/test_programs.py
+		tests/compiler/loops/test_programs.py tests/compiler/lower/test_images.py
 
 # Other Pythons, libraries and C compilers. Each has an environment from conda-forge, in VERSIONS.
 # The environments are kept, so delete that folder to test the releases that have come out since.

@@ -1,5 +1,5 @@
 """Runs plans as C code on the host."""
 
-from . import c_source, native, runtime, tables, toolchain
+from . import c_source, convolution, native, patches, runtime, tables, toolchain
 
-__all__ = ["c_source", "native", "runtime", "tables", "toolchain"]
+__all__ = ["c_source", "convolution", "native", "patches", "runtime", "tables", "toolchain"]

@@ -13,6 +13,7 @@ import numpy as np
 
 from autograd.compiler.ir.formulas import TYPES, formula_of
 from autograd.compiler.ir.program import Program, Term, Value, pick
+from autograd.compiler.lower import images
 from autograd.compiler.lower.fusion import MAX_REGIONS, Pieces, count_regions
 from autograd.compiler.lower.plan_builder import PlanBuilder
 from autograd.compiler.passes.scheduling import sink_light_nodes
@@ -368,6 +369,7 @@ _REDUCTIONS: dict[Op, plan.StoreMode] = {
 # Any other op is tried as an elementwise one.
 _HANDLERS: dict[Op, Callable[[_Lowering, Value], bool]] = {
     **dict.fromkeys(_REDUCTIONS, _Lowering.reduction),
+    **dict.fromkeys(images.OPS, lambda self, x: not self.on_gpu and images.lower(self.builder, x)),
     shape.clone: _Lowering.clone,
     shape.transpose: _Lowering.transpose,
     shape.broadcast_to: _Lowering.broadcast,
