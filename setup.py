@@ -18,7 +18,7 @@ core = Extension(
         ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
     ],
     # Without contraction, a * b + c rounds twice, as it does in NumPy.
-    extra_compile_args=["-g0", "-ffp-contract=off", "-fno-strict-aliasing", "-pthread"],
+    extra_compile_args=["-g0", "-ffp-contract=off", "-fno-strict-aliasing", "-pthread", "-w"],
     extra_link_args=["-pthread"],
 )
 (core,) = cythonize([core], build_dir="build")

@@ -7,9 +7,6 @@
 cdef enum:  # The state of a scalar's sum. A discarded one is zero; see Note [Masks].
     UNREACHED, DISCARDED, REACHED
 
-cdef enum:
-    MOST_TERMS = 2048  # A longer sum of float32 is left to the reference, which widens it.
-
 
 cdef object ZEROS = np.zeros
 
@@ -45,7 +42,7 @@ cdef bint has_type(x, TypeFields meta) except -1:
     if cnp.PyArray_NDIM(<ndarray>x) != len(shape) or not is_of_dtype(x, meta):
         return False
     for k in range(len(shape)):
-        if cnp.PyArray_DIM(<ndarray>x, k) != <npy_intp>shape[k]:
+        if type(shape[k]) is not int or cnp.PyArray_DIM(<ndarray>x, k) != <npy_intp>shape[k]:
             return False
     return True
 
@@ -264,10 +261,13 @@ cdef class BackwardPass:
         return 0
 
     cdef PartialFields owned_sum(self, key, TypeFields meta):
-        """The sum for `key` as a `Partial` of dense plain arrays that the pass owns, or None."""
+        """The sum for `key` as a `Partial` of dense plain arrays that the pass owns, or None.
+
+        `meta` gives only the shape and the dtype.
+        """
         cdef PyObject *found = PyDict_GetItem(self.sums, key)
         if found == NULL:
-            is_leaf = getattr(meta, "node", None) is LEAF and type(key) is not int
+            is_leaf = getattr(key, "node", None) is LEAF
             keeps_mask = not is_leaf or self.sums.masks_at_leaves
             shape = meta.shape
             live = ZEROS(shape, NUMPY_BOOL) if keeps_mask else None
@@ -305,19 +305,20 @@ cdef class BackwardPass:
         value, live = g, None
         if type(g) is Partial:
             value, live = (<PartialFields>g).value, (<PartialFields>g).live
+        cdef list saved = node.saved, inputs = node.inputs
+        if table.op is setitem and is_ndarray(value) and len(saved) == 5:
+            value = None
+            return self.undo_assignment(node, g)
         if live is not None and is_full(live):
             live = None
-        cdef list saved = node.saved, inputs = node.inputs
         if table is GETITEM and self.undo_slice(saved, inputs[0][1], value, live):
             return 0
         if table is GETITEM and live is None and self.postpone(saved, inputs[0][1], value):
             return 0
-        if table.op is setitem and is_ndarray(value) and len(saved) == 5:
-            value = None
-            return self.undo_assignment(node, g)
         if table.op is total and live is None and kind_of(value) >= 0:
             meta = inputs[0][1]
-            if not is_ndarray(value) or is_elementwise(meta.node):  # A program takes any strides.
+            # A program takes any strides.
+            if is_fixed(meta.shape) and (not is_ndarray(value) or is_elementwise(meta.node)):
                 return self.accumulate(meta, repeated(value, meta.shape, saved[2]), None)
         if table.is_joint:
             node.backward(g, self.sums)
@@ -329,6 +330,7 @@ cdef class BackwardPass:
                 return 0
         for k, meta in inputs:
             remaining -= 1
+            # The two holders are `value` and either `g` or the `Partial` that it is.
             is_last_use = not remaining and is_exclusive(<PyObject *>value, 2)
             is_last_use = is_last_use and (value is g or references(<PyObject *>g) == 1)
             if table.is_elementwise and self.fused(table, k, meta, value, live, saved, is_last_use):
@@ -415,6 +417,8 @@ cdef class BackwardPass:
         """The rule of `getitem` for a basic key."""
         if len(saved) != 3 or not is_of_dtype(g, meta) or not (live is None or is_mask(live)):
             return False
+        if not is_fixed(meta.shape):
+            return False
         if meta in self.widened or (meta in self.table and not self.takes_a_term(meta)):
             return False
         whole = self.owned_sum(meta, meta)
@@ -450,7 +454,7 @@ cdef class BackwardPass:
     cdef int undo_assignment(self, node, g) except -1:
         """The rule of `setitem` for a basic key."""
         saved, operands = node.saved, dict(node.inputs)
-        PyDict_SetItem(self.sums, node, g)
+        PyDict_SetItem(self.sums, node, g)  # This lends `g` to `owned_sum`, under a key of its own.
         whole = self.owned_sum(node, saved[1])
         del self.table[node]
         key = saved[4]
@@ -555,6 +559,14 @@ cdef inline bint is_masked_array(PartialFields g, TypeFields meta) except -1:
 cdef inline bint base_is_own(PyObject *x) noexcept:
     """Whether `x` is an array that owns its memory, and that has one holder."""
     return is_exclusive(x, 1) and base_of(x) == NULL
+
+
+cdef inline bint is_fixed(tuple shape) noexcept:
+    """Whether `shape` has none of the Sizes of `jit`."""
+    for n in shape:
+        if type(n) is not int:
+            return False
+    return True
 
 
 cdef inline bint is_elementwise(node) except -1:

@@ -28,6 +28,14 @@ cdef inline bint may_be_on_loan(x) except -1:
     return owner == NULL or <size_t>owner in LOANS
 
 
+cdef inline object held(ShadowFields shadow):
+    """Take the shadow's lock, unless no other thread exists. `unlock` takes the result."""
+    if is_the_only_thread():
+        return None
+    shadow.lock.acquire()
+    return shadow.lock
+
+
 cdef inline uint64_t bits_at(const char *address) noexcept:
     return (<const uint64_t *>address)[0]
 
@@ -77,10 +85,16 @@ cdef object get_from_plain(ndarray x, key):
         found = scalars.get(flat)
         if found is not None:
             return found
-    cdef TensorFields values = values_of(shadow) if is_of_a_tape(shadow) else None
-    if values is None or not 0 <= flat < cnp.PyArray_SIZE(<ndarray>values.array):
-        return shadow.element(flat)
-    return element_on_tape(values, flat, (<double *>cnp.PyArray_DATA(<ndarray>values.array))[flat])
+    cdef TensorFields values
+    lock = held(shadow)
+    try:
+        values = values_of(shadow) if is_of_a_tape(shadow) else None
+        if values is None or not 0 <= flat < cnp.PyArray_SIZE(<ndarray>values.array):
+            return shadow.element(flat)
+        address = <double *>cnp.PyArray_DATA(<ndarray>values.array) + flat
+        return element_on_tape(values, flat, address[0])
+    finally:
+        unlock(lock)
 
 
 cdef bint put_in_plain(ndarray x, key, value) except -1:
@@ -106,18 +120,29 @@ cdef bint put_in_plain(ndarray x, key, value) except -1:
             return True
     if not is_tensor(value) or kind_of(x) != NPY_DOUBLE or not is_basic(key):
         return False
-    if address == NULL:
-        part = (<object>x)[key]
-        return is_ndarray(part) and write_part(<ndarray>part, <TensorFields>value)
     cdef double number
-    if not read_number(value, (<TensorFields>value).trace, &number):
+    if address != NULL and not read_number(value, (<TensorFields>value).trace, &number):
         return False
-    cdef TensorFields values = writable_values(x, (<TensorFields>value).trace)
-    if values is None:
+    if mode_of(trace_of(<TensorFields>value)) != TAPE or not cnp.PyArray_SIZE(x):
         return False
     shadow = shadow_of(x)
-    flat = (<size_t>address - shadow.start) // sizeof(double)
-    if not write_element(values, flat, value):
+    if shadow is None:
+        shadow = buffers.new_shadow(x)
+    if not is_of_doubles(shadow):
+        return False
+    lock = held(shadow)
+    try:
+        if address == NULL:
+            return write_part(shadow, (<object>x)[key], <TensorFields>value)
+        return write_one(shadow, address, <TensorFields>value)
+    finally:
+        unlock(lock)
+
+
+cdef bint write_one(ShadowFields shadow, double *address, TensorFields value) except -1:
+    cdef TensorFields values = writable_values(shadow, value.trace)
+    cdef npy_intp flat = (<size_t>address - shadow.start) // sizeof(double)
+    if values is None or not write_element(values, flat, value):
         return False
     (<uint64_t *>address)[0] = shadow.pattern
     shadow.uses += 1
@@ -127,15 +152,8 @@ cdef bint put_in_plain(ndarray x, key, value) except -1:
     return True
 
 
-cdef TensorFields writable_values(ndarray x, TraceFields tape):
-    """The Tensor of all values of the shadow of `x`, if `tape` can write to it, or else None."""
-    if mode_of(tape) != TAPE:
-        return None
-    if shadow_of(x) is None:
-        buffers.new_shadow(x)
-    shadow = shadow_of(x)
-    if not is_of_doubles(shadow):
-        return None
+cdef TensorFields writable_values(ShadowFields shadow, TraceFields tape):
+    """The Tensor of all values of `shadow`, if `tape` can write to it, or else None."""
     cdef TensorFields values
     if shadow.values is None and not shadow.unsaved:
         shadow.settle_with(tape)
@@ -222,7 +240,11 @@ cdef object lifted(x):
         return x
     found = NotImplemented
     if is_of_doubles(shadow) and kind_of(x) == NPY_DOUBLE and cnp.PyArray_NDIM(<ndarray>x):
-        found = read_part(<ndarray>x, shadow) if is_of_a_tape(shadow) else NotImplemented
+        lock = held(shadow)
+        try:
+            found = read_part(<ndarray>x, shadow) if is_of_a_tape(shadow) else NotImplemented
+        finally:
+            unlock(lock)
     return buffers.read_by_ops(x) if found is NotImplemented else found
 
 
@@ -269,14 +291,13 @@ cdef object read_part(ndarray x, ShadowFields shadow):
     return recorded(values.trace, where, [None, mask, t.note, t.note], [(1, t.note)], out)
 
 
-cdef bint write_part(ndarray part, TensorFields value) except -1:
+cdef bint write_part(ShadowFields shadow, part, TensorFields value) except -1:
     """`part[...] = value`, for a view of a plain array, and a value of its shape or a scalar."""
-    if not cnp.PyArray_SIZE(part) or not cnp.PyArray_NDIM(part):
+    if not axes_of(part) or kind_of(part) < 0 or not cnp.PyArray_SIZE(<ndarray>part):
         return False
-    cdef TensorFields values = writable_values(part, trace_of(value))
+    cdef TensorFields values = writable_values(shadow, value.trace)
     if values is None:
         return False
-    shadow = shadow_of(part)
     cdef tuple key = key_in(values.array, part, first_of(part, shadow))
     if key is None or not write_slice(values, key, value):
         return False

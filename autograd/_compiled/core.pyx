@@ -67,7 +67,10 @@ cdef extern from *:
     bint is_only_on_the_stack(PyObject *)  # It is for an argument that Python code has passed.
     Py_ssize_t references(PyObject *)
     PyObject *base_of(PyObject *)
+    void PyObject_GC_Track(void *)
     void PyObject_GC_UnTrack(void *)
+    bint PyObject_IS_GC(object)
+    bint PyObject_GC_IsTracked(object)
     object PyDataMem_SetHandler(PyObject *)
     PyObject *PyDataMem_DefaultHandler
 
@@ -86,13 +89,13 @@ cdef object NUMPY_BOOL = np.bool_, NUMPY_UFUNC = np.ufunc
 
 # The core is loaded before the rest of the package, and `link` fills these in after it.
 cdef object Tensor, PYTHON_NUMBER, ACTIVE, Partial, Storage, View, ArrayType, reference_operators
-cdef object FuncVariable, FuncBackwardNode, FlatNode, LEAF, OUTPUT, reference_accumulate
+cdef object FuncVariable, FuncBackwardNode, FlatNode, LEAF, reference_accumulate
 cdef object Tracer, thread_count, getitem, setitem, where, matmul, total, outer_tilt, equal
 cdef object buffers, views, members, operators, calls, caches, leftovers, loops, iteration, twins
 cdef object UNTRACKED, NO_ORIGINS, NOT_TAKEN, before_write, reference_storage_of
 cdef object concatenate, find_blas
-cdef object reference_binary, Scattered
-cdef Py_ssize_t COPY_LIMIT, COPY_RATIO
+cdef object reference_binary, Scattered, joined_with_parents
+cdef Py_ssize_t COPY_LIMIT, COPY_RATIO, MOST_TERMS
 cdef dict METHODS, UFUNCS, SHADOWS, LOANS
 cdef Table ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, NEGATIVE, ABSOLUTE, MATMUL, GETITEM
 cdef Table LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
@@ -101,12 +104,12 @@ cdef Table LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
 def link():
     """Look up the Python that the core works with. Call it once all ops have been registered."""
     global Tensor, PYTHON_NUMBER, ACTIVE, Partial, Storage, View, ArrayType, reference_operators
-    global FuncVariable, FuncBackwardNode, FlatNode, LEAF, OUTPUT, reference_accumulate
+    global FuncVariable, FuncBackwardNode, FlatNode, LEAF, reference_accumulate
     global Tracer, thread_count, getitem, setitem, where, matmul, total, outer_tilt, equal
     global buffers, views, members, operators, calls, caches, leftovers, loops, iteration, twins
     global UNTRACKED, NO_ORIGINS, NOT_TAKEN, before_write, reference_storage_of
     global COPY_LIMIT, COPY_RATIO, concatenate, find_blas, reference_binary, Scattered
-    global METHODS, UFUNCS, SHADOWS, LOANS
+    global METHODS, UFUNCS, SHADOWS, LOANS, MOST_TERMS, joined_with_parents
     global ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, NEGATIVE, ABSOLUTE, MATMUL, GETITEM
     global LESS, LESS_EQUAL, GREATER, GREATER_EQUAL
     from autograd.core.fields import binary as reference_binary
@@ -119,14 +122,14 @@ def link():
     from autograd.core.types import ArrayType
     from autograd.engine.formulas import Tracer
     from autograd.engine.mutation import buffers, views
-    from autograd.engine.mutation.aliases import COPY_RATIO, NOT_TAKEN, View
+    from autograd.engine.mutation.aliases import COPY_RATIO, NOT_TAKEN, View, joined_with_parents
     from autograd.engine.mutation.aliases import storage_of as reference_storage_of
     from autograd.engine.mutation.loans import LOANS, before_write
     from autograd.engine.mutation.shadows import SHADOWS
     from autograd.engine.reverse.accumulation import accumulate as reference_accumulate
     from autograd.engine.reverse.nodes import FlatNode, FuncBackwardNode
     from autograd.engine.reverse.tape import COPY_LIMIT
-    from autograd.engine.reverse.variables import LEAF, OUTPUT, FuncVariable
+    from autograd.engine.reverse.variables import LEAF, FuncVariable
     from autograd.kernels.cpu.runtime import blas as find_blas
     from autograd.kernels.cpu.runtime import thread_count
     from autograd.kernels.linalg import dense
@@ -147,6 +150,7 @@ def link():
     LESS, LESS_EQUAL = table_of(UFUNCS[np.less]), table_of(UFUNCS[np.less_equal])
     GREATER, GREATER_EQUAL = table_of(UFUNCS[np.greater]), table_of(UFUNCS[np.greater_equal])
     dense.divided_product, dense.row_sums = divided_product, row_sums
+    MOST_TERMS = dense.most_terms(SINGLE)
     link_hooks()
 
 

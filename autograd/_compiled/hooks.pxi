@@ -5,21 +5,22 @@
 
 cdef dict OPERATOR_TABLES = {}  # By the function of an operator, or of an augmented assignment.
 cdef dict MATH = {}  # For each function of `math` that is one op, the table of that op.
-cdef dict ROUTES, RECENT_TWINS, RECENT_NAMES, SUSPICIONS, STAGERS, LEFT, IN_PLACE
+cdef dict ROUTES, RECENT_TWINS, RECENT_NAMES, SUSPICIONS, STAGERS, LEFT, IN_PLACE, WITNESSES
 cdef object direct, reference_callee, reference_prepare, COMPARING, DISPATCHER = type(np.sum)
 cdef object FUNCTION = types.FunctionType, BUILT_IN = types.BuiltinFunctionType
 cdef object NUMPY_ARRAY = np.array, NUMPY_DOT = np.dot, NUMPY_SUM = np.sum, SUB = operator.sub
 cdef object NUMPY_CONCATENATE = np.concatenate
-cdef object MIN = min, MAX = max, ABS = abs, NEG = operator.neg
+cdef object MIN = min, MAX = max, ABS = abs
 
 
 cdef link_hooks():
-    global ROUTES, RECENT_TWINS, RECENT_NAMES, SUSPICIONS, STAGERS, LEFT, IN_PLACE
+    global ROUTES, RECENT_TWINS, RECENT_NAMES, SUSPICIONS, STAGERS, LEFT, IN_PLACE, WITNESSES
     global direct, reference_callee, reference_prepare, COMPARING
     from autograd.overloads.python.numbers import FORMULAS as math_formulas
     from autograd.overloads.python.numpy_functions import COMPARING
     from autograd.source.rewriting import HOOKS
     from autograd.source.routes import ROUTES, direct
+    from autograd.source.witnesses import WITNESSES
 
     RECENT_TWINS, RECENT_NAMES, SUSPICIONS = twins.RECENT, members.RECENT, caches.SUSPICIONS.data
     STAGERS, LEFT, IN_PLACE = loops.STAGERS, leftovers.LEFT, operators.IN_PLACE
@@ -86,8 +87,7 @@ cdef object binary_now(PyObject *unused, PyObject **args, Py_ssize_t count):
     cdef int k = 1 if is_temporary_array(args[1]) else 2
     if not is_temporary_array(args[k]):
         return binary(<object>args[0], <object>args[1], <object>args[2])
-    cdef bint is_arithmetic = is_numeric(<object>args[1]) and is_numeric(<object>args[2])
-    (<TensorFields>args[k]).is_temporary = is_arithmetic
+    (<TensorFields>args[k]).is_temporary = goes_to_its_own_trace(args[k], args[3 - k])
     try:
         return binary(<object>args[0], <object>args[1], <object>args[2])
     finally:
@@ -103,6 +103,13 @@ cdef extern from *:
     }
     """
     object new_binary_now(void *)
+
+
+cdef inline bint goes_to_its_own_trace(PyObject *t, PyObject *other) noexcept:
+    """Whether an op on these is for the trace of `t` alone. Any other might save `t` too."""
+    if is_tensor(<object>other):
+        return (<TensorFields>other).trace is (<TensorFields>t).trace
+    return is_numeric(<object>other) and not (SHADOWS and is_ndarray(<object>other))
 
 
 cdef inline bint is_temporary_array(PyObject *x) noexcept:
@@ -224,7 +231,9 @@ def item(x, key, /):
 
 
 cdef int set_item(x, key, value) except -1:
-    if not (put_in_plain(x, key, value) if is_ndarray(x) else put_in_tensor(x, key, value)):
+    if SHADOWS and is_ndarray(value) and not is_ndarray(x) and shadow_of(value) is not None:
+        members.set_item(x, key, value)
+    elif not (put_in_plain(x, key, value) if is_ndarray(x) else put_in_tensor(x, key, value)):
         members.set_item(x, key, value)
     return 0
 
@@ -264,7 +273,7 @@ def attribute(x, name, /):
     if is_ndarray(x) or type(x) is list:
         return getattr(x, name)
     names = RECENT_NAMES.get(type(x))
-    if names is not None and name in <set>names and not LEFT:
+    if names is not None and name in <set>names and not LEFT and not WITNESSES:
         return getattr(x, name)
     return members.attribute(x, name)
 
@@ -272,7 +281,9 @@ def attribute(x, name, /):
 # Calls and loops.
 
 def callee(f, /):
-    if type(f) is FUNCTION:
+    if WITNESSES:
+        pass
+    elif type(f) is FUNCTION:
         known = RECENT_TWINS.get(f)
         if known is not None and known[0] is f.__code__ and known[1] is f.__defaults__:
             return known[2]

@@ -156,6 +156,9 @@ cdef object view_of(TensorFields x, key):
     alias = allocated(View)
     alias.root, alias.parent, alias.op, alias.args = root, x, getitem, (items,)
     alias.writable = root is x or above.writable
+    if root is not x and above.parent is not root:
+        alias.parent, joined = joined_with_parents(x, items)
+        alias.args = (joined,)
     alias.positions, alias.context = None, ACTIVE.get()
     cdef TensorFields out
     if storage is not None and (<StorageFields>storage).sole:  # It is taken when it is first read.
@@ -276,7 +279,7 @@ cdef bint write_slice(TensorFields x, tuple key, value) except -1:
     if is_tracked and not (is_weak(value) or make_current(<TensorFields>value)):
         return False
     source, part = without_layer(value, x.trace), x.array[key]
-    if not is_ndarray(part) or not is_writable_root(x):
+    if not is_ndarray(part) or kind_of(part) < 0 or not is_writable_root(x):
         return False
     if type(source) is not float and type(source) is not int and kind_of(source) != kind_of(part):
         return False

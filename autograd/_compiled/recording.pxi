@@ -192,10 +192,10 @@ cdef object record(TraceFields tape, Table table, tuple args):
             return NotImplemented
     cdef ndarray spare = spare_among(tape, table, args) if table.is_elementwise else None
     cdef list primals = [without_layer(x, tape) for x in args]
-    cdef bint is_nested = False
+    cdef bint has_outer = False  # Whether a primal is a Tensor of an outer trace.
     for x in primals:
-        is_nested = is_nested or type(x) is Tensor
-    if is_nested:
+        has_outer = has_outer or type(x) is Tensor
+    if has_outer:
         out = table.call(*primals)
     elif table.is_elementwise:
         out = computed(table, primals[0], primals[1] if table.count == 2 else None, spare)
@@ -208,7 +208,7 @@ cdef object record(TraceFields tape, Table table, tuple args):
         elif table is MATMUL and are_vectors(primals[0], primals[1]):
             out = cnp.PyArray_MatrixProduct(primals[0], primals[1])
         out = table.forward(*primals) if out is None else out
-    if kind_of(out) < 0 and not (is_nested and is_tensor(out) and is_real_on_the_host(out)):
+    if kind_of(out) < 0 and not (has_outer and is_tensor(out) and is_real_on_the_host(out)):
         return tape.record_op(table.op, args, primals, out)
 
     cdef list inputs = []
@@ -369,7 +369,9 @@ cdef object batched(TraceFields trace, Table table, x, y):
     cdef int m = rank_of(a), n = 0 if b is None else rank_of(b)
     if m < 0 or n < 0:
         return NotImplemented
-    if m != n if a is not x and b is not y else n >= m if a is not x else m >= n:
+    # The batch axis comes first, so a constant must broadcast against an example's axes alone.
+    cdef bint are_both_batched = a is not x and b is not y
+    if not (m == n if are_both_batched else m > n if a is not x else n > m):
         return NotImplemented
     if type(a) is Tensor or type(b) is Tensor:
         return wrapped(table.call(a) if b is None else table.call(a, b), trace, None)

@@ -305,7 +305,7 @@ cdef class ShadowFields:
     cdef public size_t start
     cdef public Py_ssize_t uses
     cdef public dict scalars, unsaved
-    cdef public object values, writer
+    cdef public object values, writer, lock
 
 
 cdef class TypeFields:

@@ -43,10 +43,15 @@ cdef struct Entry:
 cdef inline object untracked(x):
     """Hide a part of the graph from the cycle collector, which would walk it again and again.
 
-    No cycle is leaked by that, because a tape that anything refers to is released by hand.
+    A tape is released by hand. One that is kept instead, and so may be in a cycle, is `expose`d.
     """
     PyObject_GC_UnTrack(<PyObject *>x)
     return x
+
+
+cdef inline void track(x) noexcept:
+    if PyObject_IS_GC(x) and not PyObject_GC_IsTracked(x):
+        PyObject_GC_Track(<PyObject *>x)
 
 
 @cython.final
@@ -57,6 +62,7 @@ cdef class Variables:
     cdef list objects
     cdef list sources  # The result of `mark_sources` for each position.
     cdef readonly bint has_large_arrays
+    cdef bint is_exposed
     cdef object __weakref__
 
     def __cinit__(self):
@@ -128,6 +134,9 @@ cdef class Variables:
             op = (<Formula>FORMULAS[entry.formula]).table.op
         shape = self.objects[entry.of.place.type].shape if entry.kind == WRITE else ()
         node, variable = untracked(allocated(FlatNode)), untracked(constructed(FuncVariable))
+        if self.is_exposed:
+            track(node)
+            track(variable)
         node.op, node.variables, node.position = op, weakref.ref(self), k
         variable.node, variable.shape, variable.dtype = node, shape, DOUBLE
         if self.sources is not None and k < len(self.sources):
@@ -196,6 +205,15 @@ cdef class Variables:
         if not self.length:
             PyMem_RawFree(self.entries)
             dropped, self.entries, self.capacity, self.objects = self.objects, NULL, 0, []
+
+    def expose(self):
+        self.is_exposed = True
+        for variable in self.made():
+            track(variable)
+            track(variable.node)
+            if type(variable.node) is FuncBackwardNode:
+                for part in (variable.node.saved, variable.node.inputs, *variable.node.inputs):
+                    track(part)
 
     def release(self):
         for variable in self.made():

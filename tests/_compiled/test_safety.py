@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -15,6 +16,8 @@ import autograd as ag
 from tests._compiled import subjects
 from tests._compiled.subjects import SUBJECTS, TRANSFORMS, X
 from tests.memory import peak_bytes
+
+clear_type_cache = getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache
 
 
 def test_a_scalar_op_keeps_under_100_bytes():
@@ -55,7 +58,7 @@ def test_nothing_leaks(f):
     def state():
         for _ in range(6):
             everything()
-        sys._clear_type_cache()  # It holds the names of attributes.
+        clear_type_cache()  # It holds the names of attributes.
         gc.collect()
         shared = X, np.True_, np.False_, ag.Tensor
         return [sys.getallocatedblocks(), *map(sys.getrefcount, shared)]
@@ -99,6 +102,37 @@ def test_threads_that_share_a_tape(switching_often):
             return sum(pool.map(lambda f: f(x, 60), fns))
 
     assert_allclose(ag.grad(together)(X), sum(ag.grad(f)(X, 60) for f in fns), 1e-10)
+
+
+def test_threads_that_fill_a_new_buffer(switching_often):
+    def fn(x):
+        out, start = np.zeros((4, 20_000)), threading.Barrier(4)
+
+        def work(k):
+            start.wait()
+            out[k, 0] = x[k] * 2
+            out[k, 1:3] = x[:2] * out[k, 0]
+            out[k, [4]] = out[k, 0]
+
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            list(pool.map(work, range(4)))
+        return np.sum(out[:, :5])
+
+    expected = 4 + 2 * X[:2].sum() + 2 * X.sum() * np.array([1, 1, 0, 0])
+    assert_allclose([ag.grad(fn)(X) for _ in range(40)], [expected] * 40)
+
+
+def test_an_object_that_keeps_its_own_pullback_is_freed():
+    class Model:
+        def __init__(self):
+            op = ag.primitive(lambda x: x * bool(self))
+            op.bprop(lambda x, out, g: (g * bool(self),))
+            self.pull = ag.vjp(lambda x: np.sin(op(x))[0] * 2, X)[1]
+            self.pull(1.0)
+
+    model = weakref.ref(Model())
+    gc.collect()
+    assert model() is None
 
 
 def test_threads_that_share_a_pullback(switching_often):

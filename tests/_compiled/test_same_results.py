@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import autograd as ag
 from autograd.core import trees
 from autograd.core.overloading import UFUNCS
+from autograd.engine.mutation import views
 from tests._compiled import subjects
 from tests._compiled.subjects import SUBJECTS, TRANSFORMS, X
 from tests.programs import LARGE, ODD, SMALL, programs
@@ -92,3 +93,49 @@ def test_zeros_infinities_and_nans(ufunc, as_arrays, reference):
     expected, expected_warnings = reference(subjects.at_special_points, ufunc, as_arrays)
     assert_allclose(found, expected, rtol=1e-14)
     assert heard == expected_warnings
+
+
+def test_a_temporary_that_an_inner_tape_saves_is_not_overwritten():
+    def outer(a):
+        return np.sum(ag.grad(lambda y: np.sum(np.sin(a) * y))(X + 9) ** 2)
+
+    assert_allclose(ag.grad(outer)(X), np.sin(2 * X))
+
+
+def test_a_buffer_with_tracked_values_is_written_to_a_tensor():
+    def fn(x):
+        buffer, t = np.zeros(4), x * 1.0
+        buffer[0] = x[0] * 2
+        t[:] = buffer
+        return np.sum(np.where(t > 0, t, 0.0))
+
+    assert_allclose(ag.grad(fn)(X), [2, 0, 0, 0])
+
+
+def test_a_nan_that_is_written_to_the_argument_and_then_discarded():
+    def fn(x):
+        x[0] = np.sqrt(x[1])
+        return np.sum(x[1:]) + x[2]
+
+    assert_allclose(ag.grad(fn)(np.array([1.0, 0.0, 3.0])), [0, 1, 2])
+
+
+def test_a_view_with_more_axes_than_the_core_takes():
+    def fn(x):
+        buffer = np.zeros((2,) * 8)
+        buffer[None, None, ...] = x
+        return np.sum(buffer)
+
+    assert ag.grad(fn)(np.ones((1, 1) + (2,) * 8)).sum() == 256
+
+
+def test_a_chain_of_slices_stays_short():
+    def fn(x):
+        a = x * 1.0
+        for _ in range(50):
+            a = a[1:]
+        assert len(views.lineage(a)) <= 2
+        a[0] *= 3
+        return a[0]
+
+    assert ag.grad(fn)(np.ones(60))[50] == 3
