@@ -67,7 +67,8 @@ def main():
         for suite in ("programs", "more_programs"):
             script("loops.py", "jit", *peers, "--suite", suite, AUTOGRAD_CACHE_DIR=empty)
     script("loops.py", "eager")
-    script("transforms.py", *peers)
+    for name in ("changing.py", "resnet.py", "transforms.py"):
+        script(name, *peers)
     for name in ("scaling.py", "writes.py", "jit_overheads.py"):
         script(name)
 

@@ -15,7 +15,7 @@ ORDER = {
     "autograd.kernels": "backend linalg plan cpu cuda",
     "autograd.ops": "families shape elementwise array reduce linalg signal",
     "autograd.engine": "mutation batching differentiating reverse forward custom_rules nans",
-    "autograd.compiler": "ir passes guards capture loops staging autodiff lower driver",
+    "autograd.compiler": "ir passes guards capture loops autodiff lower scans staging driver",
 }
 INTERNAL = ORDER["autograd"].split()[:9]
 

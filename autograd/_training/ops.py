@@ -20,6 +20,7 @@ from autograd.core.tensor import Tensor, current
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Shape
 from autograd.kernels import backend
 from autograd.ops.array.indexing import SLOT, getitem
+from autograd.ops.array.positions import counting
 from autograd.ops.elementwise.transcendental import sum_weight
 from autograd.ops.families import (
     batch_by_shifting,
@@ -98,7 +99,7 @@ log_softmax = _along_axis(
 def _surprise(x: Array, labels: Array) -> Array:
     top = stop_gradient(x.max(axis=1, keepdims=True))
     total = _exp_of_temporary(x - top).sum(axis=1)
-    rows = constant(np.arange(x.shape[0]), x)
+    rows = constant(counting(x.shape[0]), x)
     return (top[:, 0] - getitem(x, (SLOT, SLOT), rows, labels)) + np.log(total)
 
 
@@ -254,7 +255,7 @@ def random_words(state: Array, shape: Shape) -> Array:
     """
     first = scramble(scramble(state[2:]) ^ state[:1])
     second = scramble(first + state[1:2])
-    rows = constant(np.arange(math.prod(shape[:-1]), dtype=np.uint32), state)
-    columns = constant(np.arange(math.prod(shape[-1:]), dtype=np.uint32), state)
+    rows = constant(counting(math.prod(shape[:-1])).astype(np.uint32), state)
+    columns = constant(counting(math.prod(shape[-1:])).astype(np.uint32), state)
     rows = scramble(rows + first).reshape(*shape[:-1], 1)
     return scramble(rows + scramble(columns + second)).reshape(shape)

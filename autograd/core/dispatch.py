@@ -10,7 +10,9 @@ from autograd.core import devices, labels
 from autograd.core.op import Op, Record
 from autograd.core.operands import PYTHON_SCALARS, as_operand
 from autograd.core.origins import REMARK
+from autograd.core.sizes import TABLES, Size, first_size
 from autograd.core.tensor import (
+    ACTIVE,
     UNTRACKED,
     Tensor,
     Trace,
@@ -70,6 +72,11 @@ class _CallableOp(Op):
 
 def apply(op: Op, args: Sequence[OpArgument]) -> Any:
     """`op(*args)`, which is one array or a tuple of them. Usually all Tensors share one trace."""
+    if TABLES and (size := first_size(list(args))) is not None:
+        if op.elementwise or op.overwrites:  # There, a Size by itself is an operand.
+            args = [as_operand(x) if type(x) is Size else x for x in args]
+        if not any(isinstance(x, Tensor) and current(x).traced_by is not UNTRACKED for x in args):
+            return size.table.applied(op, [_plain(x) for x in args])
     if backend.gpu_in_use() and (gpu := devices.gpu_among(args)) is not None:
         return _apply_on_gpu(op, args, gpu)
     trace: Trace | None = None
@@ -83,6 +90,10 @@ def apply(op: Op, args: Sequence[OpArgument]) -> Any:
                 return _apply_mixed(op, args)
             trace = x.traced_by
     return op.forward(*args) if trace is None else trace.process(op, args)
+
+
+def _plain(x: OpArgument) -> OpArgument:
+    return as_constant(current(x), ACTIVE.get()) if isinstance(x, Tensor) else x
 
 
 def _apply_on_gpu(op: Op, args: Sequence[OpArgument], gpu: str) -> Outputs:

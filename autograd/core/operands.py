@@ -4,6 +4,7 @@ import numpy as np
 
 from autograd.core import labels
 from autograd.core.plain import clean_array
+from autograd.core.sizes import Size
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.core.types import Array, OpArgument
 
@@ -14,6 +15,8 @@ def as_operand(x: object) -> OpArgument:
     """`x` as a Tensor or an array. A Python number is left as it is, so that it promotes weakly."""
     if type(x) is Tensor or type(x) in PYTHON_SCALARS:
         return x
+    if type(x) is Size:
+        return x.table.as_tensor(x)
     if (adapter := labels.adapter_for(type(x))) is not None:
         x = adapter.strip(x)
     if isinstance(x, Tensor):
@@ -27,4 +30,6 @@ def as_array(x: object) -> Array:
     """A Tensor or an array: something with a shape and a dtype."""
     if type(x) is Tensor:
         return x
+    if type(x) is Size:
+        return x.table.as_tensor(x) + np.int64(0)  # An array is not weak.
     return np.asarray(x) if type(x) in PYTHON_SCALARS else as_operand(x)

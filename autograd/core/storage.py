@@ -7,6 +7,7 @@ import numpy as np
 
 from autograd.core.fields import StorageFields
 from autograd.core.overloading import implements_method
+from autograd.core.sizes import for_layout
 from autograd.core.tensor import Aliasing, Tensor, raw, twin, without_closed
 from autograd.core.types import Array, NDArray, Shape
 from autograd.kernels import backend
@@ -80,7 +81,7 @@ def slowest_first(shape: Shape, strides: Sequence[int]) -> list[int]:
 
 def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
     """The strides, in elements, of an array without gaps. `order` lists its axes, slowest first."""
-    steps, step = [0] * len(shape), 1
+    shape, steps, step = for_layout(shape), [0] * len(shape), 1
     for k in reversed(order):
         steps[k], step = step, step * max(shape[k], 1)
     return tuple(steps)
@@ -88,13 +89,15 @@ def dense_strides(shape: Shape, order: Sequence[int]) -> tuple[int, ...]:
 
 def strided_model(shape: Shape, steps: Sequence[int]) -> NDArray:
     """An array on which NumPy can work out strides. It has no memory, and must not be read."""
-    return np.lib.stride_tricks.as_strided(np.empty(1, np.int8), shape, steps, writeable=False)
+    return np.lib.stride_tricks.as_strided(
+        np.empty(1, np.int8), for_layout(shape), steps, writeable=False
+    )
 
 
 def reshaped_in_place(model: NDArray, shape: Shape) -> NDArray | None:
     """`model` in another shape, or None if that would take a copy."""
     try:
-        return model.reshape(shape, copy=False)
+        return model.reshape(for_layout(shape), copy=False)
     except ValueError:
         return None
 

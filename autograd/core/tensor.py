@@ -89,8 +89,7 @@ class Tensor(TensorFields, Operators["Tensor"], ArrayMethods["Tensor"], Conversi
 
     @property
     def shape(self) -> Shape:
-        shape = self.primal.shape
-        return shape[1:] if self.traced_by.batched else shape
+        return self.traced_by.shape_of(self) if self.traced_by.reshapes else self.primal.shape
 
     @shape.setter
     def shape(self, shape: Shape) -> None:
@@ -256,6 +255,9 @@ class Trace(TraceFields):
     """One running transform. It is active within a `with` statement, and closed afterwards."""
 
     batched = False  # Whether each primal has a leading axis that its Tensor hides.
+    reshapes = (
+        False  # Whether its Tensors' shapes come from `shape_of`, and not from their primals.
+    )
     differentiates = False
     has_rounded = False  # Whether an op such as `round` has made a constant of a tracked float.
     inspects = False  # Whether it must see each op as written. Inside it, `jit` runs eagerly.
@@ -337,6 +339,9 @@ class Trace(TraceFields):
 
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         """Apply `op`. Each Tensor among `args` is current, and this trace's or an outer one's."""
+        raise NotImplementedError
+
+    def shape_of(self, t: Tensor) -> Shape:
         raise NotImplementedError
 
     def convert(self, t: Tensor, how: str) -> Array:

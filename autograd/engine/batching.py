@@ -21,12 +21,15 @@ from autograd.ops.shape import broadcast_to
 class Batch(NotingTrace[None]):
     """Applies each op to `size` examples at once. Its Tensors need no note."""
 
-    batched = True
+    batched = reshapes = True
 
     def __init__(self, size: int, source: Callable[[], str] | None = None) -> None:
         super().__init__()
         self.size, self.mode = size, Mode.BATCH
         self.source = source  # It names the mapped arguments, for messages.
+
+    def shape_of(self, t: Tensor) -> tuple[int, ...]:
+        return t.primal.shape[1:]
 
     def hide(self, x: Array) -> Tensor:
         """The batch `x` as one example: a Tensor without the first axis."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -11,7 +11,13 @@ import numpy as np
 from autograd.core import objects
 
 GENERATORS = (np.random.Generator, np.random.BitGenerator, np.random.RandomState, random.Random)
-# One of those, or the module `random` or `np.random`, which stands for its global generator.
+NUMPY_GENERATORS = (np.random.Generator, np.random.RandomState)
+# These take their seed from the system unless they are given one.
+GENERATOR_MAKERS = tuple(
+    getattr(np.random, name)
+    for name in "default_rng RandomState SeedSequence MT19937 PCG64 PCG64DXSM Philox SFC64".split()
+)
+# One of `GENERATORS`, or the module `random` or `np.random`, which stands for its global generator.
 Generator: TypeAlias = (
     np.random.Generator
     | np.random.BitGenerator
@@ -20,6 +26,12 @@ Generator: TypeAlias = (
     | ModuleType
 )
 State: TypeAlias = Any  # Each kind of generator has its own form.
+
+
+def bits_of(generator: Generator) -> object:
+    """What holds the state of `generator`. Several generators can share that."""
+    generator = np.random.normal.__self__ if generator is np.random else generator  # type: ignore[attr-defined]
+    return getattr(generator, "bit_generator", generator)
 
 
 def state_of(generator: Generator) -> State:
@@ -49,6 +61,17 @@ def same_state(a: State, b: State) -> bool:
     return bool(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b)
 
 
+@contextlib.contextmanager
+def rewound(generators: Sequence[Generator]) -> Iterator[None]:
+    """Afterwards, put each generator back where it was."""
+    states = list(map(state_of, generators))
+    try:
+        yield
+    finally:
+        for pair in zip(generators, states, strict=True):
+            restore(*pair)
+
+
 class Draws:
     """The states, at its creation, of the global generators and of those that `roots` reach.
 
@@ -74,11 +97,7 @@ class Draws:
     @contextlib.contextmanager
     def again(self) -> Iterator[None]:
         """Draw the same numbers once more, and leave each generator where it is now."""
-        now = [(each, state_of(each)) for each, _ in self.states]
-        try:
+        with rewound([each for each, _ in self.states]):
             for pair in self.states:
                 restore(*pair)
             yield
-        finally:
-            for pair in now:
-                restore(*pair)

@@ -12,10 +12,11 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.core.dispatch import define_op
+from autograd.core.dispatch import OPS, define_op
 from autograd.core.op import INPLACE, BatchRule, Kind, Op, Record
 from autograd.core.overloading import UFUNCS
 from autograd.core.rules import Joint, Rule
+from autograd.core.sizes import TABLES, first_size
 from autograd.core.tensor import Tensor, raw
 from autograd.core.types import Array, NDArray, Number, OpArgument, Shape
 from autograd.kernels import backend
@@ -35,6 +36,8 @@ def zeros(shape: Shape, dtype: DTypeLike, reference: Array) -> Array:
 def filled(shape: Shape, fill: Number, dtype: DTypeLike, reference: Array) -> Array:
     """A read-only array of `fill` that takes no memory, on the device of `reference`."""
     element = backend.full((), fill, dtype, raw(reference))
+    if TABLES and first_size(shape) is not None:
+        return OPS["broadcast_to"](element, shape)
     if type(element) is np.ndarray:  # This is several times faster than `np.broadcast_to`.
         element.flags.writeable = False
         return np.ndarray(shape, dtype, element, 0, (0,) * len(shape))
@@ -43,11 +46,13 @@ def filled(shape: Shape, fill: Number, dtype: DTypeLike, reference: Array) -> Ar
 
 def constant(array: NDArray, reference: Array) -> Array:
     """A host array, such as an index or a mask, moved to the device of `reference`."""
+    if isinstance(array, Tensor):  # Its length is a Size.
+        return array.to(backend.device_of(raw(reference)))
     return backend.beside(array, raw(reference))
 
 
 def batch_size(batched: Sequence[bool], args: Sequence[OpArgument]) -> int:
-    return next(int(x.shape[0]) for x, flag in zip(args, batched, strict=True) if flag)
+    return next(x.shape[0] for x, flag in zip(args, batched, strict=True) if flag)
 
 
 def with_batch(x: Array, is_batched: bool, size: int) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from autograd.core import array_methods
+from autograd.core import array_methods, sizes
 from autograd.core.types import Array, Axes, Shape
 
 AxisLike: TypeAlias = int | Sequence[int]  # One axis or several. Negative axes count from the end.
@@ -37,8 +37,8 @@ def axes_of(axis: AxisLike | None, ndim: int) -> Axes:
 def shape_from(shape: ShapeLike) -> Shape:
     """A tuple of Python integers, from one integer or several."""
     if isinstance(shape, Iterable) and getattr(shape, "ndim", 1) > 0:
-        return tuple(map(operator.index, shape))
-    return (operator.index(shape),)  # type: ignore[arg-type]  # It may be a 0-d array.
+        return tuple(map(sizes.index, shape))
+    return (sizes.index(shape),)  # It may be a 0-d array.
 
 
 def flag(value: object) -> bool:

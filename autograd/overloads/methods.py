@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.overloading import implements_method
+from autograd.core.sizes import TABLES
+from autograd.core.storage import strided_model
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array, DType, Shape
 from autograd.engine.mutation import views
@@ -23,7 +25,7 @@ from autograd.overloads.array.flat_iterator import Flat, set_flat
 
 @implements_method("reshape")
 def reshape(t: Tensor, shape: tuple[Any, ...], order: Order, copy: bool | None) -> Array:
-    if order == "C" and copy is None:
+    if order == "C" and copy is None and not TABLES:
         return views.reshaped(t, shapes.shape_only(t).reshape(*shape).shape)
     return shapes.reshape(t, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
@@ -130,7 +132,9 @@ def is_integer(t: Tensor) -> bool:
 
 @implements_method("strides")
 def strides(t: Tensor) -> Shape:
-    return tuple(n * t.itemsize for n in views.strides(t))
+    return strided_model(
+        tuple(map(int, t.shape)), [n * t.itemsize for n in views.strides(t)]
+    ).strides
 
 
 implements_method("is_scalar")(views.is_scalar)

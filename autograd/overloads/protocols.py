@@ -14,6 +14,7 @@ from autograd.core.callback import Callback, Packed, call, call_constant
 from autograd.core.devices import beside_operands
 from autograd.core.operands import as_array
 from autograd.core.overloading import FUNCTIONS, Implementation
+from autograd.core.sizes import broadcast_shapes
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array, NDArray, Tree
 from autograd.engine.mutation import views
@@ -86,13 +87,13 @@ def deliver(
         raise TypeError("return arrays must be of ArrayType")
     if not np.can_cast(result.dtype, out.dtype, casting):
         raise TypeError(f"cannot cast the result from {result.dtype} to {out.dtype} by {casting!r}")
-    if result.shape != out.shape and np.broadcast_shapes(result.shape, out.shape) != out.shape:
+    if result.shape != out.shape and broadcast_shapes(result.shape, out.shape) != out.shape:
         raise ValueError(f"a result of shape {result.shape} does not fit an output of {out.shape}")
     if where is True:
         views.assign(out, result)
         return out
     mask = as_mask(where)
-    if np.broadcast_shapes(mask.shape, out.shape) != out.shape:
+    if broadcast_shapes(mask.shape, out.shape) != out.shape:
         raise ValueError(f"where= does not broadcast to an output of shape {out.shape}")
     views.assign_where(out, mask, result)
     return out

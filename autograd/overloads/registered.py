@@ -49,12 +49,14 @@ import autograd.overloads.operators
 import autograd.overloads.python.builtins
 import autograd.overloads.python.callbacks
 import autograd.overloads.python.conversions
+import autograd.overloads.python.draws
 import autograd.overloads.python.forwarders
 import autograd.overloads.python.nditer
 import autograd.overloads.python.numbers
 import autograd.overloads.python.numpy_functions
 import autograd.overloads.python.numpy_methods
 import autograd.overloads.python.packages
+import autograd.overloads.python.sizes
 import autograd.overloads.python.stack
 import autograd.overloads.reduce.histograms
 import autograd.overloads.reduce.moments

@@ -12,12 +12,13 @@ import numpy as np
 from autograd.core.frames import is_own_file
 from autograd.core.overloading import UFUNCS
 from autograd.core.tensor import Tensor
-from autograd.source import caches, leftovers, opaque, routes, special, twins
+from autograd.source import caches, leftovers, opaque, routes, special, twins, witnesses
 from autograd.source.lifting import ATOMS, Lifter
 from autograd.source.rewriting import hook
 from autograd.source.routes import (
     CLASS_ROUTES,
     ROUTES,
+    TRACING_ROUTES,
     Args,
     Function,
     Kwargs,
@@ -26,6 +27,7 @@ from autograd.source.routes import (
     direct,
 )
 from autograd.source.twins import CODES, RECENT, Kind
+from autograd.source.witnesses import WITNESSES
 
 _ufunc = np.ufunc
 _CONTAINERS = frozenset({list, dict, set})
@@ -35,6 +37,10 @@ _SCALARS = ATOMS - {str, type}
 @hook
 def callee(f: Any) -> Any:
     """The callable that followed code calls in place of `f`."""
+    if WITNESSES:
+        if id(f) in TRACING_ROUTES:
+            return partial(_call_prepared, f)
+        witnesses.note_call(f)
     kind = type(f)
     if kind is FunctionType:
         known = RECENT.get(f)
@@ -55,6 +61,10 @@ def callee(f: Any) -> Any:
     return f if route is direct else partial(_call_by, route, f)
 
 
+def _call_prepared(f: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return prepare(f, *args, **kwargs)()
+
+
 def _call_by(route: Route, f: Function, /, *args: Any, **kwargs: Any) -> Any:
     return (route(f, args, kwargs) or _usual(f, args, kwargs))()
 
@@ -66,6 +76,10 @@ def prepare(f: Any, /, *args: Any, **kwargs: Any) -> Thunk:
         # This is the commonest call, and NumPy would only pass its op on to the trace.
         if (op := UFUNCS.get(f)) is not None and f.nin == 1 and not (op.arithmetic and x.aliasing):
             return partial(x.traced_by.unary, op, x)
+    if WITNESSES:
+        witnesses.note_call(f)
+        if id(f) in TRACING_ROUTES and (call := TRACING_ROUTES[id(f)](f, args, kwargs)):
+            return call
     route = ROUTES.get(id(f)) or CLASS_ROUTES.get(type(f))
     if route is None:
         if not callable(f):
@@ -194,9 +208,11 @@ def _past_the_cache(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
     """A cache would answer a tracked argument with the result for an equal constant."""
     lift = Lifter()
     lift((args, kwargs))
-    return (
-        prepare(f.__wrapped__, *args, **kwargs) if lift.has_tracked() else direct(f, args, kwargs)
-    )
+    if lift.has_tracked():
+        return prepare(f.__wrapped__, *args, **kwargs)
+    for each in witnesses.present() if WITNESSES else ():
+        each.asked(f, args, kwargs)
+    return direct(f, args, kwargs)
 
 
 def _class(cls: type, native: Any = None) -> tuple[Any, Route | None]:

@@ -21,8 +21,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from autograd.core.sizes import Size, first_size, is_size
 from autograd.core.tensor import ACTIVE, Tensor, Trace, enclosing, holds_tensor
-from autograd.source import locating
+from autograd.engine.mutation.buffers import window
+from autograd.source import locating, members
 from autograd.source.calls import prepare
 from autograd.source.comprehensions import COLLECTED, as_function
 from autograd.source.iteration import each_unpacked, iterated
@@ -45,7 +47,7 @@ class Request(NamedTuple):
 
     Attributes:
         iterable: What a `for` goes through.
-        length: The number of its items, if that is known and the same in every call.
+        length: The number of its items, if that is known beforehand. It may be a Size.
         done: The number of iterations that Python has run already.
         variables: The function's variables.
         sole: The ids of the arrays and lists among them that nothing else refers to.
@@ -108,22 +110,63 @@ def _forced(x: Any) -> Any:
     return prepare(x.function, *map(_forced, x.args), **x.kwargs)() if type(x) is Deferred else x
 
 
-def _length(x: Any) -> int | None:
+def _length_of_range(*args: int) -> int:
+    return len(range(*args))
+
+
+def length_of(x: Any) -> int | None:
     """The number of items of `x`, if that is known and does not depend on a tracked value."""
     if type(x) is not Deferred:
         is_array = (isinstance(x, Tensor) or is_plain_array(x)) and x.ndim
-        return len(x) if is_array or isinstance(x, range | list | tuple | dict) else None
+        return (
+            x.shape[0]
+            if is_array
+            else len(x)
+            if isinstance(x, range | list | tuple | dict)
+            else None
+        )
     if x.function is itertools.count:
         return None
     if x.function in (range, np.ndindex):
         if holds_tensor(x.args):
             return None
-        return len(range(*x.args)) if x.function is range else int(np.prod(x.args))
-    lengths: list[Any] = list(map(_length, x.args[:1] if x.function is enumerate else x.args))
+        if x.function is range and (size := first_size(x.args)) is not None:
+            return size.table.computed(_length_of_range, *x.args)
+        return _length_of_range(*x.args) if x.function is range else int(np.prod(x.args))
+    lengths: list[Any] = list(map(length_of, x.args[:1] if x.function is enumerate else x.args))
     if None in lengths or not lengths:
         return None
     is_product = x.function is itertools.product
     return math.prod(lengths) ** x.kwargs.get("repeat", 1) if is_product else min(lengths)
+
+
+def can_index(x: Any) -> bool:
+    """Whether `item_of` takes `x`."""
+    if type(x) is not Deferred:
+        return isinstance(x, Tensor) or (is_plain_array(x) and x.dtype.kind in "biufc")
+    if x.function is range:
+        return all(type(each) in (int, Size) for each in x.args)
+    if x.function is enumerate:
+        return can_index(x.args[0]) and {*map(type, (*x.args[1:], *x.kwargs.values()))} <= {int}
+    is_known = (x.function is zip and not x.kwargs) or (x.function is reversed and len(x.args) == 1)
+    return is_known and all(map(can_index, x.args))
+
+
+def item_of(x: Any, k: Any) -> Any:
+    """Item number `k` of what a loop goes through. Unlike an iterator, this pins no Size."""
+    if type(x) is not Deferred:
+        return members.item(x if type(k) is int or isinstance(x, Tensor) else window(x), k)
+    if x.function is range:
+        start, _, step = (*((0, *x.args) if len(x.args) == 1 else x.args), 1)[:3]
+        k = k if type(step) is int and step == 1 else k * step
+        return k if type(start) is int and start == 0 else start + k
+    if x.function is enumerate:
+        return item_of(
+            Deferred(range, (sum([*x.args[1:], *x.kwargs.values()]), 0), {}), k
+        ), item_of(x.args[0], k)
+    if x.function is zip:
+        return tuple(item_of(each, k) for each in x.args)
+    return item_of(x.args[0], length_of(x.args[0]) - 1 - k)  # type: ignore[operator]
 
 
 @hook
@@ -131,23 +174,29 @@ def looping(site: Site, x: Any, pattern: Pattern | None) -> Any:
     """The iterable of a `for` statement."""
     if STAGERS and (stager := _stager()) is not None:
         return _offered(stager, site, x, pattern, sys._getframe(1))
+    return _unpacked(x, pattern)
+
+
+def _unpacked(x: Any, pattern: Pattern | None) -> Any:
     return iterated(x) if pattern is None else each_unpacked(x, pattern)
 
 
 def _offered(
     stager: Stager, site: Site, x: Any, pattern: Pattern | None, frame: FrameType
 ) -> Iterator[Any]:
-    items, done, length, is_open = None, 0, _length(x), True
+    items, done, length, is_open = None, 0, length_of(x), True
     while True:
         if is_open and (length is None or done < length):
             answer = _offer(stager, frame, site, x, length, done)
             if answer is None:
                 return
             is_open = answer
+        if items is None and is_open and is_size(length) and done < length and can_index(x):
+            yield from _unpacked([item_of(x, done)], pattern)
+            done += 1
+            continue
         if items is None:
-            items = iter(
-                iterated(_forced(x)) if pattern is None else each_unpacked(_forced(x), pattern)
-            )
+            items = itertools.islice(_unpacked(_forced(x), pattern), done, None)
         try:
             item = next(items)
         except StopIteration:
@@ -175,7 +224,7 @@ def collecting(site: Site, consumer: object, x: Any, pattern: Pattern | None) ->
     """The first iterable of a list comprehension, or of a generator that `consumer` adds up."""
     if STAGERS and (consumer is None or consumer is sum) and (stager := _stager()) is not None:
         function = as_function(site.loop, consumer is sum)
-        inner, length, frame = Site(function, function.body[-2]), _length(x), sys._getframe(1)
+        inner, length, frame = Site(function, function.body[-2]), length_of(x), sys._getframe(1)
         if length != 0 and stager.wants(inner, length):
             names = [y for part in site.loop.generators for y in ast.walk(part.target)]
             hidden = {y.id for y in names if type(y) is ast.Name and type(y.ctx) is ast.Store}
@@ -185,8 +234,7 @@ def collecting(site: Site, consumer: object, x: Any, pattern: Pattern | None) ->
             if isinstance(ending, Ending):
                 _LATEST.ending = Ending({}, result={**variables, **ending.variables}[COLLECTED])
                 return ()
-    x = _forced(x)
-    return iterated(x) if pattern is None else each_unpacked(x, pattern)
+    return _unpacked(_forced(x), pattern)
 
 
 @hook

@@ -27,6 +27,7 @@ from autograd.source.rewriting import hook, is_hook
 from autograd.source.routes import Function
 from autograd.source.special import MISSING, bound, followed_method, lookup
 from autograd.source.twins import is_followed
+from autograd.source.witnesses import WITNESSES, note_use
 
 # How to write to an attribute or an item, its owner, its name or key, and its present value.
 Place: TypeAlias = tuple[Callable[[Any, Any, Any], None], Any, Any, Any]
@@ -46,6 +47,8 @@ _MOST_RECENT = 2000
 
 @hook
 def attribute(x: Any, name: str) -> Any:
+    if WITNESSES:
+        note_use(x, name)
     kind = type(x)
     if kind in _NO_DESCRIPTORS:
         return getattr(x, name)
@@ -110,6 +113,8 @@ def _getter(descriptor: Any, x: object) -> Callable[[], Any] | None:
 
 
 def set_attribute(x: Any, name: str, value: Any) -> None:
+    if WITNESSES:
+        note_use(x, name)
     if (method := followed_method(x, "__setattr__")) is not None:
         callee(method)(x, name, value)
     elif lookup(type(x).__mro__, "__setattr__") is object.__setattr__ or is_plain_array(x):

@@ -23,6 +23,7 @@ F = TypeVar("F", bound=Function)
 RouteT = TypeVar("RouteT", bound=Route)
 
 ROUTES: dict[int, Route] = {}  # By the id of a function.
+TRACING_ROUTES: dict[int, Route] = {}  # These come first, but only while `jit` traces.
 CLASS_ROUTES: dict[type, Route] = {}  # For every callable of a class, such as `np.ufunc`.
 # Each is asked in turn about a callable that is in neither table, and is not followed.
 FINDERS: list[Callable[[Any], Route | None]] = []
@@ -31,12 +32,12 @@ ON_DEMAND: dict[str, str] = {}
 _registered: list[object] = []  # These are kept alive, so that their ids stay theirs.
 
 
-def route(*functions: object) -> Callable[[RouteT], RouteT]:
+def route(*functions: object, table: dict[int, Route] = ROUTES) -> Callable[[RouteT], RouteT]:
     """Declare the route of each call of `functions` in followed code."""
 
     def register(found: RouteT) -> RouteT:
         _registered.extend(functions)
-        ROUTES.update(dict.fromkeys(map(id, functions), found))
+        table.update(dict.fromkeys(map(id, functions), found))
         return found
 
     return register

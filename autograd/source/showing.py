@@ -8,6 +8,7 @@ from autograd.engine.mutation import buffers
 from autograd.source import caches
 from autograd.source.lifting import ATOMS, bare
 from autograd.source.rewriting import hook
+from autograd.source.witnesses import WITNESSES, note_use
 
 
 @hook
@@ -20,13 +21,20 @@ def shown(x: Any) -> Any:
 
 @hook
 def quoted(x: Any) -> Any:
-    """`x`, for `repr`, which shows a Tensor as a Tensor."""
-    if type(x) not in ATOMS:
-        shown(x)
-    return bare(x)
+    """`x`, for `repr`, which shows a Tensor as a Tensor unless only `jit` has made it one."""
+    if type(x) in ATOMS:
+        return x
+    if not WITNESSES:
+        return bare(x)
+    plain, x = shown(x), bare(x)
+    leaves = [each for each in trees.flatten(x)[0] if type(each) is Tensor]
+    traces = [layer.traced_by for each in leaves for layer in layers(each)]
+    return plain if traces and all(trace.inspects for trace in traces) else x
 
 
 def _plain(x: Any) -> Any:
+    if WITNESSES:
+        note_use(x, "__repr__")
     x = bare(x)
     if type(x) is not Tensor or not buffers.is_tracked(x):
         return x

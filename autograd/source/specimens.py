@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from autograd.core import labels
+from autograd.core.sizes import Size, for_layout
 from autograd.core.tensor import Tensor, raw
 from autograd.engine.mutation import views
 from autograd.kernels import backend
@@ -26,11 +27,13 @@ def specimen(t: Tensor) -> Any:
         return t.dtype.type(0).item()
     if views.is_scalar(t) and not backend.on_device(raw(t)):
         return t.dtype.type(0)
-    return labels.labelled_like(zeros(t.shape, t.dtype, t), t)
+    return labels.labelled_like(zeros(for_layout(t.shape), t.dtype, t), t)
 
 
 def type_of(x: object) -> type:
     """`type(x)` in followed code. A Parameter or a user's subclass of Tensor keeps its class."""
+    if type(x) is Size:
+        return int
     if not isinstance(x, Tensor) or (type(x) is not Tensor and labels.bare(x) is x):
         return type(x)
     if type(x) is Tensor and type(x.primal) is np.ndarray and x.ndim:

@@ -116,6 +116,13 @@ def _decide(fn: FunctionType) -> _Rewritten | Unfollowed:
     return found
 
 
+def adopt(fn: FunctionType, node: locating.Function) -> None:
+    """Follow `fn`, which has been compiled from `node` and is in no file."""
+    twin = rewriting.rewritten(locating.Source(node, []), fn)
+    _VERDICTS[id(fn.__code__)] = _Rewritten(twin, frozenset())
+    weakref.finalize(fn.__code__, _forget, id(fn.__code__)).atexit = False
+
+
 def _forget(key: int) -> None:
     _VERDICTS.pop(key, None)
     CODES.pop(key, None)

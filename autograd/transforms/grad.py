@@ -316,6 +316,7 @@ def vjp(
     pull = _Pullback(run)
     _require_floating(run)
     run.tape.prune(run.root.inputs)
+    run.tape.variables.expose()
     # The tape may hold these very arrays, and the caller may write to them.
     out, aux = trees.replace(_copied_if_plain, (run.value, run.aux))
     return (out, pull, aux) if has_aux else (out, pull)

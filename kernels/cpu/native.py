@@ -26,6 +26,10 @@ class TooManyKernels(Exception):
     """The plan has too many different loops to be worth compiling."""
 
 
+class NotCompiled(Exception):
+    """The plan needs a kernel that is not loaded, and must not run the C compiler."""
+
+
 class _Arenas(list[NDArray]):
     """Idle scratch memory of one size. Programs share it, and each running call has its own."""
 
@@ -57,7 +61,7 @@ class Native:
     Each run of loops and products between two calls becomes a table, which `executor.c` walks.
     """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, may_compile: bool = True) -> None:
         threads = runtime.thread_count()
         for fix_lengths in (True, False):
             pairs = list(_tasks(plan.steps, threads, fix_lengths))
@@ -67,6 +71,8 @@ class Native:
                 break
         if len(self._uses) > MAX_KERNELS:
             raise TooManyKernels
+        if not may_compile and not all(runtime.is_loaded(task.kernel) for task in tasks):
+            raise NotCompiled
         self._code = runtime.addresses(dict.fromkeys(task.kernel for task in tasks))
         self._run = runtime.executor().run
         steps = [step for step, _ in pairs]
@@ -133,8 +139,7 @@ class Native:
         try:
             arena = self._idle.pop()
         except IndexError:
-            arena = np.empty(self._size, np.uint8)
-            arena = arena[-arena.ctypes.data % memory.LINE :]
+            arena = self._new_arena()
         arrays = (arena, *given, *outputs)
         try:
             for segment in self._segments:
@@ -145,6 +150,32 @@ class Native:
         finally:
             self._idle.append(arena)
         return outputs
+
+    def _new_arena(self) -> NDArray:
+        arena = np.empty(self._size, np.uint8)
+        return arena[-arena.ctypes.data % memory.LINE :]
+
+    @property
+    def can_repeat(self) -> bool:
+        return [type(x) for x in self._segments] == [int] and not self._column_major
+
+    def repeat(self, slots: Sequence[tuple[NDArray, int, int]], times: int) -> None:
+        """Run the plan `times` times, on the caller's arrays for its inputs and outputs.
+
+        Each slot is an aligned array in C's order, the bytes by which it moves on after a run, and
+        a factor for that stride, which is -1 to go back and forth.
+        """
+        table: Any = self._segments[0]
+        try:
+            arena = self._idle.pop()
+        except IndexError:
+            arena = self._new_arena()
+        moves = np.array([(0, 1), *[slot[1:] for slot in slots]], np.int64)
+        arrays = (arena, *[slot[0] for slot in slots])
+        failed = runtime.executor().repeat(table, arrays, times, moves.ctypes.data)
+        self._idle.append(arena)
+        if failed:
+            raise self._steps_of[table][failed - 1].error()
 
     def _may_donate(self, output: int, input: int) -> bool:
         if (output, input) not in self._allowed:

@@ -79,6 +79,8 @@ def executor() -> ctypes.CDLL:
     library.configure.argtypes = ctypes.c_longlong, ctypes.c_longlong, ctypes.c_void_p
     library.address.argtypes = ctypes.py_object, ctypes.c_longlong
     library.run.argtypes = ctypes.c_void_p, ctypes.py_object
+    library.repeat.argtypes = *library.run.argtypes, ctypes.c_longlong, ctypes.c_void_p
+    library.repeat.restype = ctypes.c_longlong
     library.address.restype, library.run.restype = ctypes.c_void_p, ctypes.c_longlong
     found = blas() or Blas([0] * 6, False)
     library.configure(tuple.__basicsize__, object.__basicsize__, found.words)
@@ -132,6 +134,12 @@ def addresses(wanted: Collection[Code]) -> dict[Code, int]:
     if jobs:
         _side_by_side(jobs)
     return {each: _address(each) for each in wanted}
+
+
+def is_loaded(code: Code) -> bool:
+    if isinstance(code, Symbol):
+        return code.source in _libraries
+    return bool(executor.cache_info().currsize) if isinstance(code, str) else code in _loaded
 
 
 def _address(code: Code) -> int:

@@ -151,7 +151,11 @@ class GraphBackwardNode(BackwardNode):
 
 
 def split(
-    program: Program, wanted: Pattern, inputs: Sequence[Array], runnable: Callable[[Program], Run]
+    program: Program,
+    wanted: Pattern,
+    inputs: Sequence[Array],
+    runnable: Callable[[Program], Run],
+    always_masked: bool = False,
 ) -> Split | None:
     """Differentiate `program` by tracing a tape over it, or return None if that cannot be done.
 
@@ -162,6 +166,7 @@ def split(
     try:
         # The cotangents are made up, so floating-point faults in this run mean nothing.
         with Tracer() as tracer, np.errstate(all="ignore"):
+            tracer.drawing.is_rehearsal = True
             given = [tracer.input(_example(x)) for x in inputs]
             with Tape() as tape:
                 tape.gives_masks = wanted.needs_masks
@@ -174,7 +179,8 @@ def split(
             roots = list(tracked.values())
             root = GraphRoot([(j, tape.note_of(y)) for j, y in enumerate(roots)])
             leaves = {k: tape.note_of(given[k]) for k in wanted.tracked}
-            variants = [False] if [y.shape for y in roots] in ([], [()]) else [False, True]
+            is_lone = [y.shape for y in roots] in ([], [()]) and not always_masked
+            variants = [False] if is_lone else [False, True]
             backwards = [
                 _trace_backward(tracer, tape, root, leaves, roots, masked, wanted.needs_masks)
                 for masked in variants

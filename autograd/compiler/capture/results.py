@@ -18,6 +18,7 @@ from autograd.core import trees
 from autograd.core.op import Op
 from autograd.core.origins import NO_ORIGINS, Origins
 from autograd.core.parameter import Parameter
+from autograd.core.sizes import Size, substituted
 from autograd.core.storage import Storage
 from autograd.core.tensor import UNTRACKED, Tensor, current, origins_of, raw, wrap
 from autograd.core.types import Array, OpArgument, Operand, Tree
@@ -118,11 +119,10 @@ class Results:
         """Like `_array`, but results that shared memory in the function share it again."""
         if not isinstance(x, Tensor) or views.is_scalar(x):
             return self._array(x)
-        steps = _fixed_steps(x)
-        if steps is None or isinstance(root := views.root_of(x), Parameter):
+        if isinstance(root := views.root_of(x), Parameter):
             return self._array(x)
         self._roots[id(root)] += 1
-        if id(root) not in self._shared:
+        if id(root) not in self._shared or (steps := _fixed_steps(x)) is None:
             return self._array(x)
         if (text := self._shared[id(root)]) is None:
             name = self._shared[id(root)] = f"root{len(self.outputs)}"
@@ -132,7 +132,7 @@ class Results:
 
     def _expression(self, x: Tree, depth: int) -> str:
         """The source of an expression for `x`, which is any part of the result."""
-        x = lifted(x)
+        x = x.table.as_tensor(x) if type(x) is Size else lifted(x)
         kind, fill = type(x), self._source.fill
         if (found := self._view_of_argument(x)) is not None:
             return fill("{}(call.arrays[{}], {})", viewed, *found)
@@ -193,7 +193,7 @@ def _fixed_steps(x: Tensor) -> Sequence[ViewStep] | None:
     steps = views.lineage(x)
     if any(isinstance(index, Tensor) for step in steps for index in step.args):
         return None
-    return [ViewStep(step.op, step.args, step.writable) for step in steps]
+    return [ViewStep(step.op, substituted(step.args, int), step.writable) for step in steps]
 
 
 def viewed(x: Array, steps: Sequence[ViewStep]) -> Array:

@@ -4,14 +4,18 @@ It also runs each op on the real values. It can therefore give up at any point, 
 still finishes with the right result.
 """
 
+import contextlib
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.compiler.capture.drawing import Drawing
+from autograd.compiler.capture.sizing import Sizing, number_input
 from autograd.compiler.ir.program import TUPLE, Outcome, Term, Value, check, outcome_of, pick
+from autograd.core.callback import call_constant
 from autograd.core.dispatch import is_weak
 from autograd.core.frames import frames_up_to_user, user_location
 from autograd.core.hooks import Hook, HookHandle
@@ -21,6 +25,7 @@ from autograd.core.origins import NO_ORIGINS, Origin, Origins
 from autograd.core.overloading import UFUNCS
 from autograd.core.parameter import BindsParameters, Parameter, read
 from autograd.core.plain import is_inexact
+from autograd.core.sizes import TABLES, Size, substituted
 from autograd.core.storage import Storage
 from autograd.core.tensor import (
     UNTRACKED,
@@ -35,9 +40,11 @@ from autograd.core.tensor import (
     raw,
     wrap,
 )
-from autograd.core.types import Array, DType, NDArray, OpArgument, Outputs, Shape
+from autograd.core.types import Array, ArrayType, DType, NDArray, OpArgument, Outputs, Shape
 from autograd.engine.mutation import views
 from autograd.kernels import backend
+from autograd.ops.array.indexing import nonzero
+from autograd.ops.draws import DRAWING
 from autograd.ops.elementwise import arithmetic, rounding
 from autograd.ops.shape import clone
 from autograd.source.following import HOOK_FOLDERS
@@ -106,14 +113,57 @@ class Tracer(NotingTrace[Note], BindsParameters):
         self.is_attempting = False  # Whether an op's error goes to us, and not to the function.
         self.nbytes = 0  # The size of the program's constants.
         self.has_numbers = False  # Whether some of its Tensors stand for Python numbers.
+        self.sizing: Sizing | None = None  # It is made for the first Size.
+        self.numbers: dict[int, tuple[Size, Value]] = {}  # The Sizes that are inputs, by number.
+        self.drawing = Drawing()
         self._parameters: dict[Origin, Tensor] = {}
         self._constants: dict[int, tuple[NDArray, NDArray]] = {}  # By id: an array, and its copy.
 
-    def input(self, x: Array, origins: Origins | None = None) -> Tensor:
+    def with_sizes(self) -> Sizing:
+        if self.sizing is None:
+            self.sizing, self.reshapes = Sizing(self), True
+        return self.sizing
+
+    @contextlib.contextmanager
+    def attempting(self) -> Iterator[Callable[[], None]]:
+        """A block that may come to nothing. It can then take back its draws and its conditions."""
+        first, states = len(self.nodes), self.drawing.mark()
+        sizes = None if self.sizing is None else self.sizing.mark()
+
+        def take_back() -> None:
+            self.drawing.rewind(states)
+            dropped: set[Value] = set()
+            for node in self.nodes[first:]:
+                if node.op in DRAWING or not dropped.isdisjoint(node.operands()):
+                    dropped.add(node)
+            self.nodes[first:] = [node for node in self.nodes[first:] if node not in dropped]
+            if self.sizing is not None and sizes is not None:
+                self.sizing.retract(sizes)
+
+        before, self.is_attempting = self.is_attempting, True
+        try:
+            yield take_back
+        finally:
+            self.is_attempting = before
+
+    def shape_of(self, t: Tensor) -> Shape:
+        value = self.note_of(t).value
+        is_over = value is None or self.failure is not None or self.closed
+        return t.primal.shape if is_over or value is None else value.shape
+
+    def number_for(self, size: Size) -> Tensor:
+        x = number_input(size.value)
+        if size.number not in self.numbers:
+            self.numbers[size.number] = size, Value.input((), x.dtype)
+        t = self.wrap(x, Note(self.numbers[size.number][1], None))
+        t.is_weak = self.has_numbers = True
+        return t
+
+    def input(self, x: Array, origins: Origins | None = None, shape: Shape | None = None) -> Tensor:
         """A Tensor for a new input of the program, whose value in this run is `x`."""
         if self.copies_inputs and not isinstance(x, Tensor):
             x = backend.copy(x) if backend.on_device(x) else x.copy("K")
-        self.inputs.append(Value.input(x.shape, x.dtype))
+        self.inputs.append(Value.input(shape or x.shape, x.dtype))
         return self.wrap(x, Note(self.inputs[-1], origins))
 
     def number(self, x: float) -> Tensor:
@@ -216,19 +266,33 @@ class Tracer(NotingTrace[Note], BindsParameters):
         # A write must leave a constant as it is, for the next call.
         if op.overwrites and values[0] is args[0]:
             values[INPLACE] = operands[INPLACE] = False
-        if op.dynamic:
+        is_measured = op is nonzero or (op is call_constant and args[0].pure)
+        if op.dynamic and not is_measured:
             self.give_up(_why_dynamic(op, args))
+        if TABLES and self.sizing is not None:
+            values, operands = self.sizing.concrete(values), self.sizing.own(operands)
+        elif TABLES:
+            values, operands = substituted((values, operands), int)
         try:
-            out = op.call(*values)
+            out = self.drawing.made(op, values) if op in DRAWING else op.call(*values)
         # The function may catch the error, and no `check` could guard that branch.
         except Exception:
             if not self.is_attempting:
                 self.give_up(f"{op.label(args)} raised an error")
             raise
-        if type(out) is not tuple:
-            return self._record(op, operands, out, origins)
-        whole = self._node(op, operands, (len(out),), TUPLE)
-        return tuple(self._record(pick, (whole, k), y, origins) for k, y in enumerate(out))
+        outs = out if type(out) is tuple else (out,)
+        whole = self._node(op, operands, (len(out),), TUPLE) if outs is out else None
+        shapes = [y.shape for y in outs]
+        if op.dynamic and whole is not None:
+            if op is call_constant and len(args[0].outputs.leaves) > len(outs):
+                self.give_up(_why_dynamic(op, args))
+            shapes = self.with_sizes().measure(whole, [ArrayType(y.shape, y.dtype) for y in outs])
+        elif self.sizing is not None and self.failure is None:
+            shapes = self.sizing.shapes_of(op, operands, shapes)
+        if outs is not out:
+            return self._record(op, operands, outs[0], shapes[0], origins)
+        pairs = enumerate(zip(outs, shapes, strict=True))
+        return tuple(self._record(pick, (whole, k), y, shape, origins) for k, (y, shape) in pairs)
 
     def _node(
         self, op: Op, operands: Sequence[OpArgument], shape: Shape, dtype: DType
@@ -242,13 +306,18 @@ class Tracer(NotingTrace[Note], BindsParameters):
         return value
 
     def _record(
-        self, op: Op, operands: Sequence[OpArgument], out: Array, origins: Origins | None
+        self,
+        op: Op,
+        operands: Sequence[OpArgument],
+        out: Array,
+        shape: Shape,
+        origins: Origins | None,
     ) -> Tensor:
         if type(out) is Tensor and out.traced_by is UNTRACKED:
             out = out.primal
         if origins and not is_inexact(out):
             origins = NO_ORIGINS
-        return self.wrap(out, Note(self._node(op, operands, out.shape, out.dtype), origins))
+        return self.wrap(out, Note(self._node(op, operands, shape, out.dtype), origins))
 
     def made_by_user(self, t: Tensor) -> None:
         """Note that `t`, and whatever is computed from it, is a Tensor without `jit` too."""
@@ -266,6 +335,9 @@ class Tracer(NotingTrace[Note], BindsParameters):
         return Note(value, None)
 
     def convert(self, t: Tensor, how: str) -> Array:
+        if (size := self._size_behind(t)) is not None:
+            size.table.pinned(size)
+            return t.primal
         if self.may_pin and _is_number(t):
             if not self.decide(t):
                 # As outcomes, 0.0 and -0.0 are equal, so the sign needs a `check` too.
@@ -278,7 +350,14 @@ class Tracer(NotingTrace[Note], BindsParameters):
         self.give_up(f"it converts a value for {how}")
         return t.primal
 
+    def _size_behind(self, t: Tensor) -> Size | None:
+        value = self.note_of(t).value
+        return next((size for size, given in self.numbers.values() if given is value), None)
+
     def decide(self, t: Tensor) -> Array:
+        if self.numbers and (size := self._size_behind(t)) is not None:
+            size.table.pinned(size)
+            return t.primal
         value = decided(t.primal)
         outcome = outcome_of(value)
         self._node(check, (self.note_of(t).value, len(self.outcomes), outcome), (), np.dtype(bool))
@@ -334,6 +413,8 @@ class Tracer(NotingTrace[Note], BindsParameters):
 
     def close(self) -> None:
         self._parameters, self._constants = {}, {}
+        if self.sizing is not None:
+            self.sizing.close()
         super().close()
 
     def operand(self, x: Array) -> Term:

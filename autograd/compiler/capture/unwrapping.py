@@ -15,6 +15,7 @@ from autograd.compiler.guards import purity
 from autograd.compiler.guards.signature import Signature
 from autograd.compiler.guards.state import Items, Slot, attributes_of
 from autograd.core.parameter import Parameter
+from autograd.core.sizes import Size, substituted
 from autograd.core.storage import slowest_first
 from autograd.core.tensor import UNTRACKED, Tensor, current, decided, twin
 from autograd.core.types import Array, OpArgument, Operand, Tree
@@ -31,6 +32,8 @@ class Unwrapper:
         self._done: dict[int, tuple[object, object]] = {}
 
     def __call__(self, x: Tree) -> Tree:
+        if type(x) is Size or type(x) is slice:
+            return substituted(x, int)
         key, results = id(x), self._results
         if key in self._done:
             return self._done[key][1]
@@ -102,7 +105,7 @@ def _is_untracked(x: object) -> bool:
 
 def _as_index(x: OpArgument) -> OpArgument:
     """An argument of a view's op, with the value in place of an index that was traced."""
-    return decided(x.primal) if isinstance(x, Tensor) else x
+    return decided(x.primal) if isinstance(x, Tensor) else substituted(x, int)
 
 
 def _own_copy(value: Array, root: Tensor) -> Array:

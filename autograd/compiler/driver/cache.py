@@ -5,6 +5,7 @@ import threading
 from collections.abc import Hashable, Sequence
 
 from autograd.compiler.driver.calls import Path
+from autograd.compiler.driver.sized import Sized
 from autograd.compiler.guards.tree import Floats, Guard, GuardTree
 from autograd.compiler.ir.program import Diverged
 
@@ -29,10 +30,13 @@ class Entry:
         self.floats: Sequence[int] = ()  # The positions of the float arguments that are inputs.
         self.alive: object = None  # It holds the objects whose ids are in the key and the guards.
         self.nbytes = sum(guard.nbytes for guard in guards)
+        self.has_sizes = False  # Whether any of its programs has Sizes.
+        self.misfits = 0  # The calls whose sizes have fitted none of those.
         self.used = 0  # The cache's clock at its latest use.
 
     def add(self, path: Path) -> None:
         self.paths, self.latest = [path, *self.paths], path
+        self.has_sizes |= isinstance(path.runnable, Sized)
         self.nbytes += path.nbytes
 
     def path_after(self, failed: Path, divergence: Diverged) -> Path | None:

@@ -5,23 +5,27 @@ from dataclasses import dataclass, field
 
 from autograd.compiler.capture.tracing import float_input
 from autograd.compiler.driver.running import Runnable
+from autograd.compiler.driver.sized import Sized
 from autograd.compiler.guards.signature import Signature
 from autograd.compiler.ir.program import Outcome
 from autograd.core.parameter import Parameter, holds_its_array_alone, read, write
 from autograd.core.tensor import ACTIVE, Tensor, enclosing, raw
 from autograd.core.types import Array, Tree
 from autograd.engine.mutation import views
+from autograd.engine.randomness import Generator, restore, state_of
 from autograd.kernels import backend
+from autograd.ops import draws
 
 ALIASED_WRITE = "it writes to an argument that shares memory with another array"
 ALIASED_IDENTITY = "it uses `is`, and gets one array by two ways, or one container"
+ALIASED_MEMORY = "it can ask whether arrays share memory, and some do"
 
 
 @dataclass(eq=False, slots=True)
 class Path:
     """The function's compiled form for one sequence of branch outcomes."""
 
-    runnable: Runnable
+    runnable: Runnable | Sized
     outcomes: tuple[Outcome, ...]
     build: Callable[[Signature, Sequence[Array]], Tree]  # It makes the result from the outputs.
     floats: Sequence[int]  # The float arguments that are inputs. They follow the arrays.
@@ -35,6 +39,9 @@ class Path:
     has_hooks: bool  # Whether it has hooks for an outer derivative, which the program leaves out.
     # Whether it uses `is`. It was traced as if every argument were a distinct object.
     compares_identities: bool
+    compares_memory: bool  # Whether it asks if arrays overlap. It was traced as if none did.
+    # The generators that it draws from. An int is the position of one among the arguments.
+    generators: Sequence[Generator | int]
     nbytes: int  # The size of the program's constants.
     loops: Sequence[str]  # What has become of each loop of the function, in words.
     may_refuse: bool = field(init=False)  # Whether `obstacle` can ever find one.
@@ -42,7 +49,12 @@ class Path:
     updates: list[tuple[Parameter, tuple[int, int]]] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.may_refuse = bool(self.argument_writes or self.has_hooks or self.compares_identities)
+        self.may_refuse = bool(
+            self.argument_writes
+            or self.has_hooks
+            or self.compares_identities
+            or self.compares_memory
+        )
         first = len(self.runnable.traced.inputs) - len(self.parameters)
         input_of = {id(p): k for k, p in enumerate(self.parameters, first)}
         writes = () if self.argument_writes else self.parameter_writes
@@ -57,6 +69,22 @@ class Path:
 
     def compute(self, call: Signature) -> list[Array]:
         """The program's outputs. After an error nothing has changed, so it can be retried."""
+        if not self.generators:
+            return self._outputs(call)
+        used = [call.generators[x] if isinstance(x, int) else x for x in self.generators]
+        states, token = list(map(state_of, used)), draws.GIVEN.set(call.generators)
+        try:
+            return self._outputs(call)
+        except Exception:
+            for generator, state in zip(used, states, strict=True):
+                restore(generator, state)
+            raise
+        finally:
+            draws.GIVEN.reset(token)
+
+    def _outputs(self, call: Signature) -> list[Array]:
+        if isinstance(self.runnable, Sized):
+            return self.runnable(self.inputs(call), call.sizes)
         if not call.plain or (self.parameters and ACTIVE.get() is not None):
             return self.runnable(self.inputs(call))
         if not (self.parameters or self.floats):
@@ -83,6 +111,9 @@ class Path:
                 return ALIASED_WRITE
         if self.compares_identities and call.repeats(self.reachable):
             return ALIASED_IDENTITY
+        if self.compares_memory:
+            if shares_memory(call.arrays, range(len(call.arrays)), self.captured):
+                return ALIASED_MEMORY
         return None
 
 

@@ -1,12 +1,14 @@
 """Says in words why a function was compiled again or ran eagerly."""
 
 import textwrap
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 
 from autograd.compiler.driver.cache import LIMIT, Entry
 from autograd.compiler.driver.calls import Path
+from autograd.compiler.driver.sized import Sized
 from autograd.compiler.driver.traced_call import Capture
-from autograd.compiler.guards.reach import Reach, Unsafe
+from autograd.compiler.guards.reach import Reach, Sightings, Unsafe
 from autograd.compiler.guards.signature import Signature
 from autograd.compiler.guards.tree import Floats, Guard
 from autograd.core.naming import name_of
@@ -18,25 +20,28 @@ class History:
 
     def __init__(self) -> None:
         self.recompiled: str | None = None  # Why it last compiled.
+        self.sightings = Sightings({}, weakref.WeakSet())
         self.eager: str | None = None  # Why it last ran eagerly.
         # For each signature: its first float arguments, and the positions of those that changed.
         self._floats: dict[Hashable, tuple[Floats, set[int]]] = {}
 
-    def varying(self, call: Signature, reach: Reach) -> list[int]:
+    def varying(self, call: Signature, family: Hashable, reach: Reach) -> list[int]:
         """The float arguments that have had more than one value, and so should be inputs."""
         # An input would be a Tensor, which fails a test such as `isinstance(x, float)`.
         if not call.floats or reach.tests_for_numbers:
             return []
         if len(self._floats) > LIMIT:
             self._floats.clear()
-        first, changed = self._floats.setdefault(call.key, (call.floats, set()))
+        first, changed = self._floats.setdefault(family, (call.floats, set()))
         changed.update([k for k, x in enumerate(call.floats) if x.hex() != first[k].hex()])
         return sorted(changed)
 
     def cause(self, entries: Sequence[Entry], entry: Entry | None, call: Signature) -> str:
         """Why no program served `call`."""
         if entry is not None:
-            return "a branch on a value went a new way"
+            return (
+                "its sizes fit no program" if call.sizes else "a branch on a value went a new way"
+            )
         if not entries:
             return "it was the first call"
         same_key = [each for each in entries if each.key == call.key]
@@ -59,13 +64,13 @@ def _abandon(reason: str) -> None:
 
 
 def _rehearse(
-    fn: Callable[..., object], call: Signature, memory_limit: int
+    fn: Callable[..., object], call: Signature, memory_limit: int, sightings: Sightings
 ) -> tuple[str | None, Sequence[Guard], Path | None]:
     """Trace a call and undo it. Returns any reason to run eagerly, the guards and the path."""
     if reason := call.refusal():
         return reason, [], None
     try:
-        run = Capture(Reach(fn, call), call, (), memory_limit, _abandon)
+        run = Capture(Reach(fn, call, sightings), call, (), memory_limit, _abandon)
     except Unsafe as unsafe:
         return str(unsafe), [], None
     run.tracer.copies_inputs = True
@@ -89,7 +94,7 @@ def report(
 ) -> str:
     """The text of `explain`."""
     if entry is None:
-        reason, guards, path = _rehearse(fn, call, memory_limit)
+        reason, guards, path = _rehearse(fn, call, memory_limit, history.sightings)
     else:
         reason, guards, path = entry.reason, entry.guards, entry.latest
     reason = reason if path is None else path.obstacle(call)
@@ -104,7 +109,10 @@ def report(
     if path is not None:
         if path.loops:
             sections["Loops"] = "\n".join(path.loops)
-        sections["Program"] = str(path.runnable.optimised)
-        sections["Kernels"] = path.runnable.describe(list(map(raw, path.inputs(call))))
+        if isinstance(path.runnable, Sized):
+            sections |= path.runnable.describe(call.sizes)
+        else:
+            sections["Program"] = str(path.runnable.optimised)
+            sections["Kernels"] = path.runnable.describe(list(map(raw, path.inputs(call))))
     lines += [f"\n{title}:\n{textwrap.indent(text, '  ')}" for title, text in sections.items()]
     return "\n".join(lines)

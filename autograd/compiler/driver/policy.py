@@ -16,11 +16,12 @@ from autograd.compiler.driver import explaining
 from autograd.compiler.driver.cache import LIMIT, MAX_PATHS, Cache, Entry
 from autograd.compiler.driver.calls import Path
 from autograd.compiler.driver.traced_call import Capture
+from autograd.compiler.driver.varying import MOST_MISFITS, General, Varying
 from autograd.compiler.guards.reach import Reach, Unsafe
 from autograd.compiler.guards.signature import Signature
-from autograd.compiler.guards.state import Contents
+from autograd.compiler.guards.state import Contents, Table
 from autograd.compiler.guards.tree import FloatArgument, Guard
-from autograd.compiler.ir.program import Diverged, LoopStopped
+from autograd.compiler.ir.program import Diverged, LoopStopped, Resized
 from autograd.compiler.loops.libraries import seconds_spent
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.frames import warn
@@ -69,6 +70,7 @@ class Driver:
         self._fn, self._cache = fn, Cache()
         self._hits = self._misses = self._eager = self._misses_in_a_row = self._effects = 0
         self._history = explaining.History()
+        self._varying = Varying()
         self._warned: set[str] = set()
         self._has_unchecked_kinks = False
 
@@ -90,10 +92,13 @@ class Driver:
         call = Signature(args, kwargs)
         if active is not None and self._has_unchecked_kinks:
             # A program for a second derivative has checks that one for a first derivative lacks.
-            call.key += ("differentiated",) * any(t.differentiates for t in enclosing(active))
-        entry = self._cache.find(call.key, call.floats)
+            call.context = ("differentiated",) * any(t.differentiates for t in enclosing(active))
+            call.key += call.context
+        entry = self._cache.find(call.key, call.floats) or self._find_general(call)
         if entry is None:
             return self._miss(call, None)
+        if entry.has_sizes:
+            return self._run_with_sizes(call, entry)
         path, settled = entry.latest, -1
         while path is not None:
             if path.may_refuse and (reason := path.obstacle(call)):
@@ -115,6 +120,42 @@ class Driver:
                 return path.commit(call, outputs)
             return self._after_error(fault, call)
         return self._miss(call, entry)
+
+    def _find_general(self, call: Signature) -> Entry | None:
+        """The entry that serves `call` with Sizes in place of some of its numbers."""
+        general = self._varying.general(call)
+        if general is None or (entry := self._cache.find(general.key, call.floats)) is None:
+            return None
+        call.sizes = general.sizes
+        return entry
+
+    def _run_with_sizes(self, call: Signature, entry: Entry) -> Tree:
+        """Try each path in turn. Their conditions on Sizes form no tree, as branches do."""
+        is_misfit = True
+        for path in sorted(entry.paths, key=lambda each: each is not entry.latest):
+            if path.may_refuse and (reason := path.obstacle(call)):
+                return self._eagerly(reason, call)
+            try:
+                outputs = path.compute(call)
+            except (Resized, Diverged) as stop:
+                is_misfit &= type(stop) is Resized
+                continue
+            except Exception as error:
+                fault = self._note_error(error)
+            else:
+                entry.latest = path
+                self._hits += 1
+                self._misses_in_a_row = 0
+                return path.commit(call, outputs)
+            return self._after_error(fault, call)
+        entry.misfits += is_misfit
+        if entry.misfits <= MOST_MISFITS:
+            return self._miss(call, entry)
+        if not call.sizes:
+            return self._eagerly("Python needs the number of elements that a mask selects", call)
+        self._varying.fix(call)
+        call.sizes = ()
+        return self._miss(call, None)
 
     def _note_error(self, error: Exception) -> str | None:
         """Count a program's failure. Returns its text, unless the data could have caused it."""
@@ -171,21 +212,33 @@ class Driver:
         if self._misses_in_a_row > _HOPELESS and self._misses_in_a_row % _NOW_AND_THEN:
             return self._eagerly(f"every call needs a new trace: {self._history.recompiled}", call)
         try:
-            reach = Reach(self._fn, call)
+            reach = Reach(self._fn, call, self._history.sightings)
         except Unsafe as unsafe:
             reason = str(unsafe)
         else:
-            return self._trace(reach, call, entry)
+            is_general = entry is None or bool(call.sizes)
+            return self._trace(
+                reach, call, entry, self._varying.general(call) if is_general else None
+            )
         refused = self._new_entry(call, [], ())
         refused.reason = reason
         self._cache.add(refused)
         return self._eagerly(reason, call)
 
-    def _trace(self, reach: Reach, call: Signature, entry: Entry | None) -> Tree:
+    def _trace(
+        self, reach: Reach, call: Signature, entry: Entry | None, general: General | None
+    ) -> Tree:
         """Trace the call, cache the program or the reason why there is none, and serve the call."""
         cause = self._history.cause(self._cache.entries, entry, call)
-        floats = self._history.varying(call, reach) if entry is None else entry.floats
-        run = Capture(reach, call, floats, self._memory_limit, self._warn_eager)
+        floats = (
+            self._history.varying(call, self._varying.outline(call).key, reach)
+            if entry is None
+            else entry.floats
+        )
+        probes = {} if general is None else self._varying.probes(call, general)
+        call.sizes = () if general is None else general.sizes
+        run = Capture(reach, call, floats, self._memory_limit, self._warn_eager, probes)
+        run.is_patient = general is None and self._varying.is_familiar(call)
         run.tracer.may_pin = entry is None or len(entry.paths) < _MAX_PINNED
         tape = next((t for t in enclosing(ACTIVE.get()) if isinstance(t, Tape)), None)
         recorded = 0 if tape is None else len(tape.variables)
@@ -200,31 +253,42 @@ class Driver:
         try:
             run.run(self._fn)
         except Exception as error:
-            can_repeat = run.is_repeatable or run.misled or run.has_lost_effects
+            can_repeat = run.is_repeatable or run.misled or run.has_lost_effects or general
             if not can_repeat or isinstance(error, MemoryError | Warning):
                 run.finish(error)
                 raise
             is_ours = isinstance(error, LoopStopped)
-            run.reason, again = (
-                str(error) if is_ours else f"it raised {error!r:.200} on Tensors",
-                True,
-            )
+            run.reason = str(error) if is_ours else f"it raised {error!r:.200} on Tensors"
+            again = True
+        if general is not None and (run.path is None or self._has_pinned(run, general)):
+            # The function has been compiled before, so it has no effect that cannot be undone.
+            if run.path is None:
+                self._varying.fix(call)
+            run.undo()
+            forget()
+            call.sizes = ()
+            entry = self._find_general(call)
+            return self._miss(call, None) if entry is None else self._run_with_sizes(call, entry)
         if run.misled:  # Nothing is cached, since the next call's arguments may not be aliased.
             run.undo()
             forget()
             return self._eagerly(run.misled, call)
+        if run.path is not None and self._has_read_more(run):
+            self._misses += 1
+            return run.finish()
         if run.path is None:
             again |= run.has_lost_effects or (run.is_lazy and run.is_repeatable)
             if run.has_lost_effects:
                 run.undo()
             if again:
+                run.rewind()
                 forget()
             # An error that the function raises on the real arguments is the user's to see.
             result = call_back(self._fn, *call.args, **call.kwargs) if again else run.finish()
             self._remember_failure(run, entry)
             return result
         self._has_unchecked_kinks |= run.tracer.has_unchecked_kinks
-        self._remember(run, run.path, entry)
+        self._remember(run, run.path, entry, general)
         self._history.recompiled = cause
         reason = run.path.obstacle(call)
         # The traced run has registered its hooks, so its own result must be used.
@@ -235,8 +299,31 @@ class Driver:
             self._misses += 1
             return run.finish()
         forget()
+        run.rewind()
         run.release()
         return self._eagerly(reason, call) if reason else self._first_run(run.path, call, cause)
+
+    def _has_pinned(self, run: Capture, general: General) -> bool:
+        """Whether the run needed some of its Sizes as numbers. Those are constants from now on."""
+        sizing = run.tracer.sizing
+        assert sizing is not None
+        pairs = zip(general.positions, sizing.inputs, strict=True)
+        if positions := [k for k, size in pairs if size.number in sizing.fixed]:
+            self._varying.fix(run.call, positions)
+        return bool(positions)
+
+    def _has_read_more(self, run: Capture) -> bool:
+        """Whether a library has used state that had no guard. The next call is traced with one."""
+        news = run.witness.news
+        if not (news.attributes or news.functions):
+            return False
+        self._history.sightings.update(news)
+        try:
+            wider = Reach(self._fn, run.call, self._history.sightings)
+        except Unsafe:
+            return True
+        known = {guard.identity for guard in run.reach.guards}
+        return any(guard.identity not in known for guard in wider.guards)
 
     def _first_run(self, path: Path, call: Signature, cause: str) -> Tree:
         try:
@@ -250,11 +337,15 @@ class Driver:
             return path.commit(call, outputs)
         return self._after_error(fault, call)
 
-    def _remember(self, run: Capture, path: Path, entry: Entry | None) -> None:
+    def _remember(
+        self, run: Capture, path: Path, entry: Entry | None, general: General | None
+    ) -> None:
+        self._varying.compiled(run.call)
         if entry is not None:
             entry.add(path)
             return
         entry = self._new_entry(run.call, run.reach.guards, run.floats, run.reach.alive)
+        entry.key = run.call.key if general is None else general.key
         entry.add(path)
         self._cache.add(entry)
 
@@ -262,11 +353,15 @@ class Driver:
         """Cache the reason to run eagerly, unless it is a side effect that may not recur."""
         assert run.reason is not None
         self._effects += bool(run.changed)
-        if not run.changed or run.drawn or self._effects > _RETRIES:
+        if not run.changed or run.tracer.drawing.is_stray or self._effects > _RETRIES:
             if entry is None:
                 # Running eagerly is always right, so these guards only say when to try again.
                 changed = set(run.changed)
-                kept = [g for g in run.reach.guards if g not in changed and type(g) is not Contents]
+                kept = [
+                    g
+                    for g in run.reach.guards
+                    if g not in changed and type(g) not in (Contents, Table)
+                ]
                 entry = self._new_entry(run.call, kept, run.floats, run.reach.alive)
                 entry.reason = run.reason
                 self._cache.add(entry)
@@ -302,5 +397,5 @@ class Driver:
             The guards, program and kernels, and why the function last compiled or ran eagerly.
         """
         call = Signature(args, kwargs)
-        entry = self._cache.find(call.key, call.floats)
+        entry = self._cache.find(call.key, call.floats) or self._find_general(call)
         return explaining.report(self._fn, call, entry, self._history, self._memory_limit)

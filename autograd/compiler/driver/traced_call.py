@@ -1,28 +1,40 @@
 """Runs a function once under the tracer, and makes a `Path` of that run if it is safe to replay."""
 
 import collections
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
+from autograd.compiler.capture.lookups import with_checked_indices
 from autograd.compiler.capture.results import Results
 from autograd.compiler.capture.tracing import Tracer
 from autograd.compiler.capture.unwrapping import Unwrapper
-from autograd.compiler.driver.calls import ALIASED_IDENTITY, ALIASED_WRITE, Path, shares_memory
+from autograd.compiler.driver.calls import (
+    ALIASED_IDENTITY,
+    ALIASED_MEMORY,
+    ALIASED_WRITE,
+    Path,
+    shares_memory,
+)
 from autograd.compiler.driver.running import Runnable
+from autograd.compiler.driver.sized import Sized
 from autograd.compiler.guards.reach import Reach
 from autograd.compiler.guards.signature import Signature, is_input
 from autograd.compiler.guards.state import Attribute, Contents, Items, Names, Slot, slots_of
 from autograd.compiler.guards.tree import Convert, Guard
+from autograd.compiler.guards.witness import Witness
 from autograd.compiler.ir.program import Program
 from autograd.compiler.staging.entry import Stager
 from autograd.core import trees
 from autograd.core.parameter import write
 from autograd.core.tensor import ACTIVE, Tensor, as_constant, current, origins_of
-from autograd.core.types import Array, Tree
+from autograd.core.types import Array, Shape, Tree
 from autograd.engine.mutation import views
 from autograd.engine.randomness import Generator, restore, same_state, state_of
 from autograd.kernels import backend
 from autograd.source.following import follow
 from autograd.source.loops import STAGERS
+from autograd.source.witnesses import WITNESSES
 
 
 class Capture:
@@ -47,10 +59,14 @@ class Capture:
         floats: Sequence[int],
         memory_limit: int,
         too_long: Callable[[str], None],
+        probes: Mapping[int, int] = {},
     ) -> None:
+        """`probes` has a probe for each of the call's lengths and integers that is to be a Size."""
+        self.probes, self.is_patient = probes, False
         self.reach, self.call, self.floats = reach, call, floats
         self.tracer = Tracer()
         self.tracer.captured = dict(reach.tensors)
+        self.witness = Witness(reach, self.tracer.give_up)
         self.stager = Stager(memory_limit, self.tracer, too_long)
         self.path: Path | None = None
         self.reason: str | None = None
@@ -66,23 +82,27 @@ class Capture:
         """Call `fn` under the tracer, and set the attributes."""
         call = self.call
         states = [(each, state_of(each)) for each in self.reach.generators]
+        self.tracer.drawing.watch(states, call.generators)
         everything = range(len(call.arrays))
         overlaps = shares_memory(call.arrays, everything, self._captured())
         # With copies, the run can be undone whatever it does.
         self.tracer.copies_inputs |= overlaps
         with self.tracer:
-            self._arguments = [self._input(x) for x in call.arrays]
+            self._arguments, integers = self._inputs()
             numbers: list[float | Tensor] = list(call.floats)
             for k in self.floats:
                 numbers[k] = self.tracer.number(call.floats[k])
             given = call.args, tuple(call.kwargs.values())
-            args, values = self._substituted(given, iter(self._arguments), iter(numbers))
+            args, values = self._substituted(
+                given, iter(self._arguments), iter(numbers), iter(integers)
+            )
             kwargs = dict(zip(call.kwargs, values, strict=True))
-            STAGERS[self.tracer] = self.stager
+            STAGERS[self.tracer], WITNESSES[self.tracer] = self.stager, self.witness
             try:
                 self._result = follow(fn, args, kwargs)
             finally:
-                del STAGERS[self.tracer]
+                del STAGERS[self.tracer], WITNESSES[self.tracer]
+                self.tracer.drawing.check()
                 self.drawn = [(g, old) for g, old in states if not same_state(old, state_of(g))]
                 self.changed = [guard for guard in self.reach.guards if not guard.holds(())]
                 self._edited = [each for each in self._containers if each.was_edited()]
@@ -91,6 +111,8 @@ class Capture:
             if self.reason is None:
                 self.path = self._path()
                 self.reason = self.tracer.failure
+        for guard in self.witness.answers if self.path is not None else ():
+            self.reach.add(guard)
 
     def _captured(self) -> list[Array]:
         return [*self.reach.arrays, *self.reach.tensors.values()]
@@ -98,12 +120,16 @@ class Capture:
     def _misled(self, overlaps: bool) -> str | None:
         call, reach = self.call, self.reach
         if overlaps:
+            if reach.compares_memory:
+                return ALIASED_MEMORY
             written = [k for k, _ in self._written()]
             if shares_memory(call.arrays, written, self._captured()):
                 return ALIASED_WRITE
             if self.tracer.leaked or any(type(guard) is Contents for guard in self.changed):
                 return "it may write to an array that shares memory with an argument"
         reachable = set(map(id, reach.alive))
+        if not reachable.isdisjoint(map(id, call.generators)):
+            return "it gets one random generator both as an argument and in another way"
         if not call.repeats(reachable):
             return None
         if reach.compares_identities:
@@ -119,37 +145,59 @@ class Capture:
     @property
     def is_repeatable(self) -> bool:
         """Whether the run left no mark, so that running the function again does no harm."""
-        return not (self.drawn or self.changed or self._edited or self.tracer.leaked)
+        return not (self._has_effects or self.tracer.leaked)
+
+    @property
+    def _has_effects(self) -> bool:
+        """Draws that a program can repeat are no effect, since `rewind` takes them back."""
+        return bool(self.tracer.drawing.is_stray or self.changed or self._edited)
 
     @property
     def has_lost_effects(self) -> bool:
         """Whether the run may have had a side effect once that a loop has in each iteration."""
-        return bool(self.stager.stagings and (self.drawn or self.changed or self._edited))
+        return bool(self.stager.stagings and self._has_effects)
 
     @property
     def is_lazy(self) -> bool:
         """Whether the result is an iterator, which would later use the tracer's Tensors."""
         return isinstance(self._result, Iterator)
 
-    def _input(self, x: Array) -> Tensor:
+    def _inputs(self) -> tuple[list[Tensor], list[object]]:
+        """What the function gets for the call's arrays, and for its integers."""
+        arrays: list[Tensor] = []
+        integers: list[object] = []
+        positions = itertools.count()
+
+        def number(n: int, is_length: bool) -> Any:
+            probe = self.probes.get(next(positions))
+            return n if probe is None else self.tracer.with_sizes().input(n, probe, is_length)
+
+        for x in trees.flatten((self.call.args, tuple(self.call.kwargs.values())))[0]:
+            if type(x) is int:
+                integers.append(number(x, False))
+            elif is_input(x):
+                arrays.append(self._input(x, tuple([number(n, True) for n in x.shape])))
+        return arrays, integers
+
+    def _input(self, x: Array, shape: Shape) -> Tensor:
         if not isinstance(x, Tensor):
-            return views.laid_out_as(self.tracer.input(x), x)
+            return views.laid_out_as(self.tracer.input(x, None, shape), x)
         now = current(x)
-        t = self.tracer.input(as_constant(now, None), origins_of(now))
+        t = self.tracer.input(as_constant(now, None), origins_of(now), shape)
         t.is_weak = x.is_weak
         return views.laid_out_as(t, x)
 
-    def _substituted(
-        self, tree: Tree, arrays: Iterator[Tensor], numbers: Iterator[float | Tensor]
-    ) -> Tree:
-        """`tree` with the next of `arrays` for each array, and of `numbers` for each float."""
+    def _substituted(self, tree: Tree, *sources: Iterator[object]) -> Tree:
+        """`tree` with the next of the first source for each array, and so for floats and ints."""
         kind: type = type(tree)
         if not trees.is_container(kind):
-            return next(numbers) if kind is float else next(arrays) if is_input(tree) else tree
+            arrays, floats, integers = sources
+            source = floats if kind is float else integers if kind is int else None
+            return next(source) if source else next(arrays) if is_input(tree) else tree
         keys, extra, children = trees.open_container(tree)
         # The containers must be in the order of `Signature.mutable`: each before its children.
         old, position = list(children), len(self._containers)
-        new = [self._substituted(child, arrays, numbers) for child in old]
+        new = [self._substituted(child, *sources) for child in old]
         same = all(a is b for a, b in zip(old, new, strict=True))
         copy = tree if same else trees.close_container(kind, keys, extra, new)
         if tree is not None and not isinstance(tree, tuple):
@@ -158,8 +206,8 @@ class Capture:
 
     def _effect(self) -> str | None:
         """The side effect that a program could not repeat, if the run had one."""
-        if self.drawn:
-            return "it draws random numbers"
+        if self.tracer.drawing.is_stray:
+            return "it draws random numbers in a way that a program cannot"
         if self.changed:
             return f"it changes {self.changed[0].text}"
         if self._edited:
@@ -185,8 +233,13 @@ class Capture:
         parameters = [(each, results.output(new)) for each, new in tracer.written.values()]
         if tracer.failure is not None:
             return None
+        numbers = list(tracer.numbers.values())
+        nodes = with_checked_indices(tracer.nodes, results.outputs)
+        program = Program([*tracer.inputs, *[x for _, x in numbers]], nodes, results.outputs)
         return Path(
-            Runnable(Program(tracer.inputs, tracer.nodes, results.outputs)),
+            Runnable(program, self.is_patient)
+            if tracer.sizing is None
+            else Sized(program, tracer.sizing, [size for size, _ in numbers], self.is_patient),
             tuple(tracer.outcomes),
             build,
             self.floats,
@@ -197,6 +250,8 @@ class Capture:
             frozenset(map(id, self.reach.alive)),
             tracer.has_hooks,
             self.reach.compares_identities,
+            self.reach.compares_memory,
+            tracer.drawing.sources,
             tracer.nbytes,
             list(map(str, self.stager.outcomes.values())),
         )
@@ -236,9 +291,13 @@ class Capture:
         """Put back whatever the run changed. This is the alternative to `finish`."""
         for guard in (*self.changed, *[g for each in self._edited for g in each.guards]):
             guard.restore()
+        self.rewind()
+        self.release()
+
+    def rewind(self) -> None:
+        """Take back the run's draws, so that they can be made again."""
         for generator, state in self.drawn:
             restore(generator, state)
-        self.release()
 
 
 class _Container:

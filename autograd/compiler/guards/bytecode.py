@@ -38,14 +38,15 @@ class Summary(NamedTuple):
     asked: set[str]  # The attributes that `hasattr` or `getattr` asks for by a literal name.
     matches_classes: bool  # Whether it has a `match` with a class pattern.
     compares_identities: bool  # Whether it has `a is b` or `id(a)`. `a is None` does not count.
+    codes: list[types.CodeType]  # The function's own code, and that of the functions in it.
 
 
-def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
-    """The instructions of `code`, and of the functions and comprehensions inside it."""
-    yield from (each for each in dis.get_instructions(code) if each.opname not in _IGNORED)
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    """`code`, and that of the functions and comprehensions inside it."""
+    yield code
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
-            yield from _instructions(inner)
+            yield from _codes(inner)
 
 
 def _path(following: list[dis.Instruction]) -> Path:
@@ -80,14 +81,17 @@ def _simple_call(instructions: list[dis.Instruction], start: int) -> int | None:
 
 @functools.lru_cache(maxsize=2048)
 def summarise(code: types.CodeType) -> Summary:
-    instructions = list(_instructions(code))
+    codes = list(_codes(code))
+    instructions = [
+        x for each in codes for x in dis.get_instructions(each) if x.opname not in _IGNORED
+    ]
     matches = any(each.opname == "MATCH_CLASS" for each in instructions)
     identities = any(
         (b.opname == "IS_OP" and a.opname not in _LOADS_CONSTANT)
         or (b.opname == "LOAD_GLOBAL" and b.argval == "id")
         for a, b in itertools.pairwise(instructions)
     )
-    summary = Summary({}, {}, {}, set(), set(), set(), matches, identities)
+    summary = Summary({}, {}, {}, set(), set(), set(), matches, identities, codes)
     uncalled = 0  # The names before this position are arguments of `isinstance`.
     for k, each in enumerate(instructions):
         kind, name = each.opname, each.argval

@@ -13,26 +13,39 @@ import types
 
 import numpy as np
 
+from autograd.core import objects
 from autograd.core.frames import Location
 from autograd.core.op import Op
+from autograd.engine.randomness import GENERATORS
+from autograd.source.special import is_compiled
 
 # The code of these packages is not inspected, and is assumed never to be patched. `autograd` covers
 # the engine, the ops, the overloads and the kernels, whose state no result depends on.
 _TRUSTED = frozenset(
-    """numpy scipy cupy cupyx cupy_backends builtins math cmath operator _operator itertools
+    """numpy scipy pandas cupy cupyx cupy_backends builtins math cmath operator _operator itertools
     functools _functools collections _collections dataclasses typing abc _abc enum copy contextlib
     warnings _warnings logging numbers string re types heapq _heapq bisect _bisect statistics
-    fractions decimal pathlib autograd""".split()
+    fractions decimal pathlib reprlib autograd""".split()
+)
+# Libraries call these to look at functions, frames and modules, and to take locks.
+_INTROSPECTION = frozenset(
+    """inspect sys importlib _frozen_importlib keyword textwrap weakref _weakref _weakrefset _thread
+    threading traceback _sre _struct copyreg""".split()
 )
 # These parts of autograd keep state, such as a layer's mode, and are guarded like a user's code.
 _CLIENTS = ("autograd.nn", "autograd.optim", "autograd.distributed")
 # Functions of trusted packages that read or change something outside the program.
 _OUTSIDE_WORLD = frozenset(
     """open input eval exec globals breakpoint __import__ load loadtxt genfromtxt fromfile fromregex
-    memmap save savez savez_compressed savetxt loadmat savemat seterr Path""".split()
+    memmap save savez savez_compressed savetxt loadmat savemat seterr set_printoptions Path cwd
+    home""".split()
 )
 # `cupy.cuda` and `cupy_backends` switch devices and streams, which a program would not repeat.
-_OUTSIDE_MODULES = ("cupy.random", "cupy.cuda", "cupy_backends", "scipy.io")
+_OUTSIDE_MODULES = ("cupy.random", "cupy.cuda", "cupy_backends", "scipy.io", "pandas.io")
+PANDAS_EFFECTS = frozenset(
+    """to_csv to_json to_pickle to_parquet to_excel to_sql to_hdf to_feather to_clipboard plot eval
+    query attrs now today utcnow""".split()
+)
 _READS_ANY_ATTRIBUTE = frozenset(
     "getattr setattr delattr hasattr vars dir attrgetter methodcaller asdict astuple".split()
 )
@@ -93,6 +106,8 @@ HARMLESS = (
     # The first use of a lazy import replaces it with the real object, and a guard notices that.
     *_if_defined(types, "LazyImportType"),
 )
+# A call of one of these leads to another call, which followed code reports too.
+_PASS_CALLS_ON = (types.MethodType, functools.partial, staticmethod, functools._lru_cache_wrapper)
 HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 
@@ -134,8 +149,65 @@ def touches_the_world(x: object) -> bool:
     """Whether a trusted function or class uses state that no guard sees, such as files."""
     name, module = getattr(x, "__name__", ""), module_of(x)
     if module.startswith("numpy.random"):  # A draw from an existing generator shows in its state.
-        return isinstance(x, type) or name in ("default_rng", "seed", "set_state")
+        return name in ("seed", "set_state", "set_bit_generator")
+    if module.startswith("pandas") and (name in PANDAS_EFFECTS or name.startswith("read_")):
+        return True
     return name in _OUTSIDE_WORLD or module.startswith(_OUTSIDE_MODULES)
+
+
+def is_trusted_by_libraries(x: object) -> bool:
+    """`is_trusted`, with the parts of the standard library that only a library may call."""
+    return is_trusted(x) or module_of(x).partition(".")[0] in _INTROSPECTION
+
+
+def is_known_to_be_pure(f: object) -> bool:
+    """Whether a call of `f` depends only on its arguments, and on the object whose method it is.
+
+    Python that is followed counts as pure here, because each of its own calls is judged in turn.
+    """
+    if not callable(f) or isinstance(f, _PASS_CALLS_ON):
+        return True
+    owner = getattr(f, "__self__", None)
+    if isinstance(f, types.FunctionType):
+        is_on_disk = module_of(f).startswith("pathlib") and f.__name__ in FILE_METHODS
+        return is_trusted_by_libraries(f) and not touches_the_world(f) and not is_on_disk
+    if isinstance(f, type):
+        compiled = next(base for base in f.__mro__ if is_compiled(base))
+        return _is_of_a_pure_class(compiled) and not (is_trusted(f) and touches_the_world(f))
+    if isinstance(type(f).__call__, types.FunctionType):
+        return True
+    if isinstance(owner, type):  # A class method, such as `datetime.now`, gets no object to read.
+        classes = [base for base in owner.__mro__ if getattr(f, "__name__", "") in vars(base)]
+        is_clock = getattr(f, "__name__", "") in PANDAS_EFFECTS
+        return is_trusted_by_libraries(classes[0] if classes else type(owner)) and not is_clock
+    if owner is not None and not isinstance(owner, types.ModuleType):
+        name = getattr(f, "__name__", "")
+        kind = next((base for base in type(owner).__mro__ if name in vars(base)), type(owner))
+        return _is_of_a_pure_class(kind) and name not in ("tofile", "dump")
+    if hasattr(f, "__objclass__"):
+        return _is_of_a_pure_class(f.__objclass__)
+    # A routine from f2py does not tell its module, but the routines of LAPACK are among those.
+    home = owner or (f if module_of(f) else type(f))
+    return is_trusted_by_libraries(home) and not touches_the_world(f)
+
+
+def _is_of_a_pure_class(kind: type) -> bool:
+    return is_trusted_by_libraries(kind) or issubclass(kind, (*HARMLESS, *GENERATORS))
+
+
+@functools.lru_cache(maxsize=256)
+def names_used_by_library_bases(kind: type) -> frozenset[str]:
+    """The attributes that the methods which a class inherits from a library can use."""
+    methods = [
+        part
+        for base in kind.__mro__
+        if is_trusted(base) and not is_ours(base)
+        for member in vars(base).values()
+        for part in objects.wrapped_by(member) or [member]
+        if isinstance(part, types.FunctionType)
+    ]
+    names = {name for method in methods for name in objects.names_in(method.__code__)}
+    return frozenset(name for name in names if not name.startswith("__"))
 
 
 def tests_for_an_array(x: object) -> bool:

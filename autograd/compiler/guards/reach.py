@@ -6,11 +6,13 @@ less. The search runs before the call, so a guard that fails right after the cal
 
 Each object is queued with a `text`, which spells it for messages, and with `paths`, the constant
 subscripts that the code applies to it. For `config["rate"]`, only that one item is guarded. The
-code of a *trusted* library, such as NumPy, is not searched; `purity` says which those are.
+code of a *trusted* library, such as NumPy, is not searched; `purity` says which those are. What
+that code really uses is found by a `witness` of the traced run.
 """
 
 import builtins
 import collections
+import decimal
 import enum
 import importlib.util
 import operator
@@ -19,8 +21,9 @@ import random
 import re
 import sys
 import types
+import weakref
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,7 +38,7 @@ from autograd.core.naming import name_of
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import UNTRACKED, Tensor, current
 from autograd.core.types import Array, NDArray
-from autograd.engine.randomness import GENERATORS, Generator
+from autograd.engine.randomness import GENERATOR_MAKERS, GENERATORS, Generator
 from autograd.kernels import backend
 from autograd.source import twins
 
@@ -44,13 +47,15 @@ _WHOLE: set[Path] = {()}  # The code may use the object in any way.
 _DOTTED: set[Path] = {DOTTED}  # The code only takes attributes of it.
 _TYPE_TESTS = frozenset({"isinstance", "isscalar"})
 _FIELD_WITH_ATTRIBUTE = re.compile(r"\{\w*\.\w")  # It finds a field such as "{0.rate}".
+_MEMORY_TESTS = frozenset({"shares_memory", "may_share_memory", "__array_interface__", "ctypes"})
+_DATES = re.compile(r"datetime|M8|busday|Timestamp|Period|date_range")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 # These attributes of a class or an object are never followed or guarded.
 _NEVER_RUN = frozenset(
-    """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__ __hash__
+    """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__
     __dataclass_fields__ __dataclass_params__ __orig_bases__ __parameters__ __abstractmethods__
     __init_subclass__ __annotate_func__ __annotations_cache__ __static_attributes__
-    __classdictcell__ __firstlineno__ __repr__ _abc_impl""".split()
+    __classdictcell__ __firstlineno__ _abc_impl""".split()
 )
 
 
@@ -58,12 +63,24 @@ class Unsafe(Exception):
     """The function can reach something whose changes no guard would notice."""
 
 
+class Sightings(NamedTuple):
+    """What traced runs have used, and no code of the user's names."""
+
+    attributes: dict[type, set[str]]  # By the class of their owners.
+    functions: weakref.WeakSet[types.FunctionType]
+
+    def update(self, other: "Sightings") -> None:
+        for kind, names in other.attributes.items():
+            self.attributes.setdefault(kind, set()).update(names)
+        self.functions.update(other.functions)
+
+
 class Reach:
     """The objects that one call can reach.
 
     Attributes:
         guards: While all of these hold, the traced program does what the function would do.
-        generators: The random generators, which the call must not draw from.
+        generators: The random generators.
         arrays: The plain arrays.
         tensors: The arrays of the untracked Tensors, by id.
         parameters: The ids of the Parameters.
@@ -72,10 +89,15 @@ class Reach:
         any_attribute: Whether the code can read attributes that it does not name.
         runs_hooks: Whether the code may start a backward pass, which runs Parameters' hooks.
         compares_identities: Whether the code uses `is` or `id`, and so can notice aliases.
+        compares_memory: Whether it can ask if two arrays overlap.
+        codes: The code that has been searched.
         tests_for_numbers: Whether the code has a type test such as `isinstance(x, float)`.
     """
 
-    def __init__(self, fn: Callable[..., object], call: Signature) -> None:
+    def __init__(self, fn: Callable[..., object], call: Signature, sightings: Sightings) -> None:
+        self.sightings = sightings
+        self.codes: set[types.CodeType] = set()
+        self._has_unfollowed_code = self._makes_generators = False
         self.attributes: Uses = {}
         self.names: set[str] = set()  # The globals and strings in the code.
         self.type_tests: set[str] = set()  # Every name used by a function that has a type test.
@@ -89,15 +111,32 @@ class Reach:
             self._push(fn, name_of(fn))
             for x in call.objects:
                 self._push(x, names.get(id(x), "an argument"))
+            for function in sorted(sightings.functions, key=name_of):
+                self._push(function, name_of(function))
             for kind in call.container_classes():
                 self._class(kind, constructs=False)
             for x, text, paths in self._queue:
                 self._visit(x, text, paths)
+        self.generators += call.generators
         self.tests_for_numbers = bool(self.type_tests & purity.NUMBER_TYPES)
+        self.compares_memory = not _MEMORY_TESTS.isdisjoint({*self.names, *self.attributes})
         self._refuse_what_tracing_changes(call)
         self.guards = list(self._found.values())
         for guard in self.guards:
             guard.remember()
+
+    def add(self, guard: Guard) -> None:
+        """Add a guard of something that the run has read, and cannot have changed."""
+        if guard.identity not in self._found:
+            guard.remember()
+            self._found[guard.identity] = guard
+            self.guards.append(guard)
+
+    def names_for(self, kind: type) -> frozenset[str]:
+        """The attributes that a library may use, of the instances of `kind`."""
+        return purity.names_used_by_library_bases(kind).union(
+            self.sightings.attributes.get(kind, ())
+        )
 
     def _learnt(self) -> tuple[int, ...]:
         """What is known about the code so far. The search repeats until this stays the same."""
@@ -108,6 +147,7 @@ class Reach:
             self.any_attribute,
             self.runs_hooks,
             self._has_unfollowed_tests,
+            self._has_unfollowed_code,
         )
 
     def _start(self) -> None:
@@ -127,6 +167,8 @@ class Reach:
 
     def _push(self, x: object, text: str, paths: set[Path] = _WHOLE) -> None:
         """Queue `x` for a visit, unless it is a plain constant or was queued with these `paths`."""
+        if type(x) is str and len(x) <= 5 and x.lower() in ("now", "today"):
+            self.names.add(x)
         if type(x) in ATOMS or type(x) is float or x is MISSING:
             return
         if isinstance(x, type):
@@ -177,6 +219,8 @@ class Reach:
         elif isinstance(x, purity.HARMLESS) or backend.is_device_ufunc(x):
             if isinstance(x, np.ufunc) and "vectorized" in x.__name__:
                 raise Unsafe(f"{text} hides a Python function")
+            if isinstance(x, decimal.Decimal):
+                self._watch(state.DecimalContext())
             if isinstance(x, np.void):
                 raise Unsafe(f"{text} is a record, which changes with the array that it is from")
         elif backend.is_array(x):
@@ -250,6 +294,9 @@ class Reach:
     def _library_function(self, x: object, text: str) -> None:
         if not purity.is_trusted(x) or purity.touches_the_world(x):
             raise Unsafe(f"it can call {text}, whose result may change between calls")
+        self._makes_generators |= any(x is maker for maker in GENERATOR_MAKERS)
+        if purity.module_of(x) == "decimal":
+            self._watch(state.DecimalContext())
         if purity.tests_for_an_array(x):
             self.type_tests.add("ndarray")
         self.any_attribute |= purity.reads_any_attribute(x)
@@ -265,6 +312,10 @@ class Reach:
                 self._push(Slot(cell, "cell_contents").get(), name)
             return
         name, summary = fn.__qualname__, summarise(fn.__code__)
+        self.codes.update(summary.codes)
+        is_generated = fn.__code__.co_filename == "<string>" and fn.__name__.startswith("__")
+        if not (twins.is_own(fn) or is_generated or twins.is_followed(fn)):
+            self._has_unfollowed_code = True
         self._watch(state.Definition(fn))
         self._push(fn.__defaults__, f"the defaults of {name}")
         self._push(fn.__kwdefaults__, f"the defaults of {name}")
@@ -305,8 +356,10 @@ class Reach:
         # `autograd.numpy` looks some of its names up in NumPy's namespace only when asked.
         mirrored = sys.modules.get(module.__name__.removeprefix("autograd."), module)
         for name in sorted({*self.attributes, *(self.names if self.any_attribute else ())}):
-            for found in {id(m): vars(m).get(name) for m in (module, mirrored)}.values():
+            for namespace in {id(m): vars(m) for m in (module, mirrored)}.values():
+                found = namespace.get(name)
                 if callable(found) or isinstance(found, types.ModuleType):
+                    self._watch(Item(namespace, name, f"{text}.{name}"))
                     self._push(found, f"{text}.{name}")
 
     def _class(self, kind: type, constructs: bool, text: str = "") -> None:
@@ -335,14 +388,21 @@ class Reach:
                 type(vars(base).get(name)) is classmethod for base in bases for name in self._named
             )
         )
+        unused = {*(() if constructs else _CONSTRUCTORS)}
+        if not self._has_unfollowed_code:  # Followed code reports each `repr`.
+            unused.add("__repr__")
         for base in bases:
             own = [name for name in vars(base) if name.startswith("__") and name.endswith("__")]
-            implicit = [name for name in own if constructs or name not in _CONSTRUCTORS]
-            skipped = set(own).difference(implicit).difference(self.attributes)
-            self._attributes_of(base, base.__name__, vars(base), implicit, skipped)
+            always = set(own).difference(unused).union(self.names_for(kind))
+            skipped = unused.difference(always, self.attributes)
+            self._attributes_of(base, base.__name__, vars(base), always, skipped)
 
     def _instance(self, x: object, text: str) -> None:
         kind = type(x)
+        if labels.is_pandas(x) or labels.derives_from(kind, "pandas", "Index"):
+            self._class(kind, constructs=False)
+            self._watch(state.Table(x, text))
+            return
         if (package := purity.module_of(kind).partition(".")[0]) in ("pandas", "xarray"):
             raise Unsafe(
                 f"{text} is a {package} {kind.__name__}: call .to_numpy() on it beforehand"
@@ -355,12 +415,15 @@ class Reach:
         # A library's code is not read, so it may use any attribute, or any field of a dataclass.
         unread = purity.is_trusted(kind) or hasattr(kind, "__dataclass_fields__")
         for name in state.slots_of(kind):
-            if unread or self.any_attribute or name in self.attributes:
+            if unread or self.any_attribute or name in {*self.attributes, *self.names_for(kind)}:
                 self._follow(Slot(x, name, f"{text}.{name}"), _WHOLE)
         namespace = getattr(x, "__dict__", None)
         if namespace is not None and purity.is_ours(kind):  # These attributes never change.
             for name in getattr(kind, "_reachable", namespace):
                 self._push(namespace[name], name.strip("_"))
+            if hasattr(kind, "cache_info"):  # A compiled function takes attributes, as others do.
+                private = [name for name in namespace if name.startswith("_")]
+                self._attributes_of(x, text, namespace, skipped=private)
         elif namespace is not None:
             unread &= kind is not types.SimpleNamespace
             self._attributes_of(x, text, namespace, list(namespace) if unread else ())
@@ -391,9 +454,10 @@ class Reach:
         """Follow the attributes in `namespace` that the code names, and those in `always`."""
         if namespace is None:
             return
-        named, every = self._named, self.any_attribute
+        always = {*always, *self.names_for(type(x))}
+        named, every = self._named.union(always), self.any_attribute
         chosen = {name for name in namespace if not name.startswith("__")} if every else set()
-        chosen.update(named.intersection(namespace), always)
+        chosen.update(named.intersection(namespace))
         chosen -= _NEVER_RUN.union(skipped)
         self._watch(state.Names(x, None if every else named, text))
         for name in sorted(chosen):
@@ -412,6 +476,16 @@ class Reach:
         # The first two generators are the modules `np.random` and `random`, which are always there.
         if len(self.generators) > 2 and used & setters:
             raise Unsafe("it can set the state of a random generator")
+        if purity.PANDAS_EFFECTS & used and any(
+            type(x) is state.Table for x in self._found.values()
+        ):
+            raise Unsafe("it can call a method of pandas's that has an effect, or reads variables")
+        if self._makes_generators and self._has_unfollowed_code:
+            raise Unsafe("it can make a random generator, and has code that is not followed")
+        if {"now", "today"} & {name.lower() for name in self.names} and any(
+            map(_DATES.search, used)
+        ):
+            raise Unsafe("it can read the clock")
         if {"errstate", "raise"} <= used or "catch_warnings" in used:
             raise Unsafe("it listens for floating-point faults, which a program does not report")
 

@@ -34,10 +34,15 @@ class Signature:
         mutable: The lists, dicts and dataclasses, each before its children.
         floats: The floats. Each is guarded by value until it changes, and then becomes an input.
         objects: The arguments that count by identity, and whose attributes are guarded.
+        generators: The random generators, any of which can take the place of another.
         plain: Whether there is no Tensor among the arrays.
+        context: What else the key holds, apart from the arguments.
+        sizes: The lengths and integers that its program takes as Sizes.
     """
 
-    __slots__ = ("args", "arrays", "floats", "key", "kwargs", "mutable", "objects", "plain")
+    context: tuple[str, ...] = ()
+    sizes: tuple[int, ...] = ()
+    generators: tuple[np.random.Generator | np.random.RandomState, ...] = ()
 
     def __init__(self, args: tuple[Tree, ...], kwargs: dict[str, Tree]) -> None:
         self.args = args
@@ -101,6 +106,9 @@ class Signature:
         elif is_input(x):
             key.append(self._tensor(x) if isinstance(x, Tensor) else _layout(x))
             self.arrays.append(x)
+        elif kind is np.random.Generator or kind is np.random.RandomState:
+            self.generators += (x,)
+            key.append((kind, self.generators.index(x)))
         elif isinstance(x, np.ndarray):
             key.append(_Refusal(f"an argument is a {kind.__name__}, and not a plain array"))
         else:
@@ -155,7 +163,9 @@ def _words(x: object) -> str:
         return f"{type(x).__name__} of {x.dtype.type.__name__} and shape {x.shape}{layout}"
     if type(x) in ATOMS or type(x) is complex:
         return f"{x!r:.60}"
-    return "a float" if type(x) is float else f"the {type(x).__name__} at {id(x):#x}"
+    if type(x) in (float, np.random.Generator, np.random.RandomState):
+        return f"a {type(x).__name__}"
+    return f"the {type(x).__name__} at {id(x):#x}"
 
 
 def _layout(x: NDArray) -> tuple[object, ...]:

@@ -5,6 +5,8 @@ that explains their methods. A guard's `text` spells the guarded expression for 
 """
 
 import collections
+import decimal
+import functools
 import operator
 import types
 from collections.abc import Hashable, Iterable
@@ -321,3 +323,59 @@ class Definition(Guard):
     def shortcut(self, source: Source) -> str:
         test = "{0}.__code__ is {1} and {0}.__defaults__ is {2} and {0}.__kwdefaults__ is {3}"
         return source.fill(test, self.owner, *self.parts)
+
+
+class Answer(Guard):
+    """Guards the result of a call, such as that of an `lru_cache`, which may be emptied."""
+
+    def __init__(self, f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], text: str) -> None:
+        self.identity = id(f), key_of(args), key_of(tuple(kwargs.items()))
+        self.text, self._ask = text, functools.partial(f, *args, **kwargs)
+
+    def remember(self) -> None:
+        self.value = self._ask()
+        self.key = key_of(self.value)
+
+    def probe(self, floats: Floats) -> Hashable:
+        try:
+            return key_of(self._ask())
+        except Exception:  # The function itself then raises it, at the user's line.
+            return MISSING
+
+
+class DecimalContext(Guard):
+    """Guards the precision and the rounding of arithmetic on Decimals."""
+
+    identity, text = decimal.Context, "the context of decimal"
+
+    def probe(self, floats: Floats) -> Hashable:
+        context = decimal.getcontext()
+        return context.prec, context.rounding, context.Emin, context.Emax
+
+
+class Table(Guard):
+    """Guards the values and the labels of a Series, a DataFrame or an Index, against a copy."""
+
+    def __init__(self, owner: Any, text: str) -> None:
+        # Its key says only whether it still holds, so no other guard can stand in for it.
+        self.identity, self.text, self.owner = object(), text, owner
+
+    def remember(self) -> None:
+        self.before = self.owner.copy(deep=True)
+        self.key, self.nbytes = id(self), 8 * self.before.size
+
+    def probe(self, floats: Floats) -> Hashable:
+        now, before = self.owner, self.before
+        axes = zip(getattr(now, "axes", ()), getattr(before, "axes", ()), strict=True)
+        is_same = (
+            now.equals(before)
+            and all(a.identical(b) for a, b in axes)
+            and (now.ndim > 1 or key_of(now.name) == key_of(before.name))
+        )
+        return id(self) if is_same else None
+
+    def restore(self) -> None:
+        self.owner.__init__(self.before.copy(deep=True))
+
+    def __str__(self) -> str:
+        return f"{self.text} has the same contents"

@@ -42,7 +42,7 @@ class Guard:
     nbytes = 0  # The size of the copies that it keeps.
 
     def probe(self, floats: Floats) -> Hashable:
-        """The expression's key now. It runs none of the user's code."""
+        """The expression's key now. Only an `Answer` may run code of the user's for that."""
         raise NotImplementedError
 
     def remember(self) -> None:

@@ -109,6 +109,10 @@ class Diverged(Exception):
         self.branch, self.outcome = branch, outcome
 
 
+class Resized(Exception):
+    """Stops a program that does not fit the sizes of the call; see Note [Sizes]."""
+
+
 class LoopStopped(Exception):
     """Stops a program whose compiled loop has met something that only Python can deal with."""
 

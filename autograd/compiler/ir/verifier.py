@@ -4,6 +4,7 @@ from autograd.compiler.ir.program import Program, Value, check, pick, type_text
 from autograd.core.op import INPLACE, Effect
 from autograd.core.tensor import holds_tensor
 from autograd.kernels import backend
+from autograd.ops.draws import DRAWING
 
 
 class MalformedProgram(BaseException):
@@ -50,7 +51,7 @@ def _structural_fault(node: Value, defined: set[Value]) -> str | None:
         return "uses a value before it is computed"
     if holds_tensor(args):
         return "holds a Tensor, which would outlive its trace"
-    if op.dynamic or op.effect is Effect.EXTERNAL:
+    if op.dynamic or (op.effect is Effect.EXTERNAL and op not in DRAWING):
         return "cannot be replayed"
     if op is pick:
         return None if isinstance(args[0], Value) and args[0].is_tuple else "picks from no tuple"

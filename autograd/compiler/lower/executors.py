@@ -14,8 +14,14 @@ from autograd.kernels import backend, cpu, cuda, notices, plan
 from autograd.ops.shape import to_device
 
 
-def executor_for(program: Program, examples: Sequence[NDArray]) -> plan.Executor:
-    """The fastest executor that can be had. `examples` are laid out as the inputs will be."""
+def executor_for(
+    program: Program, examples: Sequence[NDArray], may_compile: bool = True
+) -> plan.Executor:
+    """The fastest executor that can be had. `examples` are laid out as the inputs will be.
+
+    Raises:
+        NotCompiled: If it would take a run of the C compiler, and that is not allowed.
+    """
     program = remove_stop_gradients(program)
     constants = [x for node in program.nodes for x in node.args if type(x) is not Value]
     moves = any(node.op is to_device for node in program.nodes)
@@ -23,10 +29,10 @@ def executor_for(program: Program, examples: Sequence[NDArray]) -> plan.Executor
         return Staged(program, examples, _stage_executor)
     if os.environ.get("AUTOGRAD_NATIVE") != "0":
         try:
-            return compiled(program, examples) or replayed(program)
+            return compiled(program, examples, may_compile) or replayed(program)
         except cpu.toolchain.Unavailable as reason:
             notices.once(f"jit gives the same results, but more slowly, because {reason}")
-        except (MemoryError, Warning):
+        except (MemoryError, Warning, cpu.native.NotCompiled):
             raise
         # `jit` would take this error for the function's own, and say nothing.
         except Exception as error:
@@ -61,7 +67,9 @@ def gains_from_kernels(steps: plan.Plan, program: Program) -> bool:
     return 2 * sum(type(step) is plan.Call for step in steps.steps) < len(program.nodes)
 
 
-def compiled(program: Program, examples: Sequence[NDArray]) -> plan.Executor | None:
+def compiled(
+    program: Program, examples: Sequence[NDArray], may_compile: bool = True
+) -> plan.Executor | None:
     """The program in native code, or None if that would be no faster than a replay."""
     pairs = enumerate(examples if len(examples) == len(program.inputs) else ())
     column_major = [k for k, x in pairs if x.ndim > 1 and x.flags.fnc]
@@ -69,6 +77,6 @@ def compiled(program: Program, examples: Sequence[NDArray]) -> plan.Executor | N
     if not gains_from_kernels(steps, program):
         return None
     try:
-        return cpu.native.Native(steps)
+        return cpu.native.Native(steps, may_compile)
     except cpu.native.TooManyKernels:
         return None

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 from autograd.compiler.ir.program import Program, Value, check, pick
 from autograd.compiler.passes.rewriting import with_own_inputs
 from autograd.core.devices import device_or_none, gpu_among
+from autograd.core.op import Effect
 from autograd.core.types import NDArray
 from autograd.kernels import backend, plan
 from autograd.ops.shape import to_device
@@ -29,7 +30,7 @@ class _Stage(NamedTuple):
 def _partition(program: Program, devices: dict[Value, str]) -> list[tuple[str, list[Value]]]:
     """The device and the nodes of each stage. `devices` starts with those of the inputs.
 
-    Each node goes in the earliest stage that can have it, but never ahead of a `check`.
+    Each node goes in the earliest stage that can have it, but never ahead of a `check` or a draw.
     """
     stages: list[tuple[str, list[Value]]] = [("cpu", []), (TRANSFER, [])]
     stage_of = dict.fromkeys(program.inputs, 0)
@@ -50,7 +51,7 @@ def _partition(program: Program, devices: dict[Value, str]) -> list[tuple[str, l
             stages.append((device, []))
         stages[k][1].append(node)
         stage_of[node] = k
-        barrier = k if node.op is check else barrier
+        barrier = k if node.op is check or node.op.effect is Effect.EXTERNAL else barrier
     return [(device, nodes) for device, nodes in stages if nodes]
 
 

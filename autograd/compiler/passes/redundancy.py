@@ -9,6 +9,7 @@ from autograd.compiler.ir.liveness import needed_nodes
 from autograd.compiler.ir.program import Program, Term, Value, check
 from autograd.compiler.passes.rewriting import compiler_pass, rewrite
 from autograd.core.devices import gpu_among
+from autograd.core.op import Effect
 from autograd.core.types import OpArgument
 from autograd.kernels import backend
 from autograd.ops import shape
@@ -38,6 +39,8 @@ def merge_common_subexpressions(program: Program) -> Program:
     known: dict[Hashable, Value] = {}
 
     def rule(node: Value) -> Value:
+        if node.op.effect is Effect.EXTERNAL:
+            return node
         key = (node.op, *[x if type(x) is Value else _key(x) for x in node.args])
         return known.setdefault(key, node)
 
@@ -46,14 +49,15 @@ def merge_common_subexpressions(program: Program) -> Program:
 
 @compiler_pass
 def fold_constants(program: Program) -> Program:
-    """Compute the nodes whose arguments are all constants. A `check` stays, to run at each call."""
+    """Compute the nodes that have only constants. A `check` or a draw must run at each call."""
 
     def rule(node: Value) -> Term:
         for x in node.args:
             if type(x) is Value:
                 return node
         with np.errstate(all="ignore"), backend.using(gpu_among(node.args) or "cpu"):
-            return node if node.op is check else node.op.forward(*node.args_without_write())
+            stays = node.op is check or node.op.effect is Effect.EXTERNAL
+            return node if stays else node.op.forward(*node.args_without_write())
 
     return rewrite(program, rule)
 

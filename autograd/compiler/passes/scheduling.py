@@ -5,6 +5,7 @@ import math
 
 from autograd.compiler.ir.program import Program, Value, check
 from autograd.compiler.passes.rewriting import compiler_pass
+from autograd.core.op import Effect
 
 _LIGHT = 16  # A node is light if it touches this many times fewer elements than the heaviest node.
 
@@ -50,7 +51,7 @@ def sink_light_nodes(program: Program) -> Program:
         nodes.extend([x for _, x in sorted(found)])
 
     for position, (node, work) in enumerate(zip(program.nodes, works, strict=True)):
-        if work < heavy and node.op is not check:
+        if work < heavy and node.op is not check and node.op.effect is not Effect.EXTERNAL:
             waiting[node] = position
             for x in node.operands():
                 readers[x].append(node)

@@ -1,5 +1,6 @@
 """Gives a routine the arrays of the function around it."""
 
+import math
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -12,9 +13,10 @@ from autograd.compiler.staging.views import Ref
 from autograd.core import labels
 from autograd.core.devices import device_or_none
 from autograd.core.op import Op
+from autograd.core.sizes import Size, first_size, substituted
 from autograd.core.storage import dense_strides
 from autograd.core.tensor import UNTRACKED, Tensor, current, origins_of, twin
-from autograd.core.types import Array, DType
+from autograd.core.types import Array, ArrayType, DType
 from autograd.engine.mutation import buffers, views
 from autograd.kernels import backend
 from autograd.ops.shape import cast, to_device
@@ -54,11 +56,17 @@ class Boundary:
         arrays: Makes the routine.
         written: The ids of the arrays that an earlier pass has found the loop to write to.
         lower: Applies an op, to repeat the steps that made a view.
+        takes_sizes: Whether a Size becomes an input. Otherwise it is pinned.
     """
 
     def __init__(
-        self, arrays: Arrays, written: Collection[int], lower: Callable[[Op, list[Any]], Any]
+        self,
+        arrays: Arrays,
+        written: Collection[int],
+        lower: Callable[[Op, list[Any]], Any],
+        takes_sizes: bool,
     ) -> None:
+        self._takes_sizes = takes_sizes
         self.arrays, self.written, self.lower = arrays, written, lower
         self.inputs: dict[Buffer, Input] = {}
         self.outer: dict[object, Any] = {}  # For a Ref or a Scalar, the object that it stands for.
@@ -67,8 +75,11 @@ class Boundary:
 
     def take(self, x: Any) -> Any:
         """`x` as the loop sees it: an array is a Ref, and a tracked scalar is a Number."""
+        if type(x) is Size and self._takes_sizes:
+            x = self._taken.setdefault(id(x), (x, x.table.as_tensor(x)))[1]
         if not is_array(x):
-            return x
+            is_sized = type(x) in (Size, tuple, slice) and first_size(x) is not None
+            return substituted(x, int) if is_sized else x
         if id(x) not in self._taken:
             if labels.bare(x) is not x or is_subclassed(x):
                 raise Unstageable(f"it computes with a {type(x).__name__}")
@@ -84,15 +95,22 @@ class Boundary:
             if routine.device != "cpu":
                 raise Unstageable("its arrays are on several GPUs")
             routine.device = str(device)
-        buffer = routine.buffer(x.dtype, x.size, x.shape)
+        shape = tuple(map(int, x.shape))
+        buffer = routine.buffer(x.dtype, math.prod(shape), shape)
         buffer.is_written = source.home is not None and id(source.home) in self.written
         self.inputs[buffer] = source
-        return Ref(buffer, 0, x.shape, dense_strides(x.shape, range(x.ndim)))
+        return Ref(buffer, 0, shape, dense_strides(shape, range(len(shape))))
 
     def constant(self, x: Array) -> Ref:
         """An input that nothing else refers to."""
         dtype_of(x)
         return self._input(x, Input(lambda: x))._replace(writable=False)
+
+    def given(self, x: ArrayType, value: Callable[[], Array]) -> Ref:
+        """An input on the host, whose values are not there yet."""
+        return self._input(np.broadcast_to(x.dtype.type(), x.shape), Input(value))._replace(
+            writable=False
+        )
 
     def _tensor(self, t: Tensor) -> Any:
         if views.is_scalar(t):

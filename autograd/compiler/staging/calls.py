@@ -32,8 +32,9 @@ from autograd.compiler.staging.values import (
 from autograd.compiler.staging.views import Ref
 from autograd.core.naming import name_of
 from autograd.core.overloading import UFUNCS
+from autograd.engine.randomness import NUMPY_GENERATORS
 from autograd.kernels import backend
-from autograd.source import comprehensions, locating, routes, special, twins
+from autograd.source import comprehensions, locating, routes, special, twins, witnesses
 from autograd.source.operators import BINARY
 
 _DEEPEST = 40  # The most calls that may be nested.
@@ -67,6 +68,12 @@ _CONSTANT_ARRAYS = frozenset(
 )
 # These methods of an array do what NumPy's functions of the same names do.
 _LIKE_FUNCTIONS = "all any argmax argmin cumprod cumsum dot max mean min prod std sum var".split()
+_DRAWN = frozenset(
+    name
+    for kind in NUMPY_GENERATORS
+    for name in vars(kind)
+    if name not in ("shuffle", "permuted", "bytes", "spawn", "seed", "set_state", "get_state")
+)
 _UNARY = {abs: operator.abs, operator.abs: operator.abs, operator.neg: operator.neg}
 
 
@@ -108,6 +115,10 @@ class Calls(Operations):
             return self._inline(f.node, scope, f.defaults, f.keyword_defaults, args, kwargs)
         if isinstance(f, Method):
             return self._method(f.owner, f.function, args, kwargs)
+        if isinstance(f, types.MethodType) and isinstance(f.__self__, NUMPY_GENERATORS):
+            if self.draws.drawing.source_of(f.__self__) is None or f.__name__ not in _DRAWN:
+                raise Unstageable(f"it calls {f.__name__} of a generator that a loop cannot use")
+            return library.call(self, f, args, kwargs)
         if isinstance(f, types.MethodType):
             return self.call(f.__func__, [f.__self__, *args], kwargs)
         if isinstance(f, functools.partial):
@@ -306,6 +317,7 @@ class Calls(Operations):
         )
 
     def _function(self, f: types.FunctionType, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        witnesses.note_call(f)
         code = f.__code__
         node = _source(code, code.co_filename, _ById(f.__globals__))
         scope = self._scope(node, code.co_filename, f.__globals__, locating.private_prefix(code))

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.compiler.capture.tracing import Tracer
 from autograd.compiler.loops.builder import Builder
 from autograd.compiler.loops.ir import Block, Routine, Unstageable
 from autograd.compiler.loops.scalars import Number, carrier, dtype_of, is_number
 from autograd.compiler.staging.arrays import Arrays, is_tiny
 from autograd.compiler.staging.boundary import Boundary
+from autograd.compiler.staging.drawing import Draws
 from autograd.compiler.staging.lowering import lowered
 from autograd.compiler.staging.values import (
     UNDEFINED,
@@ -70,6 +72,7 @@ class Findings:
     # For each place in an object from outside the loop: that object, and the place's first value.
     outside: dict[Place, tuple[Any, Any]] = field(default_factory=dict)
     speculates: bool = True
+    takes_sizes: bool = False  # Whether a Size becomes an input, as opposed to being pinned.
     has_ints_as_floats: bool = False  # Whether a float stands for what is an int at times.
     room: int = 1 << 12  # The items to make room for, in a list whose final length is unknown.
 
@@ -99,15 +102,19 @@ class Context:
     outermost: Scope
     hidden_file: str  # A message does not name a line of this file.
 
-    def __init__(self, findings: Findings, scope: Scope) -> None:
+    def __init__(self, findings: Findings, scope: Scope, tracer: Tracer) -> None:
         self.findings, self.scope = findings, scope
         self.routine = Routine()
         self.builder = Builder(self.routine.root)
         self.arrays = Arrays(self.routine, self.builder, findings.speculates)
         self.numbers = self.arrays.numbers
         self.boundary = Boundary(
-            self.arrays, findings.written, lambda op, xs: lowered(self, op, xs)
+            self.arrays,
+            findings.written,
+            lambda op, xs: lowered(self, op, xs),
+            findings.takes_sizes,
         )
+        self.draws = Draws(self.boundary, tracer)
         self.take = self.boundary.take
         self.state: dict[Place, Any] = {}
         self.loops: list[OpenLoop] = []

@@ -17,10 +17,14 @@ that one get their own turn. A short loop is unrolled too, since array code fuse
     context, values, lists              variables, and what a pass has found out
     functions, library, calls           calls
     operations, expressions, statements the interpreter
+    drawing                             random draws
+    scanning                            the other way to take a loop, whose length is a Size
     joins, carrying, liveness           variables across branches and iterations
 """
 
 import ast
+import contextlib
+import functools
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -30,7 +34,7 @@ from autograd.compiler.ir.program import LoopStopped
 from autograd.compiler.loops import analysis, ops
 from autograd.compiler.loops.ir import BOOL, INT, Constant, Unstageable
 from autograd.compiler.passes import rewriting
-from autograd.compiler.staging import library, prelude
+from autograd.compiler.staging import library, prelude, scanning
 from autograd.compiler.staging.arrays import FirstWrite
 from autograd.compiler.staging.boundary import moved
 from autograd.compiler.staging.carrying import Carrier
@@ -51,6 +55,7 @@ from autograd.compiler.staging.values import (
 )
 from autograd.compiler.staging.views import CLIPPED
 from autograd.core.frames import Location
+from autograd.core.sizes import is_size
 from autograd.core.tensor import Tensor, decided
 from autograd.engine.mutation import buffers, views
 from autograd.kernels import backend, cpu, cuda, notices
@@ -60,6 +65,8 @@ from autograd.source.rewriting import Site
 _SHORT = 3000  # A loop that unrolls to at most this many ops is left to the array compiler.
 _SHORT_AND_CONSTANT = 100_000  # That limit for a loop which would record no op.
 _OPS_PER_STAGING = 500  # Staging a loop takes about as long as tracing this many ops.
+# With this many multiplications or elements in an average op, a scan is quicker than a routine.
+_MUCH_WORK = 256
 _MOST_PASSES = 200
 _MOST_ROOM = 1 << 28
 
@@ -108,7 +115,7 @@ class Stager:
         longest = self._refused.get(site.loop, -1)
         return (
             longest is not None
-            and (length is None or length > longest)
+            and (length is None or is_size(length) or length > longest)
             and self.tracer.failure is None
         )
 
@@ -128,37 +135,66 @@ class Stager:
                 self.too_long(str(self.tracer.failure))
 
     def take_loop(self, request: Request) -> Ending | bool:
+        """A loop whose length is a Size is taken in the first way that need not pin the Size."""
         node, where = request.site.loop, Location(request.file, request.site.loop.lineno)
-        attempt = _Attempt(request, self.memory_limit)
-        self.tracer.is_attempting = True
-        try:
-            ending = attempt.run()
-        except Peel as reason:
-            if request.done < MOST_PEELS:
-                return True
-            outcome = Outcome(where, str(reason))
-        except (Unstageable, LoopStopped) as reason:
-            outcome = Outcome(where, str(reason), attempt.where)
-            is_short = isinstance(reason, _Short)
-            self._refused[node] = request.length if is_short else None
-        except (cpu.toolchain.Unavailable, cuda.Unavailable) as reason:
-            notices.once(f"jit gives the same results, but more slowly, because {reason}")
-            outcome = Outcome(where, str(reason))
-        else:
-            self.tracer.has_numbers = True
-            self.stagings += 1
-            self.outcomes[node] = Outcome(where, None)
-            return ending
-        finally:
-            self.tracer.is_attempting = False
+        if request.length is None or not is_size(request.length):
+            return self._as_routine(request)
+        if not request.done and scanning.suits(request):
+            return True  # Python runs the first iteration, which settles the variables' types.
+        scan = functools.partial(scanning.scanned, request, self.tracer, self.memory_limit)
+        routine = functools.partial(self._without_pins, request)
+        for way in (functools.partial(scan, least_work=_MUCH_WORK), routine, scan):
+            with self.tracer.attempting() as take_back:
+                if (ending := way()) is not None:
+                    return self._taken(node, where, ending)
+                take_back()
+        return self._as_routine(request._replace(length=int(request.length)))
+
+    def _without_pins(self, request: Request) -> Ending | None:
+        """The ending of a routine that takes its Sizes as inputs, if there is such a routine."""
+        attempt = _Attempt(request._replace(length=None), self.memory_limit, self.tracer, True)
+        with contextlib.suppress(
+            Peel, Unstageable, LoopStopped, cpu.toolchain.Unavailable, cuda.Unavailable
+        ):
+            return attempt.run()
+        return None
+
+    def _taken(self, node: ast.AST, where: Location, ending: Ending) -> Ending:
+        self.tracer.has_numbers = True
+        self.stagings += 1
+        self.outcomes[node] = Outcome(where, None)
+        return ending
+
+    def _as_routine(self, request: Request) -> Ending | bool:
+        node, where = request.site.loop, Location(request.file, request.site.loop.lineno)
+        attempt = _Attempt(request, self.memory_limit, self.tracer)
+        with self.tracer.attempting() as take_back:
+            try:
+                return self._taken(node, where, attempt.run())
+            except Peel as reason:
+                if request.done < MOST_PEELS:
+                    take_back()
+                    return True
+                outcome = Outcome(where, str(reason))
+            except (Unstageable, LoopStopped) as reason:
+                outcome = Outcome(where, str(reason), attempt.where)
+                is_short = isinstance(reason, _Short)
+                self._refused[node] = request.length if is_short else None
+            except (cpu.toolchain.Unavailable, cuda.Unavailable) as reason:
+                notices.once(f"jit gives the same results, but more slowly, because {reason}")
+                outcome = Outcome(where, str(reason))
+            take_back()
         self._refused.setdefault(node, None)
         self.outcomes[node] = outcome
         return False
 
 
 class _Attempt:
-    def __init__(self, request: Request, memory_limit: int) -> None:
-        self.request, self.memory_limit, self.findings = request, memory_limit, Findings()
+    def __init__(
+        self, request: Request, memory_limit: int, tracer: Tracer, takes_sizes: bool = False
+    ) -> None:
+        self.request, self.memory_limit, self.tracer = request, memory_limit, tracer
+        self.findings = Findings(takes_sizes=takes_sizes)
         self.variables = variables_of(request.site.function)
         self.names = self.variables.loops[request.site.loop]
         self.where: Location | None = None
@@ -166,25 +202,29 @@ class _Attempt:
     def run(self) -> Ending:
         if os.environ.get("AUTOGRAD_NATIVE") == "0":
             raise Unstageable("AUTOGRAD_NATIVE is 0")
+        sizing = self.tracer.sizing
+        fixed = set() if sizing is None else set(sizing.fixed)
         while True:
             staged, carrier = self._staged()
-            routine, self.where = staged.routine, None
-            inputs = [staged.boundary.inputs[x].value() for x in routine.inputs]
-            self._require_worthwhile(staged, inputs)
-            try:
-                given = [moved(x, routine.device) for x in inputs]
-                outputs = ops.applied(ops.Compiled(routine, self.memory_limit), given)
-            except LoopStopped as stop:
-                if str(stop) == CLIPPED and self.findings.speculates:
-                    self.findings = Findings(speculates=False)
-                elif str(stop) == FULL and self.findings.room < _MOST_ROOM:
-                    self.findings = Findings(
-                        speculates=self.findings.speculates, room=self.findings.room * 16
-                    )
+            routine, findings, self.where = staged.routine, self.findings, None
+            if findings.takes_sizes and sizing is not None and sizing.fixed != fixed:
+                raise Unstageable("the shape of one of its arrays varies")
+            with self.tracer.attempting() as take_back:
+                inputs = [staged.boundary.inputs[x].value() for x in routine.inputs]
+                self._require_worthwhile(staged, inputs)
+                try:
+                    given = [moved(x, routine.device) for x in inputs]
+                    outputs = ops.applied(ops.Compiled(routine, self.memory_limit), given)
+                except LoopStopped as stop:
+                    take_back()
+                    self.findings = Findings(takes_sizes=findings.takes_sizes, speculates=False)
+                    if str(stop) == FULL and findings.room < _MOST_ROOM:
+                        self.findings.speculates = findings.speculates
+                        self.findings.room = findings.room * 16
+                    elif str(stop) != CLIPPED or not findings.speculates:
+                        raise
                 else:
-                    raise
-            else:
-                return self._ending(staged, carrier, Results(staged, carrier, inputs, outputs))
+                    return self._ending(staged, carrier, Results(staged, carrier, inputs, outputs))
 
     def _staged(self) -> tuple[Statements, Carrier]:
         for _ in range(_MOST_PASSES):
@@ -221,7 +261,7 @@ class _Attempt:
         )
         scope.first_values, scope.qualname = request.variables, request.qualname
         self.findings.peels["outermost"] = request.done
-        staged = Statements(self.findings, scope)
+        staged = Statements(self.findings, scope, self.tracer)
         staged.outermost, staged.site, staged.hidden_file = (
             scope,
             request.site.loop,

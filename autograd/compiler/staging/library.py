@@ -24,6 +24,7 @@ from autograd.core.tensor import NotingTrace, Tensor, current, twin
 from autograd.core.types import OpArgument, Outputs
 from autograd.engine.mutation import views
 from autograd.kernels import backend
+from autograd.ops.draws import draw
 from autograd.source.calls import callee
 from autograd.source.lifting import Lifter
 
@@ -35,7 +36,7 @@ class Staging(NotingTrace[Any]):
 
     def __init__(self, context: Context) -> None:
         super().__init__()
-        self.context = context
+        self.context, self.drawing = context, context.draws.drawing
 
     def tensor(self, x: Any) -> Any:
         if type(x) is Number:
@@ -75,6 +76,10 @@ class Staging(NotingTrace[Any]):
             return op.forward(*args)
         context = self.context
         context.count_op()
+        if op is draw:
+            return self.tensor(
+                context.draws.next(args, [(x.token, x.most_trips) for x in context.loops])
+            )
         out = lowered(context, op, list(map(self.value, args)))
         return tuple(map(self.tensor, out)) if type(out) is tuple else self.tensor(out)
 

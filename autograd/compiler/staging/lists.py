@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from autograd.compiler.capture.tracing import Tracer
 from autograd.compiler.loops.ir import FLOAT, INT, Block, Unstageable
 from autograd.compiler.loops.scalars import Number, dtype_of, is_number, is_weak
 from autograd.compiler.staging.boundary import is_array, moved
@@ -32,8 +33,8 @@ _MOST_LISTS = 24
 
 
 class Lists(Context):
-    def __init__(self, findings: Findings, scope: Scope) -> None:
-        super().__init__(findings, scope)
+    def __init__(self, findings: Findings, scope: Scope, tracer: Tracer) -> None:
+        super().__init__(findings, scope, tracer)
         self._growth: dict[object, int] = {}  # For each list, the most items that it may gain.
         self._tables: dict[int, tuple[object, list[Any]]] = {}  # By id: a row, and its list.
         self._columns: dict[int, tuple[object, list[tuple[Any, ...]]]] = {}

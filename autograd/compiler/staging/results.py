@@ -87,6 +87,7 @@ class Results:
             if buffer not in varying and isinstance(y, Tensor):  # It is the same in every call.
                 y = raw(y)[(0,) * (raw(y).ndim - y.ndim)].copy()
             self._values[buffer] = y if buffer in on_gpu else moved(y, "cpu")
+        context.draws.check(self._values)
         self._inputs = inputs
         self.replaced: dict[int, Any] = {}
         self._arrays: dict[object, Any] = {}
@@ -116,7 +117,7 @@ class Results:
             start = len(items) if has_arrays else 0  # Its arrays keep their identity.
             appended = [ref for ref, target, _ in self.context.appended if target is staged]
             if not all(map(self._is_known, appended)):
-                values = _unwritable(values)
+                values = unwritable(values)
             items[start:] = rows.rows_of(values, start, length, staged.is_weak)
             if len(appended) == 1 and self._is_known(appended[0]) and length > start:
                 self._arrays[appended[0]] = items[-1]
@@ -193,7 +194,7 @@ class Results:
             )
             is_shared = slot in self.carrier.shared and not self._is_known(key)
             if is_shared or self.context.arrays.is_unordered(x):
-                self._arrays[key] = _unwritable(self._arrays[key])
+                self._arrays[key] = unwritable(self._arrays[key])
         return self._arrays[key]
 
 
@@ -206,7 +207,7 @@ class _Shared(Storage):
         raise LoopStopped("it writes to an array whose sharing of memory a loop has left unknown")
 
 
-def _unwritable(x: Any) -> Array:
+def unwritable(x: Any) -> Array:
     """`x`, to which a write is an error. `jit` then runs the function itself instead."""
     if backend.on_device(x):  # CuPy has no read-only flag.
         x = Tensor(x)

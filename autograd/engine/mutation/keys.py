@@ -3,6 +3,7 @@
 import itertools
 from typing import TypeVar
 
+from autograd.core.sizes import first_size
 from autograd.core.types import Array, Shape
 from autograd.ops.array.indexing import ALL, Key
 
@@ -12,7 +13,10 @@ IndexT = TypeVar("IndexT", int, Array)
 
 def joined_key(shape: Shape, outer: Key, inner: Key) -> Key | None:
     """One key for `x[outer][inner]`, or None unless both are slices and integers within range."""
-    if not _BASIC.issuperset(map(type, outer + inner)):
+    if (
+        not _BASIC.issuperset(map(type, outer + inner))
+        or first_size((shape, outer, inner)) is not None
+    ):
         return None
     rest, joined = iter(inner), []
     for n, item in itertools.zip_longest(shape, outer, fillvalue=ALL):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from autograd.core.sizes import for_layout, substituted
 from autograd.core.storage import (
     Storage,
     dense_strides,
@@ -35,7 +36,7 @@ def strides(t: Array) -> tuple[int, ...]:
     model = strided_model(alias.root.shape, strides(alias.root))
     for step in lineage(t):
         if step.op is broadcast_to:
-            model = np.broadcast_to(model, *step.args)
+            model = np.broadcast_to(model, for_layout(*step.args))
         elif step.op is reinterpret:
             return strides_of(current(t))
         elif step.op is reshape:
@@ -46,7 +47,9 @@ def strides(t: Array) -> tuple[int, ...]:
         elif step.op.elementwise:  # It takes the real or the imaginary parts.
             model = strided_model(model.shape, [2 * n for n in model.strides])
         else:
-            model = step.op.forward(model, *step.static_args())
+            model = step.op.forward(
+                model, *substituted(list(step.static_args()), lambda n: n.value)
+            )
     return model.strides
 
 

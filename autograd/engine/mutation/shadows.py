@@ -84,7 +84,7 @@ class Shadow(ShadowFields):
         self.values: Tensor | None = None
         self.unsaved: dict[int, Tensor] = {}  # Those of `scalars` that `values` lacks.
         self.writer: Trace | None = None  # The trace that was last told of this shadow.
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     @functools.cached_property
     def _positions(self) -> NDArray:
@@ -107,7 +107,7 @@ class Shadow(ShadowFields):
         self.uses += 1
         found = self.scalars.get(position)
         if found is None:
-            with self._lock:
+            with self.lock:
                 key = unraveled(int(position), self.shape)
                 found = as_tensor(views.copied(self.saved(), key, ()))
                 self.scalars[position] = found
@@ -118,13 +118,13 @@ class Shadow(ShadowFields):
         self.uses += 1
         if value.traced_by is not self.writer:
             self.settle_with(value.traced_by)
-        with self._lock:
+        with self.lock:
             self.scalars[position] = self.unsaved[position] = value
 
     def gather(self, grid: NDArray) -> Array:
         """The values at the positions `grid`. Those of untracked elements mean nothing."""
         self.uses += 1
-        with self._lock:
+        with self.lock:
             values = self.saved()
             if self._is_everything(grid):
                 return _reshaped(twin(current(values)), grid.shape)
@@ -138,7 +138,7 @@ class Shadow(ShadowFields):
         """Store a current Tensor that broadcasts to `grid`. The caller writes the placeholders."""
         self.uses += 1
         value = as_tensor(cast(value, self.placeholder.dtype))
-        with self._lock:
+        with self.lock:
             if self._is_everything(grid) and value.shape == grid.shape and value.shape:
                 self.values, self.unsaved = twin(as_tensor(_reshaped(value, self.shape))), {}
             elif (sliced := self._as_slices(grid)) is None:
@@ -195,7 +195,7 @@ class Shadow(ShadowFields):
         owner = self.owner()
         if owner is None:
             return
-        with self._lock:
+        with self.lock:
             self.writer = None
             values = None if self.values is None else _outliving(self.values)
             singles = {position: _outliving(x) for position, x in self.unsaved.items()}

@@ -17,6 +17,7 @@ from typing import TypeAlias
 import numpy as np
 
 from autograd.core.partial import Gradient, Partial, Scattered
+from autograd.core.sizes import TABLES
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array, ArrayType, DType
 from autograd.engine.reverse.variables import LEAF, GradientSums, GradMeta
@@ -90,7 +91,7 @@ def fit(d: Array, target: ArrayType) -> Array:
     shape = target.shape
     if d.shape != shape:
         op = reshape if 0 < d.size == math.prod(shape) else unbroadcast
-        d = op.forward(d, shape) if type(d) is _ndarray else op(d, shape)
+        d = op.forward(d, shape) if type(d) is _ndarray and not TABLES else op(d, shape)
     return d if d.dtype is target.dtype else cast(d, target.dtype)
 
 
@@ -124,7 +125,7 @@ def with_dtype(g: Gradient, dtype: DType) -> Gradient:
 
 def _scatter(old: Partial | None, d: Scattered, sum_type: ArrayType, keeps_mask: bool) -> Partial:
     """`old + d`. This is `_scatter_by_ops` without dispatch, for a slice of a host array."""
-    if d.indices or d.live is not None or type(d.value) not in _HOST:
+    if d.indices or d.live is not None or type(d.value) not in _HOST or TABLES:
         return _scatter_by_ops(old, d, sum_type, keeps_mask)
     key = d.key
     if old is None:

@@ -104,6 +104,9 @@ class Variables(list[GradMeta]):
     def truncate(self, count: int) -> None:
         del self[count:]
 
+    def expose(self) -> None:
+        """Let the cycle collector see the graph. Only the core hides it."""
+
     def release(self) -> None:
         """Free the graph one node at a time, so that no long chain is freed by recursion."""
         for entry in self:

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from autograd.core.dispatch import define_op
-from autograd.core.op import Kind, Op, depends_on_values
+from autograd.core.op import Effect, Kind, Op, depends_on_values
 from autograd.core.partial import Partial, Scattered
 from autograd.core.rules import Joint
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Shape, Shaped
 from autograd.kernels import backend
+from autograd.ops.array.positions import counting
 from autograd.ops.families import (
     batch_size,
     constant,
@@ -107,7 +108,7 @@ def _batched_key(
     aligned = [with_rank(i, rank) if flag else i for i, flag in zip(indices, batched, strict=True)]
     if not x_batched:
         return key, aligned, (axes.pop(start), *axes)
-    rows = constant(np.arange(x.shape[0]).reshape((-1,) + (1,) * rank), x)
+    rows = constant(counting(x.shape[0]).reshape((-1,) + (1,) * rank), x)
     block, rest = axes[1 : rank + 1], axes[rank + 1 :]
     return (SLOT, *key), [rows, *aligned], (0, *rest[:start], *block, *rest[start:])
 
@@ -277,6 +278,22 @@ setitem: Op = define_op(
     consumes=True,
 )
 
+
+def _checked_index(index: NDArray, length: int) -> NDArray:
+    """A copy of `index`. On the host it raises as a lookup would, and on a GPU indices wrap."""
+    if not backend.on_device(index):
+        np.broadcast_to(False, length)[index]
+    return index.copy()
+
+
+checked_index = define_op(
+    "checked_index",
+    _checked_index,
+    kind=Kind.INTERNAL,
+    effect=Effect.MAY_RAISE,
+    result=same_as_first,
+    batch=lambda op, batched, index, length: op(index, length),
+)
 nonzero = define_op(
     "nonzero",
     lambda x: x.nonzero(),

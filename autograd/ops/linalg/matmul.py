@@ -100,7 +100,7 @@ def _right_vjp(g: Array, x: Array, y_shape: Shape, live: Array | None) -> Gradie
         live is None
         and x.ndim == 2
         and g.ndim == len(y_shape) <= 2
-        and len(x) <= linalg.dense.LONG_DOT
+        and x.shape[0] <= linalg.dense.LONG_DOT
     ):
         return product(x.T, g) if g.ndim == 2 else matmul(g, x)
     ranks = x.ndim, len(y_shape)

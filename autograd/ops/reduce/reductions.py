@@ -10,6 +10,7 @@ from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op, Record, ResultRule
 from autograd.core.partial import Partial, select
 from autograd.core.rules import Rule
+from autograd.core.sizes import TABLES
 from autograd.core.types import Array, ArrayType, Axes, NDArray, Shape, Shaped
 from autograd.kernels import backend, linalg
 from autograd.ops.families import batch_by_shifting, linear
@@ -27,7 +28,9 @@ def kept(y: Array, x_shape: Shape, axes: Axes) -> Array:
 
 def spread_back(g: Array, x_shape: Shape, axes: Axes) -> Array:
     """The transpose of a sum: `g`, repeated along the reduced axes."""
-    if isinstance(g, np.generic) and x_shape:  # Nearly every loss ends in a sum to a scalar.
+    if (
+        isinstance(g, np.generic) and x_shape and not TABLES
+    ):  # Nearly every loss ends in a sum to a scalar.
         return linalg.dense.broadcast(g, x_shape)
     return expand(kept(g, x_shape, axes), x_shape)
 

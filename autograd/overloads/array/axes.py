@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from autograd.core.operands import as_array
 from autograd.core.overloading import implements
+from autograd.core.sizes import broadcast_shapes
 from autograd.core.storage import slowest_first
 from autograd.core.types import Array, Axes, NDArray, Outputs
 from autograd.engine.mutation import views
@@ -27,6 +28,7 @@ from autograd.overloads.array.shapes import (
     broadcast_to,
     is_contiguous,
     is_fortran,
+    shape_after,
     shape_only,
     swapaxes,
     transpose,
@@ -49,13 +51,13 @@ def ravel(a: ArrayLike, order: Order = "C") -> Array:
 @implements(np.squeeze)
 def squeeze(a: ArrayLike, axis: int | Axes | None = None) -> Array:
     a = as_array(a)
-    return views.view(ops.reshape, a, shape_only(a).squeeze(axis).shape)
+    return views.view(ops.reshape, a, shape_after(lambda x: x.squeeze(axis), a))
 
 
 @implements(np.expand_dims)
 def expand_dims(a: ArrayLike, axis: AxisLike) -> Array:
     a = as_array(a)
-    return views.view(ops.reshape, a, np.expand_dims(shape_only(a), axis).shape)
+    return views.view(ops.reshape, a, shape_after(lambda x: np.expand_dims(x, axis), a))
 
 
 def _axis_mover(function: Callable[..., NDArray]) -> Callable[..., Array]:
@@ -116,7 +118,7 @@ def _at_least(function: Callable[[NDArray], NDArray]) -> Callable[..., Any]:
     """The overload of `np.atleast_1d`, `np.atleast_2d` or `np.atleast_3d`."""
 
     def widen(a: Array) -> Array:
-        shape = function(shape_only(a)).shape
+        shape = shape_after(function, a)
         return a if shape == a.shape else views.view(ops.reshape, a, shape)
 
     def at_least(*arys: ArrayLike) -> Outputs:
@@ -134,7 +136,7 @@ atleast_3d = implements(np.atleast_3d)(_at_least(np.atleast_3d))
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[Array, ...]:
     arrays = [as_array(a) for a in args]
-    shape = np.broadcast_shapes(*[a.shape for a in arrays])
+    shape = broadcast_shapes(*[a.shape for a in arrays])
     return tuple(a if a.shape == shape else broadcast_to(a, shape) for a in arrays)
 
 

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.operands import as_array, as_operand
 from autograd.core.overloading import Implementation, implements
+from autograd.core.sizes import first_size
 from autograd.core.storage import slowest_first
-from autograd.core.tensor import Tensor, holds_tensor, raw, untracked
+from autograd.core.tensor import Tensor, as_tensor, holds_tensor, raw, twin, untracked
 from autograd.core.types import Array, DType
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 from autograd.ops.families import constant
-from autograd.ops.shape import inverse
+from autograd.ops.shape import broadcast_to, cast, clone, inverse, transpose
 from autograd.overloads.arguments import Order, ShapeLike, shape_from
 from autograd.overloads.array import shapes
 from autograd.overloads.array.gathering import known
@@ -43,6 +44,12 @@ def full_like(
     new_dtype: DType = a.dtype if dtype is None else np.dtype(dtype)
     if new_dtype.kind not in "biufc":
         return np.full_like(shapes.shape_only(a), fill_value, new_dtype, order, shape=new)
+    if first_size(new) is not None and not fill.ndim and device is None:
+        element = cast(
+            fill if isinstance(fill, Tensor) else constant(fill, a), new_dtype.newbyteorder("=")
+        )
+        whole = clone(broadcast_to(element, tuple(new[k] for k in axes)))
+        return twin(as_tensor(whole if axes == sorted(axes) else transpose(whole, inverse(axes))))
     buffer = backend.zeros(tuple(new[k] for k in axes), new_dtype.newbyteorder("="), raw(a))
     out = untracked(buffer.transpose(inverse(axes)))
     if isinstance(fill, Tensor):

@@ -12,7 +12,7 @@ from autograd.core.types import Array
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 from autograd.ops.array.indexing import ALL, SLOT, getitem, nonzero
-from autograd.ops.array.positions import unravel_index
+from autograd.ops.array.positions import counting, unravel_index
 from autograd.ops.families import constant
 from autograd.overloads.arguments import Out, one_axis, shape_from
 from autograd.overloads.array import indexing
@@ -90,7 +90,7 @@ def key_along_axis(arr: Array, indices: ArrayLike, axis: int) -> tuple[Array, ..
     if index.ndim != arr.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     return tuple(
-        index if k == axis else np.arange(n).reshape((-1,) + (1,) * (arr.ndim - k - 1))
+        index if k == axis else counting(n).reshape((-1,) + (1,) * (arr.ndim - k - 1))
         for k, n in enumerate(arr.shape)
     )
 

@@ -6,6 +6,7 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
+from autograd.core import sizes
 from autograd.core.devices import device_or_none
 from autograd.core.operands import as_array, as_operand
 from autograd.core.tensor import UNTRACKED, Tensor, as_constant, current, decided
@@ -31,7 +32,7 @@ def parse(x: Array, key: object) -> tuple[Array, Key, list[Array]]:
         if type(item) is slice:
             if not _is_plain(item):
                 bounds = item.start, item.stop, item.step
-                item = slice(*[None if n is None else operator.index(n) for n in bounds])
+                item = slice(*[None if n is None else sizes.index(n) for n in bounds])
             items.append(item)
         elif type(item) in _INT_OR_NONE or item is ... or type(item) is bool:
             items.append(item)

@@ -1,16 +1,18 @@
 """Functions that change an array's shape, dtype or layout."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.operands import as_array
 from autograd.core.overloading import implements
+from autograd.core.sizes import broadcast_shapes, first_size, for_layout
 from autograd.core.storage import slowest_first
 from autograd.core.tensor import Tensor
-from autograd.core.types import Array, NDArray
+from autograd.core.types import Array, NDArray, Shape
 from autograd.engine.mutation import rows, views
 from autograd.ops import shape as ops
 from autograd.overloads.arguments import (
@@ -46,6 +48,16 @@ def shape_only(a: Array) -> NDArray:
     return np.ndarray(shape, _BOOL, b"\0", 0, (0,) * len(shape))
 
 
+def shape_after(rearrange: Callable[[NDArray], NDArray], a: Array) -> Shape:
+    """The shape of `rearrange(a)`, for a function that only adds, drops or moves axes."""
+    if first_size(shape := a.shape) is None:
+        return rearrange(shape_only(a)).shape
+    # Each length above 1 is marked by a number that tells its axis.
+    marks = tuple([2 + k if n > 1 else int(n) for k, n in enumerate(shape)])
+    found = rearrange(np.broadcast_to(False, marks)).shape
+    return tuple([shape[n - 2] if n > 1 else n for n in found])
+
+
 def flat(a: Array) -> Array:
     """The elements of `a` in C order, on one axis. It is for reading only, and is not a view."""
     return a if a.ndim == 1 else ops.reshape(a, (a.size,))
@@ -60,7 +72,7 @@ def is_contiguous(a: Array, order: str) -> bool:
     """Whether NumPy would hold `a` without gaps, in "C" or "F" order."""
     if order == "C" and views.is_plainly_contiguous(a):
         return True
-    axes = list(zip(a.shape, views.strides(a), strict=True))
+    axes = list(zip(for_layout(a.shape), views.strides(a), strict=True))
     expected = 1
     for n, step in axes if order == "F" else reversed(axes):
         if n > 1 and step != expected:
@@ -95,7 +107,9 @@ def reshape(
     if type(a) is not Tensor:
         a = as_array(a)
     # NumPy checks the shape, and works out a length of -1.
-    new = shape_only(a).reshape(newshape if shape is None else shape).shape
+    wanted = newshape if shape is None else shape
+    has_sizes = first_size((a.shape, wanted)) is not None
+    new = _new_shape(a, wanted) if has_sizes else shape_only(a).reshape(wanted).shape
     if order != "C" and is_fortran(a, order):
         return transpose(reshape(transpose(a), new[::-1], copy=copy))
     if copy:
@@ -104,6 +118,15 @@ def reshape(
     if copy is False and a.ndim and getattr(out, "aliasing", True) is None:
         raise ValueError("Unable to avoid creating a copy while reshaping.")
     return out
+
+
+def _new_shape(a: Array, wanted: Any) -> Shape:
+    """The shape of `a.reshape(wanted)`, with no Size pinned unless NumPy must raise."""
+    given = shape_from(wanted)
+    known, unknown = math.prod([n for n in given if n >= 0]), sum(n < 0 for n in given)
+    new = tuple([n if n >= 0 else a.size // max(known, 1) for n in given])
+    fits = (not unknown or (unknown == 1 and known)) and math.prod(new) == a.size
+    return new if fits else shape_only(a).reshape(wanted).shape
 
 
 def reversed_axes(a: Tensor) -> Array:
@@ -118,7 +141,7 @@ def transpose(a: ArrayLike, axes: AxisLike | None = None) -> Array:
         return views.view(ops.transpose, a, _REVERSED_AXES[a.ndim])
     order, ndim = shape_from(axes), a.ndim
     if sorted(order) != list(range(ndim)):
-        shape_only(a).transpose(order)  # NumPy checks the arguments.
+        shape_after(lambda x: x.transpose(order), a)  # NumPy checks the arguments.
         order = tuple(k % ndim for k in order)
     return views.view(ops.transpose, a, order)
 
@@ -134,7 +157,8 @@ def swapaxes(a: ArrayLike, axis1: int, axis2: int) -> Array:
 @implements(np.broadcast_to)
 def broadcast_to(array: ArrayLike, shape: ShapeLike, subok: bool = False) -> Array:
     array, new = as_array(array), shape_from(shape)
-    np.broadcast_to(shape_only(array), new)  # NumPy checks the arguments.
+    if first_size(new) is None or min(new) < 0 or broadcast_shapes(array.shape, new) != new:
+        np.broadcast_to(shape_only(array), new)  # NumPy checks the arguments.
     return views.view(ops.broadcast_to, array, new, writable=False)
 
 
@@ -212,11 +236,17 @@ def stack(
     dtype: DTypeLike | None = None,
     casting: Casting = "same_kind",
 ) -> Array:
+    if type(arrays) is Tensor and arrays.ndim:  # Its rows are the arrays.
+        moved = [*range(1, arrays.ndim)]
+        moved.insert(one_axis(axis, arrays.ndim), 0)
+        return concatenate(
+            [ops.transpose(arrays, tuple(moved))], 0, out, dtype=dtype, casting=casting
+        )
     if type(arrays) is list and axis == 0 and rows.has_rows(arrays):
         blocks = [stack(tuple(x)) if run is None else run for run, x in rows.runs(arrays)]
         return concatenate(blocks, 0, out, dtype=dtype, casting=casting)
     parts = [as_array(x) for x in arrays]
-    if len({x.shape for x in parts}) != 1:
+    if not parts or any(x.shape != parts[0].shape for x in parts):
         raise ValueError(
             "all input arrays must have the same shape, and there must be one at least"
         )

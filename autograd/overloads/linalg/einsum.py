@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 
 from autograd.core.operands import as_array
 from autograd.core.overloading import implements
+from autograd.core.sizes import first_size, for_layout
 from autograd.core.types import Array, NDArray, Shape
 from autograd.engine.mutation import views
 from autograd.ops.array.indexing import getitem
@@ -149,7 +150,11 @@ def einsum(
 ) -> Array:
     text, arrays = _text_and_arrays(operands)
     shapes = tuple(x.shape for x in arrays)
-    inputs, output, sizes = _parse(text, shapes)
+    inputs, output, sizes = _parse(text, shapes := for_layout(shapes))
+    if first_size([x.shape for x in arrays]) is not None:
+        sizes = dict(sizes)
+        for x, labels in zip(arrays, inputs, strict=True):
+            sizes |= {k: n for k, n in zip(labels, x.shape, strict=True) if n != 1}
     if isinstance(optimize, list):  # The cache of paths needs a hashable key.
         optimize = tuple(tuple(step) if isinstance(step, list) else step for step in optimize)
     path = _path(text, shapes, optimize)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from autograd.core.operands import as_array, as_operand
 from autograd.core.overloading import implements
+from autograd.core.sizes import Size
 from autograd.core.types import Array, Axes
 from autograd.ops.array.indexing import SLOT, getitem
 from autograd.ops.elementwise.arithmetic import conj
@@ -69,7 +70,7 @@ def dispersion(
     deviations = masked(a - as_operand(mean), where, 0)
     freedom: Array | float = count_of(a, axes, keepdims, where) - ddof
     # With a mask, the degrees of freedom are an array that may be traced, so an op must test them.
-    if type(freedom) not in (int, float) or freedom <= 0:
+    if type(freedom) not in (int, float, Size) or freedom <= 0:
         deviations = complain(deviations, freedom <= 0, *_NO_FREEDOM)
         freedom = np.where(freedom <= 0, np.nan if skips_nan else 0, freedom)[()]
     if not takes_root:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from autograd.core.op import Op
 from autograd.core.operands import as_array
 from autograd.core.overloading import implements
+from autograd.core.sizes import broadcast_shapes
 from autograd.core.types import Array, Axes, DType, Number, Shape
 from autograd.kernels import backend
 from autograd.ops.elementwise.identities import complain
@@ -43,7 +44,7 @@ def masked(a: Array, where: ArrayLike, neutral: Number) -> Array:
 def _mask_for(a: Array, where: ArrayLike) -> Array:
     """`where` as a boolean array with the shape and device of `a`."""
     mask = converted(as_array(where), bool, "safe" if hasattr(where, "dtype") else "unsafe")
-    if np.broadcast_shapes(mask.shape, a.shape) != a.shape:
+    if broadcast_shapes(mask.shape, a.shape) != a.shape:
         raise ValueError(f"where= has shape {mask.shape}, which does not broadcast to {a.shape}")
     return expand(constant_beside(mask, a), a.shape)
 

@@ -86,15 +86,8 @@ char *address(char *arrays, i8 k) {
     return *(char **)(((char **)(arrays + items_offset))[k] + data_offset);
 }
 
-/* The table starts with the numbers of steps and of arrays, and whether there is a product. Slot 0
- * is for absolute addresses, and the others are the arrays'. The result is 0, or the number of the
- * subroutine's step that has failed, counting from 1. */
-i8 run(const i8 *table, char *arrays) {
-    const int holds = table[2] && blas.set_threads;
-    char *bases[table[1] + 1];
-    bases[0] = 0;
-    for (i8 k = 0; k < table[1]; k++) bases[k + 1] = address(arrays, k);
-    if (holds) hold_blas(1);
+/* The result is 0, or the number of the subroutine's step that has failed, counting from 1. */
+static inline i8 run_steps(const i8 *table, char *const *bases) {
     const i8 *next = table + 3;
     i8 failed = 0;
     for (i8 number = 1; number <= table[0] && !failed; number++, next += *next) {
@@ -114,6 +107,26 @@ i8 run(const i8 *table, char *arrays) {
         for (i8 k = 0; k < count; k++) p[k] = bases[step->rest[k]] + step->rest[count + k];
         ((Kernel *)step->kernel)(p, step->rest + 2 * count, step->rows, step->n);
     }
+    return failed;
+}
+
+/* Runs a table `times` times. It starts with the numbers of steps and of arrays, and whether there
+ * is a product. Slot 0 is for absolute addresses, and the others are the arrays'. Between runs,
+ * array k moves on by `moves[2 * k]` bytes, and that stride is multiplied by `moves[2 * k + 1]`. */
+i8 repeat(const i8 *table, char *arrays, i8 times, i8 *moves) {
+    const int holds = table[2] && blas.set_threads;
+    char *bases[table[1] + 1];
+    bases[0] = 0;
+    for (i8 k = 0; k < table[1]; k++) bases[k + 1] = address(arrays, k);
+    if (holds) hold_blas(1);
+    i8 failed = run_steps(table, bases);
+    while (--times && !failed) {
+        for (i8 k = 0; k < table[1]; k++)
+            bases[k + 1] += moves[2 * k], moves[2 * k] *= moves[2 * k + 1];
+        failed = run_steps(table, bases);
+    }
     if (holds) hold_blas(-1);
     return failed;
 }
+
+i8 run(const i8 *table, char *arrays) { return repeat(table, arrays, 1, 0); }

@@ -56,7 +56,7 @@ def test_the_cache_is_bounded_and_keeps_what_is_in_use():
 
     def many():
         for k in range(2 * cache.LIMIT):
-            assert (compiled(X, k), compiled(X, 0)) == (k, 0)
+            assert (compiled(X, str(k)), compiled(X, "0")) == (str(k), "0")
 
     (warning,) = warnings_of(many)
     assert "args[1] changed" in warning
@@ -66,9 +66,9 @@ def test_the_cache_is_bounded_and_keeps_what_is_in_use():
 
 def test_endless_recompiles_stop_and_a_settled_function_compiles_again():
     compiled = ag.jit(lambda k: k)
-    assert len(warnings_of(lambda: [compiled(k) for k in range(4 * cache.LIMIT)])) == 2
+    assert len(warnings_of(lambda: [compiled(str(k)) for k in range(4 * cache.LIMIT)])) == 2
     assert compiled.cache_info().eager > cache.LIMIT
-    assert [compiled(-1) for _ in range(50)] == [-1] * 50
+    assert [compiled("") for _ in range(50)] == [""] * 50
     assert compiled.cache_info().hits > 10
 
 
@@ -194,7 +194,7 @@ def test_explain_changes_nothing(converts):
             np.asarray(x)[0] = box.w.data[0] = 7
 
     compiled, (*ours, rng), (*theirs, fresh) = ag.jit(f), build(), build()
-    assert "draws random numbers" in compiled.explain(*ours, rng)
+    assert "runs eagerly" in compiled.explain(*ours, rng)
     assert_identical([ours, rng.normal()], [theirs, fresh.normal()])
     assert compiled.cache_info() == (0, 0, 0, 0)
 

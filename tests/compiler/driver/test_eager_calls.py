@@ -16,15 +16,9 @@ effect = cases(EFFECTS)
 
 
 @effect
-def global_numpy_draws():
-    np.random.seed(0)
-    return lambda x: x + np.random.normal(size=3), "random", None
-
-
-@effect
-def generator_draws():
+def draws_without_source():
     model = Box(np.random.default_rng(0))
-    return lambda x: x + model.value.normal(), "random", None
+    return sourceless(lambda x: x + model.value.normal()), "random", None
 
 
 @effect
@@ -116,11 +110,6 @@ def plain_buffer():
 @effect
 def text():
     return lambda x: f"{x[0]:.2f} {x}", "text", None
-
-
-@effect
-def shape_from_data():
-    return lambda x: (x[x > 1], np.unique(x), np.nonzero(x)), "", None
 
 
 @effect

@@ -119,8 +119,9 @@ def test_each_iteration_draws_anew():
             total += a * rng.normal()
         return total
 
-    with pytest.warns(UserWarning, match="random"):
-        assert_close(ag.jit(ag.grad(f))(point()), point(1))
+    step, expected = ag.jit(ag.grad(f)), np.random.default_rng(1)
+    for _ in range(3):
+        assert_close(step(point()), expected.normal(size=len(point())))
 
 
 @pytest.mark.parametrize("outside", [False, True])
@@ -143,7 +144,7 @@ def test_another_length_needs_no_compiler(monkeypatch):
         return y
 
     step, x = ag.jit(ag.grad(f)), point()
-    step(x, 100)
+    step(x, 100), step(x, 2000)
     monkeypatch.setattr(toolchain, "_compile", lambda *args: pytest.fail("it has compiled again"))
     with sweeps():
         assert_close(step(x, 3001), ag.grad(f)(x, 3001))

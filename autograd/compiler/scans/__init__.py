@@ -1,0 +1,1 @@
+"""Loops of array code whose length varies, as one op; see Note [Scans]."""
