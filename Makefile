@@ -11,7 +11,7 @@ INSTALLED = setup.cfg setup.py $(wildcard autograd/_compiled/*.p[xy][ix] autogra
 	kernels/cpu/c/blas.h kernels/cpu/c/threads.h
 
 .PHONY: test-cuda-offline test-gpu bench-gpu
-.PHONY: demo test test-asan test-compat test-fuzz test-installs test-no-core lint bench
+.PHONY: demo test test-asan test-compat test-fuzz test-installs test-no-core test-scipy lint bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -34,6 +34,9 @@ test: $(VENV)/.has-test
 
 test-no-core: $(VENV)/.has-test
 	AUTOGRAD_COMPILED_CORE=0 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
+
+test-scipy: $(VENV)/.has-test
+	SCIPY_ONE_IN=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto tests/scipy
 
 test-installs: $(VENV)/.has-test
 	$(BIN)/python tests/installs.py

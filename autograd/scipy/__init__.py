@@ -3,6 +3,8 @@
 import importlib
 from types import ModuleType
 
+from autograd.overloads.scipy import SUBMODULES
+
 try:
     importlib.import_module("scipy")
 except ImportError as error:
@@ -11,7 +13,7 @@ except ImportError as error:
         'extra, as in pip install ".[scipy]"'
     ) from error
 
-__all__ = ["integrate", "linalg", "signal", "sparse", "special", "stats"]
+__all__ = list(SUBMODULES)
 
 
 def __getattr__(name: str) -> ModuleType:

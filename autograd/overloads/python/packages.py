@@ -17,6 +17,7 @@ from autograd.core.operands import as_array
 from autograd.core.tensor import Tensor, raw
 from autograd.kernels import backend
 from autograd.overloads.array import creation
+from autograd.overloads.scipy import SUBMODULES
 from autograd.source import leftovers, opaque, routes, special
 from autograd.source.calls import prepare
 from autograd.source.lifting import Lifter
@@ -145,9 +146,4 @@ def _find(f: Any) -> Route | None:
 
 
 routes.FINDERS.append(_find)
-routes.ON_DEMAND.update(
-    {
-        f"scipy.{name}": f"autograd.scipy.{name}"
-        for name in ("integrate", "linalg", "signal", "sparse", "special", "stats")
-    }
-)
+routes.ON_DEMAND.update({f"scipy.{name}": f"autograd.scipy.{name}" for name in SUBMODULES})

@@ -1,1 +1,11 @@
 """SciPy's functions as ops. These modules import SciPy, so they are loaded on first use."""
+
+# Each is a module of SciPy's, whose rules are registered by our module of the same name.
+SUBMODULES = (
+    "integrate",
+    "linalg",
+    "signal",
+    "sparse",
+    "special",
+    "stats",
+)

@@ -1,0 +1,3 @@
+from tests.scipy.catalogue import PAGE, page
+
+PAGE.write_text(page())
