@@ -38,6 +38,28 @@ def kalman(rng):
     return loss, params, [normal(rng, 200), numpy.zeros(4), numpy.eye(4)]
 
 
+def kalman_solve(rng, steps=200):
+    """A Kalman filter with four states and four observations, which solves for its gain."""
+
+    def loss(np, params, data):
+        transition, sensor, noise = params
+        observed, state, identity = data
+
+        def advance(step, x, p, total):
+            x, p = transition @ x, transition @ p @ transition.T + 0.1 * identity
+            spread = sensor @ p
+            variance = spread @ sensor.T + np.exp(noise) * identity
+            error, gain = observed[step] - sensor @ x, np.linalg.solve(variance, spread).T
+            total = total + np.linalg.slogdet(variance)[1] + error @ np.linalg.solve(variance, error)
+            return x + gain @ error, p - gain @ spread, total
+
+        return iterate(np, steps, advance, (state, identity, 0.0))[2]
+
+    transition = 0.8 * numpy.eye(4) + normal(rng, 4, 4, scale=0.05)
+    params = [transition, normal(rng, 4, 4), normal(rng, 4, scale=0.1)]
+    return loss, params, [normal(rng, steps, 4), numpy.zeros(4), numpy.eye(4)]
+
+
 def denoise(rng):
     """Total-variation denoising of a 768 x 768 colour image."""
 
@@ -75,4 +97,7 @@ def softmax(rng):
     return loss, [weight], [normal(rng, 20_000, 64, dtype="float32"), labels]
 
 
-WORKLOADS = {build.__name__: build for build in (particles, kalman, denoise, logistic, softmax)}
+WORKLOADS = {
+    build.__name__: build
+    for build in (particles, kalman, kalman_solve, denoise, logistic, softmax)
+}
