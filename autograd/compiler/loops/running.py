@@ -23,7 +23,7 @@ import numpy as np
 
 from autograd.compiler.loops import analysis
 from autograd.compiler.loops.adjoints import Sweep
-from autograd.compiler.loops.ir import HIGHEST, Load, Routine
+from autograd.compiler.loops.ir import HIGHEST, Buffer, Load, Routine
 from autograd.compiler.loops.libraries import Buffers, Library, Tape, library_of
 from autograd.core.types import NDArray
 
@@ -118,6 +118,7 @@ class Backward:
         self.wanted, self.needs_masks, self.limit = wanted, needs_masks, limit
         self._is_careful = False  # Once that has been needed, it is likely to be needed again.
         self._variants: dict[bool, tuple[Sweep, Library]] = {}
+        self._used: dict[bool, set[Buffer]] = {}  # The buffers that each variant's sweep uses.
         self._step: float | None = None  # The bytes for an iteration, once a tape has overflowed.
         self._count = self.routine.trips or 1  # The iterations to expect.
         self._room = min(limit, _FIRST_TAPE)  # The size of the next tape.
@@ -126,6 +127,7 @@ class Backward:
     def _variant(self, is_careful: bool) -> tuple[Sweep, Library]:
         if is_careful not in self._variants:
             sweep = Sweep(self.routine, self.wanted, is_careful)
+            self._used[is_careful] = analysis.used_buffers(sweep.root)
             self._variants[is_careful] = sweep, library_of(self.routine, sweep)
         return self._variants[is_careful]
 
@@ -237,7 +239,7 @@ class Backward:
         shadow = sweep.shadows.buffers
         floating = [x for x in self.routine.outputs if x.dtype.kind == "f"]
         results = [shadow[self.routine.inputs[k].number] for k in self.wanted]
-        for buffer in analysis.used_buffers(sweep.root).union(results).difference(memory.arrays):
+        for buffer in self._used[is_careful].union(results).difference(memory.arrays):
             memory.set(buffer, memory.xp.full(buffer.size, -0.0))
         for buffer, seed in zip(floating, seeds, strict=True):
             if shadow[buffer.number] in memory.arrays:
