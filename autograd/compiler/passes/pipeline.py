@@ -2,6 +2,7 @@
 
 from autograd.compiler.ir.program import Program
 from autograd.compiler.passes.algebra import simplify
+from autograd.compiler.passes.products import merge_summed_products, narrow_products
 from autograd.compiler.passes.redundancy import (
     fold_constants,
     merge_common_subexpressions,
@@ -16,6 +17,8 @@ PASSES = (
     fold_constants,
     merge_common_subexpressions,
     remove_dead_code,
+    narrow_products,
+    merge_summed_products,
     fuse_slice_scatter,
 )
 
