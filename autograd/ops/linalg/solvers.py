@@ -128,15 +128,15 @@ inv: Op = stacked(
     out_core=2,
 )
 
-_TRANSPOSED_FORM = {"L": "U", "U": "L", "G": "G"}
+TRANSPOSED_FORM = {"L": "U", "U": "L", "G": "G"}
 
 
 def _triangular_left_vjp(g: Array, y: Array, forms: str) -> Array:
-    return triangular_product(g, swap(y), forms[2] + _TRANSPOSED_FORM[forms[1]] + forms[0])
+    return triangular_product(g, swap(y), forms[2] + TRANSPOSED_FORM[forms[1]] + forms[0])
 
 
 def _triangular_right_vjp(g: Array, x: Array, forms: str) -> Array:
-    return triangular_product(swap(x), g, _TRANSPOSED_FORM[forms[0]] + forms[2] + forms[1])
+    return triangular_product(swap(x), g, TRANSPOSED_FORM[forms[0]] + forms[2] + forms[1])
 
 
 # This is `x @ y`. `forms` has a letter each for `x`, `y` and the result, which says what part of it
@@ -173,12 +173,24 @@ def _cholesky_vjp(g: Array, out: Array, live: Array | None) -> Gradient:
             # The unused elements may be NaN, so those of the identity matrix take their place.
             used = rows | flipped(cummax(flipped(live, last), last), last)
             return keep(_cholesky_vjp(g, np.where(used, out, identity(out)), None), used)
+        if backend.on_host(live) and not (live & ~identity(live)).any():
+            return _cholesky_diagonal_vjp(g, out)
     # For a real factor L, this is `inv(L).T @ P(L.T @ g) @ inv(L)`, folded onto the lower triangle.
     # P keeps the lower triangle and halves the diagonal.
     inverse = invert_lower(out)
     inner = triangular_product(swap(out), g, "ULL") * triangle(out, 0.5)
     inner = triangular_product(inner, conj(inverse), "LLL")
     return fold(triangular_product(swap(inverse), inner, "ULG"))
+
+
+def _cholesky_diagonal_vjp(g: Array, out: Array) -> Gradient:
+    """The rule for a factor of which only the diagonal is used, as in a log-determinant.
+
+    `P(L.T @ g)` is then diagonal too. That leaves one Hermitian product, at a quarter of the work.
+    """
+    inverse, half = invert_lower(out), triangle(out, 0.5)
+    weights = (out.diagonal(0, -2, -1) * g.diagonal(0, -2, -1)).real[..., None]
+    return keep(triangular_product(swap(inverse), weights * conj(inverse), "ULL") * half, half > 0)
 
 
 def _cholesky_jvp(t: Array, out: Array) -> Array:

@@ -142,3 +142,9 @@ def test_a_cutoff_for_an_empty_matrix():
 @pytest.mark.parametrize("p", [1, "fro"])
 def test_a_condition_number_is_real(p):
     assert la.cond(ag.Tensor(matrix(STACK, "complex64")), p).dtype == np.float32
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_the_diagonal_of_a_cholesky_factor_has_all_its_derivatives(dtype):
+    a = draw(np.random.default_rng(0), (2, 3, 3), dtype) / 4 + 2 * np.eye(3)
+    check_derivatives(lambda a: np.linalg.cholesky(a).diagonal(0, 1, 2), [a], order=2)
