@@ -90,11 +90,21 @@ def _is_normal(length: NDArray) -> bool:
     return backend.surely_all((length >= info.tiny) & (length <= info.max))
 
 
+def _direction_in_c() -> str:
+    """The formula of `direction`. It divides both operands by the larger, as `_direction` may."""
+    a, b = (
+        f"(fabs({u}) >= fabs({v}) ? T(({u} > 0) - ({u} < 0)) : {u} / fabs({v}))"
+        for u, v in ("xy", "yx")
+    )
+    return f"{a} / sqrt({a} * {a} + {b} * {b} + T((x == 0) & (y == 0)))"
+
+
 # This is `x / hypot(x, y)`, and is right even where that length is zero, infinite or out of range.
 direction: Op = elementwise(
     _direction,
     lambda g, x, y: g * (np.square(direction(y, x)) / np.hypot(x, y)),
     lambda g, x, y, out: g * (out / -np.hypot(x, y) * direction(y, x)),
+    c=_direction_in_c(),
 )
 hypot = elementwise(
     np.hypot,
@@ -119,6 +129,7 @@ angle_slope: Op = elementwise(
     _angle_slope,
     _angle_curvature,
     lambda g, x, y, out: g * (-2 * out * angle_slope(y, x)),
+    c=f"{_direction_in_c()} / hypot(x, y)",
 )
 arctan2 = elementwise(
     np.arctan2,
