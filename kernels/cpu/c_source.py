@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..plan import SET, Body, Formula
-from . import libmvec
+from . import fission, libmvec
 
 BLOCK = 256  # This many elements are reduced together, before their result joins the total.
 _EACH_BLOCK = f"""for (i8 start = 0; start < n; start += {BLOCK}) {{
@@ -57,14 +57,17 @@ def _spelling(name: str, working: str) -> str:
     return "__builtin_" * (name in _INSTRUCTIONS) + name + "f" * (working == "f4")
 
 
+def _library_calls(formula: Formula) -> set[str]:
+    return set(_CALL.findall(formula.text)) - _IN_HEADER - _INSTRUCTIONS
+
+
 def _library_functions(kernels: Sequence[Kernel]) -> list[libmvec.Function]:
     """The functions of the C library that `kernels` call."""
     formulas = {formula for kernel in kernels for formula, _ in kernel.body.statements}
-    called = {(name, f.working) for f in formulas for name in _CALL.findall(f.text)}
+    called = {(name, f.working) for f in formulas for name in _library_calls(f)}
     return [
         libmvec.Function(_spelling(name, working), working, 1 + (name in _TWO_OPERANDS))
         for name, working in sorted(called)
-        if name not in _IN_HEADER | _INSTRUCTIONS
     ]
 
 
@@ -81,7 +84,7 @@ def link_choices(kernels: Sequence[Kernel]) -> list[list[str]]:
 
 def source(kernels: Sequence[Kernel]) -> str:
     """A translation unit in which the kernels are called k0, k1 and so on."""
-    lines = [resource("vector_math.h")]
+    lines = [resource("types.h"), resource("vector_math.h")]
     for function in _library_functions(kernels):
         lines += libmvec.declarations(function)
     folds = {fold for kernel in kernels for fold in _folds(kernel).values()}
@@ -134,12 +137,16 @@ def _definition(kernel: Kernel) -> Iterator[str]:
     if folds:
         yield _EACH_BLOCK
         for k, (_, kind) in folds.items():
-            yield f"{kind} t{k}[{BLOCK}] __attribute__((aligned(64)));"
+            yield fission.buffer(kind, f"t{k}", BLOCK)
     is_vectorised = any(stride == 1 for stride in strides) and not _may_collide(kernel)
     element = list(_element(body, elements, folds))
     loop = ["#pragma omp simd"] if is_vectorised else []
     loop.append("for (i8 i = start; i < end; i++) {" if folds else "for (i8 i = 0; i < n; i++) {")
     loop += [*element, "}"]
+    loops = fission.after_long_formulas(body, element, lambda f: bool(_library_calls(f)))
+    if is_vectorised and length is None and len(loops) > 1:
+        loop = list(fission.over_a_block(loops, BLOCK))
+        loop = loop if folds else [_EACH_BLOCK, *loop, "}"]
     if is_vectorised and (functions := _vector_functions([kernel])):
         split = list(libmvec.split_loop(element, functions, BLOCK))
         split = split if folds else [_EACH_BLOCK, *split, "}"]

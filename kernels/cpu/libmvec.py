@@ -18,8 +18,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_DEFINITION = re.compile(r"const (\w+) (v\d+) = ")
-_VARIABLE = re.compile(r"\bv\d+\b")
+from . import fission
 
 
 class Function(NamedTuple):
@@ -114,24 +113,5 @@ def split_loop(lines: Sequence[str], functions: Sequence[Function], block: int) 
             calls.append(f"APPLY{len(names)}({kind}, vector_{name}, end - start, {operands})")
             line = f"{line[: matches[-1].start()]}{names[0]}[i - start]{line[end:]}"
         loops[-1].append(line)
-    buffers.update(_carry_variables(loops))
-    for name, kind in buffers.items():
-        yield f"{kind} {name}[{block}] __attribute__((aligned(64)));"
-    for loop, after in zip(loops, [*calls, ""], strict=True):
-        yield from ["#pragma omp simd", "for (i8 i = start; i < end; i++) {", *loop, "}", after]
-
-
-def _carry_variables(loops: Sequence[list[str]]) -> dict[str, str]:
-    """Make each loop store the variables that later ones read. Returns each new buffer's type."""
-    buffers: dict[str, str] = {}
-    earlier: dict[str, tuple[str, list[str]]] = {}  # Each variable's type, and its defining loop.
-    for loop in loops:
-        defined = {name: (kind, loop) for kind, name in _DEFINITION.findall("".join(loop))}
-        for name in sorted(earlier.keys() & _VARIABLE.findall("".join(loop))):
-            kind, defining_loop = earlier[name]
-            if f"kept_{name}" not in buffers:
-                buffers[f"kept_{name}"] = kind
-                defining_loop.append(f"kept_{name}[i - start] = {name};")
-            loop.insert(0, f"const {kind} {name} = kept_{name}[i - start];")
-        earlier.update(defined)
-    return buffers
+    yield from (fission.buffer(kind, name, block) for name, kind in buffers.items())
+    yield from fission.over_a_block(loops, block, calls)

@@ -36,7 +36,7 @@ from autograd.kernels import cpu
 _CHUNK = 256
 _WORTH_THREADS = 1 << 18  # The steps of a loop. It is twice the `GRAIN` of `routine.h`.
 _VECTORISED = frozenset({"exp", "log", "tanh"})  # `vector_math.h` has these, and `sech2`.
-_HEADERS = "vector_math.h", "routine.h", "routine_scalars.h"
+_HEADERS = "types.h", "vector_math.h", "routine.h", "routine_scalars.h"
 
 
 class Code(NamedTuple):

@@ -1,24 +1,8 @@
-/* The start of every generated file. It includes no header, which would double the compile time.
+/* This follows types.h in every generated file. A system header would double the compile time.
  *
  * exp, log, tanh and sech2 have no branches and no tables, so the compiler vectorises the loops that
  * call them. Their polynomials are Taylor series, cut off below the type's precision.
  */
-typedef float f4;
-typedef double f8;
-typedef signed char i1;
-typedef short i2;
-typedef int i4;
-typedef long long i8;
-typedef unsigned char u1;
-typedef unsigned short u2;
-typedef unsigned u4;
-typedef unsigned long long u8;
-typedef _Bool b1;
-
-#define INLINE static inline __attribute__((always_inline))
-#define INFINITY __builtin_inff()
-#define NAN __builtin_nanf("")
-
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
 #define mad_f4 __builtin_fmaf
 #define mad_f8 __builtin_fma
