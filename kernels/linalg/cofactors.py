@@ -6,7 +6,7 @@ from .. import backend
 from ..backend import NDArray
 
 # Up to this condition number, the determinant times the inverse is accurate enough.
-_MAX_CONDITION = 1e4
+MAX_CONDITION = 1e4
 
 
 def cofactors(a: NDArray, *directions: NDArray) -> NDArray:
@@ -35,7 +35,7 @@ def from_inverse(a: NDArray, det: NDArray, transposed_inverse: NDArray) -> NDArr
     det, limits = det[..., None, None], np.finfo(a.dtype)
     condition = abs(a).max(axis=(-2, -1)) * abs(transposed_inverse).max(axis=(-2, -1))
     is_in_range = np.all((abs(det) > limits.tiny) & (abs(det) < limits.max))
-    return det * transposed_inverse if is_in_range and np.all(condition < _MAX_CONDITION) else None
+    return det * transposed_inverse if is_in_range and np.all(condition < MAX_CONDITION) else None
 
 
 def _by_rows(a: NDArray, last: NDArray, *others: NDArray) -> NDArray:
