@@ -16,6 +16,8 @@ from autograd.ops.elementwise import arithmetic
 
 # The dtypes that generated code can hold.
 TYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()))
+# It can only load, store, take apart and join these.
+COMPLEX_TYPES = frozenset(map(np.dtype, ["c8", "c16"]))
 _CHEAP = ("fabs", "copysign", "floor", "ceil", "trunc", "rint")
 # Powers up to this are multiplied out. Each multiplication can add half an ulp of error.
 _LARGEST_POWER = 8

@@ -33,7 +33,8 @@ def compiler_pass(run: Pass) -> Pass:
 def rewrite(program: Program, rule: Rewrite, inputs: Sequence[Value] | None = None) -> Program:
     """Replace each node by `rule(node)`, in order.
 
-    The rule sees operands that are already rewritten. Any `inputs` replace the program's own.
+    The rule sees operands that are already rewritten, and its result may be made of several new
+    nodes. Any `inputs` replace the program's own.
     """
     new: dict[Value, Term] = (
         {} if inputs is None else dict(zip(program.inputs, inputs, strict=True))
@@ -50,13 +51,24 @@ def rewrite(program: Program, rule: Rewrite, inputs: Sequence[Value] | None = No
                     node = old.replace(old.op, *args)
                     break
         result = rule(node)
-        if type(result) is Value and result not in seen:
-            seen.add(result)
-            nodes.append(result)
+        if result is node:
+            seen.add(node)
+            nodes.append(node)
+        elif type(result) is Value:
+            _append_new(result, nodes, seen)
         if result is not old:
             new[old] = result
     outputs = [new.get(x, x) if type(x) is Value else x for x in program.outputs]
     return Program(inputs, nodes, outputs)
+
+
+def _append_new(value: Value, nodes: list[Value], seen: set[Value]) -> None:
+    """Append `value` if it is not yet `seen`, after its operands that are not."""
+    if value not in seen:
+        for x in value.operands():
+            _append_new(x, nodes, seen)
+        seen.add(value)
+        nodes.append(value)
 
 
 def with_own_inputs(part: Program) -> Program:
