@@ -18,7 +18,6 @@ _FEW_KERNELS = 40  # With more kernels than this, rows of different lengths shar
 MAX_KERNELS = 400  # With more than this, compiling would take longer than it is likely to save.
 # A table's addresses are a slot and an offset. The inputs' and outputs' slots follow these two.
 _ABSOLUTE, _ARENA = 0, 1
-_BLAS = ("product_float", "product_double")
 _READY = 0x101  # NumPy's flags for an array that is C-contiguous and aligned.
 
 
@@ -113,7 +112,7 @@ class Native:
 
     def _table(self, tasks: list[Task]) -> int:
         """Make the table for `tasks`, and return its address."""
-        numbers = [len(tasks), len(self._slots) + 1, any(t.kernel in _BLAS for t in tasks)]
+        numbers = [len(tasks), len(self._slots) + 1, any(t.holds_blas for t in tasks)]
         for task in tasks:
             addresses = [self._address(x.buffer) for x in task.accesses]
             numbers += tables.row(task, self._code[task.kernel], addresses)

@@ -22,7 +22,8 @@ from .c_source import Kernel
 
 # A thread needs about this many additions to repay the cost of handing it the work.
 GRAIN = 100_000
-_BLAS_GRAIN = 100_000  # The same for a matrix product, in multiply-adds.
+_BLAS_GRAIN = 100_000  # The same for a matrix product, in multiply-adds of doubles.
+_TINY_PRODUCT = 64  # Up to this many multiply-adds, a product needs no BLAS.
 _SHORT = 64  # A row up to this length gets code for exactly its length.
 
 
@@ -39,6 +40,7 @@ class Task(NamedTuple):
     # For each array that every part has its own copy of, the elements from one copy to the next.
     copy_strides: Sequence[int] = ()
     extras: Sequence[int] = (0, 0, 0)  # Integers that only the kernel reads.
+    holds_blas: bool = False  # Whether it needs BLAS to keep to one thread.
 
 
 def _division(shape: Sequence[int], wanted: int) -> tuple[int, int]:
@@ -104,7 +106,7 @@ def loop_tasks(loop: Loop, threads: int, fix_lengths: bool = True) -> Iterator[t
 
 
 def product_task(product: Product, threads: int) -> Task:
-    """The task that calls BLAS for `product`."""
+    """The task for `product`, which calls BLAS unless the matrices are tiny."""
     a, b, out = product
     (m, k), n = a.shape[-2:], b.shape[-1]
     batch, strides = coalesce(out.shape[:-2], [x.strides[:-2] for x in product])
@@ -116,21 +118,31 @@ def product_task(product: Product, threads: int) -> Task:
         each += plane
     found = runtime.blas()
     # A product with a vector is bound by memory, so each of its elements counts for more.
-    work = math.prod(out.shape) * k * (8 if 1 in (m, n) else 1)
+    size = out.buffer.dtype.itemsize
+    work = math.prod(out.shape) * k * (8 if 1 in (m, n) else 1) * size // 8
     wanted = min(threads, work // _BLAS_GRAIN) if found and found.can_be_divided else 1
     parts, split = _division([*batch, m, n], wanted) if wanted > 1 else (1, 0)
     # Dividing the columns leaves each part only the smaller factor to pack whole.
     if split == len(batch) and n > m and n >= 16 * 2 * wanted:
         parts, split = wanted, split + 1
-    size = out.buffer.dtype.itemsize
-    name = "product_float" if size == 4 else "product_double"
-    return Task(
-        name, product, [*batch, m, n], strides, parts, split, (), (k, a_k * size, b_k * size)
-    )
+    is_tiny = m * n * k <= _TINY_PRODUCT
+    name = "tiny_" * is_tiny + ("product_float" if size == 4 else "product_double")
+    extras = k, a_k * size, b_k * size
+    return Task(name, product, [*batch, m, n], strides, parts, split, (), extras, not is_tiny)
 
 
 def subroutine_task(step: Subroutine) -> Task:
-    return Task(step.symbol, step.accesses, (0, 0), (), step.parts, extras=step.numbers)
+    frees_blas = step.blas == "threaded"
+    return Task(
+        step.symbol,
+        step.accesses,
+        (0, 0),
+        (),
+        step.parts,
+        frees_blas,
+        extras=step.numbers,
+        holds_blas=step.blas == "held",
+    )
 
 
 def _for_blas(x: Access) -> tuple[int, int]:
@@ -155,7 +167,7 @@ def row(task: Task, kernel: int, addresses: Sequence[tuple[int, int]]) -> list[i
     `kernel` is the address of its code. `addresses` has the slot and the offset of each access's
     buffer.
     """
-    _, accesses, shape, strides, parts, split, copy_strides, extras = task
+    _, accesses, shape, strides, parts, split, copy_strides, extras, _ = task
     sizes = [x.buffer.dtype.itemsize for x in accesses]
     is_subroutine = type(task.kernel) is Symbol
     outer_axes = -1 if is_subroutine else len(shape) - 2

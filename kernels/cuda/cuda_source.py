@@ -24,6 +24,8 @@ typedef float f4; typedef double f8; typedef bool b1;
 typedef signed char i1; typedef short i2; typedef int i4; typedef long long i8;
 typedef unsigned char u1; typedef unsigned short u2; typedef unsigned u4;
 typedef unsigned long long u8;
+struct c8 { f4 re, im; }; struct c16 { f8 re, im; };
+#define COMPLEX(T, re, im) (T{re, im})
 #undef INFINITY
 #undef NAN
 #define INFINITY __int_as_float(0x7f800000)
@@ -61,8 +63,8 @@ class Tiling(NamedTuple):
 
 
 def is_number(x: Access) -> bool:
-    """Whether `x` is a single constant on the host, which a kernel takes by value."""
-    return x.buffer.size == 1 and on_host(x.buffer.array)
+    """Whether `x` is a single real constant on the host, which a kernel takes by value."""
+    return x.buffer.size == 1 and x.buffer.dtype.kind != "c" and on_host(x.buffer.array)
 
 
 def module(texts: Sequence[str]) -> str:
@@ -234,15 +236,15 @@ def _neutral(mode: StoreMode, kind: str) -> str:
 
 def indexed(step: Indexed) -> Kernel:
     """The kernel of a gather or a scatter-add. An index out of range wraps, as it does in CuPy."""
-    count = len(step.indices)
-    pair = [step.dense, step.spread] if step.adds else [step.spread, step.dense]
+    count, adds = len(step.indices), step.mode is not None
+    pair = [step.dense, step.spread] if adds else [step.spread, step.dense]
     arrays = [*step.indices, *pair]
     lines, offsets, blocks = _one_thread_each(arrays)
     elements = _elements(arrays, offsets)
-    k = count + step.adds
+    k = count + adds
     jumps = [f"wrapped({elements[j]}, {n}) * {stride}" for j, (n, stride) in enumerate(step.axes)]
     chosen = f"p{k}" + f"[{' + '.join([offsets[k], *jumps])}]" * (not is_number(arrays[k]))
     lines.append(
-        f"add_at(&{chosen}, {elements[count]});" if step.adds else f"{elements[-1]} = {chosen};"
+        f"add_at(&{chosen}, {elements[count]});" if adds else f"{elements[-1]} = {chosen};"
     )
-    return _kernel(arrays, 1, lines, blocks, "scatter-add" if step.adds else "gather")
+    return _kernel(arrays, 1, lines, blocks, "scatter-add" if adds else "gather")

@@ -49,6 +49,11 @@ class Access(NamedTuple):
         shape, strides = [self.shape[k] for k in axes], [self.strides[k] for k in axes]
         return Access(self.buffer, self.offset, tuple(shape), tuple(strides))
 
+    def swapped(self) -> "Access":
+        """Each matrix transposed."""
+        rank = len(self.shape)
+        return self.transpose([*range(rank - 2), rank - 1, rank - 2])
+
     def box(self, start: Sequence[int], shape: Shape) -> "Access":
         """The part of the given `shape` whose first element is at the index `start`."""
         moved = sum([k * step for k, step in zip(start, self.strides, strict=True)])
@@ -80,6 +85,12 @@ class Access(NamedTuple):
         return Access(
             self.buffer, offset, (*shape, *self.shape[rest]), (*strides, *self.strides[rest])
         )
+
+    def diagonal(self, offset: int = 0) -> "Access":
+        """A diagonal of the last two axes."""
+        corner = self.select((..., slice(max(-offset, 0), None), slice(max(offset, 0), None)))
+        shape = (*self.shape[:-2], min(corner.shape[-2:]))
+        return corner._replace(shape=shape, strides=(*self.strides[:-2], sum(self.strides[-2:])))
 
     def reshape(self, shape: Shape) -> "Access | None":
         """The same elements in another shape, or None if they would have to be copied."""
@@ -230,10 +241,10 @@ class Call(NamedTuple):
 
 @final
 class Indexed(NamedTuple):
-    """A gather, `dense = spread[indices]`, or a scatter-add, `spread[indices] += dense`.
+    """A gather, `dense = spread[indices]`, or a scatter of `dense` to `spread[indices]`.
 
     All the accesses have one shape. `spread` has stride 0 along the axes on which the indices vary.
-    A scatter-add sums the contributions of repeated indices.
+    Where indices repeat, `SUM` adds all contributions, and `SET` keeps the last.
     """
 
     dense: Access
@@ -241,7 +252,7 @@ class Indexed(NamedTuple):
     indices: Sequence[Access]
     # For each index, the length and the stride of the axis that it selects from.
     axes: Sequence[tuple[int, int]]
-    adds: bool
+    mode: StoreMode | None  # How a scatter stores. It is None for a gather.
 
 
 class Symbol(NamedTuple):
@@ -266,6 +277,8 @@ class Subroutine(NamedTuple):
     numbers: Sequence[int]
     parts: int = 1
     error: Callable[[], Exception] | None = None
+    # If it calls BLAS or LAPACK: whether that is held to one thread meanwhile, or may use its own.
+    blas: Literal["held", "threaded"] | None = None
 
 
 Step: TypeAlias = Loop | Product | Call | Indexed | Subroutine

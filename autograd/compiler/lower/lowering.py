@@ -1,7 +1,8 @@
 """Lowers a program to a plan.
 
 A view becomes a change of strides, an elementwise op or a reduction joins a loop (see Note
-[Fusion]), and a matrix product goes to BLAS. Every other node becomes a call to the array backend.
+[Fusion]), and a matrix product goes to BLAS. Indexing, norms, complex numbers and factorisations
+each have a module of their own. Every other node becomes a call to the array backend.
 """
 
 import collections
@@ -13,18 +14,19 @@ import numpy as np
 
 from autograd.compiler.ir.formulas import TYPES, formula_of
 from autograd.compiler.ir.program import Program, Term, Value, pick
-from autograd.compiler.lower import images
+from autograd.compiler.lower import complex_numbers, factorisations, images, indexing, norms
 from autograd.compiler.lower.fusion import MAX_REGIONS, Pieces, count_regions
 from autograd.compiler.lower.plan_builder import PlanBuilder
 from autograd.compiler.passes.scheduling import sink_light_nodes
 from autograd.core.op import INPLACE, Op
-from autograd.core.types import Number, OpArgument
-from autograd.kernels import backend, cuda, linalg, plan
+from autograd.kernels import linalg, plan
 from autograd.ops import shape
-from autograd.ops.array.indexing import SLOT, getitem, index_add, layout, setitem
+from autograd.ops.array.indexing import getitem, index_add, last_writes, setitem
 from autograd.ops.array.slices import slice_scatter
-from autograd.ops.array.strided import windows
+from autograd.ops.array.strided import diagonal, windows
 from autograd.ops.elementwise import arithmetic
+from autograd.ops.elementwise.identities import complain
+from autograd.ops.elementwise.rounding import remainder
 from autograd.ops.elementwise.selection import where
 from autograd.ops.linalg.matmul import matmul
 from autograd.ops.linalg.solvers import triangular_product
@@ -46,6 +48,7 @@ def lower(
     `column_major` has the positions of the inputs that are laid out that way. `suits_blas` tells
     whether BLAS can read a matrix without a copy, and is None if there is no BLAS.
     """
+    program = complex_numbers.split_complex(norms.expand_norms(program))
     return _Lowering(sink_light_nodes(program), column_major, suits_blas, on_gpu).plan
 
 
@@ -62,12 +65,13 @@ class _Lowering:
         outputs = [x for x in program.outputs if type(x) is Value]
         uses = collections.Counter([x for n in program.nodes for x in n.args if type(x) is Value])
         uses.update(outputs)
-        self.builder = builder = PlanBuilder(uses, set(outputs))
-        self.suits_blas, self.on_gpu = suits_blas, on_gpu
+        self.builder = builder = PlanBuilder(uses, set(outputs), on_gpu)
+        self.suits_blas = suits_blas
         self.picks = collections.defaultdict(list)
         for node in program.nodes:
             if node.op is pick:
                 self.picks[node.args[0]].append(node)
+        self.factorisations = factorisations.Factorisations(builder, self.picks)
         inputs = []
         for k, x in enumerate(program.inputs):
             order = range(len(x.shape))[::-1] if k in column_major else None
@@ -131,6 +135,10 @@ class _Lowering:
         self.builder.put(node, self.builder.strided(node.args[0]).broadcast(node.shape))
         return True
 
+    def diagonal(self, node: Value) -> bool:
+        self.builder.put(node, self.builder.strided(node.args[0]).diagonal(node.args[1]))
+        return True
+
     def windows(self, node: Value) -> bool:
         """Use overlapping strides, since a copy would repeat each element for every window."""
         access = self.builder.strided(node.args[0])
@@ -147,44 +155,8 @@ class _Lowering:
     def getitem(self, node: Value) -> bool:
         x, key, *indices = node.args
         if indices:
-            return self.indexed(node, x, None, key, indices)
+            return indexing.lower_gather(self.builder, node)
         self.builder.put(node, self.builder.strided(x).select(key))
-        return True
-
-    def indexed(
-        self,
-        node: Value,
-        x: Term,
-        added: Term | Number | None,
-        key: OpArgument,
-        indices: Sequence[Term],
-    ) -> bool:
-        """Lower a gather, or a scatter-add of `added`. Only CUDA has kernels for them."""
-        builder = self.builder
-        usable = cuda.cuda_source.ATOMIC if added is not None else map(plan.code_of, TYPES)
-        if not self.on_gpu or plan.code_of(node.dtype) not in usable:
-            return False
-        if any(0 in each.shape for each in (node, x, *indices)):
-            return False
-        _, start, rank, _, axes = layout(len(x.shape), key, [len(i.shape) for i in indices])
-        whole = builder.exact(x) if added is None else builder.writable(x)
-        rest = whole.select([0 if item is SLOT else item for item in key])
-        block = np.broadcast_shapes(*[i.shape for i in indices])
-        extent = (*rest.shape[:start], *block, *rest.shape[start:])
-        if 0 in extent:
-            return False
-        spread = rest.select((*[slice(None)] * start, *[None] * rank)).broadcast(extent)
-        after = (..., *[None] * (len(rest.shape) - start))
-        index_accesses = [builder.exact(i).select(after).broadcast(extent) for i in indices]
-        if added is None:
-            dense = plan.allocate(node.dtype, extent)
-        elif isinstance(added, Value) or backend.is_array(added):
-            dense = builder.exact(added).broadcast(extent)
-        else:
-            dense = builder.constant(added, node.dtype).broadcast(extent)
-        jumps = [(whole.shape[k], whole.strides[k]) for k in axes]
-        builder.add(plan.Indexed(dense, spread, index_accesses, jumps, added is not None))
-        builder.put(node, dense if added is None else whole)
         return True
 
     def concatenate(self, node: Value) -> bool:
@@ -214,11 +186,11 @@ class _Lowering:
     def update(self, node: Value) -> bool:
         """Lower `x[key] = value` or `x[key] += value`."""
         builder, (x, value, _, key, *indices) = self.builder, node.args
+        if indices:
+            return indexing.lower_scatter(builder, node)
         adds = node.op is index_add
         same_dtype = getattr(value, "dtype", node.dtype) == node.dtype and node.dtype in TYPES
-        if indices and adds and same_dtype:
-            return self.indexed(node, x, value, key, indices)
-        if indices or not same_dtype:
+        if not same_dtype:
             return False
         if adds and node.dtype.kind == "f" and type(value) is Value and self.add_padded(node):
             return True
@@ -320,6 +292,9 @@ class _Lowering:
         return True
 
     def triangular_product(self, node: Value) -> bool:
+        """Lower the product to a subroutine, or else to products of blocks."""
+        if self.factorisations.lower(node):
+            return True
         builder, (x, y, forms) = self.builder, node.args
         same_dtype = x.dtype == y.dtype and x.dtype.char in "fd" and x.shape == y.shape
         if self.suits_blas is None or not same_dtype or 0 in x.shape:
@@ -369,17 +344,25 @@ _REDUCTIONS: dict[Op, plan.StoreMode] = {
 # Any other op is tried as an elementwise one.
 _HANDLERS: dict[Op, Callable[[_Lowering, Value], bool]] = {
     **dict.fromkeys(_REDUCTIONS, _Lowering.reduction),
-    **dict.fromkeys(images.OPS, lambda self, x: not self.on_gpu and images.lower(self.builder, x)),
+    **dict.fromkeys(images.OPS, lambda self, node: images.lower(self.builder, node)),
+    **dict.fromkeys(factorisations.OPS, lambda self, node: self.factorisations.lower(node)),
     shape.clone: _Lowering.clone,
     shape.transpose: _Lowering.transpose,
     shape.broadcast_to: _Lowering.broadcast,
     shape.reshape: _Lowering.reshape,
+    diagonal: _Lowering.diagonal,
     windows: _Lowering.windows,
     shape.concatenate: _Lowering.concatenate,
     slice_scatter: _Lowering.slice_scatter,
     getitem: _Lowering.getitem,
     index_add: _Lowering.update,
     setitem: _Lowering.update,
+    last_writes: lambda self, node: indexing.lower_last_writes(self.builder, node),
+    complain: lambda self, node: indexing.lower_complaint(self.builder, node),
+    remainder: lambda self, x: self.elementwise(x) or indexing.lower_wrapping(self.builder, x),
+    arithmetic.real: lambda self, node: complex_numbers.lower_part(self.builder, node),
+    arithmetic.imag: lambda self, node: complex_numbers.lower_part(self.builder, node),
+    arithmetic.from_parts: lambda self, node: complex_numbers.lower_join(self.builder, node),
     matmul: _Lowering.matmul,
     triangular_product: _Lowering.triangular_product,
     # The call that gives the tuple has recorded where each result is.

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from autograd.compiler.ir.constants import key_of
-from autograd.compiler.ir.formulas import TYPES
+from autograd.compiler.ir.formulas import COMPLEX_TYPES, TYPES
 from autograd.compiler.ir.program import Term, Value
 from autograd.compiler.lower.fusion import (
     MAX_REGIONS,
@@ -40,7 +40,8 @@ _MOST_TEMPORARIES, _MANY = 10, 1 << 14
 class PlanBuilder:
     """Keeps the steps so far, the open groups, and the location of each computed value."""
 
-    def __init__(self, uses: collections.Counter[Value], outputs: set[Value]) -> None:
+    def __init__(self, uses: collections.Counter[Value], outputs: set[Value], on_gpu: bool) -> None:
+        self.on_gpu = on_gpu
         self.steps: list[plan.Step] = []
         # `uses` counts the uses that are still to come. Being an output is one that never comes.
         self.uses, self.outputs = uses, outputs
@@ -103,10 +104,14 @@ class PlanBuilder:
             self.put(x, access)
         return access
 
-    def copy(self, x: Term) -> plan.Access:
-        """`x` in a new row-major buffer."""
-        target = plan.allocate(x.dtype, x.shape)
-        self.move(self.find(x), target)
+    def converted(self, x: Term, dtype: DType) -> plan.Access:
+        """`x` as one Access, whose buffer has that `dtype`."""
+        return self.exact(x) if x.dtype == dtype else self.copy(x, dtype)
+
+    def copy(self, x: Term, dtype: DType | None = None) -> plan.Access:
+        """`x` in a new row-major buffer, which by default has the dtype of `x`."""
+        target = plan.allocate(x.dtype if dtype is None else dtype, x.shape)
+        self.move(self.find(x) if dtype is None else self.exact(x), target)
         return target
 
     def move(self, source: Location, target: plan.Access, mode: plan.StoreMode = plan.SET) -> None:
@@ -116,7 +121,7 @@ class PlanBuilder:
                 self.move(source.rest, target)
             for start, box in source.boxes:
                 self.move(box, target.box(start, box.shape))
-        elif source.buffer.dtype in TYPES and target.buffer.dtype in TYPES:
+        elif _can_move(source.buffer.dtype, target.buffer.dtype):
             self.add(plan.move(source, target, mode))
         else:
             assert mode == plan.SET
@@ -249,6 +254,11 @@ class PlanBuilder:
                 if part.buffer.is_scratch and part.buffer.size >= _MANY:
                     group.temporaries.add(part.buffer)
         return load
+
+
+def _can_move(source: DType, target: DType) -> bool:
+    """Whether generated code can store an element of the dtype `source` as a `target`."""
+    return source == target if source in COMPLEX_TYPES else source in TYPES and target in TYPES
 
 
 def _identity(x: NDArray) -> NDArray:

@@ -5,7 +5,8 @@
  *   EXTRAS integers that only the kernel reads;
  *   the offsets between the parts' own copies;
  * and last, for each outer axis, its length and then its strides. Offsets and strides are in bytes.
- * The row of a subroutine has -1 outer axes, and its own numbers follow the offsets.
+ * The row of a subroutine has -1 outer axes, and its own numbers follow the offsets. Its `split`
+ * tells whether BLAS may use its own threads meanwhile.
  */
 typedef void Kernel(char **p, const i8 *s, i8 rows, i8 n);
 typedef int Subroutine(char **p, const i8 *numbers, i8 part, i8 parts);
@@ -67,6 +68,32 @@ static void run_part(void *data, i8 part) {
     }
 }
 
+/* A product of matrices so small that a call of BLAS would cost more than the sums. The arguments
+ * are as for PRODUCT in blas.h. It sums four columns side by side where it can. */
+#define TINY_PRODUCT(name, T)                                                                      \
+    void name(char **p, const i8 *s, i8 m, i8 n) {                                                 \
+        const i8 size = sizeof(T), terms = s[6], a_k = s[7] / size, b_k = s[8] / size;             \
+        const i8 a_m = s[3] / size, b_n = s[1] / size, c_m = s[5] / size;                          \
+        const T *a = (T *)p[0], *b = (T *)p[1];                                                    \
+        for (T *c = (T *)p[2]; m--; a += a_m, c += c_m) {                                          \
+            i8 j = 0;                                                                              \
+            for (; j + 4 <= n; j += 4) {                                                           \
+                T sums[4] = {0};                                                                   \
+                for (i8 k = 0; k < terms; k++)                                                     \
+                    _Pragma("GCC unroll 4") for (i8 i = 0; i < 4; i++)                             \
+                        sums[i] += a[k * a_k] * b[k * b_k + (j + i) * b_n];                        \
+                __builtin_memcpy(c + j, sums, sizeof sums);                                        \
+            }                                                                                      \
+            for (; j < n; j++) {                                                                   \
+                T sum = 0;                                                                         \
+                for (i8 k = 0; k < terms; k++) sum += a[k * a_k] * b[k * b_k + j * b_n];           \
+                c[j] = sum;                                                                        \
+            }                                                                                      \
+        }                                                                                          \
+    }
+TINY_PRODUCT(tiny_product_float, float)
+TINY_PRODUCT(tiny_product_double, double)
+
 static void after_fork(void) { /* The child has none of the other threads. */
     forget_workers();
     *blas.holders = (Holders){0};
@@ -87,14 +114,16 @@ char *address(char *arrays, i8 k) {
 }
 
 /* The result is 0, or the number of the subroutine's step that has failed, counting from 1. */
-static inline i8 run_steps(const i8 *table, char *const *bases) {
+static inline i8 run_steps(const i8 *table, char *const *bases, int holds) {
     const i8 *next = table + 3;
     i8 failed = 0;
     for (i8 number = 1; number <= table[0] && !failed; number++, next += *next) {
         const Step *step = (const Step *)next;
         if (step->outer_axes < 0) {
             Job job = {step, bases};
+            if (holds && step->split) hold_blas(-1);
             share(run_subroutine, &job, step->parts);
+            if (holds && step->split) hold_blas(1);
             failed = job.has_failed ? number : 0;
             continue;
         }
@@ -110,8 +139,8 @@ static inline i8 run_steps(const i8 *table, char *const *bases) {
     return failed;
 }
 
-/* Runs a table `times` times. It starts with the numbers of steps and of arrays, and whether there
- * is a product. Slot 0 is for absolute addresses, and the others are the arrays'. Between runs,
+/* Runs a table `times` times. It starts with the numbers of steps and of arrays, and whether to
+ * hold BLAS. Slot 0 is for absolute addresses, and the others are the arrays'. Between runs,
  * array k moves on by `moves[2 * k]` bytes, and that stride is multiplied by `moves[2 * k + 1]`. */
 i8 repeat(const i8 *table, char *arrays, i8 times, i8 *moves) {
     const int holds = table[2] && blas.set_threads;
@@ -119,11 +148,11 @@ i8 repeat(const i8 *table, char *arrays, i8 times, i8 *moves) {
     bases[0] = 0;
     for (i8 k = 0; k < table[1]; k++) bases[k + 1] = address(arrays, k);
     if (holds) hold_blas(1);
-    i8 failed = run_steps(table, bases);
+    i8 failed = run_steps(table, bases, holds);
     while (--times && !failed) {
         for (i8 k = 0; k < table[1]; k++)
             bases[k + 1] += moves[2 * k], moves[2 * k] *= moves[2 * k + 1];
-        failed = run_steps(table, bases);
+        failed = run_steps(table, bases, holds);
     }
     if (holds) hold_blas(-1);
     return failed;
