@@ -64,7 +64,7 @@ test-fuzz: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 FUZZ_EXAMPLES=6000 NATIVE_EXAMPLES=300 LOOP_EXAMPLES=400 \
 	$(BIN)/python -m pytest -q -n auto tests/compiler/loops/test_random_loops.py \
 		tests/engine/mutation/test_odd_arrays.py tests/kernels/cpu/test_native_programs.py \
-		tests/source/test_buffers_fuzz.py tests/_compiled/test_same_results.py
+		tests/source/test_buffers_fuzz.py tests/_compiled/test_same_results.py tests/compiler/lower
 
 # The random programs again, with the executor and each kernel built for AddressSanitizer.
 ASAN = LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
@@ -83,7 +83,7 @@ MKL = $(if $(filter x86_64,$(shell uname -m)),"libblas=*=*mkl")
 CREATE = $(MAMBA) create --quiet --yes --override-channels --channel conda-forge \
 	--prefix "$(abspath $(@D))"
 PYTEST = bin/python -m pytest -q -n auto
-NATIVE_TESTS = tests/kernels tests/ops
+NATIVE_TESTS = tests/kernels tests/ops tests/compiler/lower
 
 .PHONY: test-versions test-oldest test-clang test-gcc has-mamba
 .PRECIOUS: $(VERSIONS)/python-%/.has-test

@@ -257,3 +257,11 @@ def test_the_emulation_shows_a_missing_barrier_and_nvrtc_a_mistake():
         launch("if (threadIdx.x) __syncthreads()")
     with pytest.raises(AssertionError, match="undefined"):
         launch("nothing()")
+
+
+def test_norms_and_complex_arithmetic_are_kernels():
+    def loss(z, x):
+        return np.linalg.norm(z * np.exp(1j * x) + 2j) + np.linalg.norm(x)
+
+    z = np.array([1 + 2j, -3j, 0.5])
+    check(ag.value_and_grad(loss, (0, 1)), z, np.arange(3.0))

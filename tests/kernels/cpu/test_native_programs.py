@@ -14,7 +14,7 @@ from autograd.kernels import plan
 from autograd.kernels.cpu import native as native_code
 from autograd.kernels.cpu import tables
 from tests import programs
-from tests.native import in_native_code
+from tests.native import in_native_code, natively
 
 pytestmark = pytest.mark.usefixtures("native")
 EXAMPLES = int(os.environ.get("NATIVE_EXAMPLES", "20"))
@@ -117,3 +117,22 @@ def test_an_access_follows_numpys_views(case):
         strides = [step * x.itemsize for step in part.strides]
         found = np.ndarray(part.shape, x.dtype, x, part.offset * x.itemsize, strides)
         np.testing.assert_array_equal(found, view)
+
+
+def test_tiny_products_in_any_layout():
+    def fn(x, y):
+        return x @ y, x[:, :2] @ y[:3, :4].T, x[0] @ y[:, :4], y.T @ x.swapaxes(1, 2)
+
+    x, y = np.arange(24.0).reshape(2, 3, 4), np.arange(20.0).reshape(4, 5)
+    for a, b in zip(natively(fn, x, y), fn(x, y), strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
+def test_a_loop_that_is_split_gives_the_same():
+    def fn(x):
+        y = np.exp(np.log(x) * 2) + x
+        return np.where(x > 2, np.sin(y), y), x > 2, y.sum()
+
+    x = np.linspace(1, 3, 1001)
+    for a, b in zip(natively(fn, x), fn(x), strict=True):
+        np.testing.assert_allclose(a, b, 1e-14, 1e-14)

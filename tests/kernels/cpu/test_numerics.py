@@ -10,30 +10,11 @@ import autograd as ag
 from autograd.compiler.ir.formulas import TYPES
 from autograd.core.dispatch import OPS
 from autograd.ops.elementwise.transcendental import over_cosh_squared
-from tests.native import in_native_code
+from tests.native import awkward, natively
 
 pytestmark = pytest.mark.usefixtures("native")
 # NumPy itself gives either zero at a tie between 0.0 and -0.0, by the length of the array.
 ANY_ZERO = {"maximum", "minimum", "fmax", "fmin", "clip"}
-
-
-def natively(fn, *xs):
-    compiled = ag.jit(fn)
-    with np.errstate(all="ignore"), in_native_code(calls=1):
-        found = compiled(*xs)
-        assert ", 0 calls to NumPy" in compiled.explain(*xs)
-    return found
-
-
-def awkward(dtype):
-    if dtype.kind == "b":
-        return np.array([False, True])
-    if dtype.kind in "iu":
-        about = np.iinfo(dtype)
-        return np.array([0, 1, 2, 7, about.max, about.min, about.min + 1], dtype)
-    about = np.finfo(dtype)
-    sizes = [0, about.smallest_subnormal * 3, about.tiny, 1e-9, 0.5, 1, 2.5, 80, about.max, np.inf]
-    return np.array([*sizes, *[-x for x in sizes[1:]], -0.0, np.nan], dtype)
 
 
 @pytest.mark.parametrize("dtype", sorted(TYPES, key=str), ids=str)
