@@ -79,4 +79,5 @@ def _patches(builder: PlanBuilder, node: Value) -> bool:
 
 def lower(builder: PlanBuilder, node: Value) -> bool:
     """Lower a node of one of `OPS` for the host. Returns False if the C code cannot take it."""
-    return (_convolution if node.op in _CONVOLUTIONS else _patches)(builder, node)
+    lowering = _convolution if node.op in _CONVOLUTIONS else _patches
+    return not builder.on_gpu and lowering(builder, node)
