@@ -50,7 +50,9 @@ def kalman_solve(rng, steps=200):
             spread = sensor @ p
             variance = spread @ sensor.T + np.exp(noise) * identity
             error, gain = observed[step] - sensor @ x, np.linalg.solve(variance, spread).T
-            total = total + np.linalg.slogdet(variance)[1] + error @ np.linalg.solve(variance, error)
+            total = (
+                total + np.linalg.slogdet(variance)[1] + error @ np.linalg.solve(variance, error)
+            )
             return x + gain @ error, p - gain @ spread, total
 
         return iterate(np, steps, advance, (state, identity, 0.0))[2]
@@ -98,6 +100,5 @@ def softmax(rng):
 
 
 WORKLOADS = {
-    build.__name__: build
-    for build in (particles, kalman, kalman_solve, denoise, logistic, softmax)
+    build.__name__: build for build in (particles, kalman, kalman_solve, denoise, logistic, softmax)
 }
