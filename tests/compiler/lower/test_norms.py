@@ -11,7 +11,13 @@ pytestmark = pytest.mark.usefixtures("native")
 
 @pytest.mark.parametrize(
     ("dtype", "order"),
-    [("f4", 2), ("f8", 3), when_fuzzing("f8", 2), when_fuzzing("f8", -1.5), when_fuzzing("c16", 2)],
+    [
+        ("f4", 2),
+        when_fuzzing("f8", 3),
+        when_fuzzing("f8", 2),
+        when_fuzzing("f8", -1.5),
+        when_fuzzing("c16", 2),
+    ],
 )
 def test_norms_of_vectors_of_any_size(dtype, order):
     about = np.finfo(dtype)
