@@ -22,7 +22,7 @@ from .c_source import Kernel
 
 # A thread needs about this many additions to repay the cost of handing it the work.
 GRAIN = 100_000
-_BLAS_GRAIN = 100_000  # The same for a matrix product, in multiply-adds of doubles.
+_BLAS_GRAIN = 100_000  # The same for a matrix product, in multiply-adds.
 _TINY_PRODUCT = 64  # Up to this many multiply-adds, a product needs no BLAS.
 _SHORT = 64  # A row up to this length gets code for exactly its length.
 
@@ -118,13 +118,13 @@ def product_task(product: Product, threads: int) -> Task:
         each += plane
     found = runtime.blas()
     # A product with a vector is bound by memory, so each of its elements counts for more.
-    size = out.buffer.dtype.itemsize
-    work = math.prod(out.shape) * k * (8 if 1 in (m, n) else 1) * size // 8
+    work = math.prod(out.shape) * k * (8 if 1 in (m, n) else 1)
     wanted = min(threads, work // _BLAS_GRAIN) if found and found.can_be_divided else 1
     parts, split = _division([*batch, m, n], wanted) if wanted > 1 else (1, 0)
     # Dividing the columns leaves each part only the smaller factor to pack whole.
     if split == len(batch) and n > m and n >= 16 * 2 * wanted:
         parts, split = wanted, split + 1
+    size = out.buffer.dtype.itemsize
     is_tiny = m * n * k <= _TINY_PRODUCT
     name = "tiny_" * is_tiny + ("product_float" if size == 4 else "product_double")
     extras = k, a_k * size, b_k * size
