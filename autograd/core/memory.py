@@ -4,7 +4,7 @@ A gradient call frees its whole tape at the end. The C library then hands that m
 system, and the next call takes a page fault for each page of it, which can triple its time. So
 while a transform runs, NumPy allocates from the compiled core's pool, which keeps a bounded number
 of freed blocks. NumPy chooses its allocator per context (NEP 49), so the rest of the process is
-unaffected. The pool is used only once a tape has held large arrays.
+unaffected. The pool is used only once a transform has had large arrays.
 """
 
 import contextvars

@@ -17,16 +17,18 @@ from autograd.core.naming import named_after
 from autograd.core.operands import as_array
 from autograd.core.parameter import Reading, Rereading
 from autograd.core.partial import Gradient, Partial, value_of
-from autograd.core.tensor import Tensor, raw, wrap
+from autograd.core.tensor import ACTIVE, Tensor, as_tensor, enclosing, raw, wrap
 from autograd.core.types import Array, Tree
 from autograd.engine.batching import Batch
 from autograd.engine.forward.tangents import Forward, Tangent, split
 from autograd.engine.randomness import Draws
 from autograd.engine.returned import received
 from autograd.engine.reverse.backward import back_propagate
+from autograd.engine.reverse.nodes import GraphRoot, HookBackwardNode
 from autograd.engine.reverse.tape import Tape
 from autograd.kernels import backend
 from autograd.ops.families import constant, zeros
+from autograd.ops.shape import cast
 from autograd.source.following import follow
 from autograd.transforms.debugging import debugged
 from autograd.transforms.inputs import Inputs
@@ -40,8 +42,10 @@ from autograd.transforms.results import (
     split_aux,
 )
 from autograd.transforms.selection import Selection, position_of
+from autograd.transforms.sparse_jacobians import sparse_jacobian
 from autograd.transforms.types import DEFAULT, Function, GradPosition, P, Transformable, Weights
 
+_TALL = 128  # With fewer rows than this, a second tape costs more than it saves.
 BUDGET = 2**21  # The most elements that any one array of a chunk should have.
 
 
@@ -52,8 +56,9 @@ def jacrev(
     has_aux: bool = False,
     *,
     argnum: GradPosition = DEFAULT,
+    sparse: object = False,
 ) -> Callable[P, Tree]:
-    """Make the function that gives the Jacobian of `fn` by reverse mode, which suits few outputs.
+    """Make the function that gives the Jacobian of `fn`, from one run on a tape.
 
     Args:
         fn: The function, which runs once. Its outputs must be real floats.
@@ -62,6 +67,8 @@ def jacrev(
         weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
         has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
         argnum: Another name for `grad_position`.
+        sparse: True for a `scipy.sparse.csr_array`, by one vector argument. `fn` then runs several
+            times. A matrix here gives the pattern, which is otherwise found from the computation.
 
     Returns:
         A function with the arguments of `fn`. Its result has the structure of the output, and in
@@ -73,7 +80,10 @@ def jacrev(
         array([[2., 0.],
                [0., 4.]])
     """
-    return _by_reverse_mode(fn, Selection(position_of(grad_position, argnum), weights), has_aux)
+    selection = Selection(position_of(grad_position, argnum), weights)
+    if sparse is False or sparse is None:
+        return _by_reverse_mode(fn, selection, has_aux)
+    return sparse_jacobian(fn, selection, has_aux, sparse)
 
 
 def jacfwd(
@@ -146,6 +156,7 @@ def hessian(
     has_aux: bool = False,
     *,
     argnum: GradPosition = DEFAULT,
+    sparse: object = False,
 ) -> Callable[P, Tree]:
     """Make the function that gives the second derivatives of `fn`.
 
@@ -156,6 +167,8 @@ def hessian(
         weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
         has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
         argnum: Another name for `grad_position`.
+        sparse: True for a `scipy.sparse.csr_array`, by one vector argument. `fn` then runs several
+            times. A matrix here gives the pattern, which is otherwise found from the computation.
 
     Returns:
         A function with the arguments of `fn`, whose result is that of `jacrev(jacrev(fn))`. With
@@ -173,7 +186,10 @@ def hessian(
         result, aux = first(*args, **kwargs)
         return result, *aux
 
-    return _by_reverse_mode(named_after(fn, with_aux) if has_aux else first, selection, has_aux)
+    gradient = named_after(fn, with_aux) if has_aux else first
+    if sparse is False or sparse is None:
+        return _by_reverse_mode(gradient, selection, has_aux)
+    return sparse_jacobian(gradient, selection, has_aux, sparse)
 
 
 def _unit_vectors(x: Array, start: int, count: int) -> Array:
@@ -243,17 +259,22 @@ def _by_reverse_mode(fn: Function, selection: Selection, has_aux: bool) -> Funct
     return named_after(fn, jacobian)
 
 
-def _rows_per_pass(tape: Tape, rows: int) -> int:
-    """As many rows as fit in the budget, or one if the tape is mostly flat entries.
+def _flat_passes_win(tape: Tape, rows: int, passes: int) -> bool:
+    """Whether a backward pass for each row takes less time than so many `passes` in Python.
 
     The compiled core runs a flat entry a thousand times quicker for one row than Python does for a
     batch. The costs below are in microseconds.
     """
-    variables = tape.variables.made()
-    flat = len(tape.variables) - len(variables)
-    if not tape.hooks and rows * (60 + 3 * len(variables) + 0.02 * flat) < 25 * flat:
+    nodes = len(tape.variables.made())
+    flat = len(tape.variables) - nodes
+    return rows * (60 + 3 * nodes + 0.02 * flat) < 25 * flat * passes
+
+
+def _rows_per_pass(tape: Tape, rows: int) -> int:
+    """As many rows as fit in the budget, or one if the tape is mostly flat entries."""
+    if not tape.hooks and _flat_passes_win(tape, rows, 1):
         return 1
-    largest = max((math.prod(meta.shape) for meta in variables), default=1)
+    largest = max((math.prod(meta.shape) for meta in tape.variables.made()), default=1)
     return max(1, BUDGET // max(largest, 1))
 
 
@@ -275,11 +296,57 @@ def _pulled_rows(run: Recording, output: int, units: Array) -> list[Array | None
         return [None if g is None else batch.reveal(g) for g in gradients]
 
 
+def _is_tall(run: Recording, rows: int) -> bool:
+    """Whether the Jacobian is better found by columns, and the backward pass is surely linear."""
+    values = [source.value for source in run.inputs.sources]
+    if rows < max(_TALL, 4 * sum(x.size for x in values)) or run.tape.hooks or run.tape.checkpoints:
+        return False
+    variables = run.tape.variables.made()
+    return (
+        not _flat_passes_win(run.tape, rows, 2)
+        and all(x.dtype.kind == "f" and backend.on_host(raw(x)) for x in values)
+        and not any(isinstance(x.variable.node, HookBackwardNode) for x in variables)
+        and not any(trace.inspects for trace in enclosing(ACTIVE.get()))
+    )
+
+
+def _by_columns(run: Recording, output: int) -> list[Array] | None:
+    """The blocks of one output, from a tape of the backward pass, whose own rows are the columns.
+
+    It gives None if some entry is not finite, since only rows keep a NaN from its neighbours.
+    """
+    y, tape = as_array(run.outputs[output]), Tape()
+    try:
+        with tape:
+            seeds: list[Gradient | None] = [None] * len(run.outputs)
+            seeds[output] = seed = tape.leaf(zeros(y.shape, y.dtype, y))
+            found = back_propagate(run.tape, run.root, seeds, retain=True)
+            notes = [source.note for source in run.inputs.sources]
+            gradients = [None if note is None else value_of(found.get(note)) for note in notes]
+        blocks = []
+        for g, source in zip(gradients, run.inputs.sources, strict=True):
+            x = source.value
+            columns, at_once = _Rows(x.size, y), _rows_per_pass(tape, x.size)
+            for start in range(0, x.size, at_once) if tape.owns(g) else ():
+                units = _unit_vectors(x, start, min(at_once, x.size - start)).astype(x.dtype)
+                root = GraphRoot([(0, tape.note_of(as_tensor(g)))])
+                with Batch(len(units)) as batch:
+                    unit = batch.hide(units) if len(units) > 1 else units[0]
+                    d = value_of(back_propagate(tape, root, [unit], True).get(tape.note_of(seed)))
+                    columns.put(start, None if d is None else batch.reveal(d), len(units))
+            blocks.append(cast(_forward_block(columns.whole(), slice(None), x), x.dtype))
+    finally:
+        tape.release()
+    return blocks if all(np.isfinite(raw(block)).all() for block in blocks) else None
+
+
 def _reverse_blocks(run: Recording, output: int) -> list[Array]:
     """The blocks of one output, one for each source."""
     y, sources = as_array(run.outputs[output]), run.inputs.sources
-    blocks = [_Rows(y.size, source.value) for source in sources]
     chunk_size = _rows_per_pass(run.tape, y.size)
+    if _is_tall(run, y.size) and (found := _by_columns(run, output)) is not None:
+        return found
+    blocks = [_Rows(y.size, source.value) for source in sources]
     for start in range(0, y.size, chunk_size):
         count = min(chunk_size, y.size - start)
         rows = _pulled_rows(run, output, _unit_vectors(y, start, count))

@@ -5,13 +5,15 @@ from typing import Any, overload
 
 import numpy as np
 
-from autograd.core import trees
+from autograd._compiled import CORE
+from autograd.core import memory, trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.interrupts import DEBUGGER, interruptible
 from autograd.core.operands import as_array
-from autograd.core.tensor import Tensor, wrap
+from autograd.core.tensor import Tensor, raw, wrap
 from autograd.core.types import Array, Tree
 from autograd.engine.forward.tangents import Forward, Tangent, split
+from autograd.engine.reverse.tape import is_small
 from autograd.source.following import follow
 from autograd.transforms.inputs import Inputs
 from autograd.transforms.results import (
@@ -95,10 +97,16 @@ def _value_and_tangent(x: object, trace: Forward) -> tuple[object, Array | None]
 
 
 def end_forward(trace: Forward, inputs: Inputs[Tangent], args: Sequence[object]) -> None:
-    """Do the bookkeeping of `engine.survivors` after a forward pass.
+    """Do the bookkeeping of `engine.survivors` and `core.memory` after a forward pass.
 
     Forward mode has no graph, so every result is taken to depend on every input.
     """
     trace.inputs = inputs.identities()
+    if (
+        CORE is not None
+        and memory.pool is None
+        and not all(map(is_small, map(raw, trace.arguments)))
+    ):
+        memory.start_pool()
     if trace.uses:
         inputs.check_survivors(trace, args, lambda note: True)

@@ -1,9 +1,14 @@
+import math
+
 import numpy as np
 import pytest
 import scipy.integrate
+import scipy.linalg
 
 import autograd as ag
-from autograd.scipy.integrate import odeint
+from autograd import nn
+from autograd.overloads.scipy.solvers import odes
+from autograd.scipy.integrate import odeint, quad, solve_ivp
 from tests import checks
 
 TIMES = np.array([0.1, 0.3, 0.3, 0.6])
@@ -58,19 +63,13 @@ def test_options_and_lists():
     ag.testing.check_grads(solve, (2.0,), order=1)
 
 
-def test_a_tracked_value_must_come_through_args():
-    with pytest.raises(TypeError, match="pass it in args"):
-        ag.grad(lambda k: odeint(lambda y, t: -k * y, 1.0, TIMES))(1.0)
-
-
-def test_a_function_that_changes_before_backward_is_refused():
+def test_the_function_may_change_before_the_backward_pass():
     def fn(y):
         for k in (1.0, 2.0):
             y = odeint(lambda y, t: -k * y, y, TIMES)[-1]  # noqa: B023
-        return y
+        return y[0]
 
-    with pytest.raises(RuntimeError, match="loop variable"):
-        ag.grad(fn)(1.0)
+    assert ag.grad(fn)(1.0) == pytest.approx(np.exp(-1.5))
 
 
 def test_the_gradient_sees_a_pulse_that_the_solution_saw():
@@ -82,15 +81,6 @@ def test_the_gradient_sees_a_pulse_that_the_solution_saw():
 
     value, gradient = ag.value_and_grad(end)(1.0)
     assert value > 1e-3 and gradient == pytest.approx(2 * value, rel=1e-4)
-
-
-def test_a_solution_that_is_not_reproducible_is_refused():
-    # The unstable mode grows from the solver's error alone.
-    def field(y, t):
-        return 30 * (y - np.sin(t)) + np.cos(t)
-
-    with pytest.raises(RuntimeError, match="tighten rtol"):
-        ag.grad(lambda y0: odeint(field, y0, [0, 1]))(0.0)
 
 
 MODES = pytest.mark.parametrize("mode", [ag.grad, ag.jacfwd])
@@ -167,3 +157,96 @@ def test_a_tangent_may_take_more_steps_than_the_solution():
 def test_an_unfinished_solve_has_no_derivative(mode):
     with pytest.warns(scipy.integrate.ODEintWarning), pytest.raises(RuntimeError, match="mxstep"):
         mode(lambda k: oscillation(k, 600))(1.0)
+
+
+@MODES
+@pytest.mark.parametrize(("n", "method"), [(2, "RK45"), (30, "Radau"), (30, "RK45")])
+def test_a_system_at_rest_whose_derivative_is_not(mode, n, method, monkeypatch):
+    """The three cases take dense collocation, sparse collocation and explicit steps."""
+    monkeypatch.setattr(odes, "_MOST_STATES", 0)
+    matrix = 6 * (np.eye(n, k=1) - np.eye(n, k=-1)) - 0.1 * np.eye(n)
+    push = np.arange(n) == 0
+
+    def end(force):
+        options = {"method": method, "rtol": 1e-6}
+        return solve_ivp(lambda t, y: matrix @ y + force * push, (0, 2), np.zeros(n), **options)
+
+    expected = np.linalg.solve(matrix, (scipy.linalg.expm(2 * matrix) - np.eye(n)) @ push)
+    assert mode(lambda force: end(force).y[1, -1])(0.0) == pytest.approx(expected[1], rel=1e-5)
+
+
+def test_a_module_by_closure():
+    layer = nn.Linear(2, 2, bias=False, dtype=float, seed=0)
+    start = np.random.default_rng(0).normal(size=(15, 2))
+
+    def solved():
+        field = lambda t, y: layer(y.reshape(-1, 2)).ravel()  # noqa: E731
+        return np.sum(solve_ivp(field, (0, 1), start.ravel(), rtol=1e-6).y[:, -1] ** 2)
+
+    exact = ag.grad(lambda: np.sum((start @ scipy.linalg.expm(layer.weight).T) ** 2), layer.weight)
+    checks.assert_same(ag.grad(solved, layer.weight)(), exact(), 1e-5)
+
+
+def test_vmap_and_jit():
+    def end(k):
+        return odeint(lambda y, t: -k * y, 1.0, [0, 2])[-1, 0]
+
+    ks = np.array([0.5, 1.0])
+    checks.assert_same(ag.vmap(end)(ks), np.exp(-2 * ks), 1e-6)
+    checks.assert_same(ag.vmap(ag.grad(end))(ks), -2 * np.exp(-2 * ks), 1e-6)
+    checks.assert_same(ag.jacfwd(ag.vmap(end))(ks), np.diag(-2 * np.exp(-2 * ks)), 1e-6)
+    checks.assert_same(ag.vmap(ag.hessian(end))(ks), 4 * np.exp(-2 * ks), 1e-6)
+    compiled = ag.jit(ag.grad(end))
+    with pytest.warns(UserWarning, match="runs eagerly"):
+        checks.assert_same(np.array([compiled(k) for k in ks]), -2 * np.exp(-2 * ks), 1e-6)
+
+
+def test_a_kink_that_moves_warns_only_at_second_order():
+    def end(stop):
+        return supplied(lambda y, t, stop: np.maximum(stop - t, 0), stop)
+
+    def area(middle):
+        return quad(lambda t: abs(t - middle), 0, 2)[0]
+
+    assert ag.grad(area)(0.7) == pytest.approx(-0.6)
+    for f in (end, area):
+        with pytest.warns(ag.GradientWarning, match="its slope, jumps at"):
+            ag.hessian(f)(0.7)
+
+
+def test_a_jump_of_an_integrand():
+    def area(p, **options):
+        return quad(lambda t: p[0] if t < p[1] else t, 0, p[2], **options)[0]
+
+    p = np.array([2.0, 0.7, 1.5])
+    with pytest.warns(ag.GradientWarning, match="jumps at 0.7"):
+        ag.grad(area)(p)
+    checks.assert_same(
+        ag.grad(lambda p: area(p, points=[p[1]]))(p), np.array([0.7, 1.3, 1.5]), 1e-8
+    )
+    found = ag.grad(lambda q: area([q[0], 0.7, q[1]]))(p[::2])
+    checks.assert_same(found, np.array([0.7, 1.5]), 1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("exp", [np.exp, math.exp])
+def test_an_integrand_that_overflows_far_out(exp):
+    def radiance(temperature):
+        return quad(lambda x: x**3 / (exp(x / temperature) - 1), 0, np.inf)[0]
+
+    assert ag.grad(radiance)(30.0) == pytest.approx(4 * np.pi**4 / 15 * 30**3)
+
+
+def test_a_bound_needs_no_slope_of_the_integrand():
+    opaque = ag.primitive(lambda t: np.vectorize(math.cos)(t))
+    assert ag.grad(lambda b: quad(opaque, 0, b)[0])(0.5) == pytest.approx(math.cos(0.5))
+    assert ag.grad(lambda b: quad(math.cos, 0.5, b)[0])(0.5) == pytest.approx(math.cos(0.5))
+
+
+@pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning")
+@MODES
+def test_what_diverges_has_no_derivative(mode):
+    with pytest.raises(RuntimeError, match="does not converge"):
+        mode(lambda a: quad(lambda t: a / t, 0, 1)[0])(1.0)
+    with pytest.raises(RuntimeError, match="did not finish"):
+        mode(lambda a: solve_ivp(lambda t, y: a * y**2, (0, 2), [1.0]).y[0, -1])(1.0)

@@ -29,8 +29,8 @@ from autograd.ops.shape import cast, clone, expand
 from autograd.ops.signal.patches import fold, window_sum
 
 # Each of these ops gives the mask of its result when it is applied to the masks of its operands.
-_JOINING = frozenset({shape.concatenate, indexing.setitem, indexing.index_add})
-_MOVING = frozenset(
+JOINING = frozenset({shape.concatenate, indexing.setitem, indexing.index_add})
+MOVING = frozenset(
     {shape.reshape, shape.transpose, shape.broadcast_to, clone, indexing.getitem, diagonal, total}
     | {fold, window_sum}
 )
@@ -73,10 +73,10 @@ def with_moved_mask(
 ) -> Gradient:
     """The `tangent` of the result of `op`, with a mask if that op only moves or adds elements."""
     first = tangents[0]
-    if op in _MOVING and type(first) is Partial:
+    if op in MOVING and type(first) is Partial:
         live = cast(op(expand(_mask(first), args[0].shape), *args[1:]), bool)
         return _with_mask(tangent, clone(live) if first.owned else live)
-    if op not in _JOINING:
+    if op not in JOINING:
         return tangent
     operands = [k for k in range(len(args)) if op.differentiable(k)]
     if all(tangents[k] is not None and type(tangents[k]) is not Partial for k in operands):

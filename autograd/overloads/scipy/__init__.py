@@ -4,6 +4,7 @@
 SUBMODULES = (
     "integrate",
     "linalg",
+    "optimize",
     "signal",
     "sparse",
     "special",

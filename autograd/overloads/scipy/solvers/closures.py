@@ -1,0 +1,319 @@
+"""Swaps the tracked values that a solver's arguments can reach for others, and back.
+
+A function may get tracked values from `args`, a closure, a global, an attribute or a Module. They
+are swapped where they lie, so SciPy gets the user's own function, and runs it at its usual speed.
+A tracked value that the search misses reaches SciPy as a Tensor, which raises.
+
+The derivative needs further calls of the function. Each starts from the state that the objects had
+before the solve, and is undone afterwards, so a counter or a log sees only SciPy's own calls.
+"""
+
+import collections
+import contextlib
+import functools
+import operator
+import sys
+import types
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.core import objects
+from autograd.core.parameter import Parameter, Rereading
+from autograd.core.tensor import (
+    ACTIVE,
+    UNTRACKED,
+    Tensor,
+    as_constant,
+    as_tensor,
+    current,
+    layers,
+    raw,
+    twin,
+)
+from autograd.core.types import Array, NDArray
+from autograd.engine.mutation import buffers, views
+from autograd.engine.mutation.shadows import SHADOWS
+from autograd.kernels import backend
+from autograd.source.lifting import ATOMS, is_plain_array
+
+_STANDARD = sys.stdlib_module_names - {"__main__"}
+_LIBRARIES = _STANDARD | {"numpy", "scipy", "autograd"}
+_SEQUENCES = (list, collections.deque)
+_INERT = ATOMS - {type, types.FunctionType, types.BuiltinFunctionType}
+_ABSENT = object()
+
+
+def _is_users(module: object) -> bool:
+    return str(module).partition(".")[0] not in _LIBRARIES
+
+
+class _Holder:
+    """A mutable object. Its contents are its items, or else those of its `names`."""
+
+    def __init__(self, owner: Any, names: Collection[str] | None = None) -> None:
+        self.owner, self.names = owner, names
+
+    def contents(self) -> dict[Any, Any]:
+        owner, names = self.owner, self.names
+        if names is None:
+            if isinstance(owner, np.ndarray):
+                return dict(np.ndenumerate(owner))
+            return dict(dict.items(owner) if isinstance(owner, dict) else enumerate(owner))
+        if isinstance(owner, dict | type):
+            namespace = owner if isinstance(owner, dict) else vars(owner)
+            return {name: namespace[name] for name in names if name in namespace}
+        found = {}
+        for name in names:
+            with contextlib.suppress(AttributeError, ValueError):  # It is an empty slot or cell.
+                found[name] = object.__getattribute__(owner, name)
+        return found
+
+    def put(self, key: Any, value: object) -> None:
+        owner = self.owner
+        if isinstance(owner, dict):
+            base: Any = collections.OrderedDict if hasattr(owner, "move_to_end") else dict
+            base.pop(owner, key) if value is _ABSENT else base.__setitem__(owner, key, value)
+        elif self.names is None:
+            owner[key] = value
+        else:
+            kind: Any = type if isinstance(owner, type) else object
+            kind.__delattr__(owner, key) if value is _ABSENT else kind.__setattr__(
+                owner, key, value
+            )
+
+    def restore(self, contents: dict[Any, Any], now: dict[Any, Any]) -> None:
+        if len(now) == len(contents) and all(map(operator.is_, now.values(), contents.values())):
+            if now.keys() == contents.keys():
+                return
+        if isinstance(self.owner, _SEQUENCES):
+            self.owner.clear()
+            self.owner.extend(contents.values())
+            return
+        for key in {**contents, **now}:
+            if contents.get(key, _ABSENT) is not now.get(key, _ABSENT):
+                self.put(key, contents.get(key, _ABSENT))
+
+
+def _holders_of(x: Any) -> list[_Holder]:
+    if isinstance(x, (dict, *_SEQUENCES)) or (type(x) is np.ndarray and x.dtype == object):
+        items = x.values() if isinstance(x, dict) else x.flat if type(x) is np.ndarray else x
+        is_a_table = len(x) > objects.BUDGET and _INERT.issuperset(map(type, items))
+        return [] if is_a_table else [_Holder(x)]
+    if isinstance(x, types.FunctionType):
+        found = [_Holder(cell, ["cell_contents"]) for cell in x.__closure__ or ()]
+        if _is_users(x.__globals__.get("__name__")):
+            names = set(objects.names_in(x.__code__))
+            variables = _Holder(x.__globals__, names)
+            modules = [m for m in variables.contents().values() if type(m) is types.ModuleType]
+            found += [_Holder(vars(m), names) for m in modules if _is_users(m.__name__)]
+            found += [variables, _Holder(x, ["__defaults__", "__kwdefaults__"]), _Holder(vars(x))]
+        return found
+    if isinstance(x, type):
+        names = {name for name in vars(x) if not name.startswith("__") or name == "__call__"}
+        return [_Holder(x, names)] if _is_users(x.__module__) else []
+    package = str(type(x).__module__).partition(".")[0]
+    is_closed = package in _STANDARD
+    if (is_closed and type(x) is not types.SimpleNamespace) or hasattr(type(x), "_reachable"):
+        return []
+    members = [item for base in type(x).__mro__ for item in vars(base).items()]
+    slots = [name for name, m in members if isinstance(m, types.MemberDescriptorType)]
+    found = [_Holder(x, set(slots) - {"__dict__"})] if slots else []
+    return found + ([_Holder(vars(x))] if hasattr(x, "__dict__") else [])
+
+
+def _fixed_parts(x: Any) -> list[Any]:
+    """What `x` refers to, apart from the contents of its holders."""
+    if isinstance(x, tuple):
+        return [*x, type(x)]
+    if isinstance(x, type):
+        return list(x.__bases__) if _is_users(x.__module__) else []
+    if isinstance(x, types.MethodType | types.BuiltinMethodType):
+        return objects.held_by(x)
+    if hasattr(type(x), "_reachable"):  # It is a compiled function.
+        return [getattr(x, name) for name in x._reachable]
+    return objects.wrapped_by(x) or [type(x)]
+
+
+def _rebuilt(x: Any, new: Callable[[Tensor], object]) -> Any:
+    """`x` with a `new` value for each Tensor, also inside objects that cannot be changed."""
+    if type(x) is Tensor:
+        return new(x)
+    if isinstance(x, tuple):
+        parts = list(x)
+    elif type(x) is functools.partial:
+        parts = [x.func, *x.args]
+    elif type(x) is types.MethodType:
+        parts = [x.__func__, x.__self__]
+    else:
+        return x
+    if _INERT.issuperset(map(type, parts)):
+        return x
+    found = [_rebuilt(part, new) for part in parts]
+    if all(map(operator.is_, parts, found)):
+        return x
+    if isinstance(x, tuple):
+        return tuple.__new__(type(x), found)
+    if type(x) is types.MethodType:
+        return types.MethodType(*found)
+    made = functools.partial(found[0])
+    made.__setstate__((found[0], tuple(found[1:]), x.keywords, None))  # type: ignore[attr-defined]
+    return made
+
+
+def plain_value(x: Any) -> Any:
+    """The present value of `x`, with no trace asked."""
+    return raw(current(x)) if isinstance(x, Tensor) else x
+
+
+class Closure:
+    """All that the dict `arguments` can reach.
+
+    Attributes:
+        values: The tracked values among that, as they are now.
+        plain: Their plain values.
+    """
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        self._holders: list[_Holder] = []
+        self._first: list[dict[Any, Any]] = []
+        self._caches: list[Any] = []
+        self._sources: dict[int, Tensor | NDArray] = {}  # The objects that have the `values`.
+        self._places: list[tuple[_Holder, Any, Any]] = []
+        self.values: list[Tensor] = []
+        for x in objects.walk([arguments], self._parts):
+            if isinstance(x, Tensor) or (SHADOWS and is_plain_array(x)):
+                self._meet(x)
+        self.plain = [raw(t) for t in self.values]
+        for holder, contents in zip(self._holders, self._first, strict=True):
+            self._places += [
+                (holder, key, x)
+                for key, x in contents.items()
+                if _rebuilt(x, lambda t: None) is not x
+            ]
+
+    def _parts(self, x: object) -> list[object]:
+        if isinstance(x, functools._lru_cache_wrapper) and _is_users(x.__module__):
+            self._caches.append(x)
+        found = _fixed_parts(x)
+        for holder in _holders_of(x):
+            self._holders.append(holder)
+            self._first.append(holder.contents())
+            found += [y for y in self._first[-1].values() if type(y) not in _INERT]
+        boxed = [y for y in found if type(y) is np.ndarray and y.dtype == object and y.ndim]
+        return found + [z for y in boxed for z in self._parts(y)]
+
+    def _meet(self, x: Any) -> None:
+        if id(x) in self._sources or not (isinstance(x, Tensor) or buffers.holds_tracked(x)):
+            return
+        t = twin(current(x if isinstance(x, Tensor) else as_tensor(buffers.read(np.asarray(x)))))
+        if t.traced_by is UNTRACKED:
+            as_constant(t, ACTIVE.get())  # It raises if a requested weight has gone into `t`.
+        else:
+            self._sources[id(x)] = x
+            self.values.append(t)
+
+    @functools.cached_property
+    def order(self) -> int:
+        """The number of derivatives that are being taken of the values."""
+        traces = {layer.traced_by for t in self.values for layer in layers(t)}
+        return sum(trace.differentiates for trace in traces)
+
+    @contextlib.contextmanager
+    def swapped(self, values: Sequence[Array]) -> Iterator[None]:
+        """Put `values` in the places of the tracked ones, for a block whose effects stay."""
+        pairs = list(zip(self._sources.values(), values, strict=True))
+        made = {id(x): _in_form_of(x, y) for x, y in pairs if type(x) is Tensor}
+        weights = {x.weight_origin: as_tensor(y) for x, y in pairs if isinstance(x, Parameter)}
+
+        def new(t: Tensor) -> object:
+            return made[id(t)] if id(t) in made else t
+
+        given = [(holder, key, x, _rebuilt(x, new)) for holder, key, x in self._places]
+        arrays = [(x, y, buffers.read(np.asarray(x))) for x, y in pairs if is_plain_array(x)]
+        try:
+            for holder, key, _, y in given:
+                holder.put(key, y)
+            for x, y, _ in arrays:
+                _overwrite(x, y)
+            with Rereading(weights) if weights else contextlib.nullcontext():
+                yield
+        finally:
+            for holder, key, x, y in given:
+                if holder.contents().get(key) is y:
+                    holder.put(key, x)
+            for x, _, before in arrays:
+                _overwrite(x, before)
+            for cache in self._caches if self.values else ():
+                cache.cache_clear()  # Its results may have come from the stand-ins.
+
+    @contextlib.contextmanager
+    def aside(self, values: Sequence[Array] | None = None) -> Iterator[None]:
+        """A block that starts from the first state, with `values` if given, and is then undone.
+
+        An attribute that the solve has filled, as a cache is, has a plain value. If the block fills
+        it with the same value, tracked, then that stays.
+        """
+        later = [holder.contents() for holder in self._holders]
+        states = list(zip(self._holders, self._first, later, strict=True))
+        for holder, first, after in states:
+            holder.restore(first, after)
+        try:
+            with contextlib.nullcontext() if values is None else self.swapped(values):
+                yield
+        finally:
+            for holder, first, after in states:
+                now = holder.contents()
+                for key in now.keys() & after.keys() if values is None else ():
+                    if now[key] is not first.get(key) and _is_tracked_copy(now[key], after[key]):
+                        after[key] = now[key]
+                holder.restore(after, now)
+
+    def bound(self, fn: Callable[..., Any], values: Sequence[Array] | None) -> Callable[..., Any]:
+        """`fn`, with each call made `aside`."""
+
+        def call(*args: object) -> Any:
+            with self.aside(values):
+                return fn(*args)
+
+        return call
+
+
+def _in_form_of(model: Tensor, y: Any) -> object:
+    """A copy of `y` that is an array, a NumPy scalar or a Python number as `model` is."""
+    if isinstance(y, Tensor):
+        t = twin(current(y))
+        t.is_weak = model.is_weak
+        return t
+    if model.is_weak:
+        return y.item()
+    return y[()] if views.is_scalar(model) else backend.copy(y) if y.ndim else np.array(y)
+
+
+def _overwrite(x: NDArray, value: Array) -> None:
+    is_writable = backend.is_writable(x)
+    x.flags.writeable = True
+    buffers.put(np.asarray(x), ..., value)
+    x.flags.writeable = is_writable
+
+
+def _is_tracked_copy(x: Any, plain: Any) -> bool:
+    if isinstance(x, tuple | list) and type(plain) is type(x) and len(x) == len(plain):
+        return any(map(_is_tracked_copy, x, plain))
+    t = buffers.read(x) if SHADOWS and type(x) is np.ndarray else x
+    if not isinstance(t, Tensor) or any(each.traced_by.batched for each in layers(t)):
+        return False
+    is_numeric = isinstance(plain, float | complex | np.ndarray | np.generic | Tensor)
+    return is_numeric and buffers.is_tracked(t) and np.array_equal(raw(t), plain_value(plain))
+
+
+@contextlib.contextmanager
+def isolated() -> Iterator[None]:
+    """A block of plain work, of which the running traces hear nothing."""
+    token = ACTIVE.set(None)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        ACTIVE.reset(token)
