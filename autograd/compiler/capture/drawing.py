@@ -47,7 +47,12 @@ class Drawing:
 
     def check(self) -> None:
         """Notice a use of a generator since the last recorded draw."""
-        self.is_stray |= not all(same_state(old, state_of(g)) for g, old in self._states.values())
+        if not all(same_state(old, state_of(g)) for g, old in self._states.values()):
+            self.is_stray = True
+            self._look_again()  # A later `rewind` must not take that use back.
+
+    def _look_again(self) -> None:
+        self._states = {k: (g, state_of(g)) for k, (g, _) in self._states.items()}
 
     def made(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
         """The result of a draw that is being recorded."""
@@ -61,7 +66,7 @@ class Drawing:
             try:
                 return op(*args)
             finally:
-                self._states = {k: (g, state_of(g)) for k, (g, _) in self._states.items()}
+                self._look_again()
         finally:
             GIVEN.reset(token)
 

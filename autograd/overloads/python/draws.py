@@ -28,6 +28,7 @@ from autograd.core.tensor import (
     raw,
 )
 from autograd.core.types import Array, Shape
+from autograd.engine.mutation import views
 from autograd.engine.randomness import GENERATOR_MAKERS, NUMPY_GENERATORS
 from autograd.ops.draws import Draw, draw
 from autograd.ops.elementwise.identities import complain
@@ -238,7 +239,7 @@ def _as_numpy_gives(compute: Callable[[], Any], size: Shape | None) -> Any:
     if size is None and not out.ndim:
         out = out[()]
         out.is_weak = True
-    return out
+    return views.as_own_array(out) if size == () else out
 
 
 def _find(f: Any) -> Route | None:

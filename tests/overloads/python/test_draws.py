@@ -137,3 +137,21 @@ def test_a_negative_scale_raises_and_draws_nothing():
 def test_a_parameter_with_no_reparameterisation_is_refused():
     with pytest.raises(TypeError, match="beta"):
         ag.grad(lambda p: np.random.default_rng(0).beta(p, 1.0))(0.5)
+
+
+@pytest.mark.filterwarnings("ignore:jit")
+def test_a_loop_does_not_take_back_an_earlier_draw_that_was_not_recorded():
+    def f(x, rng):
+        x = x * rng.bytes(1)[0]
+        for _ in range(2):
+            x = x + 1
+        return x
+
+    ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
+    assert ag.jit(f)(np.ones(1), ours) == f(np.ones(1), theirs)
+    assert ours.bit_generator.state == theirs.bit_generator.state
+
+
+def test_a_draw_with_an_empty_size_is_an_array():
+    draw = ag.jit(lambda mean, rng: rng.normal(mean[0], 1, size=()))
+    assert type(draw(np.ones(1), np.random.default_rng(0))) is np.ndarray
