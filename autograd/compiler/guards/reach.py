@@ -401,7 +401,7 @@ class Reach:
         kind = type(x)
         if labels.is_pandas(x) or labels.derives_from(kind, "pandas", "Index"):
             self._class(kind, constructs=False)
-            self._watch(state.Table(x, text))
+            self._table(x, text)
             return
         if (package := purity.module_of(kind).partition(".")[0]) in ("pandas", "xarray"):
             raise Unsafe(
@@ -427,6 +427,18 @@ class Reach:
         elif namespace is not None:
             unread &= kind is not types.SimpleNamespace
             self._attributes_of(x, text, namespace, list(namespace) if unread else ())
+
+    def _table(self, x: Any, text: str) -> None:
+        """Guard a pandas object, with what a copy of it leaves out or shares."""
+        self._watch(state.Table(x, text))
+        for name in sorted(vars(x)):
+            is_the_users = not (name.startswith("_") or hasattr(type(x), name))
+            if is_the_users and (self.any_attribute or name in self.attributes):
+                self._follow(Attribute(x, name, f"{text}.{name}"), _WHOLE)
+        for column in [each for _, each in x.items()] if x.ndim > 1 else [x]:
+            for cell in column.to_numpy() if column.dtype == object else ():
+                if isinstance(cell, list | dict | set | np.ndarray):
+                    self._push(cell, f"a cell of {text}")
 
     def _collection(self, x: Any, text: str) -> None:
         items = state.Items(x, text)

@@ -185,3 +185,15 @@ def test_numpys_print_options_are_guarded():
     for precision in (3, 5):
         with np.printoptions(precision=precision):
             assert compiled(np.ones(1)) == precision
+
+
+def test_what_a_copy_of_a_dataframe_leaves_out_or_shares():
+    frame = pytest.importorskip("pandas").DataFrame({"lists": [[1.0], [2.0]]})
+    frame.scale = 2.0
+    compiled = ag.jit(lambda x: x * frame.scale * frame["lists"][0][0])
+    assert compiled(np.ones(1)) == 2
+    frame.scale = 3.0
+    assert compiled(np.ones(1)) == 3
+    frame["lists"][0][0] = 5.0
+    assert compiled(np.ones(1)) == 15
+    assert compiled.cache_info().eager == 0
