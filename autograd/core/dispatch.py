@@ -146,6 +146,11 @@ def is_weak(x: object) -> bool:
     return x.is_weak if isinstance(x, Tensor) else type(x) in PYTHON_SCALARS
 
 
+def _fits(x: Tensor, dtype: np.dtype[Any]) -> bool:
+    """Whether the integer `x` is in the range of `dtype`. Under `jit`, that becomes a branch."""
+    return bool(np.equal(x.astype(dtype).astype(x.dtype), x) & (dtype.kind == "i" or x >= 0))
+
+
 def _promote(args: Sequence[OpArgument]) -> Sequence[OpArgument]:
     """Give each Tensor that stands for a Python number the dtype that NumPy would give it."""
     strong = [x.dtype for x in args if not is_weak(x)]
@@ -154,5 +159,7 @@ def _promote(args: Sequence[OpArgument]) -> Sequence[OpArgument]:
         if strong and isinstance(x, Tensor) and x.is_weak:
             dtype = np.result_type(*strong, x.dtype.type(0).item())
             if dtype != x.dtype:
-                promoted[k] = x.astype(dtype)
+                # NumPy refuses an int that does not fit, or compares it exactly. A cast would wrap.
+                is_narrowed = bool(TABLES) and dtype.kind in "iu"
+                promoted[k] = int(x) if is_narrowed and not _fits(x, dtype) else x.astype(dtype)
     return promoted

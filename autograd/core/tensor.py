@@ -261,6 +261,7 @@ class Trace(TraceFields):
     differentiates = False
     has_rounded = False  # Whether an op such as `round` has made a constant of a tracked float.
     inspects = False  # Whether it must see each op as written. Inside it, `jit` runs eagerly.
+    is_scanned = False  # Whether it records one iteration of a loop, to serve for all of them.
     nan_watch: Trace | None = None  # The trace of `debug_nans`, if this is it or runs inside it.
     pending: str | None = None  # A warning from another thread, to be given when the trace closes.
     refused: str | None = None  # The warning to give if the function has swallowed a refusal.

@@ -66,7 +66,8 @@ class Batch(NotingTrace[None]):
             ]
 
         def stack(parts: Sequence[Array]) -> Array:
-            if len(shapes := {part.shape for part in parts}) > 1:
+            if any(part.shape != parts[0].shape for part in parts):
+                shapes = {part.shape for part in parts}
                 raise ValueError(
                     f"under vmap, {op.label(args)} gives shapes that differ between examples "
                     f"({' and '.join(map(str, sorted(shapes)[:2]))}): in place of a boolean "

@@ -13,6 +13,7 @@ from autograd._training.state import on_same_device
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.types import Array
+from autograd.ops.array.positions import compared_indices
 from autograd.ops.elementwise.identities import complain
 from autograd.ops.families import constant
 from autograd.ops.shape import cast
@@ -195,7 +196,8 @@ def attention(
         if mask.dtype.kind == "f":
             scores = scores + cast(np.where(allowed, mask, 0), scores.dtype)
     if causal:
-        earlier = constant(np.tri(queries, keys, keys - queries, bool), scores)
+        earlier = compared_indices(np.greater_equal, queries, keys, keys - queries)
+        earlier = constant(earlier, scores)
         allowed = earlier if allowed is None else allowed & earlier
     if allowed is not None:
         if mask is not None or queries > keys:

@@ -12,6 +12,7 @@ import numpy as np
 
 from autograd.core.frames import outwards
 from autograd.core.overloading import METHODS
+from autograd.core.sizes import TABLES, first_size
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.engine.batching import is_batched
 from autograd.engine.mutation import buffers
@@ -175,7 +176,7 @@ def item(x: Any, key: Any) -> Any:
     if kind in _CONTAINERS:
         return x[key]
     if kind is _ndarray:
-        if type(key) is not int and _is_traced(key):
+        if type(key) is not int and (_is_traced(key) or (TABLES and _stays_symbolic(key))):
             return _with_traced_key(x, key)[key]
         return buffers.get(x, key) if SHADOWS else x[key]
     if kind is dict:
@@ -213,6 +214,13 @@ def _is_traced(key: Any) -> bool:
     if type(key) is not Tensor or key.dtype.kind not in "biu" or not buffers.is_tracked(key):
         return False
     return bool(key.ndim) or key.dtype == bool or is_batched(key)
+
+
+def _stays_symbolic(key: Any) -> bool:
+    """Whether `key` has a Size or a scan's counter, which NumPy would pin to its present value."""
+    indices = key if type(key) is tuple else (key,)
+    is_scanned = any(type(each) is Tensor and each.traced_by.is_scanned for each in indices)
+    return is_scanned or first_size([x for x in indices if type(x) is not list]) is not None
 
 
 def _with_traced_key(x: Any, key: Any) -> Any:

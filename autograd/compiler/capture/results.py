@@ -133,6 +133,7 @@ class Results:
     def _expression(self, x: Tree, depth: int) -> str:
         """The source of an expression for `x`, which is any part of the result."""
         x = x.table.as_tensor(x) if type(x) is Size else lifted(x)
+        x = substituted(x, int) if type(x) is slice else x
         kind, fill = type(x), self._source.fill
         if (found := self._view_of_argument(x)) is not None:
             return fill("{}(call.arrays[{}], {})", viewed, *found)
@@ -144,6 +145,7 @@ class Results:
             return self._sharing(x)
         if depth < _MAX_DEPTH and isinstance(x, tuple | list | dict) and is_plain_container(x):
             keys, extra, children = trees.open_container(x)
+            keys = substituted(keys, int)
             items = "".join(f"{self._expression(child, depth + 1)}, " for child in children)
             if kind is tuple or kind is list:
                 return f"({items})" if kind is tuple else f"[{items}]"

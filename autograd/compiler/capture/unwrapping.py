@@ -15,7 +15,7 @@ from autograd.compiler.guards import purity
 from autograd.compiler.guards.signature import Signature
 from autograd.compiler.guards.state import Items, Slot, attributes_of
 from autograd.core.parameter import Parameter
-from autograd.core.sizes import Size, substituted
+from autograd.core.sizes import Size, sizes_in, substituted
 from autograd.core.storage import slowest_first
 from autograd.core.tensor import UNTRACKED, Tensor, current, decided, twin
 from autograd.core.types import Array, OpArgument, Operand, Tree
@@ -78,6 +78,10 @@ class Unwrapper:
         elif isinstance(x, set | frozenset):
             for item in x:
                 self(item)
+            if isinstance(x, set):
+                Items(x).repair(self)
+            elif type(x) is frozenset and [*sizes_in(list(x))]:
+                return frozenset(substituted(list(x), int))
         elif isinstance(x, np.ndarray) and x.dtype == object:
             for index in np.ndindex(x.shape):
                 if (item := self(x[index])) is not x[index]:

@@ -19,6 +19,7 @@ from autograd.compiler.guards.purity import FROZEN_DICT, HEAP_TYPE
 from autograd.compiler.guards.tree import MISSING, Convert, Floats, Guard
 from autograd.compiler.ir.constants import ATOMS, key_of
 from autograd.core.parameter import Parameter
+from autograd.core.sizes import sizes_in, substituted
 from autograd.core.tensor import Tensor, current
 from autograd.core.types import Array, NDArray
 from autograd.engine.mutation import views
@@ -217,6 +218,11 @@ class Items(Guard):
             for name, old in self.pairs():
                 if (new := plain(old)) is not old:
                     self.base.__setitem__(self.owner, name, new)
+        if isinstance(self.owner, dict | set):
+            items = [pair if self.is_mapping else pair[1] for pair in self.pairs()]
+            if [*sizes_in(items)]:  # A Size has become a key.
+                self.base.clear(self.owner)
+                self.base.update(self.owner, substituted(items, int))
 
     def restore(self) -> None:
         if hasattr(self.base, "clear"):

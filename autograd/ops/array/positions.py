@@ -1,5 +1,7 @@
 """Ops that give positions in an array."""
 
+from typing import Any
+
 import numpy as np
 
 from autograd.core.dispatch import define_op
@@ -21,3 +23,8 @@ unravel_index = define_op(
 counting = define_op(
     "counting", lambda n: np.arange(n), kind=Kind.INTERNAL, result=lambda n: ArrayType((n,), INDEX)
 )
+
+
+def compared_indices(test: np.ufunc, rows: int, columns: int, offset: int) -> Any:
+    """The mask of `test(row + offset, column)`, such as `np.tri`. Each number may be a Size."""
+    return test((counting(rows) + offset)[:, None], counting(columns))

@@ -7,12 +7,13 @@ from autograd.core.partial import Scattered
 from autograd.core.types import Array, ArrayType, DType, NDArray, Shape, Shaped
 from autograd.kernels import backend
 from autograd.ops.array.indexing import ALL, SLOT
+from autograd.ops.array.positions import counting
 from autograd.ops.families import batch_by_shifting, batch_unchanged, constant, linear
 
 
 def diagonal_indices(count: int, offset: int, reference: Array) -> list[Array]:
     """The rows and columns of a diagonal's first `count` elements, on the device of `reference`."""
-    return [constant(np.arange(count) + max(start, 0), reference) for start in (-offset, offset)]
+    return [constant(counting(count) + max(start, 0), reference) for start in (-offset, offset)]
 
 
 def _diagonal_result(x: Shaped, offset: int) -> ArrayType:

@@ -143,7 +143,7 @@ def broadcast_arrays(*args: ArrayLike, subok: bool = False) -> tuple[Array, ...]
 @implements(np.diagonal)
 def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
     a = as_array(a)
-    shape_only(a).diagonal(offset, axis1, axis2)  # NumPy checks the arguments.
+    np.empty((0,) * a.ndim).diagonal(offset, axis1, axis2)  # NumPy checks the arguments.
     pair = one_axis(axis1, a.ndim), one_axis(axis2, a.ndim)
     if pair != (a.ndim - 2, a.ndim - 1):
         a = transpose(a, (*[k for k in range(a.ndim) if k not in pair], *pair))

@@ -9,10 +9,12 @@ from autograd.core.operands import as_array
 from autograd.core.overloading import implements
 from autograd.core.types import Array, NDArray
 from autograd.ops.array.indexing import SLOT, setitem
+from autograd.ops.array.positions import compared_indices
 from autograd.ops.array.strided import diagonal_indices
 from autograd.ops.elementwise.selection import where
 from autograd.ops.families import constant, zeros
 from autograd.overloads.array.axes import diagonal
+from autograd.overloads.array.gathering import known
 from autograd.overloads.array.shapes import flat, shape_only
 
 
@@ -32,7 +34,7 @@ implements(np.diagflat)(lambda v, k=0: diag(flat(as_array(v)), k))
 
 def _lower_mask(m: Array, k: int) -> NDArray:
     """A mask of the elements on and below diagonal `k`. A vector stands for a square of rows."""
-    return np.tri(m.shape[-2:][0], m.shape[-1], k, bool)
+    return compared_indices(np.greater_equal, m.shape[-2:][0], m.shape[-1], known(k))
 
 
 @implements(np.tril)

@@ -1,6 +1,7 @@
 """`np.pad`, in every mode. Like NumPy's, it pads one axis after another."""
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from autograd.core.operands import as_array
 from autograd.core.overloading import implements
+from autograd.core.sizes import sizes_in, substituted
 from autograd.core.tensor import as_tensor, holds_tensor
 from autograd.core.types import Array, Shape
 from autograd.ops import shape as ops
@@ -72,6 +74,18 @@ def _widths(pad_width: ArrayLike | dict[int, ArrayLike], ndim: int) -> list[Widt
         given, pad_width = pad_width, np.zeros((ndim, 2), int)
         for axis, width in given.items():
             pad_width[axis] = width
+    if sizes := list(sizes_in(pad_width)):  # NumPy arranges the Sizes as positions among them.
+        numbers = _widths(substituted(pad_width, lambda size: 0), ndim)
+        positions = itertools.count(1)
+        marked = _widths(substituted(pad_width, lambda size: next(positions)), ndim)
+        if any(size < 0 for size in sizes):
+            raise ValueError("index can't contain negative values")
+        pairs = zip(numbers, marked, strict=True)
+        found: Any = [
+            tuple(n if n == k else sizes[k - 1] for n, k in zip(a, b, strict=True))
+            for a, b in pairs
+        ]
+        return list(found)
     widths = np.asarray(pad_width)
     if widths.dtype.kind != "i":
         raise TypeError("`pad_width` must be of integral type.")

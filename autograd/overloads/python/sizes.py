@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from autograd.core.operands import as_operand
 from autograd.core.sizes import Size, first_size
 from autograd.core.tensor import Tensor, as_tensor, twin
-from autograd.ops.array.positions import counting
+from autograd.ops.array.positions import compared_indices, counting
 from autograd.ops.shape import cast
 from autograd.overloads.array.creation import full_like
 from autograd.source import routes
@@ -39,11 +40,26 @@ def _product(f: Function, args: Args, kwargs: Kwargs) -> Thunk | None:
     """The number of elements in a shape."""
     if len(args) != 1 or kwargs or type(args[0]) is not tuple or first_size(args) is None:
         return None
-    return partial(math.prod, args[0]) if {Size, int} >= set(map(type, args[0])) else None
+    if not {Size, int} >= set(map(type, args[0])):
+        return None
+
+    def call() -> Any:
+        count = as_operand(math.prod(args[0]))
+        if not isinstance(count, Tensor):
+            return np.int64(count)
+        count.is_weak = False  # It is a NumPy integer, which promotes float32 to float64.
+        return count
+
+    return call
 
 
 @_route(*_FILLS, np.full)
 def _filled(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
+    kwargs = dict(kwargs)
+    for name in ("shape", "fill_value")[len(args) : 1 + (f is np.full)]:
+        if name not in kwargs:
+            return None
+        args = (*args, kwargs.pop(name))
     if first_size(args[:1]) is None or not kwargs.keys() <= {"dtype"}:
         return None
     shape, fill, *rest = (
@@ -55,6 +71,22 @@ def _filled(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
     default = getattr(fill, "dtype", None) or np.result_type(0 if type(fill) is Size else fill)
     dtype = (default if f is np.full else float) if dtype is None else dtype
     return partial(full_like, np.empty(0), fill, dtype, shape=shape)
+
+
+@_route(np.tri, np.eye, np.identity)
+def _by_diagonals(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:
+    names = ("n", "dtype") if f is np.identity else ("N", "M", "k", "dtype")
+    given = {**dict(zip(names, args, strict=False)), **kwargs}
+    if len(given) != len(args) + len(kwargs) or not given.keys() <= set(names):
+        return None
+    rows, dtype = given.get(names[0]), given.get("dtype")
+    numbers: Any = rows, rows if given.get("M") is None else given["M"], given.get("k", 0)
+    if first_size(numbers) is None or not {Size, int} >= set(map(type, numbers)):
+        return None
+    if numbers[0] < 0 or numbers[1] < 0 or np.dtype(dtype).kind not in "biufc":
+        return None
+    test = np.greater_equal if f is np.tri else np.equal
+    return lambda: twin(as_tensor(cast(compared_indices(test, *numbers), np.dtype(dtype))))
 
 
 @_route(np.arange)

@@ -93,6 +93,10 @@ GENERAL = {
     "along an axis": lambda x: np.take_along_axis(x, np.argsort(x, 1), 1),
     "attention": lambda x: nn.attention(*[x.reshape(-1, 3, 1).swapaxes(0, 1)] * 3),
     "layers": lambda x: ag.grad(lambda: np.sum(NORM(nn.gelu(LINEAR(x))) ** 3), LINEAR.weight)(),
+    "causal": lambda x: nn.attention(x, x, x, causal=True) + np.tril(x @ x.T, -1) @ x,
+    "diagonals": lambda x: (np.eye(len(x), k=1) + np.tri(len(x))) @ x * np.trace(x @ x.T),
+    "padded": lambda x: np.pad(x, ((1, 24 - len(x)), (0, 0))) + np.zeros(shape=x.shape).sum(),
+    "by a NumPy count": lambda x: x.astype("f4") / np.prod(x.shape),
     "written": written,
     "updated": updated,
     "selected": lambda x: np.sum(x[x > -1] ** 2) + x[x[:, 0] > -2].sum(0),
@@ -156,6 +160,30 @@ def test_an_integer_keeps_pythons_meaning():
     compare(lambda x, n: (x * (n * n % 1000), 10 // n, 1 / n), [(noise(2), n) for n in steps])
     compare(lambda x, n: x[n], [(noise(4), n) for n in (1, 2, -1, 4, -5, 3)])
     compare(lambda x, n: x.sum(n), [(noise(2, 3), n) for n in (0, 1, -1, 0, 2)])
+
+
+def test_an_integer_indexes_a_captured_array():
+    def f(x, n):
+        return x * W[1, n % 4] + W[n % 3].sum() + W[0, n % 2 : n % 2 + 2]
+
+    counts = compare(f, [(noise(2), n) for n in range(6)])
+    assert counts[-1].misses == 2
+
+
+def test_an_integer_does_not_wrap_around_in_a_narrow_dtype():
+    pixels = np.array([3, 200], np.uint8)
+    compare(lambda x, n: x < n, [(pixels, n) for n in (5, 6, 256, -1, 7)])
+    shifted = ag.jit(lambda x, n: x + n)
+    shifted(pixels, 1), shifted(pixels, 2)
+    with pytest.raises(OverflowError):
+        shifted(pixels, 256)
+
+
+@pytest.mark.filterwarnings("ignore:jit")
+@pytest.mark.parametrize("make", [lambda n: {n: 0}, lambda n: {n}, lambda n: frozenset([n]), slice])
+def test_no_size_is_left_in_a_result(make):
+    found = ag.jit(lambda x: make(len(x[x > 0])))(np.arange(4.0))
+    assert [type(n) for n in ([found.stop] if make is slice else found)] == [int]
 
 
 def test_the_derivatives_of_a_compiled_function():
