@@ -79,6 +79,11 @@ def note(holder: object) -> None:
             found.prune()
 
 
+def holds(x: object) -> bool:
+    """Whether one of the references to `x` is the one that `note` has made."""
+    return (found := CURRENT.get()) is not None and found.holders.get(id(x)) is x
+
+
 def _items(holder: Any) -> Collection[object]:
     """What a list, a dict, a cell or the attributes of an object hold."""
     kind = type(holder)

@@ -24,7 +24,7 @@ import numpy as np
 from autograd.core.sizes import Size, first_size, is_size
 from autograd.core.tensor import ACTIVE, Tensor, Trace, enclosing, holds_tensor
 from autograd.engine.mutation.buffers import window
-from autograd.source import locating, members
+from autograd.source import leftovers, locating, members
 from autograd.source.calls import prepare
 from autograd.source.comprehensions import COLLECTED, as_function
 from autograd.source.iteration import each_unpacked, iterated
@@ -304,6 +304,6 @@ _ALONE = _calibrated()
 
 def _sole(variables: Mapping[str, Any]) -> set[int]:
     counts = _references(variables)
-    alone = [variables[name] for name, count in counts.items() if count <= _ALONE]
+    alone = [x for name, x in variables.items() if counts[name] - leftovers.holds(x) <= _ALONE]
     arrays = [x for x in alone if (isinstance(x, Tensor) or is_plain_array(x)) and x.base is None]
     return set(map(id, [*arrays, *[x for x in alone if type(x) is list]]))

@@ -116,6 +116,8 @@ class Tracer(NotingTrace[Note], BindsParameters):
         self.sizing: Sizing | None = None  # It is made for the first Size.
         self.numbers: dict[int, tuple[Size, Value]] = {}  # The Sizes that are inputs, by number.
         self.drawing = Drawing()
+        # Tests that must still pass at the end of the call, for its scans to be right.
+        self.assumptions: list[Callable[[], bool]] = []
         self._parameters: dict[Origin, Tensor] = {}
         self._constants: dict[int, tuple[NDArray, NDArray]] = {}  # By id: an array, and its copy.
 
@@ -412,7 +414,7 @@ class Tracer(NotingTrace[Note], BindsParameters):
         return True
 
     def close(self) -> None:
-        self._parameters, self._constants = {}, {}
+        self._parameters, self._constants, self.assumptions = {}, {}, []
         if self.sizing is not None:
             self.sizing.close()
         super().close()

@@ -23,7 +23,7 @@ from autograd.compiler.guards.signature import Signature, is_input
 from autograd.compiler.guards.state import Attribute, Contents, Items, Names, Slot, slots_of
 from autograd.compiler.guards.tree import Convert, Guard
 from autograd.compiler.guards.witness import Witness
-from autograd.compiler.ir.program import Program
+from autograd.compiler.ir.program import LoopStopped, Program
 from autograd.compiler.staging.entry import Stager
 from autograd.core import trees
 from autograd.core.parameter import write
@@ -100,6 +100,8 @@ class Capture:
             STAGERS[self.tracer], WITNESSES[self.tracer] = self.stager, self.witness
             try:
                 self._result = follow(fn, args, kwargs)
+                if not all(holds() for holds in self.tracer.assumptions):
+                    raise LoopStopped("it writes to an array to which a loop has given two names")
             finally:
                 del STAGERS[self.tracer], WITNESSES[self.tracer]
                 self.tracer.drawing.check()

@@ -20,7 +20,9 @@ from autograd.ops.array.indexing import getitem, layout, setitem
 from autograd.ops.array.positions import counting
 from autograd.ops.draws import Schedule, draw, draws
 from autograd.ops.families import constant
-from autograd.ops.shape import astype, cast
+from autograd.ops.shape import astype, cast, to_device
+
+_KEEP_VALUES = (astype, check, to_device)
 
 
 class Unscannable(Exception):
@@ -45,6 +47,8 @@ class BodyTracer(Tracer):
     Attributes:
         given: The outer array behind each input that is not carried.
     """
+
+    is_scanned = True
 
     def __init__(self, outer: Tracer) -> None:
         super().__init__()
@@ -81,14 +85,14 @@ class BodyTracer(Tracer):
             x = self.taken(current(x))
         return self.operand(x)
 
-    def write_to(self, t: Tensor) -> Write:
-        """The write that has given the outer array `t` its present value."""
+    def write_to(self, t: Tensor, before: Value) -> Write:
+        """The one write to the outer array `t`, whose value was the input `before`."""
         node = self.note_of(current(t)).value if self.owns(current(t)) else None
         if node is None or node.op is not setitem or len(node.args) != 5:
             raise Unscannable
         old, row, _, key, index = node.args
         readers = [x for x in self.nodes if old in x.operands() or node in x.operands()]
-        if old not in self.given or readers != [node] or type(index) is not Value or index.shape:
+        if old is not before or readers != [node] or type(index) is not Value or index.shape:
             raise Unscannable
         self.nodes.remove(node)
         return Write(self.given[old], key, index, row if type(row) is Value else np.asarray(row))
@@ -133,7 +137,7 @@ class Scanner:
             type(node.args[0]) is not Value or self.kind[node.args[0]] == "fixed"
         )
         is_scalar = not any(x.shape for x in (node, *node.operands()))
-        is_of_the_counter = is_scalar and (node.op.elementwise or node.op in (astype, check))
+        is_of_the_counter = is_scalar and (node.op.elementwise or node.op in _KEEP_VALUES)
         if node.op is check and not is_scalar:
             raise Unscannable
         return "sliced" if is_a_row or is_of_the_counter else "carried"

@@ -4,14 +4,18 @@ The loop's body becomes a function of its item and its carried variables, which 
 tracer of its own. Guards on all else that it can reach show what it has changed. An `append` to a
 list and a write to one row of an array can be part of a scan. After any other change the run is
 undone, and the loop is taken in another way.
+
+A scan's results are copies, where Python's may be other names for arrays from before the loop. So
+a later write to either stops the trace, and the function is then traced for each length.
 """
 
 import ast
 import inspect
 import math
 import operator
+import types
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,14 +37,16 @@ from autograd.core.types import Array
 from autograd.engine.mutation import buffers, views
 from autograd.engine.mutation.aliases import storage_of
 from autograd.engine.mutation.shadows import SHADOWS
+from autograd.engine.randomness import rewound, same_state, state_of
 from autograd.engine.reverse.tape import Tape
+from autograd.kernels import backend
 from autograd.source import locating, twins
 from autograd.source.calls import callee
 from autograd.source.loops import Deferred, Ending, Request, can_index, item_of
 
 _ITEM = "item_of_a_scan_"
 _LEAVING = (ast.Break, ast.Return, ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal)
-_STACKING = ("stack", "array", "asarray")
+_STACKING = ("stack", "array", "asarray", "mean", "sum")
 
 
 def suits(request: Request) -> bool:
@@ -91,10 +97,17 @@ def _is_only_stacked(request: Request, name: str) -> bool:
                 allowed.add(node.func.value)
             elif node.func.attr in _STACKING and node.args and node not in inside:
                 if getattr(node.func.value, "id", None) in numpys:
-                    allowed.add(node.args[0])
+                    allowed.add(_without_slices(node.args[0]))
     uses = [x for x in ast.walk(function) if isinstance(x, ast.Name) and x.id == name]
+    updated = {x.target for x in ast.walk(function) if isinstance(x, ast.AugAssign)}
+    allowed |= {x for x in uses if isinstance(x.ctx, ast.Store)} - updated
     is_nested = any(x is not loop and loop in ast.walk(x) for x in variables_of(function).loops)
-    return not is_nested and all(x in allowed or isinstance(x.ctx, ast.Store) for x in uses)
+    return not is_nested and allowed.issuperset(uses)
+
+
+def _without_slices(node: ast.expr) -> ast.expr:
+    is_sliced = isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Slice)
+    return node.value if is_sliced else node  # type: ignore[attr-defined]
 
 
 class _Reach(Reach):
@@ -116,9 +129,18 @@ class _Reach(Reach):
 
 
 class _Iteration:
-    """One traced run of the body, after which everything is as it was before."""
+    """One traced run of the body, after which everything is as it was before.
 
-    def __init__(self, request: Request, outer: Tracer) -> None:
+    The outer arrays whose ids are in `written` are inputs from the start. The tracer then sees each
+    read of them, also one through a view, or one that has no other operand of the body's.
+
+    Attributes:
+        written: The ids of the outer arrays that this run has written to.
+        is_shared: For each of the `last` values, whether it may have other names.
+        borrowed: The arrays from before the loop that its results may share memory with.
+    """
+
+    def __init__(self, request: Request, outer: Tracer, written: Collection[int] = ()) -> None:
         self.request, self.tracer = request, BodyTracer(outer)
         names = variables_of(request.site.function).loops[request.site.loop]
         self.names = sorted(names.assigned & names.at_head)
@@ -130,6 +152,10 @@ class _Iteration:
         self.last: list[Any] = []
         self.appended: dict[str, Term] = {}
         self.writes: list[tuple[Tensor, Write]] = []
+        self.borrowed: list[Array] = []
+        self.is_shared: list[bool] = []
+        self.written: list[int] = []
+        self._inputs: dict[int, Value] = {}  # For each of `written`.
         function = _function(request, self.names)
         others = [x for x, flag in zip(self.first, self.is_carried, strict=True) if not flag]
         call = Signature((others, _arrays_in(request.iterable)), {})
@@ -137,9 +163,23 @@ class _Iteration:
         reach = _Reach(function, call, Sightings({}, weakref.WeakSet()))
         if SHADOWS and any(map(buffers.shadow_of, reach.arrays)):
             raise Unscannable
-        with self.tracer:
+        # A closure would read the function's own variable, which this run leaves as it is.
+        closures = [x for x in reach.alive if type(x) is types.FunctionType]
+        if any(not names.assigned.isdisjoint(x.__code__.co_freevars) for x in closures):
+            raise Unscannable
+        if any(isinstance(x, Tensor) and id(views.root_of(x)) in written for x in self.first):
+            raise Unscannable
+        states = list(map(state_of, reach.generators))
+        with self.tracer, rewound(reach.generators):
             try:
+                for key in written:
+                    root, _, before = reach.roots[key]
+                    storage_of(root).store(root, self.tracer.input(before), sole=False)
+                    self._inputs[key] = self.tracer.inputs[-1]
                 self._run(function, reach)
+                # A recorded draw is taken back at once, so this was one that a scan cannot repeat.
+                if not all(map(same_state, states, map(state_of, reach.generators))):
+                    raise Unscannable
             finally:
                 for guard in reach.guards:
                     if not guard.holds(()):
@@ -193,14 +233,51 @@ class _Iteration:
             is_append = len(before) == len(guard.before) and all(
                 map(operator.is_, before, guard.before)
             )
-            if not (is_append and is_input(new) and _is_only_stacked(request, name)):
+            is_private = id(guard.owner) in request.sole and _is_only_stacked(request, name)
+            if not (is_append and is_private and all(map(_is_numeric, guard.owner))):
                 raise Unscannable
             self.appended[name] = tracer.term(new)
-        for root, count, _ in reach.roots.values():
-            if root.write_count != count:
-                self.writes.append((root, tracer.write_to(root)))
+            self.borrowed += filter(is_input, before)
+            self._borrows(new, given)
+        self.written = [k for k, (x, count, _) in reach.roots.items() if x.write_count != count]
+        for key, value in self._inputs.items():
+            root = reach.roots[key][0]
+            self.writes.append((root, tracer.write_to(root, value)))
+        roots = [id(views.root_of(x)) for x in self.last if isinstance(x, Tensor)]
+        self.is_shared = [
+            is_input(x)
+            and (self._borrows(x, given) or bool(self.appended) or roots.count(id(x)) != 1)
+            for x in self.last
+        ]
         if tracer.failure is not None or tracer.has_hooks:
             raise Unscannable
+
+    def _borrows(self, x: Array, given: Sequence[Any]) -> bool:
+        """Whether the body did not make the memory of `x`. If so, its owner is now `borrowed`."""
+        root = views.root_of(x) if isinstance(x, Tensor) else x
+        if any(root is each and not each.write_count for each in given if isinstance(each, Tensor)):
+            self.borrowed += filter(is_input, self.first)
+        elif not (isinstance(root, Tensor) and self.tracer.owns(current(root))):
+            self.borrowed.append(root)
+        else:
+            return False
+        return True
+
+
+def _is_numeric(x: object) -> bool:
+    return is_input(x) or type(x) in (int, float)
+
+
+def _is_unchanged(x: Array) -> Callable[[], bool]:
+    """A test that nothing has been written to `x` from now until it is called."""
+    if isinstance(x, Tensor):
+        root = views.root_of(x)
+        count = root.write_count
+        return lambda: root.write_count == count
+    if not backend.is_buffer(x):
+        return lambda: True
+    before = backend.snapshot(x)
+    return lambda: backend.same_bytes(x, before)
 
 
 def _arrays_in(x: Any) -> list[Any]:
@@ -226,6 +303,8 @@ def scanned(
     length: Any = request.length - request.done  # type: ignore[operator]
     try:
         traced = _Iteration(request, outer)
+        if traced.written:
+            traced = _Iteration(request, outer, traced.written)
         rows = [*traced.appended.values(), *[write.row for _, write in traced.writes]]
         scanner = Scanner(traced.tracer, traced.carried, rows, request.done, length)
         body, inputs = scanner.body()
@@ -247,25 +326,22 @@ def scanned(
     ):
         return None
     results = iter(scanner.results(body, inputs))
-    pairs = zip(traced.last, traced.is_carried, strict=True)
-    leaves = [_in_form_of(next(results), x, traced.last) if flag else x for x, flag in pairs]
+    triples = zip(traced.last, traced.is_carried, traced.is_shared, strict=True)
+    leaves = [_in_form_of(next(results), x, shared) if flag else x for x, flag, shared in triples]
     variables = dict(zip(traced.names, trees.unflatten(traced.structure, leaves), strict=True))
     for name in traced.appended:
         variables[name] = np.concatenate([np.stack(request.variables[name]), next(results)])
     for root, write in traced.writes:
         views.assign(root, scanner.written(write, next(results)))
+    outer.assumptions += map(_is_unchanged, traced.borrowed)
     return Ending(variables)
 
 
-def _in_form_of(y: Array, model: Any, others: Sequence[Any]) -> Array:
+def _in_form_of(y: Array, model: Any, is_shared: bool) -> Array:
     """The last value of a carried variable, which was `model` in the traced iteration."""
     t = twin(as_tensor(y))
     t.is_weak = getattr(model, "is_weak", False)
     if not isinstance(model, Tensor) or views.is_scalar(model):
         return t if not t.ndim else unwritable(t)
-    root = views.root_of(model)
-    is_shared = (
-        root is not model
-        or sum(isinstance(x, Tensor) and views.root_of(x) is root for x in others) > 1
-    )
+    is_shared |= views.root_of(model) is not model
     return unwritable(t) if is_shared else t if t.ndim else views.as_own_array(t)

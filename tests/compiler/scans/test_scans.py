@@ -13,6 +13,7 @@ from autograd.core import trees
 from autograd.engine.randomness import same_state, state_of
 
 W = np.random.default_rng(0).normal(size=(2, 3, 3)) * 0.5
+TABLE = np.random.default_rng(1).normal(size=(12, 3))
 LENGTHS = [5, 8, 11, 6, 11, 4]
 
 
@@ -110,13 +111,122 @@ def changing_an_object(w, xs):
     return np.sum(box["h"])
 
 
-SCANS = [final_state, by_index, stacked, rows_written, discarding]
+def backwards_with_a_table(w, xs):
+    h = np.ones((2, 3))
+    outputs, losses = [h], []
+    for t in reversed(range(len(xs))):
+        h = np.tanh(h @ w[0] + xs[t] + TABLE[t]) * TABLE[t, 0]
+        outputs.append(h)
+        losses.append(np.sum(h**2))
+    return np.sum(np.stack(outputs[::-1])[1]) + np.mean(losses)
+
+
+def reading_an_earlier_row(w, xs):
+    out = np.zeros_like(xs)
+    for t in range(1, len(xs)):
+        out[t] = np.tanh(out[t - 1] @ w[0] + xs[t])
+    return np.sum(out)
+
+
+def reading_all_that_it_writes(w, xs):
+    out = np.zeros(xs.shape)
+    for t in range(len(xs)):
+        out[t] = np.tanh(out.sum(0) @ w[0] + xs[t])
+    return np.sum(out)
+
+
+def carrying_a_view_of_what_it_writes(w, xs):
+    out = xs * 1
+    h = out[2]
+    for t in range(len(xs)):
+        out[t], h = np.tanh(h @ w[0]), h
+    return np.sum(out)
+
+
+def with_a_closure(w, xs):
+    h = w[0, 0]
+
+    def cell(x):
+        return np.tanh(h @ w[1] + x[0])
+
+    for x in xs:
+        h = cell(x)
+    return np.sum(h)
+
+
+def filling_its_callers_list(w, xs):
+    def fill(h, outputs):
+        for x in xs:
+            h = np.tanh(h @ w[1] + x[0])
+            outputs.append(h)
+
+    fill(w[0, 0], found := [])
+    return np.sum(np.stack(found))
+
+
+def extending_its_list(w, xs):
+    h, outputs = w[0, 0], []
+    for x in xs:
+        h = np.tanh(h @ w[1] + x[0])
+        outputs.append(h)
+    outputs += [h]
+    return np.sum(np.stack(outputs))
+
+
+def writing_to_the_last_item(w, xs):
+    h, outputs = w[0, 0], []
+    for x in xs:
+        h = np.tanh(h @ w[1] + x[0])
+        outputs.append(h)
+    h *= 2
+    return np.sum(np.stack(outputs))
+
+
+def writing_to_the_first_item(w, xs):
+    h = first = w[0, 0] * 1
+    outputs = [first]
+    for x in xs:
+        h = np.tanh(h @ w[1] + x[0])
+        outputs.append(h)
+    first *= 2
+    return np.sum(np.stack(outputs))
+
+
+def writing_under_a_carried_view(w, xs):
+    xs, h = xs * 1, xs[0]
+    previous = h
+    for x in xs:
+        h, previous = np.tanh(h @ w[1] + previous), x
+    xs *= 2
+    return np.sum(h + previous)
+
+
+def with_its_own_generator(w, xs):
+    rng, h = np.random.default_rng(0), w[0, 0]
+    for x in xs:
+        h = np.tanh(h @ w[1] + x[0] + rng.normal(size=3))
+    return np.sum(h)
+
+
+SCANS = [final_state, by_index, stacked, rows_written, discarding, backwards_with_a_table]
 OTHERS = [
     with_a_branch,
     with_a_counter,
     reading_what_it_writes,
     with_another_name,
     changing_an_object,
+]
+SHARING = [
+    reading_an_earlier_row,
+    reading_all_that_it_writes,
+    carrying_a_view_of_what_it_writes,
+    with_a_closure,
+    filling_its_callers_list,
+    extending_its_list,
+    writing_to_the_last_item,
+    writing_to_the_first_item,
+    writing_under_a_carried_view,
+    with_its_own_generator,
 ]
 
 
@@ -139,6 +249,11 @@ def test_one_program_serves_all_lengths(f, gradient):
 @pytest.mark.parametrize("f", OTHERS)
 def test_a_loop_that_is_no_scan(f):
     assert hold(ag.value_and_grad(f, (0, 1)), LENGTHS[:4]).cache_info().eager == 0
+
+
+@pytest.mark.parametrize("f", SHARING)
+def test_a_loop_that_shares_state_with_other_code(f):
+    assert hold(f, LENGTHS[:2]).cache_info().eager == 0
 
 
 def test_the_shortest_lengths():
