@@ -19,25 +19,99 @@ from autograd.ops.linalg.solvers import adjoint
 from autograd.ops.shape import swap
 from autograd.overloads.linalg import solvers as _linalg
 from autograd.overloads.scipy import linalg_ops as ops
-from autograd.overloads.scipy.bridge import floating, instead_of, refusing, rest_of
+from autograd.overloads.scipy.answers import following
+from autograd.overloads.scipy.bridge import floating, instead_of, refusing
+from autograd.overloads.scipy.matrices import lapack as _lapack  # noqa: F401
+from autograd.overloads.scipy.matrices.eigenvalues import (
+    eig,
+    eig_banded,
+    eigh,
+    eigh_tridiagonal,
+    matrix_balance,
+)
+from autograd.overloads.scipy.matrices.elimination import ldl, lu, lu_factor, lu_solve
+from autograd.overloads.scipy.matrices.functions import (
+    expm_frechet,
+    fractional_matrix_power,
+    funm,
+    logm,
+    signm,
+    solve_continuous_are,
+    solve_discrete_are,
+)
+from autograd.overloads.scipy.matrices.singular import lstsq, norm, null_space, pinv, pinvh, svd
+from autograd.overloads.scipy.matrices.structured import (
+    cho_solve_banded,
+    cholesky_banded,
+    solve_toeplitz,
+    solveh_banded,
+)
+from autograd.overloads.scipy.matrices.unitary import (
+    hessenberg,
+    orthogonal_procrustes,
+    polar,
+    qr,
+    qr_multiply,
+    rq,
+    schur,
+)
 
 __all__ = [
     "block_diag",
     "cho_factor",
     "cho_solve",
+    "cho_solve_banded",
     "cholesky",
+    "cholesky_banded",
     "det",
+    "eig",
+    "eig_banded",
+    "eigh",
+    "eigh_tridiagonal",
     "expm",
+    "expm_frechet",
+    "fractional_matrix_power",
+    "funm",
+    "hessenberg",
     "inv",
+    "ldl",
+    "logm",
+    "lstsq",
+    "lu",
+    "lu_factor",
+    "lu_solve",
+    "matrix_balance",
+    "norm",
+    "null_space",
+    "orthogonal_procrustes",
+    "pinv",
+    "pinvh",
+    "polar",
+    "qr",
+    "qr_multiply",
+    "rq",
+    "schur",
+    "signm",
     "solve",
     "solve_banded",
+    "solve_continuous_are",
     "solve_continuous_lyapunov",
+    "solve_discrete_are",
     "solve_sylvester",
+    "solve_toeplitz",
     "solve_triangular",
+    "solveh_banded",
     "sqrtm",
+    "svd",
 ]
 
-__getattr__ = rest_of(scipy.linalg)
+__getattr__ = following(
+    scipy.linalg,
+    """circulant companion convolution_matrix coshm cosm diagsvd eigvals eigvals_banded eigvalsh
+    eigvalsh_tridiagonal fiedler fiedler_companion hankel khatri_rao leslie matmul_toeplitz orth
+    sinhm sinm solve_circulant solve_discrete_lyapunov subspace_angles svdvals tanhm tanm
+    toeplitz""",
+)
 
 # For each value of `assume_a`, the number of diagonals that are read below and above the main one.
 _BANDS = {

@@ -34,9 +34,9 @@ from typing import Any, TypeVar
 
 from autograd.core import trees
 from autograd.core.errors import ConversionError
-from autograd.core.tensor import ACTIVE, Tensor, raw
+from autograd.core.tensor import ACTIVE, Tensor, current, raw
 from autograd.engine.differentiating import Differentiating
-from autograd.engine.mutation import placeholders, shadows, sharing
+from autograd.engine.mutation import buffers, placeholders, shadows, sharing
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import leftovers, members, opaque, twins
 from autograd.source import loops as loops  # Importing it defines its hooks.
@@ -102,7 +102,9 @@ def _checked(result: Any) -> Any:
         new = (
             known[id(x)] if id(x) in known else known.setdefault(id(x), shared.get(id(x), bare(x)))
         )
-        if placeholders.came_from_one(raw(new) if isinstance(new, Tensor) else new):
+        # A window's own primal is the plain array, in which placeholders belong.
+        value = current(new) if isinstance(new, Tensor) and buffers.is_window(new) else new
+        if placeholders.came_from_one(raw(value) if isinstance(value, Tensor) else value):
             raise ConversionError(
                 "the result has a NaN because code that is not followed, such as compiled code or "
                 "the body of a primitive, read an array that holds tracked values. Pass that array "

@@ -78,5 +78,5 @@ def test_refusals():
         linalg.expm(t[:1])
     with pytest.raises(np.linalg.LinAlgError):
         linalg.solve_triangular(t * 0, np.ones(2))
-    with pytest.raises(NotImplementedError, match="logm"):
-        ag.grad(linalg.logm)(np.eye(2))
+    with pytest.raises(NotImplementedError, match="qz"):
+        ag.grad(lambda a: linalg.qz(a, a)[0].sum())(np.eye(2))

@@ -115,7 +115,11 @@ def svd(
         return _singular_values(a, hermitian)
     if hermitian:
         return _hermitian_svd(a)
-    left, s, right = singular.svd.outputs(a, bool(full_matrices))
+    return svd_with_derivatives(a, *singular.svd.outputs(a, bool(full_matrices)))
+
+
+def svd_with_derivatives(a: Array, left: Array, s: Array, right: Array) -> SVDResult:
+    """LAPACK's constant factors, thin or full, as differentiable functions of `a`."""
     factors = left[..., : s.shape[-1]], s, right[..., : s.shape[-1], :]
     u, v = singular.singular_vectors(a, *factors)
     u, v = _completed(a, u, left), _completed(adjoint(a), v, adjoint(right))
@@ -125,7 +129,7 @@ def svd(
 implements(np.linalg.svdvals)(lambda x, /: svd(x, compute_uv=False))
 
 
-def _pseudoinverse(a: Array, factors: Sequence[Array], kept: Array, cutoff: object) -> Array:
+def inverse_from_svd(a: Array, factors: Sequence[Array], kept: Array, cutoff: object) -> Array:
     """The pseudo-inverse of `a` from its SVD `factors`, over the `kept` singular values only."""
     u, s, vh = factors
     weights = kept / np.where(kept, s, 1)
@@ -166,7 +170,7 @@ def pinv(
     kept = s > _per_matrix(rcond, a) * s[..., :1]
     if kept.shape != s.shape:
         raise ValueError(f"the cutoffs must broadcast to the stack's shape, {a.shape[:-2]}")
-    return _pseudoinverse(a, (u, s, vh), kept, rcond)
+    return inverse_from_svd(a, (u, s, vh), kept, rcond)
 
 
 def _fit(a: NDArray, b: NDArray, rcond: float | None) -> tuple[NDArray, ...]:
@@ -194,7 +198,7 @@ def lstsq(a: ArrayLike, b: ArrayLike, rcond: float | None = None) -> tuple[Array
     a, b = converted(a, np.result_type(a.dtype, s.dtype)), converted(b, x.dtype)
     factors = singular.svd.outputs(a, False)
     kept = constant(np.arange(len(s)), a) < rank
-    x = attach(x, matmul(_pseudoinverse(a, factors, kept, 0 if rcond is None else rcond), b))
+    x = attach(x, matmul(inverse_from_svd(a, factors, kept, 0 if rcond is None else rcond), b))
     # NumPy gives residuals only for an overdetermined system of full rank.
     has_residuals = a.shape[0] > a.shape[1] and rank == a.shape[1]
     if is_batched(has_residuals):  # Python cannot branch on a batch.

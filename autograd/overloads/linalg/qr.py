@@ -47,8 +47,12 @@ def reduced_qr(a: Array) -> QRResult:
 
 
 def _factors(a: Array, mode: Literal["reduced", "complete"]) -> QRResult:
+    return qr_with_derivatives(a, *orthogonal.qr.outputs(a, mode))
+
+
+def qr_with_derivatives(a: Array, left: Array, right: Array) -> QRResult:
+    """LAPACK's constant factors, reduced or complete, as differentiable functions of `a`."""
     k = min(a.shape[-2:])
-    left, right = orthogonal.qr.outputs(a, mode)
     q, r = _with_derivatives(a, left[..., :k], right[..., :k, :])
     if left.shape[-1] > k:
         q = np.concatenate([q, _complement(q, left[..., k:])], -1)

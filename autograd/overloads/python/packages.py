@@ -125,7 +125,16 @@ def _is_of_an_extension(f: Any) -> bool:
     return type(f).__module__ == "builtins" and type(f) not in _BUILT_IN
 
 
+def _is_from_scipy(f: Any) -> bool:
+    """Whether `f` may be SciPy's. The routines of f2py do not say where they are from."""
+    return type(f).__name__ == "fortran" or str(getattr(f, "__module__", "")).startswith("scipy.")
+
+
 def _find(f: Any) -> Route | None:
+    if routes.ON_DEMAND and _is_from_scipy(f):  # No Python of SciPy's may have been called yet.
+        routes.load_on_demand("scipy")
+        if (route := routes.ROUTES.get(id(f)) or routes.CLASS_ROUTES.get(type(f))) is not None:
+            return route
     if _is_of_an_extension(f) and callable(f):
         return opaque.call
     package = str(getattr(f, "__module__", None)).partition(".")[0]

@@ -7,6 +7,7 @@ SUBMODULES = (
     "optimize",
     "signal",
     "sparse",
+    "spatial",
     "special",
     "stats",
 )

@@ -202,7 +202,7 @@ sqrtm = stacked(
 )
 
 
-def _expm_slope(a: Array, e: Array) -> Array:
+def expm_slope(a: Array, e: Array) -> Array:
     """The derivative along `e`: the upper right block of the exponential of [[a, e], [0, a]]."""
     n = a.shape[-1]
     if not n:
@@ -234,8 +234,8 @@ def _one_expm(a: NDArray) -> NDArray:
 expm: Op = stacked(
     "scipy_expm",
     lambda a: _each(_one_expm, a),
-    [lambda g, a: _expm_slope(swap(a), g)],
-    jvp=[lambda t, a: _expm_slope(a, t)],
+    [lambda g, a: expm_slope(swap(a), g)],
+    jvp=[lambda t, a: expm_slope(a, t)],
     core=[2],
     out_core=2,
     kind=Kind.GENERAL,

@@ -8,6 +8,7 @@ from tests.ops.samples.common import POSITIVE, UNIT, elementwise
 from tests.ops.samples.linalg import well_conditioned
 
 ANY, INSIDE = (-2.0, 2.0), (0.2, 0.8)
+UPPER = np.tri(3, dtype=bool).T
 SPARSE = np.array([2, -1, 3], np.int8), Pattern(True, [0, 2, 2], [0, 2, 3], (2, 3))
 
 
@@ -33,6 +34,12 @@ def by_last(names, fixed, domain=POSITIVE, real=True):
 def banded(array):
     ab = array(4, 4, low=-0.5, high=0.5)
     return [(ab + np.array([[0], [3], [0], [0]], ab.dtype), array(2, 4, 2), 2, 1)]
+
+
+def riccati(array):
+    a, b, s = array(2, 2, low=-1, high=1), well_conditioned(array, 2, 2), array(2, 2) / 10
+    q, r = well_conditioned(array, 2, 2), well_conditioned(array, 2, 2)
+    return [(a, b, q, r, s, discrete) for discrete in (False, True)]
 
 
 SPECIAL = {
@@ -83,6 +90,9 @@ MATRICES = {
     ],
     "sqrtm": lambda array: [(well_conditioned(array, *shape),) for shape in [(3, 3), (2, 2, 2)]],
     "expm": lambda array: [(array(*s, low=-1, high=1),) for s in [(3, 3), (2, 2, 2), (0, 0)]],
+    "eliminated": lambda array: [(well_conditioned(array, 2, 3, 3), UPPER[None].repeat(2, 0))],
+    "polar_factor": lambda array: [(well_conditioned(array, 3, 3)[:, :2],)],
+    "riccati": riccati,
     "sparse_product": lambda array: [(array(3), *SPARSE), (array(3, 2), *SPARSE)],
     "slide": lambda array: [
         (array(1, 1, 5), array(1, 1, 3)),

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.signal
-import scipy.spatial.distance
 from numpy.linalg import _umath_linalg
 
 import autograd as ag
@@ -172,9 +171,9 @@ def test_a_round_trip_through_text_warns():
 @pytest.mark.parametrize(
     ("fn", "name"),
     [
-        (lambda x: scipy.linalg.lapack.dgetrf(x.reshape(2, 2))[0], "dgetrf"),
-        (lambda x: scipy.linalg.lapack.dgetrf(filled(x).reshape(2, 2))[0], "dgetrf"),
-        (lambda x: scipy.linalg.lapack.dgetrf(square(x))[0], "dgetrf"),
+        (lambda x: scipy.linalg.lapack.dgeqrf(x.reshape(2, 2))[0], "dgeqrf"),
+        (lambda x: scipy.linalg.lapack.dgeqrf(filled(x).reshape(2, 2))[0], "dgeqrf"),
+        (lambda x: scipy.linalg.lapack.dgeqrf(square(x))[0], "dgeqrf"),
         (lambda x: scipy.signal.lfilter([1.0], [1.0, 0.5], x), "_linear_filter"),
     ],
 )
@@ -185,10 +184,10 @@ def test_the_error_names_the_compiled_routine(fn, name):
 
 def test_the_error_names_the_call_into_a_package_and_its_remedies_work():
     def distance(x):
-        return scipy.spatial.distance.euclidean(x, np.zeros(4))
+        return np.linalg.norm(scipy.linalg.qz(np.eye(4), np.diag(x))[1])
 
     length = distance(X)
-    with pytest.raises(TypeError, match=r"this call into scipy:\n.*distance.euclidean\(x"):
+    with pytest.raises(TypeError, match=r"this call into scipy:\n.*linalg.qz\(np"):
         ag.grad(distance)(X)
     np.testing.assert_allclose(
         ag.grad(lambda x: x[0] * distance(ag.stop_gradient(x)))(X)[0], length

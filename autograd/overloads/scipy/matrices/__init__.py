@@ -1,0 +1,1 @@
+"""The rules of `scipy.linalg` that give derivatives to SciPy's own answers; see `answers`."""

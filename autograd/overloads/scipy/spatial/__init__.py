@@ -1,0 +1,1 @@
+"""The rules of `scipy.spatial`: distances, searches, hulls and rotations."""
