@@ -131,6 +131,10 @@ CASES = {
     "null_space:singular": (lambda x: la.null_space(x @ x.T, 1e-8) ** 2, COLUMNS),
     "orth": (la.orth, TALL),
     "orthogonal_procrustes": (la.orthogonal_procrustes, both(4, 2), both(4, 2)),
+    "orthogonal_procrustes:planar": (
+        lambda a, b: a @ la.orthogonal_procrustes(a, b)[0],
+        *(A[:2], B[:2]),
+    ),
     "pinv": (la.pinv, both(2, 3)),
     "pinv:identity": (la.pinv, np.eye(2)),
     "pinv:cutoff": (lambda a: la.pinv(a, atol=0.1, return_rank=True), A / 50 + np.diag([1, 2, 0])),

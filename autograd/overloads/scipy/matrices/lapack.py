@@ -83,7 +83,7 @@ def _dotc(value: Array, x: Array, y: Array) -> Array:
 
 @_routine("?nrm2 dznrm2 scnrm2")
 def _nrm2(value: Array, x: Array) -> Array:
-    return answer(value, np.linalg.norm(x, keepdims=True))
+    return answer(value, np.linalg.norm(x.ravel(), axis=0))
 
 
 @_routine("?gemv")

@@ -7,6 +7,8 @@ import scipy.linalg
 
 from autograd.core.types import Array
 from autograd.ops.elementwise.arithmetic import conj
+from autograd.ops.linalg.determinants import cofactors
+from autograd.ops.linalg.factors import undefined
 from autograd.ops.linalg.solvers import adjoint
 from autograd.ops.shape import stop_gradient
 from autograd.overloads.linalg.qr import qr_with_derivatives
@@ -108,9 +110,21 @@ def schur(value: tuple[Array, ...], a: Array) -> Any:
 
 
 def _nearest_unitary(a: Array, value: Array) -> Array:
-    if a.shape[-2] < a.shape[-1]:
-        return adjoint(polar_factor(adjoint(a), adjoint(value)))
-    return polar_factor(a, value)
+    """The unitary polar factor `value`. Its derivative is NaN if the rank of `a` is too low."""
+    m, n = a.shape[-2:]
+    if m < n:
+        return adjoint(_nearest_unitary(adjoint(a), adjoint(value)))
+    if not a.size:
+        return value
+    s = np.linalg.svdvals(stop_gradient(a))[..., None, :]
+    is_lost = s <= 100 * float(np.finfo(s.dtype).eps) * s[..., :1]
+    if m == n > 1 and a.dtype.kind != "c":
+        # A real square matrix may lack one rank, as it does for points in a plane. Its cofactors
+        # have the same polar factor up to a sign, and adding them restores the rank.
+        s, is_lost = np.where(is_lost, 1, s)[..., :-1], is_lost[..., :-1]
+        a = a / np.exp(np.log(s).mean(axis=-1, keepdims=True))
+        a = a + np.sign(np.linalg.det(value))[..., None, None] * cofactors(a)
+    return undefined(polar_factor(a, value), is_lost[..., -1:])
 
 
 @rule_of(scipy.linalg.polar, a=-1)
