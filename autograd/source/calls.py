@@ -137,7 +137,7 @@ def _resolve(f: Any) -> tuple[Any, Route | None]:
         if f.__name__ not in ("sort", "extend"):
             leftovers.note(owner)
             return f, None
-    if routes.ON_DEMAND and kind is FunctionType:
+    if routes.ON_DEMAND and (kind is FunctionType or isinstance(f, type)):
         routes.load_on_demand(f.__module__)
     if (route := ROUTES.get(id(f)) or CLASS_ROUTES.get(kind)) is not None:
         return f, route

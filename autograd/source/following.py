@@ -102,9 +102,7 @@ def _checked(result: Any) -> Any:
         new = (
             known[id(x)] if id(x) in known else known.setdefault(id(x), shared.get(id(x), bare(x)))
         )
-        # A window's own primal is the plain array, in which placeholders belong.
-        value = current(new) if isinstance(new, Tensor) and buffers.is_window(new) else new
-        if placeholders.came_from_one(raw(value) if isinstance(value, Tensor) else value):
+        if placeholders.came_from_one(raw(current(new)) if isinstance(new, Tensor) else new):
             raise ConversionError(
                 "the result has a NaN because code that is not followed, such as compiled code or "
                 "the body of a primitive, read an array that holds tracked values. Pass that array "

@@ -44,6 +44,14 @@ _NAMES: weakref.WeakKeyDictionary[type, set[str]] = weakref.WeakKeyDictionary()
 # emptied when the outermost transform ends.
 RECENT: dict[type, set[str]] = {}
 _MOST_RECENT = 2000
+_WATCHERS: dict[tuple[type, str], Callable[[Any, str], None]] = {}
+
+
+def watch(kind: type, names: Iterable[str], watcher: Callable[[Any, str], None]) -> None:
+    """Have `watcher(x, name)` called before followed code reads one of these attributes."""
+    for name in names:
+        _WATCHERS[kind, name] = watcher
+        _ordinary_names(kind).discard(name)
 
 
 @hook
@@ -67,6 +75,8 @@ def attribute(x: Any, name: str) -> Any:
         found = lookup(classes[classes.index(x.__thisclass__) + 1 :] if classes else (), name)
         getter = None if isinstance(x.__self__, type) else _getter(found, x.__self__)
         return getattr(x, name) if getter is None else getter()
+    if (watcher := _WATCHERS.get((kind, name))) is not None:
+        watcher(x, name)
     fallback, method, getter = followed_method(x, "__getattr__"), None, None
     try:
         if (method := followed_method(x, "__getattribute__")) is not None:
@@ -76,7 +86,7 @@ def attribute(x: Any, name: str) -> Any:
             is_hidden = not hasattr(type(found), "__set__") and name in getattr(x, "__dict__", ())
             if not is_hidden:
                 return getter()
-        elif fallback is None:
+        elif fallback is None and watcher is None:
             _ordinary_names(kind).add(name)
         value = (
             getattr(x, name)

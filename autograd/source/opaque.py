@@ -30,6 +30,7 @@ _RULE = (
 )
 _MOVE = "Define it in a file or a notebook cell, where it can be read."
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
+_HOLDING_ARRAYS = ("pandas.", "xarray.", "scipy.sparse.")
 _TYPE_TESTS = frozenset({"isinstance", "isscalar", "type"})
 _TESTED_TYPES = frozenset({"ndarray", "float", "floating", "isscalar", "Number", "Real", "generic"})
 
@@ -193,7 +194,8 @@ def _check_reach(f: Function, others: list[object]) -> None:
     verdict = None if function is None else twins.twin_of(function)
     is_sourceless = isinstance(verdict, twins.Unfollowed) and "source" in verdict.reason
     # A method of pandas keeps its values in an attribute, and would skip a placeholder as missing.
-    roots = [x for x in others if str(type(x).__module__).startswith(("pandas.", "xarray."))]
+    # A routine for graphs would likewise read one in a sparse matrix as a missing edge.
+    roots = [x for x in others if str(type(x).__module__).startswith(_HOLDING_ARRAYS)]
     if is_sourceless:
         reach.check_reach(_name(f), function, others)
         return

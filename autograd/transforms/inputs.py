@@ -173,7 +173,7 @@ def _track_leaf(x: Array, trace: Trace, track: Track) -> tuple[Tensor, Array]:
 def _refusal(x: object, name: str) -> TypeError:
     """The error for a requested leaf, called `name`, that holds no floats."""
     if hasattr(x, "toarray"):
-        return TypeError(f"{name} is a sparse matrix, which can only be a constant: use .toarray()")
+        return TypeError(f"{name} is a sparse matrix: pass its .data, and build it in the function")
     kind = f"an array of {x.dtype}" if hasattr(x, "dtype") else f"of type {type(x).__name__}"
     return TypeError(
         f"cannot differentiate by {name}, which is {kind}: pass floats, such as 3.0 or "

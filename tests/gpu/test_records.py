@@ -17,7 +17,8 @@ LACKING = """
     stdtr yn yv
 """.split()
 ONLY_REAL = "erf erfc erfcx exp1 expi log_ndtr mills ndtr".split()
-OTHERS = ["to_device", "scipy_sparse_product"]  # their samples suit only the host
+# Their samples suit only the host.
+OTHERS = ["to_device", "scipy_sparse_product", "scipy_sparse_solve"]
 KINDS = [("float64", False), ("float32", True), ("complex128", False)]
 
 

@@ -231,10 +231,10 @@ def test_a_jump_of_an_integrand():
 @pytest.mark.filterwarnings("ignore:overflow")
 @pytest.mark.parametrize("exp", [np.exp, math.exp])
 def test_an_integrand_that_overflows_far_out(exp):
-    def radiance(temperature):
-        return quad(lambda x: x**3 / (exp(x / temperature) - 1), 0, np.inf)[0]
+    def filled(temperature):
+        return quad(lambda x: 1 / (exp(x / temperature) + 1), 0, np.inf, epsabs=1e-2)[0]
 
-    assert ag.grad(radiance)(30.0) == pytest.approx(4 * np.pi**4 / 15 * 30**3)
+    assert ag.grad(filled)(2.0) == pytest.approx(np.log(2))
 
 
 def test_a_bound_needs_no_slope_of_the_integrand():

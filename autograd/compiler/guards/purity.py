@@ -25,7 +25,7 @@ _TRUSTED = frozenset(
     """numpy scipy pandas cupy cupyx cupy_backends builtins math cmath operator _operator itertools
     functools _functools collections _collections dataclasses typing abc _abc enum copy contextlib
     warnings _warnings logging numbers string re types heapq _heapq bisect _bisect statistics
-    fractions decimal pathlib reprlib autograd""".split()
+    fractions decimal pathlib reprlib autograd _csparsetools""".split()
 )
 # Libraries call these to look at functions, frames and modules, and to take locks.
 _INTROSPECTION = frozenset(

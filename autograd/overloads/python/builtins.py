@@ -12,6 +12,7 @@ import numpy as np
 
 from autograd.core.frames import module_name, outwards
 from autograd.core.tensor import Tensor
+from autograd.overloads.interop.foreign import is_sparse
 from autograd.source import caches, members, operators, routes, special, specimens
 from autograd.source.calls import callee, prepare
 from autograd.source.lifting import ATOMS, bare
@@ -140,6 +141,8 @@ def _as_repr(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
 
 @route(print, str, format)
 def _as_text(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    # A sparse matrix converts itself in order to list its entries, so that must be followed.
+    args = tuple(callee(x.__str__)() if is_sparse(x) else x for x in args)
     return partial(f, *map(shown, args), **{name: shown(x) for name, x in kwargs.items()})
 
 

@@ -21,6 +21,7 @@ from autograd.engine.mutation.loans import LOANS, before_write
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.kernels import backend
 from autograd.overloads.array.creation import CREATORS
+from autograd.overloads.interop.foreign import is_sparse
 from autograd.overloads.protocols import CONSTANT, array_function
 from autograd.overloads.python import object_arrays, subclasses
 from autograd.overloads.python.lifted_calls import (
@@ -224,6 +225,11 @@ def of_ufunc(f: Any, args: Args, kwargs: Kwargs, asks_overrides: bool = True) ->
         override = partial(callee(method), owner, ufunc, name, *inputs[0], **inputs[1])
         return partial(_unless_declined, override, partial(f, *args, **kwargs))
     if owner is None:
+        if f is ufunc and len(args) == 1 and not kwargs and is_sparse(args[0]):
+            # NumPy takes a sparse matrix for one object, and calls its method of the ufunc's name.
+            names = [key for key, each in special.UNARY.items() if each is f] + [f.__name__]
+            if hasattr(args[0], names[0]):
+                return prepare(getattr(args[0], names[0]))
         if subclasses.are_involved(args, kwargs):
             return subclasses.on_bases(f, args, kwargs, keeps_class=kwargs.get("subok", True))
         is_key = [k == 1 and name in ("at", "reduceat") for k in range(len(args))]

@@ -39,15 +39,23 @@ def boxed(x: Any) -> Any:
 def array_of(x: Any, **options: Any) -> NDArray:
     """`np.array(x, dtype=object)`, where `x` may hold Tensors."""
 
+    opened: dict[int, tuple[NDArray, Tensor]] = {}  # By the id of each array of elements.
+
     def nested(x: Any) -> Any:
+        if isinstance(x, Tensor) and x.ndim:
+            elements = of_elements(x)
+            opened[id(elements)] = elements, x
+            return elements
         if isinstance(x, Tensor):
-            return of_elements(x) if x.ndim else _Boxed(x if views.is_scalar(x) else x[()])
+            return _Boxed(x if views.is_scalar(x) else x[()])
         return list(map(nested, x)) if isinstance(x, list | tuple) and holds_tensor(x) else x
 
     out = np.array(nested(x), object, **options)
     for index in np.ndindex(out.shape):
         if isinstance(item := out.item(index), _Boxed):
             out[index] = item.value
+        elif id(item) in opened:  # The lists are ragged, so NumPy has kept this array whole.
+            out[index] = opened[id(item)][1]
     return out
 
 

@@ -4,6 +4,7 @@ None of them is imported here. A user who holds one of their functions has impor
 """
 
 import builtins
+import importlib
 import pickle
 import sys
 import types
@@ -137,6 +138,8 @@ def _find(f: Any) -> Route | None:
             return route
     if _is_of_an_extension(f) and callable(f):
         return opaque.call
+    if type(getattr(f, "__self__", None)).__name__ == "SuperLU" and f.__name__ == "solve":
+        return importlib.import_module("autograd.overloads.scipy.sparse.direct").solve_by_factors
     package = str(getattr(f, "__module__", None)).partition(".")[0]
     if str(type(f).__module__).startswith("numba.") and hasattr(f, "py_func"):
         return _numba

@@ -87,9 +87,9 @@ def on_bases(f: Function, args: Args, kwargs: Kwargs, keeps_class: bool) -> Thun
     def wrapped(y: Any) -> Any:
         if id(y) in instances or not keeps_class or not hasattr(y, "dtype"):
             return instances.get(id(y), y)
-        array = np.asarray(in_memory(y))
         if f is operator.getitem or f is np.dot:
-            return np.ndarray.__array_wrap__(model, array) if array.ndim else y
+            return np.ndarray.__array_wrap__(model, np.asarray(in_memory(y))) if y.ndim else y
+        array = np.asarray(in_memory(y))
         if context is None and not isinstance(getattr(f, "__self__", None), np.ufunc):
             return np.ndarray.__array_wrap__(model, array)
         return callee(model.__array_wrap__)(array, context, not array.ndim)

@@ -2,14 +2,27 @@
 
 import numpy as np
 
-from autograd.overloads.scipy.sparse_ops import Pattern
+from autograd.overloads.scipy.sparse.product_op import Pattern, assembled
+from autograd.overloads.scipy.sparse.solve_op import System
 from autograd.overloads.scipy.special_ops import sp
 from tests.ops.samples.common import POSITIVE, UNIT, elementwise
 from tests.ops.samples.linalg import well_conditioned
 
 ANY, INSIDE = (-2.0, 2.0), (0.2, 0.8)
 UPPER = np.tri(3, dtype=bool).T
-SPARSE = np.array([2, -1, 3], np.int8), Pattern(True, [0, 2, 2], [0, 2, 3], (2, 3))
+PATTERN = Pattern(True, np.array([0, 2, 2]), np.array([0, 2, 3]), (2, 3))
+
+
+class Dense(System):
+    def solve(self, values, b, transposed):
+        matrix = assembled(values.astype(self.dtype), self.oriented(transposed))
+        return np.linalg.solve(matrix.toarray(), b)
+
+
+def sparse_systems(array):
+    pattern = Pattern(False, np.array([0, 1, 1]), np.array([0, 2, 3]), (2, 2))
+    values = array(3, low=1, high=2)
+    return [(array(2, 2), values, np.zeros(0, int), Dense(pattern, values.dtype), False, True)]
 
 
 def ufuncs(names, domain, real=False):
@@ -93,7 +106,11 @@ MATRICES = {
     "eliminated": lambda array: [(well_conditioned(array, 2, 3, 3), UPPER[None].repeat(2, 0))],
     "polar_factor": lambda array: [(well_conditioned(array, 3, 3)[:, :2],)],
     "riccati": riccati,
-    "sparse_product": lambda array: [(array(3), *SPARSE), (array(3, 2), *SPARSE)],
+    "sparse_product": lambda array: [
+        (array(3), array(3), PATTERN),
+        (array(2, 2), array(3), PATTERN.transposed()),
+    ],
+    "sparse_solve": sparse_systems,
     "slide": lambda array: [
         (array(1, 1, 5), array(1, 1, 3)),
         (array(2, 2, 3, 4), array(3, 2, 2, 2)),
