@@ -69,7 +69,7 @@ def main():
     script("loops.py", "eager")
     for name in ("changing.py", "resnet.py", "transforms.py"):
         script(name, *peers)
-    for name in ("scaling.py", "writes.py", "jit_overheads.py"):
+    for name in ("solvers.py", "scaling.py", "writes.py", "jit_overheads.py"):
         script(name)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import integrate, optimize
+from sparse_problem import poisson
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
@@ -101,4 +102,5 @@ if __name__ == "__main__":
     solver_row("root of 100", *root())
     solver_row("Lotka-Volterra, odeint", *lotka_volterra(by_odeint))
     solver_row("Lotka-Volterra, solve_ivp", *lotka_volterra(by_solve_ivp))
+    solver_row("Poisson, 100,000", *poisson())
     banded()

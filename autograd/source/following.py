@@ -36,7 +36,7 @@ from autograd.core import trees
 from autograd.core.errors import ConversionError
 from autograd.core.tensor import ACTIVE, Tensor, current, raw
 from autograd.engine.differentiating import Differentiating
-from autograd.engine.mutation import buffers, placeholders, shadows, sharing
+from autograd.engine.mutation import placeholders, shadows, sharing
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.source import leftovers, members, opaque, twins
 from autograd.source import loops as loops  # Importing it defines its hooks.
