@@ -20,6 +20,7 @@ _OPTIMA = """minimize minimize_scalar brent golden fminbound fmin fmin_bfgs fmin
     fmin_l_bfgs_b fmin_ncg fmin_powell fmin_slsqp fmin_tnc least_squares leastsq curve_fit
     lsq_linear nnls basinhopping brute differential_evolution direct dual_annealing shgo
     linprog""".split()
+__all__ = [*_ROOTS, *_OPTIMA]
 _SOLVERS = {
     name: solver(getattr(scipy.optimize, name), rule)
     for names, rule in ((_ROOTS, root_rule), (_OPTIMA, optimum_rule))

@@ -17,7 +17,7 @@ from autograd.core.naming import named_after
 from autograd.core.operands import as_array
 from autograd.core.parameter import Reading, Rereading
 from autograd.core.partial import Gradient, Partial, value_of
-from autograd.core.tensor import ACTIVE, Tensor, as_tensor, enclosing, raw, wrap
+from autograd.core.tensor import ACTIVE, Tensor, enclosing, raw, wrap
 from autograd.core.types import Array, Tree
 from autograd.engine.batching import Batch
 from autograd.engine.forward.tangents import Forward, Tangent, split
@@ -327,9 +327,9 @@ def _by_columns(run: Recording, output: int) -> list[Array] | None:
         for g, source in zip(gradients, run.inputs.sources, strict=True):
             x = source.value
             columns, at_once = _Rows(x.size, y), _rows_per_pass(tape, x.size)
-            for start in range(0, x.size, at_once) if tape.owns(g) else ():
+            root = GraphRoot([(0, tape.note_of(g))] if tape.owns(g) else [])
+            for start in range(0, x.size, at_once):
                 units = _unit_vectors(x, start, min(at_once, x.size - start)).astype(x.dtype)
-                root = GraphRoot([(0, tape.note_of(as_tensor(g)))])
                 with Batch(len(units)) as batch:
                     unit = batch.hide(units) if len(units) > 1 else units[0]
                     d = value_of(back_propagate(tape, root, [unit], True).get(tape.note_of(seed)))

@@ -63,13 +63,13 @@ class _Scheme:
         _, is_long, colours = chosen = by_rows if self._transposed else by_columns
         rows = np.repeat(np.arange(pattern.shape[0]), np.diff(pattern.indptr))
         outer, inner = (pattern.indices, rows) if self._transposed else (rows, pattern.indices)
-        self._colours, self._count, self._long = colours, chosen.count, np.flatnonzero(is_long)
+        self._colours, self._count, self._long = colours, chosen.size, np.flatnonzero(is_long)
         self._probe = np.random.default_rng(0).uniform(0.5, 1, len(colours))
         # The place of each entry among the products, when those are laid end to end.
         among_long = (np.cumsum(is_long) - 1)[outer] * len(colours) + inner
         self._places = np.where(
             is_long[outer],
-            chosen.count * len(is_long) + among_long,
+            chosen.size * len(is_long) + among_long,
             colours[inner] * len(is_long) + outer,
         )
 

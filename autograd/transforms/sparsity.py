@@ -43,13 +43,14 @@ class Colouring(NamedTuple):
     colours: NDArray
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
+        """The number of colours."""
         return int(self.colours.max(initial=0)) + 1
 
     @property
     def cost(self) -> int:
         """The number of products that give all the entries."""
-        return self.count + int(self.is_long.sum())
+        return self.size + int(self.is_long.sum())
 
 
 def colours_of(pattern: Pattern) -> NDArray:
@@ -112,11 +113,11 @@ def detected(f: Vectorial, x: Array) -> Pattern:
         is_long, colours = colouring.is_long[rows], colouring.colours
         entries.append(_single_columns(rows[is_long], blocks[is_long], width, n))
         rows, blocks = rows[~is_long], blocks[~is_long]
-        keys = rows * colouring.count + colours[blocks]
+        keys = rows * colouring.size + colours[blocks]
         order = np.argsort(keys)
         keys, blocks = keys[order], blocks[order]
         _require_sparse(4 * len(rows))  # There may be that many in the next round.
-        parts = min(width, 1 << (max(at_once // colouring.count, 4).bit_length() - 1))
+        parts = min(width, 1 << (max(at_once // colouring.size, 4).bit_length() - 1))
         width //= parts
         probes = colours[columns // (width * parts)] * parts + columns // width % parts
         hits = []
@@ -125,7 +126,7 @@ def detected(f: Vectorial, x: Array) -> Pattern:
             k, row = np.nonzero(_marked(f, x, probes == chosen[:, None])[0] & ~colouring.is_long)
             hits.append((row, chosen[k]))
         rows, probe = map(np.concatenate, zip(*hits, strict=True))
-        owners = blocks[np.searchsorted(keys, rows * colouring.count + probe // parts)]
+        owners = blocks[np.searchsorted(keys, rows * colouring.size + probe // parts)]
         blocks = owners * parts + probe % parts
     rows, columns = np.concatenate([*entries, np.stack([rows, blocks])], axis=1)
     return pattern_of(rows, columns, (m, n))

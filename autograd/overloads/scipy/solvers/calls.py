@@ -148,7 +148,7 @@ class _EachExample(Callback):
 
         return call.outputs(_EachExample(self.name, derivative), *[x for g in groups for x in g])
 
-    def backward(  # type: ignore[override]
+    def backward(
         self,
         inputs: Sequence[Array],
         outputs: Sequence[Array],
@@ -162,7 +162,7 @@ class _EachExample(Callback):
         found = iter(self._derived(pulled, inputs, outputs, douts))
         return [next(found) if is_inexact(x) else None for x in inputs]
 
-    def tangent(  # type: ignore[override]
+    def tangent(
         self, inputs: Sequence[Array], outputs: Sequence[Array], tangents: Sequence[Array]
     ) -> list[Array | None]:
         def pushed(fn: Arrays, at: Sequence[Array], seeds: list[Array]) -> Any:

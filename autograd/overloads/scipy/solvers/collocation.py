@@ -111,7 +111,7 @@ class _Dense:
 class _Sparse:
     """The same, from the LU factors of each interval's own block."""
 
-    def __init__(self, factors: Sequence[Any]) -> None:
+    def __init__(self, factors: NDArray) -> None:
         self._factors = factors
 
     def locally(self, rows: NDArray) -> NDArray:

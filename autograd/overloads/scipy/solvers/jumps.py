@@ -74,7 +74,7 @@ def _moving_jump(rate: Rate, times: NDArray, values: NDArray, nudge: float) -> f
     width = _WIDTH * max(abs(times[-1] - times[0]), abs(times).max() / 100)
 
     def level(t: NDArray, shift: float = 0.0) -> NDArray:
-        return rate(t, np.float64(shift))[np.arange(len(t)), parts] - trend * (t - origin)
+        return rate(t, np.asarray(shift))[np.arange(len(t)), parts] - trend * (t - origin)
 
     a, b, origin = times[cells], times[cells + 1], times[cells]
     left, right = values[cells, parts], values[cells + 1, parts] - trend * (b - a)

@@ -118,7 +118,7 @@ class _Interpolant(scipy.integrate.OdeSolution):  # type: ignore[misc]
     """The `sol` of a result of `solve_ivp`, whose values have derivatives."""
 
     def __init__(self, plain: Any, tracked: Callable[[NDArray, Array], Array]) -> None:
-        vars(self).update(vars(plain))
+        self.__dict__ = dict(vars(plain))
         self._tracked = tracked
 
     def __call__(self, t: Any) -> Array:

@@ -122,7 +122,8 @@ class Solution:
             def shifted(at: NDArray, shift: Array) -> Array:
                 k = np.clip(np.searchsorted(sign * t, sign * at) - 1, 0, len(t) - 2)
                 u = ((at - t[k]) / (t[k + 1] - t[k]))[:, None]
-                return sum(w * (y[j] + shift * changes[j]) for w, j in ((1 - u, k), (u, k + 1)))
+                before, after = (y[j] + shift * changes[j] for j in (k, k + 1))
+                return before + u * (after - before)
 
             samples = self._probe.pushed(lambda values, y: self._field(values, t, y), (y, changes))
             jump = self._moving_jump(shifted, t, list(samples))

@@ -295,7 +295,7 @@ def optimum_rule(call: Call) -> Any:
     tracked = implicit.chord(closure.bound(active.residual, None), z, system, closure.order)
     with closure.aside():
         x = active.point(tracked)
-        known = [(model, x)]
+        known: list[tuple[Any, Any]] = [(model, x)]
         if value is not None:
             known.append((value, problem.objective(x) if np.size(value) == 1 else problem.own(x)))
         if isinstance(result, dict) and "cost" in result:
@@ -305,4 +305,4 @@ def optimum_rule(call: Call) -> Any:
         elif call.name == "curve_fit" and problem.option("loss") in (None, "linear"):
             if np.isfinite(result[1]).all():
                 known.append((result[1], _covariance(problem, x)))
-    return equations.filled_in(call, result, list(known))
+    return equations.filled_in(call, result, known)
