@@ -1,18 +1,19 @@
 """`scipy.special`, with derivatives.
 
-SciPy's ufuncs hand Tensors to the library by themselves, and `overloads.scipy.special_ops` has
-their rules. The functions here are not ufuncs, so they are written again in ops. Any other name is
-looked up in SciPy. Such a function takes Tensors, but raises if a gradient needs a missing rule.
+SciPy's ufuncs hand Tensors to the library by themselves, and `overloads.scipy` has their rules. The
+functions here are not ufuncs, so they are written again in ops. Any other name is looked up in
+SciPy, and its Python is followed.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.special
 from numpy.typing import ArrayLike
 
-from autograd.core.operands import as_operand
+from autograd.core.operands import as_array, as_operand
 from autograd.core.types import Array, Axes
 from autograd.kernels import backend
 from autograd.ops.elementwise.arithmetic import sign
@@ -23,12 +24,18 @@ from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.arguments import axes_of
 from autograd.overloads.scipy import logsumexp_ops
 from autograd.overloads.scipy import special_ops as ops
-from autograd.overloads.scipy.bridge import floating, instead_of, refusing, rest_of
+from autograd.overloads.scipy.bridge import floating, instead_of, refusing
+from autograd.overloads.scipy.following import followed_from
+from autograd.overloads.scipy.special import bessel, registered  # noqa: F401
+from autograd.overloads.scipy.special.declaring import private
 
 __all__ = ["log_softmax", "logsumexp", "multigammaln", "polygamma", "softmax", "softplus", "zeta"]
 __all__ += ["digamma", "jn", *sorted(ufunc.__name__ for ufunc in ops.WITH_RULES)]  # noqa: F822
+__all__ += ["betainc", "betaincc", "betaincinv", "stdtr"]  # noqa: F822
+__all__ += ["gammainc", "gammaincc", "gammainccinv", "gammaincinv"]  # noqa: F822
+__all__ += ["iv", "ive", "jv", "kv", "kve", "yn", "yv"]  # noqa: F822
 
-__getattr__ = rest_of(scipy.special)
+__getattr__ = followed_from(scipy.special)
 
 # With keepdims, SciPy 1.14 gives the logsumexp of a scalar no axis, and later versions give it one.
 _SCALAR_KEEPS_AN_AXIS = np.ndim(scipy.special.logsumexp(0.0, keepdims=True)) == 1
@@ -107,8 +114,8 @@ def polygamma(n: ArrayLike, x: ArrayLike) -> Array:
 
 @instead_of(scipy.special.zeta)
 def zeta(x: ArrayLike, q: ArrayLike | None = None) -> Array:
-    """SciPy's `zeta`, with derivatives by `q` only."""
-    return __getattr__("zeta")(x) if q is None else ops.zeta.on_operands(x, q)
+    """SciPy's `zeta`, with derivatives."""
+    return private._riemann_zeta(x) if q is None else ops.zeta.on_operands(x, q)
 
 
 @instead_of(scipy.special.multigammaln)
@@ -121,3 +128,17 @@ def multigammaln(a: ArrayLike, d: int) -> Array:
     halves = constant(np.arange(d, dtype=a.dtype) / 2, a)
     terms = scipy.special.gammaln(a[..., None] - halves)
     return d * (d - 1) / 4 * math.log(math.pi) + terms.sum(-1)
+
+
+def _spherical(name: str) -> Callable[..., Array]:
+    def spherical(n: ArrayLike, z: ArrayLike, derivative: bool = False) -> Array:
+        """SciPy's function, with derivatives by `z`."""
+        degree = cast(as_array(n), np.int64)
+        return bessel.SPHERICAL[name](degree, as_operand(z), bool(derivative))
+
+    spherical.__name__ = spherical.__qualname__ = name
+    return instead_of(getattr(scipy.special, name))(spherical)
+
+
+spherical_jn, spherical_yn = _spherical("spherical_jn"), _spherical("spherical_yn")
+spherical_in, spherical_kn = _spherical("spherical_in"), _spherical("spherical_kn")

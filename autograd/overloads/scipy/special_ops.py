@@ -1,4 +1,4 @@
-"""The ops of the special functions, as a table of their derivatives.
+"""The ops of the most common special functions. The package `special` has the others.
 
 Importing this module makes SciPy's own ufuncs take Tensors. CuPy hands a SciPy ufunc to
 `cupyx.scipy.special` by itself, so each ufunc is its own forward on every device.
@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Unpack
 
 import numpy as np
-import scipy.special
 
 from autograd.core.op import Op, Record
 from autograd.core.overloading import implements
@@ -19,11 +18,12 @@ from autograd.kernels import backend
 from autograd.ops.elementwise.arithmetic import real_sign
 from autograd.ops.families import elementwise
 from autograd.ops.shape import cast
-from autograd.overloads.scipy.bridge import routine, with_bare_ufuncs
-from autograd.overloads.scipy.densities import ROOT_2PI, beta_density, gamma_density, t_density
+from autograd.overloads.scipy.bridge import routine
+from autograd.overloads.scipy.densities import ROOT_2PI
 from autograd.overloads.scipy.edges import NEAR, off_plateau
-
-sp = with_bare_ufuncs(scipy.special)
+from autograd.overloads.scipy.special.declaring import as_rule
+from autograd.overloads.scipy.special.declaring import sp as sp
+from autograd.overloads.scipy.special.zeta import zeta_by_power
 
 ROOT_2, ROOT_PI = math.sqrt(2), math.sqrt(math.pi)
 WITH_RULES: list[np.ufunc] = []  # SciPy's ufuncs that take Tensors.
@@ -35,12 +35,6 @@ def special(fn: Callable[..., object], *rules: Rule | None, **record: Unpack[Rec
     if isinstance(fn, np.ufunc):
         WITH_RULES.append(fn)
     return elementwise(fn, *rules, name=name, **record)
-
-
-def by_last(fn: Callable[..., object], names: str, rule: Rule, **record: Unpack[Record]) -> Op:
-    """Declare an op with a rule for the last of its arguments, but none for its order or shape."""
-    record["params"] = names
-    return special(fn, *[unknown] * (len(names.split()) - 1), rule, **record)
 
 
 # These four equal NumPy's ufuncs of the same names, and share their ops.
@@ -192,8 +186,10 @@ def _polygamma(n: NDArray, x: NDArray) -> NDArray:
     return routine("special", "polygamma", n, x)(n, x)[()]
 
 
-zeta: Op = by_last(_zeta, "x q", lambda g, x, q: g * (-x * zeta(x + 1, q)))
-polygamma: Op = by_last(_polygamma, "n x", lambda g, n, x: g * polygamma(n + 1, x))
+zeta: Op = special(
+    _zeta, as_rule(zeta_by_power), lambda g, x, q: g * (-x * zeta(x + 1, q))
+)
+polygamma: Op = special(_polygamma, unknown, lambda g, n, x: g * polygamma(n + 1, x))
 
 
 def _trigamma(x: Array) -> Array:
@@ -208,7 +204,7 @@ def _rgamma_slope(x: Array, out: Array) -> Array:
     return np.where(x.real < 0.5, left, np.where(x == np.inf, 0, -out * sp.psi(x)))
 
 
-def _psi(n: int, x: Array) -> Array:
+def nth_psi(n: int, x: Array) -> Array:
     """The `n`-th derivative of psi."""
     return (-1) ** (n + 1) * math.factorial(n) * zeta(n + 1.0, x) if n else sp.psi(x)
 
@@ -224,11 +220,11 @@ def _psi_step(a: NDArray, b: NDArray, n: int) -> NDArray:
         whole = (a < 0.5) & (end < 0.5) & (b % 1 == 0)
         if not backend.surely_all(np.logical_not(whole)):
             a, b, sign = np.where(whole, 1 - a, a), np.where(whole, -b, b), 1 - 2 * (n % 2) * whole
-        found, far = _psi(n, a + b) - _psi(n, a), np.logical_not(abs(b) < 1e-3 * a)
+        found, far = nth_psi(n, a + b) - nth_psi(n, a), np.logical_not(abs(b) < 1e-3 * a)
         if not backend.surely_all(far):
             # For a small b the two terms cancel, so a series about their midpoint is used.
             middle = a + b / 2
-            series = b * (_psi(n + 1, middle) + b * (b * _psi(n + 3, middle)) / 24)
+            series = b * (nth_psi(n + 1, middle) + b * (b * nth_psi(n + 3, middle)) / 24)
             found = np.where(far, found, series)
     return cast(sign * found, dtype)[()]
 
@@ -237,7 +233,7 @@ def _psi_step(a: NDArray, b: NDArray, n: int) -> NDArray:
 psi_step: Op = special(
     _psi_step,
     lambda g, a, b, n: g * psi_step(a, b, n + 1),
-    lambda g, a, b, n: g * _psi(n + 1, a + b),
+    lambda g, a, b, n: g * nth_psi(n + 1, a + b),
 )
 
 
@@ -288,46 +284,8 @@ special(
     lambda g, x, y, out: g * (out * sp.psi(x + y)),
 )
 
-# Distribution functions and their inverses, whose slopes are densities.
+# Bessel functions of the orders 0 and 1.
 
-
-by_last(sp.gammainc, "a x", lambda g, a, x: g * gamma_density(a, x))
-by_last(sp.gammaincc, "a x", lambda g, a, x: g * -gamma_density(a, x))
-by_last(sp.gammaincinv, "a y", lambda g, a, out: g / gamma_density(a, out))
-by_last(sp.gammainccinv, "a y", lambda g, a, out: g / -gamma_density(a, out))
-by_last(sp.betainc, "a b x", lambda g, a, b, x: g * beta_density(a, b, x))
-by_last(sp.betaincc, "a b x", lambda g, a, b, x: g * -beta_density(a, b, x))
-by_last(sp.betaincinv, "a b y", lambda g, a, b, out: g / beta_density(a, b, out))
-by_last(sp.stdtr, "df x", lambda g, df, x: g * t_density(df, x))
-
-# Bessel functions. Each slope comes from the two neighbouring orders, a formula that holds at 0.
-
-
-def _neighbours(fn: np.ufunc, sign: int, v: Array, x: Array) -> Array:
-    return (fn(v - 1, x) + sign * fn(v + 1, x)) / 2
-
-
-def _bessel(fn: np.ufunc, slope: Callable[[Array, Array, Array], Array]) -> None:
-    """Declare the Bessel function `fn(v, x)`, whose slope by x is `slope(v, x, out)`."""
-    by_last(fn, "v x", lambda g, v, x, out: g * slope(v, x, out))
-
-
-_bessel(sp.jv, lambda v, x, out: _neighbours(sp.jv, -1, v, x))
-_bessel(sp.yv, lambda v, x, out: _neighbours(sp.yv, -1, v, x))
-_bessel(sp.yn, lambda v, x, out: _neighbours(sp.yv, -1, np.trunc(v), x))
-_bessel(sp.iv, lambda v, x, out: _neighbours(sp.iv, 1, v, x))
-_bessel(sp.kv, lambda v, x, out: -_neighbours(sp.kv, 1, v, x))
-_bessel(sp.kve, lambda v, x, out: out - _neighbours(sp.kve, 1, v, x))
-# The factor exp(-abs(x.real)) in ive is not holomorphic, so the two modes need different rules.
-by_last(
-    sp.ive,
-    "v x",
-    lambda g, v, x, out: g * _neighbours(sp.ive, 1, v, x) - (g * out).real * real_sign(x.real),
-    jvp=[
-        unknown,
-        lambda t, v, x, out: t * _neighbours(sp.ive, 1, v, x) - t.real * real_sign(x.real) * out,
-    ],
-)
 special(sp.j0, lambda g, x: g * -sp.j1(x))
 special(sp.j1, lambda g, x: g * ((sp.j0(x) - sp.jv(2.0, x)) / 2))
 special(sp.y0, lambda g, x: g * -sp.y1(x))

@@ -1,0 +1,36 @@
+"""The densities that `scipy.stats` computes in Cython, one number at a time."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.stats import _stats
+
+from autograd.core.types import Array
+from autograd.overloads.scipy.special.declaring import sp
+from autograd.source import routes
+
+
+def _log_kv(v: Array, x: Array) -> Array:
+    return np.log(sp.kve(v, x)) - x
+
+
+def _geninvgauss_logpdf(x: Array, p: Array, b: Array) -> Array:
+    log = (p - 1) * np.log(x) - b * (x + 1 / x) / 2 - math.log(2) - _log_kv(p, b)
+    return np.where(x <= 0, -np.inf, log)[()]
+
+
+def _genhyperbolic_logpdf(x: Array, p: Array, a: Array, b: Array) -> Array:
+    root, radius = np.sqrt((a + b) * (a - b)), np.hypot(1, x)
+    factor = p * np.log(root) - math.log(2 * math.pi) / 2 - _log_kv(p, root)
+    return factor + b * x + (p - 0.5) * np.log(radius / a) + _log_kv(p - 0.5, a * radius)
+
+
+_FORMULAS: dict[str, Callable[..., Array]] = {
+    "geninvgauss_logpdf": _geninvgauss_logpdf,
+    "genhyperbolic_logpdf": _genhyperbolic_logpdf,
+    "genhyperbolic_pdf": lambda *args: np.exp(_genhyperbolic_logpdf(*args)),
+}
+for _name, _formula in _FORMULAS.items():
+    if hasattr(_stats, _name):
+        routes.substitutes(getattr(_stats, _name))(_formula)
