@@ -37,6 +37,7 @@ test-no-core: $(VENV)/.has-test
 
 test-scipy: $(VENV)/.has-test
 	SCIPY_ONE_IN=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto tests/scipy
+	SCIPY_ONE_IN=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto tests/ops -k scipy_
 
 test-installs: $(VENV)/.has-test
 	$(BIN)/python tests/installs.py

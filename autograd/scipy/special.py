@@ -115,7 +115,7 @@ def polygamma(n: ArrayLike, x: ArrayLike) -> Array:
 @instead_of(scipy.special.zeta)
 def zeta(x: ArrayLike, q: ArrayLike | None = None) -> Array:
     """SciPy's `zeta`, with derivatives."""
-    return private._riemann_zeta(x) if q is None else ops.zeta.on_operands(x, q)
+    return private._riemann_zeta(as_operand(x)) if q is None else ops.zeta.on_operands(x, q)
 
 
 @instead_of(scipy.special.multigammaln)

@@ -26,7 +26,6 @@ from autograd.ops.families import constant
 from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.linalg import decompositions as _decompositions
 from autograd.overloads.linalg import solvers as _linalg
-from autograd.overloads.scipy import compiled_densities  # noqa: F401
 from autograd.overloads.scipy.bridge import instead_of, is_plain, refusing
 from autograd.overloads.scipy.densities import (
     beta_density,
@@ -39,6 +38,7 @@ from autograd.overloads.scipy.edges import log_limit, power_limit, power_times_e
 from autograd.overloads.scipy.following import followed_from
 from autograd.overloads.scipy.linalg_ops import triangular
 from autograd.overloads.scipy.special.declaring import sp
+from autograd.overloads.scipy.stats import batches, compiled, singular_points  # noqa: F401
 from autograd.scipy import special as _special  # noqa: F401
 
 __all__ = ["beta", "chi2", "dirichlet", "gamma", "multivariate_normal", "norm", "poisson", "t"]
@@ -459,3 +459,5 @@ multivariate_normal = _Distribution(
     pdf=lambda *args, **kwargs: np.exp(_normal_logpdf(*args, **kwargs)),
     entropy=_normal_entropy,
 )
+
+batches.route_methods()

@@ -9,6 +9,7 @@ import autograd as ag
 from autograd.core.devices import gpu_among
 from autograd.core.dispatch import OPS
 from tests.gpu.checks import assert_same, check_on_gpu, gpu
+from tests.ops.samples import special
 from tests.ops.test_records import SAMPLED, samples
 
 # docs/gpu.md names each of these.
@@ -19,6 +20,7 @@ LACKING = """
 ONLY_REAL = "erf erfc erfcx exp1 expi log_ndtr mills ndtr".split()
 # Their samples suit only the host.
 OTHERS = ["to_device", "scipy_sparse_product", "scipy_sparse_solve"]
+OTHERS += special.SAMPLES  # CuPy lacks most of these functions
 KINDS = [("float64", False), ("float32", True), ("complex128", False)]
 
 

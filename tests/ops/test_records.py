@@ -16,12 +16,14 @@ from autograd.core.op import INPLACE, Kind
 from autograd.core.overloading import UFUNCS
 from autograd.core.types import ArrayType
 from tests import checks
+from tests.ops.samples import special
 
 for module in pkgutil.walk_packages(ag.__path__, "autograd."):
     if module.name.startswith(("autograd.ops.", "autograd.scipy", "autograd.nn")):
         importlib.import_module(module.name)
 
 SAMPLED = sorted(name for name, op in OPS.items() if not op.kind & (Kind.CALLBACK | Kind.INTERNAL))
+SAMPLED = [name for name in SAMPLED if name not in special.RARELY]
 SAMPLES = {
     name: make
     for path in Path(__file__).with_name("samples").glob("*.py")
@@ -29,7 +31,7 @@ SAMPLES = {
     for name, make in importlib.import_module(f"tests.ops.samples.{path.stem}").SAMPLES.items()
 }
 # Of an internal op that has samples, only the result rule and the kind are tested.
-TYPED = sorted({*SAMPLED, *SAMPLES})
+TYPED = sorted({*SAMPLED, *SAMPLES} - special.RARELY)
 ORACLES = {op: ufunc for ufunc, op in UFUNCS.items()}
 
 

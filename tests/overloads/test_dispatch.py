@@ -109,7 +109,7 @@ def test_what_where_leaves_out_neither_warns_nor_reaches_the_gradient():
 
 
 def test_a_ufunc_without_a_rule_keeps_what_where_leaves_out():
-    ufunc = pytest.importorskip("scipy.special").btdtria
+    ufunc = pytest.importorskip("scipy.special").bdtrin
     found, expected = (ufunc(0.5, 1.0, x / 3, out=x * 2, where=MASK) for x in (ag.Tensor(X), X))
     checks.assert_same(found, expected)
 

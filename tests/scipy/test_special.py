@@ -137,13 +137,11 @@ def test_single_precision_stays():
 
 
 def test_a_missing_rule_raises_only_if_a_gradient_needs_it():
-    with pytest.raises(NotImplementedError, match="gammainc's argument a"):
-        ag.grad(special.gammainc)(2.0, 1.0)
-    with pytest.raises(NotImplementedError, match="struve"):
-        ag.grad(lambda x: special.struve(1, x))(1.0)
-    with pytest.raises(NotImplementedError, match="zeta"):
-        ag.grad(special.zeta)(2.0)
-    assert ag.grad(lambda x: x * (special.spherical_jn(1, x) > 0))(1.0) == 1
+    with pytest.raises(NotImplementedError, match="jv's argument v"):
+        ag.grad(special.jv)(2.0, 1.0)
+    with pytest.raises(NotImplementedError, match="mathieu_a"):
+        ag.grad(lambda x: special.mathieu_a(1, x))(1.0)
+    assert ag.grad(lambda x: x * (special.mathieu_a(1, x) > 0))(1.0) == 1
 
 
 def test_scipy_is_imported_only_by_its_users():

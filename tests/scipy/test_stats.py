@@ -119,8 +119,7 @@ def test_a_distribution_is_also_a_module_with_scipys_other_methods():
     assert norm is stats.norm and norm.ppf(0.5) == 0 and norm(3, 2).std() == 2
     method, frozen = pickle.loads(pickle.dumps([norm.cdf, norm(3, 2)]))
     assert method is norm.cdf and frozen.cdf(ag.Tensor(3.0)) == 0.5
-    with pytest.raises(NotImplementedError, match="ppf"):
-        ag.grad(norm.ppf)(0.3)
+    assert ag.grad(norm.ppf)(0.5) == pytest.approx(np.sqrt(2 * np.pi))
 
 
 def test_jit_compiles_distributions_and_keeps_their_checks():

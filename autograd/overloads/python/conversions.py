@@ -150,7 +150,19 @@ def _on_memory(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
 
 @route(np.frompyfunc)
 def _frompyfunc(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
-    return partial(f, *map(callee, args[:1]), *args[1:], **kwargs)
+    return partial(f, *map(_with_lifted_results, args[:1]), *args[1:], **kwargs)
+
+
+def _with_lifted_results(fn: Function) -> Function:
+    """`fn` followed. A result goes into an object array, in which a placeholder would be lost."""
+    if (followed := callee(fn)) is fn:
+        return fn
+
+    def lifting(*args: object) -> object:
+        return Lifter()(followed(*args))
+
+    lifting.__name__ = getattr(fn, "__name__", "?")
+    return lifting
 
 
 @route(np.vectorize.__call__)

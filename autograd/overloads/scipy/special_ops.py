@@ -186,9 +186,7 @@ def _polygamma(n: NDArray, x: NDArray) -> NDArray:
     return routine("special", "polygamma", n, x)(n, x)[()]
 
 
-zeta: Op = special(
-    _zeta, as_rule(zeta_by_power), lambda g, x, q: g * (-x * zeta(x + 1, q))
-)
+zeta: Op = special(_zeta, as_rule(zeta_by_power), lambda g, x, q: g * (-x * zeta(x + 1, q)))
 polygamma: Op = special(_polygamma, unknown, lambda g, n, x: g * polygamma(n + 1, x))
 
 

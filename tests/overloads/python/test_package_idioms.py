@@ -210,3 +210,12 @@ def test_masked_arrays_keep_their_meaning(f):
     x = np.array([0.3, -0.7, 1.1])
     slopes = [(f(x + h) - f(x - h)) / 2e-6 for h in 1e-6 * np.eye(3)]
     np.testing.assert_allclose(ag.grad(f)(x), slopes, atol=1e-7)
+
+
+def test_a_vectorized_function_may_return_a_buffer():
+    def square(x):
+        out = np.zeros(())
+        out[()] = x * x
+        return out
+
+    assert ag.grad(np.vectorize(square, "d"))(np.array([1.0, 3.0])).tolist() == [2, 6]

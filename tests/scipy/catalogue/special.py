@@ -60,7 +60,7 @@ add("ncfdtr ncfdtri", 0.8, UNIT, fixed=[3.0, 4.5])
 CASES["special.chndtr"] = lambda x, nc: special.chndtr(x, 3.0, nc), POSITIVE, 0.8
 CASES["special.chndtrix"] = lambda p, nc: special.chndtrix(p, 3.0, nc), UNIT, 0.8
 
-add("iv ive kv kve", np.array([0.0, 1.7]), POSITIVE)
+add("iv ive kv kve", np.array([[-2.0], [0.0], [1.7]]), POSITIVE)
 add("jv yv jve yve hankel1 hankel2 hankel1e hankel2e struve modstruve", POSITIVE, fixed=[1.5])
 add("jv yv iv kv jve yve ive kve hankel1e hankel2e", COMPLEX, fixed=[1.5], variant="complex")
 add("jn yn kn jvp yvp ivp kvp h1vp h2vp", POSITIVE, fixed=[2])
@@ -70,7 +70,7 @@ for _name in ("spherical_jn", "spherical_yn", "spherical_in", "spherical_kn"):
     CASES[f"special.{_name}: derivative"] = lambda z, fn=_fn: fn(1, z, derivative=True), COMPLEX
 
 add("ellipk ellipe", np.array([-3.0, 0.0, 0.8]))
-add("ellipkinc ellipeinc ellipj", np.array([-4.0, np.pi / 2, 0.6]), np.array([0.7, 0.3, 0.0]))
+add("ellipkinc ellipeinc ellipj", np.array([-4.0, np.pi / 2, 0.6]), np.array([0.7, 0.3, 0.1]))
 add("elliprc", POSITIVE, np.array([0.7, -1.0]))
 add("elliprf elliprd elliprg", POSITIVE, 0.7, 1.6)
 add("elliprj", POSITIVE, 0.7, 1.6, 1.1)
@@ -87,3 +87,5 @@ add("eval_legendre eval_chebyt eval_chebyu eval_laguerre", UNIT, fixed=[2.3], va
 add("eval_gegenbauer eval_genlaguerre", ANY, fixed=[_DEGREES, 0.8])
 add("eval_jacobi eval_sh_jacobi", ANY, fixed=[_DEGREES, 1.8, 0.6])
 add("lpmv", UNIT, fixed=[np.array([[-2], [-1], [0], [1], [3]]), 3])
+add("sph_harm_y", np.array([-0.4, 0.7, 4.0]), 0.3, fixed=[2, np.array([[-2], [0], [1], [3]])])
+add("legendre_p", ANY, fixed=[_DEGREES])

@@ -16,7 +16,6 @@ from autograd.ops.elementwise.arithmetic import real_sign
 from autograd.ops.families import elementwise
 from autograd.overloads.scipy.special import integrals
 from autograd.overloads.scipy.special.declaring import (
-    DECLARED,
     Formula,
     as_rule,
     helper,
@@ -80,7 +79,7 @@ def _scaled(fn: np.ufunc, sign: int, unit: complex, by_order: Rule) -> None:
         return plain - (unit * t).real * real_sign((unit * x).real) * out
 
     name, jvp = f"scipy_{fn.__name__}", [by_order, forward]
-    DECLARED.append(elementwise(fn, by_order, backward, name=name, params="v x", jvp=jvp))
+    elementwise(fn, by_order, backward, name=name, params="v x", jvp=jvp)
 
 
 for _name in ("jv", "yv", "hankel1", "hankel2"):

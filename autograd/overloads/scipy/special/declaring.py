@@ -7,6 +7,7 @@
 A ufunc is given by its name, and one that this version of SciPy lacks is passed over.
 """
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -20,6 +21,7 @@ from autograd.core.overloading import implements
 from autograd.core.rules import Rule, parameter_names, unknown
 from autograd.core.types import Array
 from autograd.ops.families import elementwise, filled
+from autograd.ops.results import by_broadcasting
 from autograd.overloads.scipy.bridge import with_bare_ufuncs
 from autograd.transforms.jvp import jvp
 
@@ -28,7 +30,6 @@ Formula: TypeAlias = Callable[..., Any]
 
 sp = with_bare_ufuncs(scipy.special)
 private: Any = _ufuncs
-DECLARED: list[Op] = []
 
 
 def derivative(formula: Formula, position: int, *args: Any) -> Array:
@@ -71,9 +72,10 @@ def as_rule(slope: Formula | None) -> Rule:
 
 def helper(name: str, fn: Callable[..., object], params: str, *partials: Formula | None) -> Op:
     """Declare the elementwise op that `fn` computes, with a slope for each leading operand."""
-    op = elementwise(fn, *map(as_rule, partials), name=f"scipy_{name}", params=params)
-    DECLARED.append(op)
-    return op
+    # The dtype is found without computing, since some of the quantiles raise at a probability of 1.
+    probe = functools.partial(fn, out=None, where=False) if isinstance(fn, np.ufunc) else fn
+    rules, result = map(as_rule, partials), by_broadcasting(probe)
+    return elementwise(fn, *rules, name=f"scipy_{name}", params=params, result=result)
 
 
 def slopes(names: str, params: str, *partials: Formula | None) -> None:

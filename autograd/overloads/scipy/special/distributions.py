@@ -74,14 +74,15 @@ solves("bdtri", lambda k, n, y, out: _binomial_cdf(k, n, out) - y, lacks="n")
 solves("nbdtri", lambda k, n, y, out: sp.nbdtr(k, n, out) - y, lacks="n")
 solves("btdtria", lambda p, b, x, out: sp.betainc(out, b, x) - p)
 solves("btdtrib", lambda a, p, x, out: sp.betainc(a, out, x) - p)
-solves("stdtridf", lambda p, x, out: sp.stdtr(out, x) - p)
 
 # The noncentral distributions. Their distribution functions lack a slope by degrees of freedom.
 
 
 def _ncx2_pdf(x: Array, df: Array, nc: Array) -> Array:
     bessel = sp.ive(df / 2 - 1, np.sqrt(nc * x))
-    return np.exp((df / 4 - 0.5) * np.log(x / nc) - (np.sqrt(x) - np.sqrt(nc)) ** 2 / 2) * bessel / 2
+    return (
+        np.exp((df / 4 - 0.5) * np.log(x / nc) - (np.sqrt(x) - np.sqrt(nc)) ** 2 / 2) * bessel / 2
+    )
 
 
 def _ncx2_by_x(x: Array, df: Array, nc: Array, out: Array) -> Array:

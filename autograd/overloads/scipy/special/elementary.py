@@ -18,7 +18,9 @@ def _exprel_slope(x: Array) -> Array:
 
 def _boxcox_by_power(log: Array, power: Array) -> Array:
     """The transform is `log * exprel(power * log)`, which is smooth where the power is 0."""
-    return np.where(power * log == -np.inf, 1 / (power * power), log * log * _exprel_slope(power * log))
+    return np.where(
+        power * log == -np.inf, 1 / (power * power), log * log * _exprel_slope(power * log)
+    )
 
 
 def _boxcox(name: str, shift: int, log: Formula) -> None:

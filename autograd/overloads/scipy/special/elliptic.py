@@ -11,18 +11,30 @@ import numpy as np
 from autograd.core.op import Op
 from autograd.core.types import Array
 from autograd.overloads.scipy.special import integrals
-from autograd.overloads.scipy.special.declaring import Formula, by, helper, like, outputs, slopes, sp
+from autograd.overloads.scipy.special.declaring import (
+    Formula,
+    by,
+    helper,
+    like,
+    outputs,
+    slopes,
+    sp,
+)
 
 
 def _carlson_slope(k: int) -> Formula:
-    def slope(x: Array, y: Array, z: Array, p: Array, a: float, b: float, c: float, d: float) -> Array:
+    def slope(
+        x: Array, y: Array, z: Array, p: Array, a: float, b: float, c: float, d: float
+    ) -> Array:
         powers = [a, b, c, d]
         return -powers[k] * carlson(x, y, z, p, *[n + (j == k) for j, n in enumerate(powers)])
 
     return slope
 
 
-carlson: Op = helper("carlson", integrals.carlson, "x y z p a b c d", *map(_carlson_slope, range(4)))
+carlson: Op = helper(
+    "carlson", integrals.carlson, "x y z p a b c d", *map(_carlson_slope, range(4))
+)
 
 slopes(
     "elliprf",
@@ -53,11 +65,10 @@ def _rg_slope(x: Array, y: Array, z: Array) -> Array:
 
 
 def _rc(x: Array, y: Array) -> Array:
-    plain = sp.elliprf(x, y, y)
-    if y.dtype.kind == "c" if hasattr(y, "dtype") else isinstance(y, complex):
-        return plain
-    # For a negative y the function is a principal value.
-    return np.where(y < 0, np.sqrt(x / (x - y)) * sp.elliprf(x - y, -y, -y), plain)
+    principal = (np.real(y) < 0) & (np.imag(y) == 0)  # There the function is a principal value.
+    factor = np.where(principal, np.sqrt(x / (x - y)), 1)
+    x, y = np.where(principal, x - y, x), np.where(principal, -y, y)
+    return factor * sp.elliprf(x, y, y)
 
 
 slopes(

@@ -57,9 +57,13 @@ _by_point("eval_chebyu", "n x", _chebyu_slope)
 _by_point("eval_hermite", "n x", lambda n, x: 2.0 * n * _lowered(sp.eval_hermite, n, x))
 _by_point("eval_hermitenorm", "n x", lambda n, x: n * _lowered(sp.eval_hermitenorm, n, x))
 _by_point("eval_laguerre", "n x", lambda n, x: -_lowered(sp.eval_genlaguerre, n, 1.0, x))
-_by_point("eval_genlaguerre", "n a x", lambda n, a, x: -_lowered(sp.eval_genlaguerre, n, a + 1.0, x))
 _by_point(
-    "eval_gegenbauer", "n a x", lambda n, a, x: 2.0 * a * _lowered(sp.eval_gegenbauer, n, a + 1.0, x)
+    "eval_genlaguerre", "n a x", lambda n, a, x: -_lowered(sp.eval_genlaguerre, n, a + 1.0, x)
+)
+_by_point(
+    "eval_gegenbauer",
+    "n a x",
+    lambda n, a, x: 2.0 * a * _lowered(sp.eval_gegenbauer, n, a + 1.0, x),
 )
 _by_point(
     "eval_jacobi",

@@ -1,9 +1,12 @@
 """The incomplete gamma and beta functions, Student's distribution function, and their inverses."""
 
+import math
+
 import numpy as np
 
 from autograd.core.op import Op
 from autograd.core.types import Array, NDArray
+from autograd.kernels import backend
 from autograd.overloads.scipy.densities import beta_density, gamma_density, t_density
 from autograd.overloads.scipy.edges import flat
 from autograd.overloads.scipy.special import integrals
@@ -11,9 +14,20 @@ from autograd.overloads.scipy.special.declaring import Formula, by, helper, slop
 from autograd.overloads.scipy.special_ops import ratio
 
 
+def _gamma_density(a: Array, x: Array) -> Array:
+    """At a large shape the terms of the logarithm cancel, so Stirling's series is used."""
+    direct, usual = gamma_density(a, x), np.logical_not((a > 200) & (abs(x - a) < a / 2))
+    if backend.surely_all(usual):
+        return direct
+    with np.errstate(all="ignore"):
+        offset = (x - a) / a
+        log = a * (np.log1p(offset) - offset) - (1 - 1 / (30.0 * a * a)) / (12.0 * a)
+        return np.where(usual, direct, np.exp(log) * np.sqrt(a / (2 * math.pi)) / x)
+
+
 def _gamma_density_by_shape(a: Array, x: Array, n: int) -> Array:
     factor = integrals.relative_derivative(integrals.gamma_scores(a, np.log(x)), (n,))
-    inside = np.where(x == np.inf, 0, gamma_density(a, x) * factor)
+    inside = np.where(x == np.inf, 0, _gamma_density(a, x) * factor)
     return np.where(x == 0, flat(x, a - 1), inside)
 
 
@@ -46,13 +60,13 @@ beta_by: Op = helper(
 
 def _gamma(name: str, inverse: str, sign: int) -> None:
     slopes(
-        name, "a x", lambda a, x: sign * gamma_by(a, x, 1), lambda a, x: sign * gamma_density(a, x)
+        name, "a x", lambda a, x: sign * gamma_by(a, x, 1), lambda a, x: sign * _gamma_density(a, x)
     )
     slopes(
         inverse,
         "a y",
-        lambda a, out: -ratio(gamma_by(a, out, 1), gamma_density(a, out)),
-        lambda a, out: sign / gamma_density(a, out),
+        lambda a, out: -ratio(gamma_by(a, out, 1), _gamma_density(a, out)),
+        lambda a, out: sign / _gamma_density(a, out),
     )
 
 
@@ -63,7 +77,9 @@ def _beta(name: str, inverse: str, sign: int) -> None:
     def of_quantile(i: int, j: int) -> Formula:
         return lambda a, b, out: -ratio(beta_by(a, b, out, i, j), beta_density(a, b, out))
 
-    slopes(name, "a b x", of_tail(1, 0), of_tail(0, 1), lambda a, b, x: sign * beta_density(a, b, x))
+    slopes(
+        name, "a b x", of_tail(1, 0), of_tail(0, 1), lambda a, b, x: sign * beta_density(a, b, x)
+    )
     by_shapes = of_quantile(1, 0), of_quantile(0, 1)
     slopes(inverse, "a b y", *by_shapes, lambda a, b, out: sign / beta_density(a, b, out))
 
@@ -77,7 +93,9 @@ _beta("betaincc", "betainccinv", -1)
 def _stdtr_slope(df: Array, x: Array) -> Array:
     """The slope of `stdtr` by `df`. Its tails add up to `betainc(df / 2, 1 / 2, share)`."""
     share, rest = df / (df + x * x), x * x / (df + x * x)
-    tails = np.where(share < 0.5, beta_by(df / 2, 0.5, share, 1, 0), -beta_by(0.5, df / 2, rest, 0, 1))
+    tails = np.where(
+        share < 0.5, beta_by(df / 2, 0.5, share, 1, 0), -beta_by(0.5, df / 2, rest, 0, 1)
+    )
     found = -np.sign(x) * tails / 4 - x * t_density(df, x) / (2 * df)
     return np.where((x == 0) | np.isinf(x) | (df == np.inf), 0, found)
 
@@ -88,7 +106,9 @@ def _stdtr_by_df(df: NDArray, x: NDArray) -> NDArray:
 
 
 # It is an op because the formula above has no slope by x at 0, where the function is smooth.
-stdtr_by_df = helper("stdtr_by_df", _stdtr_by_df, "df x", by("df", _stdtr_slope), by("df", t_density))
+stdtr_by_df = helper(
+    "stdtr_by_df", _stdtr_by_df, "df x", by("df", _stdtr_slope), by("df", t_density)
+)
 
 slopes("stdtr", "df x", lambda df, x: stdtr_by_df(df, x), t_density)
 slopes(

@@ -71,7 +71,7 @@ def in_blocks(name: str, fn: Callable[..., NDArray], *operands: NDArray) -> NDAr
         raise NotImplementedError(f"this derivative of {name} needs the CPU: use .to('cpu')")
     dtype = np.result_type(*operands, 0.0)
     if dtype.kind == "c":
-        raise NotImplementedError(f"this derivative of {name} needs real arguments")
+        raise TypeError(f"this derivative of {name} needs real arguments")
     arrays = np.broadcast_arrays(*operands)
     columns = [x.astype(np.float64).reshape(-1, 1) for x in arrays]
     found = np.empty(len(columns[0]), dtype)
@@ -82,22 +82,22 @@ def in_blocks(name: str, fn: Callable[..., NDArray], *operands: NDArray) -> NDAr
     return found.reshape(arrays[0].shape)[()]
 
 
-def _half_line(log_weight: Callable[[NDArray], NDArray], bend: NDArray) -> tuple[NDArray, NDArray]:
+def _half_line(log_weight: Callable[[NDArray], NDArray], bends: NDArray) -> tuple[NDArray, NDArray]:
     """Nodes and weights for `exp(log_weight(s))` over `s > 0`, with a row for each element.
 
-    `log_weight` is concave, and 0 at 0. It changes its form over a distance of about 1 at `bend`,
-    so Gauss's panels are narrower there.
+    `log_weight` is concave, and 0 at 0. It changes its form over a distance of about 1 at each
+    of `bends`, so Gauss's panels are narrower there.
     """
-    log_end = np.zeros_like(bend)
+    log_end = np.zeros((len(bends), 1))
     for step in 32 / 2.0 ** np.arange(11):
         log_end += np.where(log_weight(np.exp(log_end)) > -_DROP, step, -step)
-    end = np.exp(log_end)
-    graded = bend + _GRADED
+    end = np.exp(log_end + step)
+    graded = (bends[..., None] + _GRADED).reshape(len(bends), -1)
     inside = (graded > 0) & (graded < end)
     edges = np.sort(np.hstack([end * _EVEN, np.where(inside, graded, end)]), axis=1)
     edges = edges[:, : len(_EVEN) + inside.sum(axis=1).max(), None]
     half = np.diff(edges, axis=1) / 2
-    nodes = (edges[:, :-1] + half * (1 + _NODES)).reshape(len(bend), -1)
+    nodes = (edges[:, :-1] + half * (1 + _NODES)).reshape(len(bends), -1)
     return nodes, (half * _WEIGHTS).reshape(nodes.shape) * np.exp(log_weight(nodes))
 
 
@@ -114,7 +114,9 @@ def gammainc_by_shape(a: NDArray, x: NDArray, n: int) -> NDArray:
         log_x = np.log(x)
 
         def log_weight(s: NDArray) -> NDArray:
-            return a * side * s - np.where(s < 1, x * np.expm1(side * s), np.exp(log_x + side * s) - x)
+            return a * side * s - np.where(
+                s < 1, x * np.expm1(side * s), np.exp(log_x + side * s) - x
+            )
 
         s, weights = _half_line(log_weight, side * (np.log(np.maximum(a, 1)) - log_x))
         mean = _mean(weights, relative_derivative(gamma_scores(a, log_x + side * s), (n,)))
@@ -163,7 +165,7 @@ def kve_by_order(v: NDArray, x: NDArray, n: int) -> NDArray:
             def log_weight(s: NDArray) -> NDArray:
                 return side * (v * s - 2 * x * np.sinh(peak + side * s / 2) * np.sinh(s / 2))
 
-            s, weights = _half_line(log_weight, bend - side * peak)
+            s, weights = _half_line(log_weight, np.hstack([bend, -bend]) - side * peak)
             return peak + side * s, weights
 
         t, weights = map(np.hstack, zip(half(-1), half(1), strict=True))
@@ -177,19 +179,32 @@ def kve_by_order(v: NDArray, x: NDArray, n: int) -> NDArray:
 def ive_by_order(v: NDArray, x: NDArray, n: int) -> NDArray:
     """The `n`-th derivative of `ive` by `v`, from the largest terms of its power series."""
 
-    def block(v: NDArray, x: NDArray) -> NDArray:
-        if np.any(v <= -1):
-            raise NotImplementedError("the derivative of iv by its order v needs v > -1")
+    def series(v: NDArray, x: NDArray) -> NDArray:
         peak = (np.hypot(v, x) - v) / 2
         width = 10 * np.sqrt(peak) + 12
         # Far from the first term the terms lie on a smooth bell, so a sample of them will do.
         first, stride = np.floor(np.maximum(peak - width, 0)), np.ceil(width / 128)
-        k = first + stride * np.arange(min(256, 2 * int(np.nan_to_num(width).clip(0, 256).max()) + 2))
+        k = first + stride * np.arange(
+            min(256, 2 * int(np.nan_to_num(width).clip(0, 256).max()) + 2)
+        )
         log_half = np.log(x / 2)
         logs = 2 * k * log_half - sp.gammaln(k + 1) - sp.gammaln(k + v + 1)
         terms = relative_derivative(gamma_scores(k + v + 1, log_half), (n,))
         mean = _mean(np.exp(logs - logs.max(axis=1, keepdims=True)), terms)
         return np.where((x == 0) & (v > 0), 0, sp.ive(v, x) * mean)
+
+    def block(v: NDArray, x: NDArray) -> NDArray:
+        negative = v < -0.5
+        found = series(np.where(negative, -v, v), x)
+        if not negative.any():
+            return found
+        # Here iv(v, x) is iv(-v, x) - 2 / pi * sin(pi * v) * kv(v, x).
+        mirrored = (-1) ** n * found
+        for k in range(n + 1):
+            wave = math.pi ** (k - 1) * sp.sindg(180 * v + 90 * k)
+            bessel = kve_by_order(v, x, n - k) * np.exp(-2 * x)
+            mirrored = mirrored - 2 * math.comb(n, k) * wave * bessel
+        return np.where(negative, mirrored, found)
 
     return in_blocks("iv", block, v, x)
 
@@ -205,7 +220,9 @@ def carlson(
 
     def block(*points: NDArray) -> NDArray:
         if any(np.any(each < 0) for each in points):
-            raise NotImplementedError("this derivative of an elliptic integral needs arguments >= 0")
+            raise NotImplementedError(
+                "this derivative of an elliptic integral needs arguments >= 0"
+            )
         logs = np.log(np.hstack(points))
         finite = np.where(np.isfinite(logs), logs, 0)
         at_zero = (logs == -np.inf) @ np.array(powers)[:, None]

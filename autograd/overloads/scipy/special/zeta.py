@@ -23,6 +23,9 @@ def _remainder(x: Array, q: Array) -> Array:
 
 def _hurwitz(x: Array, q: Array | float) -> Array:
     x = cast(x, np.result_type(x.dtype, np.float64))
+    if x.dtype.kind == "c":
+        message = "the derivative of zeta needs an imaginary part of at most 10"
+        x = complain(x, abs(x.imag) > 10, NotImplementedError, message)
     start = np.add(q, float(_TERMS), dtype=np.float64)
     head = sum((q + float(k)) ** -x for k in range(_TERMS))
     return head + start ** (1 - x) / (x - 1) + _remainder(x, start)
@@ -33,8 +36,6 @@ def zeta_by_power(x: Array, q: Array, out: Array) -> Array:
 
 
 def _riemann(x: Array) -> Array:
-    message = "the derivative of zeta needs an imaginary part below 10"
-    x = complain(x, abs(x.imag) > 10, NotImplementedError, message)
     left = x.real < -0.5
     found = _hurwitz(np.where(left, 1 - x, x), 1.0)
     factor = (2 * math.pi) ** x / math.pi * np.sin(math.pi / 2 * x) * sp.gamma(1 - x)

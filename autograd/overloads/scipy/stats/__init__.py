@@ -1,0 +1,1 @@
+"""The few places where following `scipy.stats` stops, or would give a poor derivative."""
