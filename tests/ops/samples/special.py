@@ -52,12 +52,13 @@ p u u: btdtrib gdtrib
 2 p u: _nbinom_cdf _nbinom_sf _nbinom_pmf
 x x p x: _skewnorm_cdf
 u x p x: _skewnorm_ppf _skewnorm_isf
-p b p: _ncx2_pdf
+p b p: _ncx2_pdf _nct_pdf
+p b b p: _ncf_pdf
 u 3.5 p: chndtr chndtrix _ncx2_cdf _ncx2_sf _ncx2_ppf _ncx2_isf
-u 3.5 p: _nct_pdf _nct_cdf _nct_sf _nct_ppf _nct_isf
+u 3.5 p: _nct_cdf _nct_sf _nct_ppf _nct_isf
 9.0 3.5 u: chndtrinc
 3.5 p u: nctdtr nctdtrit
-u 3.0 4.5 p: _ncf_pdf _ncf_cdf _ncf_sf _ncf_ppf _ncf_isf
+u 3.0 4.5 p: _ncf_cdf _ncf_sf _ncf_ppf _ncf_isf
 3.0 4.5 p u: ncfdtr ncfdtri
 p p 1: gammainc_by_shape ive_by_order kve_by_order
 p p u 1 0: betainc_by_shapes

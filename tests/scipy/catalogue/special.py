@@ -55,8 +55,9 @@ add("stdtr", POSITIVE + 1, np.array([[-2.5], [0.0], [0.6]]))
 add("tklmbda", ANY, 0.3)
 add("pdtr pdtrc pdtri", UNIT, fixed=[2])
 add("bdtr bdtrc bdtri nbdtr nbdtrc nbdtri", UNIT, fixed=[2, 5])
-add("nctdtr nctdtrit", 0.8, UNIT, fixed=[4.5])
-add("ncfdtr ncfdtri", 0.8, UNIT, fixed=[3.0, 4.5])
+if hasattr(special._ufuncs, "_nct_pdf"):  # In SciPy 1.14 the values have few digits, too.
+    add("nctdtr nctdtrit", 0.8, UNIT, fixed=[4.5])
+    add("ncfdtr ncfdtri", 0.8, UNIT, fixed=[3.0, 4.5])
 CASES["special.chndtr"] = lambda x, nc: special.chndtr(x, 3.0, nc), POSITIVE, 0.8
 CASES["special.chndtrix"] = lambda p, nc: special.chndtrix(p, 3.0, nc), UNIT, 0.8
 

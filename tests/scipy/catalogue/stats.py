@@ -1,7 +1,7 @@
 """`scipy.stats`. A density is checked by the point, by its real shapes, by `loc` and by `scale`."""
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 # The shapes of each distribution. An int is a count, which is not differentiated.
 CONTINUOUS = dict.fromkeys(
@@ -31,10 +31,13 @@ CONTINUOUS |= {
     "genexpon": (1.4, 2.7, 0.8),
     "genhyperbolic": (0.7, 1.5, -0.5),
     "kappa4": (0.3, 0.2),
+    "ncf": (3.0, 4.5, 1.3),
     "norminvgauss": (1.4, 0.5),
     "trapezoid": (0.4, 0.7),
     "truncweibull_min": (2.5, 0.25, 1.75),
 }
+if hasattr(special._ufuncs, "_nct_pdf"):  # SciPy 1.14 computes it with hyp1f1.
+    CONTINUOUS["nct"] = (4.5, 1.3)
 DISCRETE = {
     "bernoulli": (0.3,),
     "betabinom": (5, 2.3, 0.6),
@@ -107,11 +110,11 @@ def noncentral(name, method, *degrees):
     )
 
 
-for _method in ("logpdf", "cdf", "sf", "ppf", "isf"):
-    noncentral("nct", _method, 4.5)
+for _method in ("cdf", "sf", "ppf", "isf"):
+    if hasattr(special._ufuncs, "_nct_pdf"):
+        noncentral("nct", _method, 4.5)
     noncentral("ncf", _method, 3.0, 4.5)
-    if _method != "logpdf":
-        noncentral("ncx2", _method, 3.0)
+    noncentral("ncx2", _method, 3.0)
 
 X, COV = np.array([[0.2, -0.4], [1.0, 0.3]]), np.array([[2.0, 0.3], [0.3, 1.0]])
 SHARES, SAMPLE = np.array([0.2, 0.3, 0.5]), np.array([0.3, 1.9, 0.8, 2.6, 1.2])
@@ -175,4 +178,4 @@ CASES |= {
     "stats.ttest_ind": (lambda x: stats.ttest_ind(x, SAMPLE, equal_var=False).pvalue, SHARES),
 }
 for _name in ("skew", "kurtosis", "gmean", "hmean", "sem", "zscore", "variation"):
-    CASES[f"stats.{_name}"] = lambda x, fn=getattr(stats, _name): fn(x), SAMPLE
+    CASES[f"stats.{_name}"] = getattr(stats, _name), SAMPLE

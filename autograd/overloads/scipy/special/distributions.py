@@ -15,7 +15,6 @@ from autograd.overloads.scipy.special.declaring import (
     derivative,
     helper,
     like,
-    private,
     slopes,
     solves,
     sp,
@@ -74,112 +73,6 @@ solves("bdtri", lambda k, n, y, out: _binomial_cdf(k, n, out) - y, lacks="n")
 solves("nbdtri", lambda k, n, y, out: sp.nbdtr(k, n, out) - y, lacks="n")
 solves("btdtria", lambda p, b, x, out: sp.betainc(out, b, x) - p)
 solves("btdtrib", lambda a, p, x, out: sp.betainc(a, out, x) - p)
-
-# The noncentral distributions. Their distribution functions lack a slope by degrees of freedom.
-
-
-def _ncx2_pdf(x: Array, df: Array, nc: Array) -> Array:
-    bessel = sp.ive(df / 2 - 1, np.sqrt(nc * x))
-    return (
-        np.exp((df / 4 - 0.5) * np.log(x / nc) - (np.sqrt(x) - np.sqrt(nc)) ** 2 / 2) * bessel / 2
-    )
-
-
-def _ncx2_by_x(x: Array, df: Array, nc: Array, out: Array) -> Array:
-    return out * ((df / 2 - 1) / x - 0.5) + nc / (2 * x) * private._ncx2_pdf(x, df + 2, nc)
-
-
-def _ncf_step(x: Array, dfn: Array, dfd: Array, nc: Array) -> Array:
-    """The density of the Poisson mixture whose terms are moved on by one."""
-    shrink = dfn / (dfn + 2)
-    return private._ncf_pdf(x * shrink, dfn + 2, dfd, nc) * shrink
-
-
-def _ncf_by_x(x: Array, dfn: Array, dfd: Array, nc: Array, out: Array) -> Array:
-    share = dfn * x / (dfn * x + dfd)
-    central = dfn / 2 - 1 - (dfn + dfd) / 2 * share
-    return (out * central + nc / 2 * (1 - share) * _ncf_step(x, dfn, dfd, nc)) / x
-
-
-def _ncf_cdf_by_nc(x: Array, dfn: Array, dfd: Array, nc: Array) -> Array:
-    return (sp.ncfdtr(dfn + 2, dfd, nc, x * dfn / (dfn + 2)) - sp.ncfdtr(dfn, dfd, nc, x)) / 2
-
-
-def _nct_moment(k: int, x: Array, df: Array, nc: Array) -> Array:
-    """The mean of `s ** (k + 1) * normal_density(x * s - nc)`, where `df * s ** 2` is chi-square.
-
-    For `k == 0` that is the density itself.
-    """
-    stretch = np.sqrt(1 + k / df)
-    factor = (2 / df) ** (k / 2) * sp.poch(df / 2, k / 2) * stretch
-    return factor * private._nct_pdf(x * stretch, df + k, nc)
-
-
-def _nct_cdf_by_nc(x: Array, df: Array, nc: Array) -> Array:
-    return x * nc / df * private._nct_pdf(x, df, nc) - (1 + x * x / df) * _nct_moment(1, x, df, nc)
-
-
-def _noncentral(chi2: str, t: str, f: str, sign: int) -> None:
-    """Declare the private distribution functions (`sign` is 1), or their complements (-1)."""
-    slopes(
-        chi2,
-        "x df nc",
-        lambda x, df, nc: sign * private._ncx2_pdf(x, df, nc),
-        None,
-        lambda x, df, nc: -sign * private._ncx2_pdf(x, df + 2, nc),
-    )
-    slopes(
-        t,
-        "x df nc",
-        lambda x, df, nc: sign * private._nct_pdf(x, df, nc),
-        None,
-        lambda x, df, nc: sign * _nct_cdf_by_nc(x, df, nc),
-    )
-    slopes(
-        f,
-        "x dfn dfd nc",
-        lambda x, dfn, dfd, nc: sign * private._ncf_pdf(x, dfn, dfd, nc),
-        None,
-        None,
-        lambda x, dfn, dfd, nc: sign * _ncf_cdf_by_nc(x, dfn, dfd, nc),
-    )
-
-
-slopes(
-    "_ncx2_pdf",
-    "x df nc",
-    _ncx2_by_x,
-    by("df", _ncx2_pdf),
-    lambda x, df, nc, out: (private._ncx2_pdf(x, df + 2, nc) - out) / 2,
-)
-slopes(
-    "_ncf_pdf",
-    "x dfn dfd nc",
-    _ncf_by_x,
-    None,
-    None,
-    lambda x, dfn, dfd, nc, out: (_ncf_step(x, dfn, dfd, nc) - out) / 2,
-)
-slopes(
-    "_nct_pdf",
-    "x df nc",
-    lambda x, df, nc: nc * _nct_moment(1, x, df, nc) - x * _nct_moment(2, x, df, nc),
-    None,
-    lambda x, df, nc, out: x * _nct_moment(1, x, df, nc) - nc * out,
-)
-_noncentral("chndtr _ncx2_cdf", "_nct_cdf", "_ncf_cdf", 1)
-_noncentral("_ncx2_sf", "_nct_sf", "_ncf_sf", -1)
-like("nctdtr", lambda df, nc, x: -private._nct_sf(x, df, nc), lacks="df")
-like("ncfdtr", lambda dfn, dfd, nc, x: -private._ncf_sf(x, dfn, dfd, nc), lacks="dfn dfd")
-solves("chndtrix _ncx2_ppf", lambda p, df, nc, out: sp.chndtr(out, df, nc) - p, lacks="df")
-solves("_ncx2_isf", lambda p, df, nc, out: sp.chndtr(out, df, nc) + p, lacks="df")
-solves("chndtrinc", lambda x, df, p, out: sp.chndtr(x, df, out) - p, lacks="df")
-solves("nctdtrit", lambda df, nc, p, out: sp.nctdtr(df, nc, out) - p, lacks="df")
-solves("_nct_ppf", lambda p, df, nc, out: sp.nctdtr(df, nc, out) - p, lacks="df")
-solves("_nct_isf", lambda p, df, nc, out: sp.nctdtr(df, nc, out) + p, lacks="df")
-solves("ncfdtri", lambda m, n, nc, p, out: sp.ncfdtr(m, n, nc, out) - p, lacks="m n")
-solves("_ncf_ppf", lambda p, m, n, nc, out: sp.ncfdtr(m, n, nc, out) - p, lacks="m n")
-solves("_ncf_isf", lambda p, m, n, nc, out: sp.ncfdtr(m, n, nc, out) + p, lacks="m n")
 
 # Others.
 

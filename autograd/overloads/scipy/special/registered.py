@@ -7,4 +7,5 @@ import autograd.overloads.scipy.special.elliptic
 import autograd.overloads.scipy.special.harmonics
 import autograd.overloads.scipy.special.hypergeometric
 import autograd.overloads.scipy.special.incomplete
+import autograd.overloads.scipy.special.noncentral
 import autograd.overloads.scipy.special.zeta  # noqa: F401
