@@ -43,8 +43,15 @@ def _ncf_by_x(x: Array, dfn: Array, dfd: Array, nc: Array, out: Array) -> Array:
     return (out * central + nc / 2 * (1 - share) * _ncf_step(x, dfn, dfd, nc)) / x
 
 
+def _ncf_cdf(x: Array, dfn: Array, dfd: Array, nc: Array) -> Array:
+    """A SciPy that has the private function has few digits in the public one."""
+    if hasattr(private, "_ncf_cdf"):
+        return private._ncf_cdf(x, dfn, dfd, nc)
+    return sp.ncfdtr(dfn, dfd, nc, x)
+
+
 def _ncf_cdf_by_nc(x: Array, dfn: Array, dfd: Array, nc: Array) -> Array:
-    return (sp.ncfdtr(dfn + 2, dfd, nc, x * dfn / (dfn + 2)) - sp.ncfdtr(dfn, dfd, nc, x)) / 2
+    return (_ncf_cdf(x * dfn / (dfn + 2), dfn + 2, dfd, nc) - _ncf_cdf(x, dfn, dfd, nc)) / 2
 
 
 def _nct_pdf(x: Array, df: Array, nc: Array) -> Array:
