@@ -2,8 +2,11 @@
 
 # Each is a module of SciPy's, whose rules are registered by our module of the same name.
 SUBMODULES = (
+    "fft",
     "integrate",
+    "interpolate",
     "linalg",
+    "ndimage",
     "optimize",
     "signal",
     "sparse",

@@ -1,0 +1,1 @@
+"""Rules for the compiled routines of `scipy.fft`, `scipy.signal` and `scipy.ndimage`."""

@@ -1,0 +1,10 @@
+"""`scipy.fft`. Its Python is followed, and its compiled routines have rules."""
+
+import scipy.fft
+
+from autograd.overloads.scipy.filters import fourier  # noqa: F401
+from autograd.overloads.scipy.stand_ins import followed_names
+
+__all__: list[str] = []
+
+__getattr__ = followed_names(scipy.fft)

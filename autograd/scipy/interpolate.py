@@ -1,0 +1,10 @@
+"""`scipy.interpolate`. Its Python is followed, and its compiled routines have rules."""
+
+import scipy.interpolate
+
+from autograd.overloads.scipy.splines import bsplines, fitpack, grids, piecewise, scattered, surfaces  # noqa: F401
+from autograd.overloads.scipy.stand_ins import followed_names
+
+__all__: list[str] = []
+
+__getattr__ = followed_names(scipy.interpolate)
