@@ -7,10 +7,11 @@ import numpy as np
 
 from autograd._compiled import Mode
 from autograd.core.errors import ConversionError
+from autograd.core.frames import module_name, user_frame
 from autograd.core.hooks import Hook, HookHandle
 from autograd.core.naming import name_of
 from autograd.core.op import Op
-from autograd.core.tensor import NotingTrace, Tensor, as_constant, current, wrap
+from autograd.core.tensor import NotingTrace, Tensor, as_constant, current, decided, wrap
 from autograd.core.types import Array, ArrayType, OpArgument, Outputs
 from autograd.engine.returned import checked
 from autograd.ops.elementwise.tilts import any_in_batch
@@ -93,7 +94,13 @@ class Batch(NotingTrace[None]):
         remedy = "Keep it a Tensor. To index or fill a plain array, wrap that in autograd.Tensor."
         raise self._refusal(t, f"convert a batched value for {how}", remedy)
 
-    def decide(self, t: Tensor) -> NoReturn:
+    def decide(self, t: Tensor) -> Array:
+        # SciPy checks its arguments with branches, which a user cannot rewrite. Those may go on if
+        # all examples take the same side.
+        if t.dtype == bool and self.size and module_name(user_frame()).startswith("scipy."):
+            sides = decided(t.primal)
+            if (sides == sides[0]).all():
+                return sides[0]
         remedy = "Choose with np.where, or give that argument in_axes=None."
         raise self._refusal(t, "branch on, count with or slice by a batched value", remedy)
 

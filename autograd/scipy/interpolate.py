@@ -2,7 +2,14 @@
 
 import scipy.interpolate
 
-from autograd.overloads.scipy.splines import bsplines, fitpack, grids, piecewise, scattered, surfaces  # noqa: F401
+from autograd.overloads.scipy.splines import (  # noqa: F401
+    bsplines,
+    fitpack,
+    grids,
+    piecewise,
+    scattered,
+    surfaces,
+)
 from autograd.overloads.scipy.stand_ins import followed_names
 
 __all__: list[str] = []

@@ -12,7 +12,7 @@ from autograd.core.operands import as_array
 from autograd.core.types import Array
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.overloads.scipy.bridge import instead_of, reached_by
-from autograd.overloads.scipy.filters import finite, recursive  # noqa: F401
+from autograd.overloads.scipy.filters import finite, peaks, recursive  # noqa: F401
 from autograd.overloads.scipy.signal_ops import flipped, padded, slide
 from autograd.overloads.scipy.stand_ins import followed_names
 

@@ -145,6 +145,11 @@ def is_array_api_wrapper(fn: object) -> bool:
     return module_of(fn) == "scipy.special._support_alternative_backends"
 
 
+def is_fft(x: object) -> bool:
+    """Whether `x` is one of the compiled dispatchers that `scipy.fft` has for functions."""
+    return type(x).__name__ == "_Function" and module_of(x).startswith("scipy.fft")
+
+
 def touches_the_world(x: object) -> bool:
     """Whether a trusted function or class uses state that no guard sees, such as files."""
     name, module = getattr(x, "__name__", ""), module_of(x)
@@ -167,7 +172,11 @@ def is_known_to_be_pure(f: object) -> bool:
     """
     if not callable(f) or isinstance(f, _PASS_CALLS_ON):
         return True
+    if is_fft(f):
+        return True
     owner = getattr(f, "__self__", None)
+    if type(owner).__name__.startswith("pybind11_detail_function_record"):
+        owner = None  # It is a function of a module, which pybind11 binds to a record of its own.
     if isinstance(f, types.FunctionType):
         is_on_disk = module_of(f).startswith("pathlib") and f.__name__ in FILE_METHODS
         return is_trusted_by_libraries(f) and not touches_the_world(f) and not is_on_disk

@@ -216,7 +216,7 @@ class Reach:
             self._attributes_of(x, text, vars(x), ["_value_"])
         elif isinstance(x, Tensor):
             self._tensor(x, text)
-        elif isinstance(x, purity.HARMLESS) or backend.is_device_ufunc(x):
+        elif isinstance(x, purity.HARMLESS) or backend.is_device_ufunc(x) or purity.is_fft(x):
             if isinstance(x, np.ufunc) and "vectorized" in x.__name__:
                 raise Unsafe(f"{text} hides a Python function")
             if isinstance(x, decimal.Decimal):

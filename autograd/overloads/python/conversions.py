@@ -145,7 +145,22 @@ class _Broadcast:
 @route(np.lib.stride_tricks.as_strided)
 def _on_memory(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     """This gives a view of its operand, which followed code can then read and write."""
-    return partial(f, *subclasses.in_memory(args[:1]), *args[1:], **kwargs)
+    strides = args[0].strides if args and isinstance(args[0], Tensor) else None
+    memory = subclasses.in_memory(args[:1])
+    if strides is not None and args[0].size > 1 and strides != memory[0].strides:
+        memory = (_with_gaps(args[0], strides),)
+    return partial(f, *memory, *args[1:], **kwargs)
+
+
+def _with_gaps(t: Tensor, strides: tuple[int, ...]) -> Array:
+    """A read-only copy of `t` with the `strides` that it reported, from which new ones are derived."""
+    reaches = [(n - 1) * step // t.itemsize for n, step in zip(t.shape, strides, strict=True)]
+    first = -sum(reach for reach in reaches if reach < 0)
+    room = np.full(sum(map(abs, reaches)) + 1, np.nan if t.dtype.kind in "fc" else 0, t.dtype)
+    copy = np.ndarray(t.shape, t.dtype, room, first * t.itemsize, strides)
+    buffers.put(copy, ..., t)
+    copy.flags.writeable = False
+    return copy
 
 
 @route(np.frompyfunc)

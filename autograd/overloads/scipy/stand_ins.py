@@ -10,9 +10,12 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
-from autograd.core.tensor import Tensor, current, layers
+from autograd.core import trees
+from autograd.core.errors import ConversionError
+from autograd.core.tensor import ACTIVE, Tensor, current, layers
 from autograd.core.types import Array
 from autograd.engine.mutation import buffers, views
+from autograd.overloads.protocols import run_plain
 from autograd.source import leftovers, routes
 from autograd.source.following import call_back
 from autograd.source.lifting import Lifter, is_plain_array
@@ -100,7 +103,10 @@ def store(target: Array, value: Array) -> None:
 
 
 def followed_names(source: ModuleType) -> Callable[[str], Any]:
-    """A module's `__getattr__`, whose functions follow those of `source` whoever calls them."""
+    """A module's `__getattr__`, whose functions follow those of `source` whoever calls them.
+
+    One that ends in compiled code without a rule raises only if a gradient must pass through it.
+    """
 
     @functools.cache
     def find(name: str) -> object:
@@ -112,7 +118,17 @@ def followed_names(source: ModuleType) -> Callable[[str], Any]:
 
         @functools.wraps(found)
         def followed(*args: object, **kwargs: object) -> object:
-            return call_back(found, *args, **kwargs)
+            tensors = [x for x in trees.flatten((args, kwargs))[0] if isinstance(x, Tensor)]
+            if not tensors:
+                return call_back(found, *args, **kwargs)
+            if ACTIVE.get() is not None:
+                earlier = [(x.traced_by, x.traced_by.refused) for t in tensors for x in layers(t)]
+                try:
+                    return call_back(found, *args, **kwargs)
+                except ConversionError:
+                    for trace, refused in earlier:  # This refusal loses no gradient unnoticed.
+                        trace.refused = refused
+            return run_plain(found, args, kwargs, constant=False)
 
         return followed
 

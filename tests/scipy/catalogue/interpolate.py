@@ -105,8 +105,8 @@ _CASES = {
         *(X, Y),
     ),
     "make_lsq_spline": (
-        lambda x, y, t, w: si.make_lsq_spline(np.r_[0, x, 5.1], y, knots(t, 2), 2, w, 1)(AT),
-        *(X[1:-1], YS, INNER, W),
+        lambda x, y, t, w: si.make_lsq_spline(np.r_[0, x, 5.1], y, knots(t, 2), 2, w)(AT),
+        *(X[1:-1], YS.T.copy(), INNER, W),
     ),
     "make_smoothing_spline": (lambda y, lam: si.make_smoothing_spline(X, y, lam=lam)(AT), Y, 0.2),
     **{
@@ -149,9 +149,13 @@ _CASES = {
         for kind in "linear nearest nearest-up zero slinear quadratic cubic previous next".split()
     },
     "interp1d:extrapolate": curve(si.interp1d, fill_value="extrapolate"),
+    **{f"RegularGridInterpolator:{method}": grid(method) for method in ("linear", "nearest")},
     **{
-        f"RegularGridInterpolator:{method}": grid(method)
-        for method in ("linear", "nearest", "pchip", "cubic_legacy")
+        f"RegularGridInterpolator:{method}": (
+            lambda z, at, how=method: si.RegularGridInterpolator((X, U), z, how)(at),
+            *(Z, POINTS[0]),
+        )
+        for method in ("pchip", "cubic_legacy")
     },
     **{
         f"RegularGridInterpolator:{method}": grid(method, solver=spsolve)

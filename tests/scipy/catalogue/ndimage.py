@@ -15,6 +15,10 @@ def call(name, *args, **options):
     return lambda x: getattr(ni, name)(x, *args, **options), IMAGE
 
 
+def by_width(f, x, **options):
+    return lambda x, width: f(x, float(width), **options), x, 0.8
+
+
 def in_place(x):
     y = 2 * x
     ni.gaussian_filter(y, 0.6, output=y)
@@ -38,8 +42,8 @@ _CASES = {
     "gaussian_filter": (ni.gaussian_filter, IMAGE, np.array([0.8, 1.3])),
     "gaussian_filter:output": (in_place, IMAGE),
     "gaussian_filter1d": (lambda x, s: ni.gaussian_filter1d(x, s, order=2), IMAGE, 0.8),
-    "gaussian_laplace": (ni.gaussian_laplace, IMAGE, 0.8),
-    "gaussian_gradient_magnitude": (ni.gaussian_gradient_magnitude, IMAGE, 0.8),
+    "gaussian_laplace": by_width(ni.gaussian_laplace, IMAGE),
+    "gaussian_gradient_magnitude": by_width(ni.gaussian_gradient_magnitude, IMAGE),
     **{name: call(name) for name in ("sobel", "prewitt", "laplace", "spline_filter")},
     "spline_filter1d": call("spline_filter1d", 5, mode="reflect"),
     "minimum_filter": call("minimum_filter", footprint=CROSS),
@@ -68,8 +72,8 @@ _CASES = {
         *(MATRIX, OFFSET),
     ),
     "fourier_shift": (ni.fourier_shift, IMAGE + 1j, OFFSET),
-    "fourier_gaussian": (lambda x, s: ni.fourier_gaussian(x, s, n=8), IMAGE + 1j, 0.5),
-    "fourier_uniform": (ni.fourier_uniform, IMAGE, 1.5),
+    "fourier_gaussian": by_width(ni.fourier_gaussian, IMAGE + 1j, n=8),
+    "fourier_uniform": by_width(ni.fourier_uniform, IMAGE),
     "center_of_mass": (ni.center_of_mass, IMAGE + 3),
 }
 CASES = {f"ndimage.{name}": case for name, case in _CASES.items()}

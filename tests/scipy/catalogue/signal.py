@@ -53,7 +53,7 @@ _CASES = {
     "upfirdn": (lambda h, x: sg.upfirdn(h, x, 3, 2, axis=0), B, XS),
     "resample_poly": (lambda x: sg.resample_poly(x, 2, 3, padtype="line"), X),
     "resample": (lambda x: sg.resample(x, 7), X),
-    "savgol_filter": (lambda x: sg.savgol_filter(x, 5, 2, deriv=1), X),
+    "savgol_filter": (lambda x: sg.savgol_filter(x, 5, 2, deriv=1, mode="mirror"), X),
     "medfilt": (sg.medfilt, X),
     "medfilt2d": (sg.medfilt2d, IMAGE),
     "wiener": (sg.wiener, X),
@@ -66,6 +66,7 @@ _CASES = {
     "stft": (lambda x: sg.stft(x, nperseg=8)[2], X),
     "istft": (lambda z: sg.istft(z)[1], IMAGE.T + 0.5j),
     "ShortTimeFFT": (lambda x: sg.ShortTimeFFT(np.hanning(8), 4, 1.0).stft(x), X),
+    "find_peaks": (lambda x: sg.find_peaks(x, -1, distance=3, prominence=0.1)[1], X),
     "czt": (sg.czt, X[:6]),
 }
 CASES = {f"signal.{name}": case for name, case in _CASES.items()}

@@ -21,9 +21,7 @@ def folded(index: Array, n: int, mode: str) -> Array:
     return np.where(index < n, index, period - index - (mode == "symmetric"))
 
 
-def extended(
-    x: Array, margins: Sequence[tuple[int, int]], mode: str, fill: object = 0.0
-) -> Array:
+def extended(x: Array, margins: Sequence[tuple[int, int]], mode: str, fill: object = 0.0) -> Array:
     """`x` with more elements before and after it. `margins` counts them for its last axes."""
     for axis, (before, after) in enumerate(margins, x.ndim - len(margins)):
         n = x.shape[axis]

@@ -39,7 +39,9 @@ def _to_x(g: Array, h: Array, x_shape: Shape, up: int, down: int, start: int) ->
     return polyphase(g, h[::-1], down, up, h.shape[0] - 1 - start, x_shape[-1])
 
 
-def _live_in_x(live: Array, x_shape: Shape, h_shape: Shape, up: int, down: int, start: int, count: int) -> Array:
+def _live_in_x(
+    live: Array, x_shape: Shape, h_shape: Shape, up: int, down: int, start: int, count: int
+) -> Array:
     counts = cast(np.broadcast_to(live, (*x_shape[:-1], count)), np.float32)
     return _to_x(counts, filled(h_shape, 1, np.float32, live), x_shape, up, down, start) > 0
 
@@ -93,7 +95,9 @@ def _convolve2d(x: Array, w: Array, flip: int, size: int, boundary: int, fill: o
     margins = [
         [(0, 0), ((k - 1 + flip) // 2, (k - flip) // 2), (k - 1, k - 1)][size] for k in w.shape
     ]
-    x = extended(cast(x, dtype), margins, {0: "constant", 4: "symmetric", 8: "wrap"}[boundary], fill)
+    x = extended(
+        cast(x, dtype), margins, {0: "constant", 4: "symmetric", 8: "wrap"}[boundary], fill
+    )
     return slide(x[None, None], (w[::-1, ::-1] if flip else w)[None, None])[0, 0]
 
 

@@ -1,7 +1,7 @@
 """The transforms behind `scipy.fft` and `scipy.fftpack`.
 
-SciPy's Python pads, crops and chooses the scale. It passes that on as `inorm`: the result is divided
-by the length to the power of `inorm / 2`.
+SciPy's Python pads, crops and chooses the scale. It passes that on as `inorm`: the result is
+divided by the length to the power of `inorm / 2`.
 """
 
 import functools
@@ -12,10 +12,9 @@ import numpy as np
 import scipy.fft
 
 from autograd.core.op import Kind, Op
-from autograd.core.types import Array, NDArray
+from autograd.core.types import Array, ArrayType, NDArray, Shaped
 from autograd.ops.families import batch_by_shifting, linear
 from autograd.ops.results import probed_dtype
-from autograd.core.types import ArrayType, Shaped
 from autograd.overloads.scipy.stand_ins import private, stands_in, store
 from autograd.overloads.scipy.taps import gather, with_ndim
 from autograd.source import routes

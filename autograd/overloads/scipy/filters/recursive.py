@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import scipy.signal
+from numpy.lib.array_utils import normalize_axis_index
 
 from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op
@@ -20,11 +21,11 @@ from autograd.core.rules import Joint
 from autograd.core.types import Array, ArrayType, NDArray, Shaped
 from autograd.ops.families import batch_size, with_batch, zeros
 from autograd.ops.shape import cast
+from autograd.overloads.scipy.bridge import refusing
 from autograd.overloads.scipy.filters.boundaries import extended
 from autograd.overloads.scipy.signal_ops import slide
-from autograd.overloads.scipy.stand_ins import NoRuleError, private, stands_in, store
+from autograd.overloads.scipy.stand_ins import NoRuleError, private, stands_in
 from autograd.source import twins
-from autograd.source.lifting import lifted
 
 
 def _resized(x: Array, n: int) -> Array:
@@ -139,17 +140,30 @@ def _linear_filter(
     return np.moveaxis(y, -1, axis), np.moveaxis(_final_state(x, zi, b, a, y), -1, axis)
 
 
-@stands_in(*private("signal._sosfilt:_sosfilt"), writes="x zi")
-def _sections(sos: Array, x: Array, zi: Array) -> None:
-    y, initial, final = lifted(x), lifted(zi), []
+@stands_in(*private("signal._signaltools:sosfilt"))
+def _sosfilt(
+    sos: Array, x: Array, axis: int = -1, zi: Array | None = None
+) -> Array | tuple[Array, Array]:
+    sos, x = np.atleast_2d(as_array(sos)), as_array(x)
+    given = [sos, x] if zi is None else [sos, x, as_array(zi)]
+    dtype = np.result_type(*[each.dtype for each in given])
+    if dtype.kind not in "fc" or sos.ndim != 2 or sos.shape[1] != 6 or not sos.shape[0]:
+        raise NoRuleError("scipy.signal.sosfilt needs floating values, and sos of shape (n, 6)")
+    sos = refusing(cast(sos, dtype), sos[:, 3] != 1, "sos[:, 3] should be all ones")
+    axis = normalize_axis_index(axis, x.ndim)
+    shape = (sos.shape[0], *x.shape[:axis], 2, *x.shape[axis + 1 :])
+    if zi is not None and given[2].shape != shape:
+        raise ValueError(f"Invalid zi shape: expected {shape}, but got {given[2].shape}")
+    states = np.moveaxis(zeros(shape, dtype, x) if zi is None else given[2], axis + 1, -1)
+    y, final = np.moveaxis(x, axis, -1), []
     for k in range(sos.shape[0]):
         # SciPy takes the leading coefficient of the denominator to be 1, and does not read it.
-        b, a = sos[k, :3], np.concatenate([np.ones(1, sos.dtype), sos[k, 4:]])
-        before, y = y, recurrence(y, initial[:, k], b, a)
-        final.append(_final_state(before, initial[:, k], b, a, y))
-    if final:
-        store(zi, np.stack(final, axis=1))
-        store(x, y)
+        b, a = sos[k, :3], np.concatenate([np.ones(1, dtype), sos[k, 4:]])
+        before, y = y, recurrence(y, states[k], b, a)
+        if zi is not None:
+            final.append(_final_state(before, states[k], b, a, y))
+    y = np.moveaxis(y, -1, axis)
+    return y if zi is None else (y, np.moveaxis(np.stack(final), -1, axis + 1))
 
 
 _STEADY_STATE = private("signal._signaltools:lfilter_zi")

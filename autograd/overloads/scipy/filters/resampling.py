@@ -98,6 +98,8 @@ def _taps(at: Array, n: int, order: int, mode: str) -> tuple[Taps, Array]:
     at = _brought_inside(np.where(valid, np.clip(at, -_FAR, _FAR), 0.0), n, mode)
     at = at if order % 2 else at + 0.5
     cell = cast(np.floor(stop_gradient(at)), np.intp)
+    if order == 1 and mode in ("constant", "wrap") and n > 1:
+        cell = np.minimum(cell, n - 2)  # At the last sample, only the inner side has a slope.
     indices = cell[:, None] + (np.arange(order + 1) - order // 2)
     if mode == "grid-constant":  # `_bordered` has added an element at each end.
         indices, n = indices + 1, n + 2

@@ -55,7 +55,9 @@ def _correlate(x: NDArray, w: NDArray) -> NDArray:
         y = routine("ndimage", "correlate1d")(x, w.ravel(), axis, mode="constant")
     else:
         y = routine("ndimage", "correlate")(x, w, mode="constant")
-    return y[tuple(slice(k // 2, k // 2 + n) for k, n in zip(w.shape, lengths, strict=True))] * scale
+    return (
+        y[tuple(slice(k // 2, k // 2 + n) for k, n in zip(w.shape, lengths, strict=True))] * scale
+    )
 
 
 def _to_x(g: Array, w: Array) -> Array:
@@ -161,7 +163,14 @@ def _extreme(
 
 @stands_in(*private("ndimage._nd_image:min_or_max_filter1d"), writes="output")
 def _extreme_along(
-    x: Array, size: int, axis: int, output: Array, mode: int, cval: object, origin: int, minimum: bool
+    x: Array,
+    size: int,
+    axis: int,
+    output: Array,
+    mode: int,
+    cval: object,
+    origin: int,
+    minimum: bool,
 ) -> None:
     footprint = np.ones(_on_axis(x.ndim, axis, size, 1), bool)
     _extreme(x, footprint, None, output, mode, cval, _on_axis(x.ndim, axis, origin, 0), minimum)
@@ -185,7 +194,13 @@ def _ranked(
 
 @stands_in(*private("ndimage._rank_filter_1d:rank_filter"), writes="output")
 def _ranked_vector(
-    x: Array, rank: int, size: int, output: Array, mode: int, cval: object, origin: int | Sequence[int]
+    x: Array,
+    rank: int,
+    size: int,
+    output: Array,
+    mode: int,
+    cval: object,
+    origin: int | Sequence[int],
 ) -> None:
     _ranked(x, rank, np.ones(size, bool), output, mode, cval, np.ravel(origin).tolist())
 

@@ -49,9 +49,11 @@ def _all_at(t: Array, k: int, at: Array, span: int, nu: int = 0) -> Array:
 
 
 def _add_rows(band: Array, rows: Taps, diagonal: int, offset: int) -> None:
-    """Enter `rows`, from row `offset` on, in a matrix that has its diagonal in that row of `band`."""
+    """Enter `rows`, from row `offset` on, in the matrix whose diagonal is that row of `band`."""
     numbers = np.arange(rows.indices.shape[0])[:, None] + offset
-    entries = scatter(band.shape, rows.weights, diagonal + numbers - rows.indices, rows.indices)
+    places = diagonal + numbers - rows.indices
+    fits = places < band.shape[0]  # For a periodic spline, SciPy 1.14 asks for a row too many.
+    entries = scatter(band.shape, np.where(fits, rows.weights, 0), places * fits, rows.indices)
     store(band, lifted(band) + entries)
 
 

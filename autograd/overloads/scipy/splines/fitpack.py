@@ -47,7 +47,9 @@ def _splev(x: Array, tck: Sequence[Any], der: int = 0, ext: int = 0) -> object:
     def evaluate(t: Array, c: Array, k: int) -> Array:
         at = x.ravel()
         outside = (at < t[k]) | (at > t[-k - 1])
-        y = along(c, basis.basis(t, k, basis.clamped(t, k, at) if ext == 3 and not der else at, der))
+        y = along(
+            c, basis.basis(t, k, basis.clamped(t, k, at) if ext == 3 and not der else at, der)
+        )
         if ext == 2:
             y = refusing(y, outside, "Found x value not in the domain")
         return (np.where(outside, 0.0, y) if ext == 1 else y).reshape(x.shape)
@@ -105,7 +107,9 @@ class _Fit(NamedTuple):
     residual: Array | float  # The sum of the weighted squares.
 
 
-def _fit(name: str, x: Array, y: Array, w: Any, k: int, ends: Any, inner: Any, periodic: bool) -> _Fit:
+def _fit(
+    name: str, x: Array, y: Array, w: Any, k: int, ends: Any, inner: Any, periodic: bool
+) -> _Fit:
     """The spline through the data, or with the knots `inner` the one that is nearest to them."""
     start, end = (x[i] if ends[i] is None else double(ends[i]) for i in (0, -1))
     if periodic and inner is not None:
@@ -120,7 +124,10 @@ def _fit(name: str, x: Array, y: Array, w: Any, k: int, ends: Any, inner: Any, p
     if inner is None:
         t = basis.interpolation_knots(x, k, start, end)
         return _Fit(t, basis.interpolating(t, k, x, y), 0.0)
-    t, w = basis.with_ends(double(inner), k, start, end), double(np.ones(x.shape) if w is None else w)
+    t, w = (
+        basis.with_ends(double(inner), k, start, end),
+        double(np.ones(x.shape) if w is None else w),
+    )
     c = basis.least_squares(t, k, x, y, w)
     misses = (along(c, basis.basis(t, k, x)) - y) * with_ndim(w, y.ndim)
     return _Fit(t, c, np.sum(misses**2))

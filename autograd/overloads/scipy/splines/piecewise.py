@@ -84,7 +84,10 @@ def _evaluate_nd(
     flat, defined, taps = 0, True, []
     for k, x in enumerate(xs):
         piece, identity = _pieces(x, at[:, k]), np.eye(terms[k])[:, None]
-        flat, defined = flat * (x.shape[0] - 1) + piece, defined & _defined(x, at[:, k], extrapolate)
+        flat, defined = (
+            flat * (x.shape[0] - 1) + piece,
+            defined & _defined(x, at[:, k], extrapolate),
+        )
         powers = _horner(identity, at[:, k] - gather(x, piece), int(nu[k]))
         taps.append(Taps(np.arange(terms[k])[None], powers))
     taps.append(Taps(flat[:, None], np.ones((1, 1))))

@@ -14,6 +14,8 @@ from autograd.overloads.scipy.taps import Taps, along, double, gather
 from autograd.source import leftovers, routes
 from autograd.source.lifting import Lifter
 
+_TOLERANCE = 100 * np.finfo(float).eps  # How far outside a simplex a point may lie, by default.
+
 
 @stands_in(LinearNDInterpolator)
 def _triangulate(
@@ -34,14 +36,14 @@ def _state(self: Any) -> tuple[Array, Array, Array]:
     return self.points, self.values, self.fill_value
 
 
-def _linear(self: Any, *xi: Array) -> Array:
+def _linear(self: Any, *xi: Array, simplex_tolerance: float = 1.0) -> Array:
     sites, values, fill = Lifter()(_state(self))
     given = double(as_points(xi, sites.shape[1]))
     if given.shape[-1] != sites.shape[1]:
         raise ValueError("number of dimensions in xi does not match x")
     at = given.reshape((-1, sites.shape[1]))
     at = at if self.scale is None else (at - self.offset) / self.scale
-    simplex = self.tri.find_simplex(decided(at))
+    simplex = self.tri.find_simplex(decided(at), tol=_TOLERANCE * simplex_tolerance)
     inside, vertices = (simplex >= 0)[:, None], self.tri.simplices[simplex]
     corners = gather(sites, vertices)
     offsets = np.where(inside, at - corners[:, 0], 0.0)
@@ -87,7 +89,13 @@ _KERNELS: dict[str, Callable[[Array], Array]] = {
 
 @stands_in(*private("interpolate._rbfinterp_pythran:_build_evaluation_coefficients"))
 def _radial_basis(
-    at: Array, sites: Array, kernel: str, epsilon: Array, powers: NDArray, shift: Array, scale: Array
+    at: Array,
+    sites: Array,
+    kernel: str,
+    epsilon: Array,
+    powers: NDArray,
+    shift: Array,
+    scale: Array,
 ) -> Array:
     """For each point, the kernels around all sites, and then the monomials."""
     r2 = (((at[:, None] - sites) * epsilon) ** 2).sum(-1)
@@ -107,7 +115,13 @@ def _radial_basis(
     )
 )
 def _radial_fit(
-    sites: Array, d: Array, smoothing: Array, kernel: str, epsilon: Array, powers: NDArray, *xp: object
+    sites: Array,
+    d: Array,
+    smoothing: Array,
+    kernel: str,
+    epsilon: Array,
+    powers: NDArray,
+    *xp: object,
 ) -> tuple[Array, Array, Array]:
     """The shift and scale of the monomials, and the coefficients of the basis."""
     n, count, low, high = sites.shape[0], len(powers), sites.min(0), sites.max(0)

@@ -1,4 +1,4 @@
-"""FITPACK's surfaces: `bisplev`, the methods of the bivariate splines, and `RectBivariateSpline`."""
+"""FITPACK's surfaces: `bisplev`, the bivariate splines' methods, and `RectBivariateSpline`."""
 
 from collections.abc import Sequence
 from typing import Any
