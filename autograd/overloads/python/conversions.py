@@ -147,13 +147,15 @@ def _on_memory(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     """This gives a view of its operand, which followed code can then read and write."""
     strides = args[0].strides if args and isinstance(args[0], Tensor) else None
     memory = subclasses.in_memory(args[:1])
-    if strides is not None and args[0].size > 1 and strides != memory[0].strides:
-        memory = (_with_gaps(args[0], strides),)
+    if strides is not None and args[0].size:
+        steps = zip(args[0].shape, strides, memory[0].strides, strict=True)
+        if any(n > 1 and reported != real for n, reported, real in steps):
+            memory = (_with_gaps(args[0], strides),)
     return partial(f, *memory, *args[1:], **kwargs)
 
 
 def _with_gaps(t: Tensor, strides: tuple[int, ...]) -> Array:
-    """A read-only copy of `t` with the `strides` that it reported, from which new ones are derived."""
+    """A read-only copy of `t` with the `strides` that it has reported to the caller."""
     reaches = [(n - 1) * step // t.itemsize for n, step in zip(t.shape, strides, strict=True)]
     first = -sum(reach for reach in reaches if reach < 0)
     room = np.full(sum(map(abs, reaches)) + 1, np.nan if t.dtype.kind in "fc" else 0, t.dtype)

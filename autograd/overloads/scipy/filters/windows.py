@@ -5,15 +5,16 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy.ndimage
 
 from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op
+from autograd.core.operands import as_array
 from autograd.core.partial import Gradient, is_clean, keep
 from autograd.core.tensor import decided
 from autograd.core.types import Array, ArrayType, NDArray, Shape, Shaped
 from autograd.ops.families import filled, multilinear_jvp
 from autograd.ops.shape import cast
-from autograd.overloads.scipy.bridge import routine
 from autograd.overloads.scipy.filters.boundaries import extended
 from autograd.overloads.scipy.signal_ops import slide
 from autograd.overloads.scipy.stand_ins import NoRuleError, private, stands_in, store
@@ -52,9 +53,9 @@ def _correlate(x: NDArray, w: NDArray) -> NDArray:
     x, w = np.asarray(x, dtype), np.conj(w / scale)
     if w.size == max(w.shape):
         axis = w.shape.index(w.size)
-        y = routine("ndimage", "correlate1d")(x, w.ravel(), axis, mode="constant")
+        y = scipy.ndimage.correlate1d(x, w.ravel(), axis, mode="constant")
     else:
-        y = routine("ndimage", "correlate")(x, w, mode="constant")
+        y = scipy.ndimage.correlate(x, w, mode="constant")
     return (
         y[tuple(slice(k // 2, k // 2 + n) for k, n in zip(w.shape, lengths, strict=True))] * scale
     )
@@ -75,7 +76,7 @@ def _to_w(g: Array, x: Array, w_shape: Shape, live: Array | None) -> Gradient:
     if live is not None and not is_clean(x):
         x = np.where(_live_in_x(live, x.shape, w_shape), x, 0)
     x, g = (each.reshape((1, -1, *each.shape[-len(w_shape) :])) for each in (x, g))
-    return keep(slide(x, g)[0, 0], None if live is None else np.any(live))
+    return keep(slide(x, g)[0, 0], None if live is None else as_array(np.any(live)))
 
 
 def _batch(op: Op, batched: Sequence[bool], x: Array, w: Array) -> Array:

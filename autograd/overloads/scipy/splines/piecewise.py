@@ -81,7 +81,7 @@ def _evaluate_nd(
     _check_order(min(nu))
     if at.shape[1] != len(xs):
         raise ValueError("Sample points have invalid shape")
-    flat, defined, taps = 0, True, []
+    flat, defined, taps = np.zeros(1, np.intp), np.ones(1, bool), []
     for k, x in enumerate(xs):
         piece, identity = _pieces(x, at[:, k]), np.eye(terms[k])[:, None]
         flat, defined = (

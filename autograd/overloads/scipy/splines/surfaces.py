@@ -38,7 +38,7 @@ def _evaluate(tck: Sequence[Any], x: Array, y: Array, dx: int, dy: int, grid: bo
     down = basis.basis(ty, ky, basis.clamped(ty, ky, y), dy)
     if not grid:
         return at_points(c, [across, down])
-    falls = np.any(x[1:] < x[:-1]) | np.any(y[1:] < y[:-1])
+    falls = np.concatenate([x[1:] < x[:-1], y[1:] < y[:-1]])
     return refusing(along(along(c, across), down, 1), falls, "x and y must be increasing on a grid")
 
 
