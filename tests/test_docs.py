@@ -72,7 +72,13 @@ def check_simulation(out):
     assert all(float(a) == pytest.approx(float(b), rel=0.05) for a, b in pairs)
 
 
+def check_aquifer(out):
+    assert float(re.search(r"true field: ([\d.]+)", out)[1]) > 0.95
+    assert Path("aquifer.png").stat().st_size > 10_000
+
+
 CHECKS = {
+    "aquifer.py": check_aquifer,
     "digits.py": check_digits,
     "simulation.py": check_simulation,
     "minimize.py": check_minimize,

@@ -2,6 +2,7 @@
 
 import scipy.interpolate
 
+from autograd.overloads.scipy.bridge import rest_of
 from autograd.overloads.scipy.splines import (  # noqa: F401
     bsplines,
     fitpack,
@@ -10,8 +11,7 @@ from autograd.overloads.scipy.splines import (  # noqa: F401
     scattered,
     surfaces,
 )
-from autograd.overloads.scipy.stand_ins import followed_names
 
 __all__: list[str] = []
 
-__getattr__ = followed_names(scipy.interpolate)
+__getattr__ = rest_of(scipy.interpolate)

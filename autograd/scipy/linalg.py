@@ -19,8 +19,7 @@ from autograd.ops.linalg.solvers import adjoint
 from autograd.ops.shape import swap
 from autograd.overloads.linalg import solvers as _linalg
 from autograd.overloads.scipy import linalg_ops as ops
-from autograd.overloads.scipy.answers import following
-from autograd.overloads.scipy.bridge import floating, instead_of, refusing
+from autograd.overloads.scipy.bridge import floating, instead_of, refusing, rest_of
 from autograd.overloads.scipy.matrices import lapack as _lapack  # noqa: F401
 from autograd.overloads.scipy.matrices.eigenvalues import (
     eig,
@@ -105,13 +104,7 @@ __all__ = [
     "svd",
 ]
 
-__getattr__ = following(
-    scipy.linalg,
-    """circulant companion convolution_matrix coshm cosm diagsvd eigvals eigvals_banded eigvalsh
-    eigvalsh_tridiagonal fiedler fiedler_companion hankel khatri_rao leslie matmul_toeplitz orth
-    sinhm sinm solve_circulant solve_discrete_lyapunov subspace_angles svdvals tanhm tanm
-    toeplitz""",
-)
+__getattr__ = rest_of(scipy.linalg)
 
 # For each value of `assume_a`, the number of diagonals that are read below and above the main one.
 _BANDS = {

@@ -2,9 +2,9 @@
 
 import scipy.ndimage
 
+from autograd.overloads.scipy.bridge import rest_of
 from autograd.overloads.scipy.filters import resampling, windows  # noqa: F401
-from autograd.overloads.scipy.stand_ins import followed_names
 
 __all__: list[str] = []
 
-__getattr__ = followed_names(scipy.ndimage)
+__getattr__ = rest_of(scipy.ndimage)

@@ -11,14 +11,13 @@ from numpy.typing import ArrayLike
 from autograd.core.operands import as_array
 from autograd.core.types import Array
 from autograd.ops.elementwise.arithmetic import conj
-from autograd.overloads.scipy.bridge import instead_of, reached_by
+from autograd.overloads.scipy.bridge import instead_of, reached_by, rest_of
 from autograd.overloads.scipy.filters import finite, peaks, recursive  # noqa: F401
 from autograd.overloads.scipy.signal_ops import flipped, padded, slide
-from autograd.overloads.scipy.stand_ins import followed_names
 
 __all__ = ["convolve", "correlate"]
 
-__getattr__ = followed_names(scipy.signal)
+__getattr__ = rest_of(scipy.signal)
 
 
 def _grouped(x: Array, slid: Sequence[int], summed: Sequence[int]) -> tuple[Array, list[int]]:

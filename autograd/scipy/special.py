@@ -24,8 +24,7 @@ from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.arguments import axes_of
 from autograd.overloads.scipy import logsumexp_ops
 from autograd.overloads.scipy import special_ops as ops
-from autograd.overloads.scipy.bridge import floating, instead_of, refusing
-from autograd.overloads.scipy.following import followed_from
+from autograd.overloads.scipy.bridge import floating, instead_of, refusing, rest_of
 from autograd.overloads.scipy.special import bessel, registered  # noqa: F401
 from autograd.overloads.scipy.special.declaring import private
 
@@ -35,7 +34,7 @@ __all__ += ["betainc", "betaincc", "betaincinv", "stdtr"]  # noqa: F822
 __all__ += ["gammainc", "gammaincc", "gammainccinv", "gammaincinv"]  # noqa: F822
 __all__ += ["iv", "ive", "jv", "kv", "kve", "yn", "yv"]  # noqa: F822
 
-__getattr__ = followed_from(scipy.special)
+__getattr__ = rest_of(scipy.special)
 
 # With keepdims, SciPy 1.14 gives the logsumexp of a scalar no axis, and later versions give it one.
 _SCALAR_KEEPS_AN_AXIS = np.ndim(scipy.special.logsumexp(0.0, keepdims=True)) == 1

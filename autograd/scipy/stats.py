@@ -26,7 +26,7 @@ from autograd.ops.families import constant
 from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.linalg import decompositions as _decompositions
 from autograd.overloads.linalg import solvers as _linalg
-from autograd.overloads.scipy.bridge import instead_of, is_plain, refusing
+from autograd.overloads.scipy.bridge import instead_of, is_plain, refusing, rest_of
 from autograd.overloads.scipy.densities import (
     beta_density,
     gamma_density,
@@ -35,7 +35,6 @@ from autograd.overloads.scipy.densities import (
     log_t_density,
 )
 from autograd.overloads.scipy.edges import log_limit, power_limit, power_times_exp, vanishing
-from autograd.overloads.scipy.following import followed_from
 from autograd.overloads.scipy.linalg_ops import triangular
 from autograd.overloads.scipy.special.declaring import sp
 from autograd.overloads.scipy.stats import batches, compiled, singular_points  # noqa: F401
@@ -43,7 +42,7 @@ from autograd.scipy import special as _special  # noqa: F401
 
 __all__ = ["beta", "chi2", "dirichlet", "gamma", "multivariate_normal", "norm", "poisson", "t"]
 
-__getattr__ = followed_from(scipy.stats)
+__getattr__ = rest_of(scipy.stats)
 
 Formula: TypeAlias = Callable[..., Array]
 _LOG_2PI = math.log(2 * math.pi)
@@ -55,7 +54,7 @@ class _Distribution(types.ModuleType):
     def __init__(self, name: str, **methods: Formula) -> None:
         super().__init__(f"{__name__}.{name}")
         self._original = original = getattr(scipy.stats, name)
-        vars(self).update(__getattr__=followed_from(original), __all__=sorted(methods))
+        vars(self).update(__getattr__=rest_of(original), __all__=sorted(methods))
         for method, formula in methods.items():
             either = vars(self)[method] = instead_of(getattr(original, method))(_quiet(formula))
             # Pickle finds a function by its qualified name.

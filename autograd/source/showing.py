@@ -24,9 +24,9 @@ def quoted(x: Any) -> Any:
     """`x`, for `repr`, which shows a Tensor as a Tensor unless only `jit` has made it one."""
     if type(x) in ATOMS:
         return x
-    if not WITNESSES:
-        return bare(x)
     plain, x = shown(x), bare(x)
+    if not WITNESSES:
+        return x
     leaves = [each for each in trees.flatten(x)[0] if type(each) is Tensor]
     traces = [layer.traced_by for each in leaves for layer in layers(each)]
     return plain if traces and all(trace.inspects for trace in traces) else x

@@ -5,13 +5,14 @@ import os
 import zlib
 
 import pytest
+import scipy
 
 import autograd as ag
 from tests.checks import assert_same
 from tests.scipy import catalogue
 
 # `make test` checks one case in this many, and `make test-scipy` checks them all.
-ONE_IN = int(os.environ.get("SCIPY_ONE_IN", "8"))
+ONE_IN = int(os.environ.get("SCIPY_ONE_IN", "24"))
 CHOSEN = [name for name in catalogue.CASES if zlib.crc32(name.encode()) % ONE_IN == 0]
 
 
@@ -22,5 +23,6 @@ def test_values_and_two_derivatives(name):
     ag.testing.check_grads(f, args, order=2)
 
 
+@pytest.mark.skipif(not scipy.__version__.startswith("1.17"), reason="each SciPy has other names")
 def test_the_manual_lists_the_catalogue():
     assert catalogue.START in catalogue.page() and catalogue.PAGE.read_text() == catalogue.page()

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 import pytest
-import scipy.ndimage
+import scipy.linalg
 
 import autograd as ag
 from tests import checks
@@ -30,7 +30,7 @@ def converting(x):
 
 def compiled(x):
     """A function that ends in compiled code with no rule."""
-    return scipy.ndimage.uniform_filter1d(x, 2).sum()
+    return scipy.linalg.lapack.dgeqrf(x[:, None])[0].sum()
 
 
 def in_a_buffer(x):
@@ -42,7 +42,7 @@ def in_a_buffer(x):
 @every_transform
 @pytest.mark.parametrize("carry", [lambda x: x, in_a_buffer], ids=["directly", "in a buffer"])
 def test_compiled_code_is_named(run, carry):
-    with pytest.raises(TypeError, match=r"(?s)uniform_filter1d.*compiled code.*primitive"):
+    with pytest.raises(TypeError, match=r"(?s)dgeqrf.*compiled code.*primitive"):
         run(lambda x: compiled(carry(x)))
 
 

@@ -5,7 +5,6 @@ release. A rule then writes the same answer as a formula in differentiable calls
 derivatives of that formula are used.
 """
 
-import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -15,15 +14,14 @@ import numpy as np
 from autograd.core import trees
 from autograd.core.operands import as_array
 from autograd.core.rules import parameter_names
-from autograd.core.tensor import ACTIVE, Tensor, as_tensor
+from autograd.core.tensor import Tensor, as_tensor
 from autograd.core.types import Array, Shape, Tree
 from autograd.ops.elementwise.identities import rounded_as
 from autograd.ops.linalg.factors import undefined
 from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.protocols import run_plain
 from autograd.overloads.python.numbers import as_number
-from autograd.overloads.scipy.bridge import floating, instead_of, rest_of
-from autograd.source.following import call_back
+from autograd.overloads.scipy.bridge import floating, instead_of
 
 Function: TypeAlias = Callable[..., Any]
 # How many last axes of an operand belong to one problem. A tuple is for a tuple of operands.
@@ -130,25 +128,6 @@ def rule_of(original: Function, **cores: Core) -> Callable[[Function], Function]
         return public
 
     return decorate
-
-
-def following(source: object, names: str) -> Callable[[str], Any]:
-    """A module's `__getattr__`, like `rest_of`. A transform follows the functions `names`."""
-    rest = rest_of(source)
-
-    @functools.cache
-    def find(name: str) -> object:
-        if name not in names.split():
-            return rest(name)
-        original, without_rule = getattr(source, name), rest(name)
-
-        @functools.wraps(original)
-        def followed(*args: object, **kwargs: object) -> object:
-            return call_back(without_rule if ACTIVE.get() is None else original, *args, **kwargs)
-
-        return followed
-
-    return find
 
 
 def _operand(x: Any, core: Core) -> Any:

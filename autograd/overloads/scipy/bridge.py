@@ -13,16 +13,19 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from autograd.compiler.guards import purity
 from autograd.core import labels, trees
 from autograd.core.devices import beside_operands, elsewhere
+from autograd.core.errors import ConversionError, forgive
 from autograd.core.operands import as_array
 from autograd.core.plain import is_inexact
-from autograd.core.tensor import Tensor
+from autograd.core.tensor import ACTIVE, Tensor
 from autograd.core.types import Array
 from autograd.kernels import backend
 from autograd.ops.elementwise.identities import complain
 from autograd.overloads.protocols import run_plain
 from autograd.source import leftovers, routes
+from autograd.source.following import call_back
 from autograd.source.lifting import Lifter
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -34,13 +37,17 @@ _ORIGINALS: dict[object, Callable[..., object]] = {}
 _OURS: dict[tuple[object, type | None], Callable[..., object]] = {}
 
 
+class NoRuleError(NotImplementedError):
+    """A rule has no derivative for these options. If none is wanted, SciPy's routine runs."""
+
+
 def is_plain(*args: object) -> bool:
     """Whether SciPy itself can take these arguments: none holds a Tensor or a GPU array."""
     leaves = map(labels.bare, trees.flatten(args)[0])
     return not any(isinstance(x, Tensor) or backend.on_device(x) for x in leaves)
 
 
-def instead_of(original: Callable[..., object], has_rule: bool = True) -> Callable[[F], F]:
+def instead_of(original: Callable[..., object]) -> Callable[[F], F]:
     """Use the decorated function for Tensors and GPU arrays, and `original` for the rest.
 
     The result has the decorated function's docstring, followed by that of `original`.
@@ -54,8 +61,7 @@ def instead_of(original: Callable[..., object], has_rule: bool = True) -> Callab
             return (_ORIGINALS[ours] if is_plain(args, kwargs) else ours)(*args, **kwargs)
 
         _ORIGINALS[ours] = original
-        if has_rule:
-            reached_by(original, ours)
+        reached_by(original, ours)
         if original.__doc__ not in (None, ours.__doc__):
             either.__doc__ = "\n\n".join(filter(None, [ours.__doc__, original.__doc__]))
         return cast(F, either)
@@ -111,9 +117,10 @@ def with_bare_ufuncs(source: ModuleType) -> SimpleNamespace:
 
 
 def rest_of(source: object) -> Callable[[str], Any]:
-    """A module's `__getattr__`, for the names of `source` that have no derivative rule.
+    """A module's `__getattr__`, for the names of `source` that have no rule of their own.
 
-    A function that it finds takes Tensors, but raises if a gradient must pass through it.
+    A function that it finds is followed, even if its caller has no source. If that ends at a
+    routine without a rule, it runs on plain values, and raises only if a gradient must pass.
     """
 
     @functools.cache
@@ -121,14 +128,21 @@ def rest_of(source: object) -> Callable[[str], Any]:
         if name.startswith("_"):
             raise AttributeError(name)
         found = _unwrapped(getattr(source, name))
-        if not inspect.isroutine(found):
+        if not inspect.isroutine(found) and not purity.is_fft(found):
             return found
 
         @functools.wraps(found)
-        def without_rule(*args: object, **kwargs: object) -> object:
+        def followed(*args: object, **kwargs: object) -> object:
+            if is_plain(args, kwargs):
+                return call_back(found, *args, **kwargs)
+            if ACTIVE.get() is not None:
+                try:
+                    return call_back(found, *args, **kwargs)
+                except (ConversionError, NoRuleError) as error:
+                    forgive(error)
             return run_plain(found, args, kwargs, constant=False)
 
-        return instead_of(found, has_rule=False)(without_rule)
+        return followed
 
     return find
 

@@ -3,28 +3,19 @@
 Most of those routines are private, and many write their result to an array that SciPy has made.
 """
 
-import functools
 import importlib
 import inspect
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any, TypeVar
 
-from autograd.core import trees
-from autograd.core.errors import ConversionError
-from autograd.core.tensor import ACTIVE, Tensor, current, layers
+from autograd.core.tensor import Tensor, current, layers
 from autograd.core.types import Array
 from autograd.engine.mutation import buffers, views
-from autograd.overloads.protocols import run_plain
+from autograd.overloads.scipy.bridge import NoRuleError
 from autograd.source import leftovers, routes
-from autograd.source.following import call_back
 from autograd.source.lifting import Lifter, is_plain_array
 
 F = TypeVar("F", bound=Callable[..., object])
-
-
-class NoRuleError(NotImplementedError):
-    """A stand-in has no derivative for these options. If none is wanted, SciPy's routine runs."""
 
 
 def private(*paths: str) -> list[Any]:
@@ -100,36 +91,3 @@ def store(target: Array, value: Array) -> None:
         views.assign(target, value)
     else:
         buffers.put(target, ..., value)
-
-
-def followed_names(source: ModuleType) -> Callable[[str], Any]:
-    """A module's `__getattr__`, whose functions follow those of `source` whoever calls them.
-
-    One that ends in compiled code without a rule raises only if a gradient must pass through it.
-    """
-
-    @functools.cache
-    def find(name: str) -> object:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        found = getattr(source, name)
-        if isinstance(found, type) or not callable(found):
-            return found
-
-        @functools.wraps(found)
-        def followed(*args: object, **kwargs: object) -> object:
-            tensors = [x for x in trees.flatten((args, kwargs))[0] if isinstance(x, Tensor)]
-            if not tensors:
-                return call_back(found, *args, **kwargs)
-            if ACTIVE.get() is not None:
-                earlier = [(x.traced_by, x.traced_by.refused) for t in tensors for x in layers(t)]
-                try:
-                    return call_back(found, *args, **kwargs)
-                except ConversionError:
-                    for trace, refused in earlier:  # This refusal loses no gradient unnoticed.
-                        trace.refused = refused
-            return run_plain(found, args, kwargs, constant=False)
-
-        return followed
-
-    return find

@@ -4,7 +4,7 @@ import importlib
 
 import scipy.spatial
 
-from autograd.overloads.scipy.answers import following
+from autograd.overloads.scipy.bridge import rest_of
 from autograd.overloads.scipy.spatial import hulls as _hulls  # noqa: F401
 from autograd.overloads.scipy.spatial import searches as _searches  # noqa: F401
 
@@ -12,7 +12,4 @@ __all__ = ["distance", "transform"]
 
 distance = importlib.import_module(f"{__name__}.distance")
 transform = importlib.import_module(f"{__name__}.transform")
-__getattr__ = following(
-    scipy.spatial,
-    "distance_matrix geometric_slerp minkowski_distance minkowski_distance_p procrustes",
-)
+__getattr__ = rest_of(scipy.spatial)

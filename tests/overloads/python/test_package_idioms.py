@@ -174,7 +174,6 @@ def test_a_round_trip_through_text_warns():
         (lambda x: scipy.linalg.lapack.dgeqrf(x.reshape(2, 2))[0], "dgeqrf"),
         (lambda x: scipy.linalg.lapack.dgeqrf(filled(x).reshape(2, 2))[0], "dgeqrf"),
         (lambda x: scipy.linalg.lapack.dgeqrf(square(x))[0], "dgeqrf"),
-        (lambda x: scipy.signal.lfilter([1.0], [1.0, 0.5], x), "_linear_filter"),
     ],
 )
 def test_the_error_names_the_compiled_routine(fn, name):

@@ -11,6 +11,7 @@ the table of their names into docs/scipy.md.
 import collections
 import importlib
 import pkgutil
+import re
 from pathlib import Path
 
 PAGE = Path(__file__).parents[3] / "docs" / "scipy.md"
@@ -27,7 +28,9 @@ def table():
         module, _, name = key.partition(":")[0].rpartition(".")
         names[module].add(f"`{name}`")
     rows = [f"| `{k}` | {', '.join(sorted(names[k], key=str.lower))} |\n" for k in sorted(names)]
-    return "".join(["| Module | Checked |\n|---|---|\n", *rows])
+    densities = {key.partition(":")[0] for key in CASES if re.match(r"stats.*: logp[dm]f", key)}
+    count = f"\nOf the distributions, {len(densities)} have a checked `logpdf` or `logpmf`.\n"
+    return "".join(["| Module | Checked |\n|---|---|\n", *rows, count])
 
 
 def page():

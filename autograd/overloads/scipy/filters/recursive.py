@@ -21,10 +21,10 @@ from autograd.core.rules import Joint
 from autograd.core.types import Array, ArrayType, NDArray, Shaped
 from autograd.ops.families import batch_size, with_batch, zeros
 from autograd.ops.shape import cast
-from autograd.overloads.scipy.bridge import refusing
+from autograd.overloads.scipy.bridge import NoRuleError, refusing
 from autograd.overloads.scipy.filters.boundaries import extended
 from autograd.overloads.scipy.signal_ops import slide
-from autograd.overloads.scipy.stand_ins import NoRuleError, private, stands_in
+from autograd.overloads.scipy.stand_ins import private, stands_in
 from autograd.source import twins
 
 

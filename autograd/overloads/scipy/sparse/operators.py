@@ -1,7 +1,6 @@
 """Matrices and LinearOperators as the solvers see them: followed, or frozen into constants."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -23,26 +22,6 @@ from autograd.source.lifting import Lifter, bare
 from autograd.transforms.grad import vjp
 
 Operator = Any  # A dense or sparse matrix, or a LinearOperator.
-
-
-def followed_names(source: object) -> Callable[[str], Any]:
-    """A module's `__getattr__`. The functions of `source` are followed, whoever calls them."""
-
-    @functools.cache
-    def find(name: str) -> object:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        found = getattr(source, name)
-        if not inspect.isfunction(found):
-            return found
-
-        @functools.wraps(found)
-        def followed(*args: object, **kwargs: object) -> object:
-            return call_back(found, *args, **kwargs)
-
-        return followed
-
-    return find
 
 
 def dense(x: Any) -> Array:
