@@ -40,7 +40,7 @@ def jvp(fn: Function, args: Sequence[object], tangents: Sequence[object]) -> tup
         fn: The function.
         args: Its arguments, as a tuple or a list.
         tangents: A tangent for each argument, with that argument's structure, shapes and dtypes.
-            Give None for an argument that holds no floats.
+            Integers serve for any dtype. Give None for an argument that holds no floats.
 
     Returns:
         `(out, tangent)`, where `out` is `fn(*args)` and `tangent` has the same structure.

@@ -101,6 +101,8 @@ def _checked_seed(x: object, primal: Array, name: str, primal_name: str) -> Arra
             f"{name} has shape {seed.shape}, but {primal_name} has shape {primal.shape}: "
             "make them match"
         )
+    if seed.dtype.kind in "biu":  # SciPy probes a product with integers.
+        seed = seed.astype(primal.dtype)
     if seed.dtype != primal.dtype:
         raise TypeError(
             f"{name} is {seed.dtype}, but {primal_name} is {primal.dtype}: convert it with .astype"

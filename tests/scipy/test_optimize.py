@@ -263,3 +263,13 @@ def test_one_solver_inside_another_and_under_vmap():
     points = np.array([1.5, 2.0])
     assert_same(ag.vmap(ag.grad(f))(points), 2 * points, 1e-9)
     assert ag.hessian(f)(1.5) == pytest.approx(2)
+
+
+def test_a_hessian_product_takes_scipys_integer_probe():
+    gradient = ag.grad(bowl)
+
+    def hessp(x, v, p):
+        return ag.jvp(lambda x: gradient(x, p), (x,), (v,))[1]
+
+    found = optimize.minimize(bowl, P, (P,), "trust-constr", gradient, hessp=hessp)
+    assert_same(found.x, bottom(P)[:2], 1e-5)
