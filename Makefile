@@ -11,7 +11,8 @@ INSTALLED = setup.cfg setup.py $(wildcard autograd/_compiled/*.p[xy][ix] autogra
 	kernels/cpu/c/blas.h kernels/cpu/c/threads.h
 
 .PHONY: test-cuda-offline test-gpu bench-gpu
-.PHONY: demo test test-asan test-compat test-fuzz test-installs test-no-core test-scipy lint bench
+.PHONY: demo test test-asan test-compat test-fuzz test-installs test-no-core test-scipy test-slow
+.PHONY: lint bench
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -30,7 +31,10 @@ demo: $(VENV)/.has-demo
 	$(BIN)/python examples/digits.py
 
 test: $(VENV)/.has-test
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m "not slow"
+
+test-slow: $(VENV)/.has-test
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m slow
 
 test-no-core: $(VENV)/.has-test
 	AUTOGRAD_COMPILED_CORE=0 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto

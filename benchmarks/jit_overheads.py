@@ -30,8 +30,9 @@ def seconds(call, budget=0.15):
     return min(timeit.repeat(call, number=number, repeat=repeat)) / number
 
 
-def by_shape():
-    return ag.jit(lambda x: x + 1), lambda k: np.ones(k + 1)
+def by_argument():
+    x = np.ones(1)
+    return ag.jit(lambda pair: pair[0] + 1), lambda k: (x, str(k))
 
 
 def by_attribute():
@@ -86,7 +87,7 @@ def main():
     names = parser.parse_args().workloads
     os.environ["AUTOGRAD_NATIVE"] = "0"
     print("| Entries differ by | 1 entry | 50 entries | Ratio |\n|---|---|---|---|")
-    for build in (by_shape, by_attribute, by_contents):
+    for build in (by_argument, by_attribute, by_contents):
         one, fifty = (1e6 * each for each in lookup(build))
         print(f"| {build.__name__[3:]} | {one:.2f} µs | {fifty:.2f} µs | {fifty / one:.2f} |")
     print("\n| Workload | Eager | First call | In eager calls | Warm call | Of eager |")

@@ -43,12 +43,14 @@ def test_two_ranks_reach_the_weights_of_one_process_on_the_whole_batch(tmp_path)
         ("exit", "rank 1 is at the end of its script"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_on_one_rank_ends_the_job(case, text):
     status, output = launch("-m", "tests.ranks", case)
     assert status != 0 and text in output
 
 
 @pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+@pytest.mark.slow
 def test_a_child_of_a_rank_knows_the_rank_and_stays_out_of_the_job(method):
     assert launch("-m", "tests.ranks", "children", method) == (0, "")
 

@@ -33,6 +33,7 @@ def test_the_bare_checkout():
 
 
 @pytest.mark.skipif(SETUPTOOLS < (70, 1), reason="building a wheel needs setuptools 70.1")
+@pytest.mark.slow
 def test_a_wheel_that_is_built_without_a_compiler(tmp_path):
     """`tests/installs.py` checks the installs that do compile the core, which take a minute."""
     source, site = tmp_path / "source", tmp_path.resolve() / "site"

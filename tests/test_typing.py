@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parent.parent
 INTERNAL = {"compiler", "core", "engine", "hips", "kernels", "ops", "overloads", "transforms"}
@@ -164,6 +165,7 @@ def public_modules():
             yield name
 
 
+@pytest.mark.slow
 def test_a_users_program(tmp_path):
     # This is the wheel's layout, as tests/test_packaging.py checks.
     site, project = tmp_path / "site", tmp_path / "project"

@@ -45,6 +45,7 @@ def _failing(f):
 
 
 @pytest.mark.parametrize("f", SUBJECTS)
+@pytest.mark.slow
 def test_nothing_leaks(f):
     def everything():
         _failing(f)

@@ -195,6 +195,7 @@ WITH_THE_ARRAY_API = {
 
 
 @pytest.mark.parametrize("name", WITH_THE_ARRAY_API)
+@pytest.mark.slow
 def test_with_scipys_array_api_switch(name):
     """SciPy reads the switch when it is imported, so each case needs a process of its own."""
     script = "import numpy as np, scipy.special as sp, autograd as ag\n"

@@ -129,6 +129,7 @@ def test_one_program_serves_all_lengths(name, transform):
 
 @pytest.mark.filterwarnings("ignore:jit")
 @pytest.mark.parametrize("name", [*GENERAL, *PINNING])
+@pytest.mark.slow
 def test_short_arrays_and_lengths_that_python_needs(name):
     lengths = LENGTHS if name in PINNING else [5, 8, *LENGTHS[8:]]
     compare(loss_of({**GENERAL, **PINNING}[name]), [(noise(n, 3),) for n in lengths])

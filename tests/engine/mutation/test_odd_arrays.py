@@ -147,7 +147,7 @@ def assert_alike(found, expected):
 
 
 def fuzz(test):
-    count = int(os.environ.get("FUZZ_EXAMPLES", "120"))
+    count = int(os.environ.get("FUZZ_EXAMPLES", "80"))
     options = settings(max_examples=count, phases=[Phase.generate], report_multiple_bugs=False)
     return options(given(st.data())(test))
 

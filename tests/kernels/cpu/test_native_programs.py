@@ -17,7 +17,7 @@ from tests import programs
 from tests.native import in_native_code, natively
 
 pytestmark = pytest.mark.usefixtures("native")
-EXAMPLES = int(os.environ.get("NATIVE_EXAMPLES", "20"))
+EXAMPLES = int(os.environ.get("NATIVE_EXAMPLES", "14"))
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -106,6 +106,7 @@ def test_without_a_private_cache_there_is_one_warning(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_processes_share_the_cache_and_mend_it(tmp_path):
     cache, log, compiler = tmp_path / "cache", tmp_path / "log", tmp_path / "logging-cc"
     compiler.write_text(f'#!/bin/sh\necho >> "{log}"\nexec cc "$@"\n')
@@ -174,6 +175,7 @@ def test_omp_num_threads_is_honoured(monkeypatch):
     assert runtime.thread_count() == min(runtime.processors(), runtime.MAX_THREADS)
 
 
+@pytest.mark.slow
 def test_a_longer_unrolled_loop_needs_no_more_kernels(monkeypatch):
     monkeypatch.setattr(entry, "_SHORT", 10**6)
 
