@@ -96,7 +96,7 @@ CASES = {
         f"optimize.{name}": quasi_newton(getattr(optimize, name))
         for name in ("broyden1", "broyden2", "newton_krylov")
     },
-    "optimize.newton": (lambda p: optimize.newton(cubic, 1.0, args=(p,), tol=1e-14), P),
+    "optimize.newton": (lambda p: optimize.newton(cubic, 1.0, args=[p], tol=1e-14), P),
     "optimize.newton: many": (
         lambda p: optimize.newton(lambda x: x**2 - p, np.ones(2), lambda x: 2 * x, tol=1e-14),
         P,

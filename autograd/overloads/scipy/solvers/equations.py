@@ -20,6 +20,9 @@ Residual: TypeAlias = Callable[[Array], Array]
 
 _DENSE = 600  # With more unknowns than this, the Jacobian is not made as a dense matrix.
 _MOST_STEPS = 8
+# These take any `args` but a tuple for one argument. The others unpack it.
+_TAKE_ONE_VALUE = """bisect brenth brentq ridder toms748 root_scalar root fsolve leastsq minimize
+    minimize_scalar basinhopping quad quad_vec""".split()
 NOT_CONVERGED = (
     "the solve did not converge: check its status, and give it more iterations, tighter "
     "tolerances or another start. The function must be smooth at the answer"
@@ -96,9 +99,11 @@ def filled_in(call: Call, result: Any, known: list[tuple[Any, Array | None]], wh
     return replaced(result, new)
 
 
-def extras_of(args: Any) -> tuple[Any, ...]:
-    """The `args` of a solver, which most of them let be a single value."""
-    return () if args is None else args if isinstance(args, tuple) else (args,)
+def extras_of(call: Call, args: Any) -> tuple[Any, ...]:
+    """The further arguments of the user's function, from the `args` of a call."""
+    if args is None:
+        return ()
+    return (args,) if call.name in _TAKE_ONE_VALUE and not isinstance(args, tuple) else tuple(args)
 
 
 def root_rule(call: Call) -> Any:
@@ -108,7 +113,7 @@ def root_rule(call: Call) -> Any:
 
     def residual(z: Array) -> Array:
         x = from_reals(z, model)
-        y = call_back(call.function, x, *extras_of(call["args"]))
+        y = call_back(call.function, x, *extras_of(call, call["args"]))
         if any(call[k] and not callable(call[k]) for k in ("jac", "fprime", "fprime2")):
             y = y[0]  # The function gives its derivatives too.
         y = y - x if call.name == "fixed_point" else y

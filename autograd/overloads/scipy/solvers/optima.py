@@ -66,7 +66,9 @@ class _Problem:
 
     def own(self, x: Array, **kwargs: Any) -> Any:
         """The result of the user's main function."""
-        return self.called(self.call.function, x, *extras_of(self.option("args")), **kwargs)
+        return self.called(
+            self.call.function, x, *extras_of(self.call, self.option("args")), **kwargs
+        )
 
     def residuals(self, x: Array) -> Array:
         call = self.call
@@ -134,7 +136,7 @@ class _Problem:
                 call["b_eq"] if kind == "eq" else None,
                 call[f"b_{kind}"],
             )
-        extras = extras_of(call["args"] if call["consargs"] is None else call["consargs"])
+        extras = extras_of(call, call["args"] if call["consargs"] is None else call["consargs"])
         for name in ("eqcons", "f_eqcons", "ieqcons", "f_ieqcons", "cons"):
             for fn in [call[name]] if callable(call[name]) else call[name] or ():
                 yield self.called(fn, x, *extras), 0, 0 if name in ("eqcons", "f_eqcons") else None

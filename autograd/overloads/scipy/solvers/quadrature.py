@@ -47,7 +47,8 @@ class _Integrand:
 
     def _at(self, t: Array) -> Array:
         try:
-            y = as_array(call_back(self.call.function, t, *extras_of(self.call["args"]))).ravel()
+            extras = extras_of(self.call, self.call["args"])
+            y = as_array(call_back(self.call.function, t, *extras)).ravel()
         except OverflowError:  # Our nodes reach further than SciPy's.
             if is_batched(t) or self.call.name != "quad":
                 raise
