@@ -70,7 +70,7 @@ def colours_of(pattern: Pattern) -> NDArray:
 
 def coloured(pattern: Pattern) -> Colouring:
     lengths = np.diff(pattern.indptr)
-    longest = np.append(np.sort(lengths)[::-1], 0)
+    longest = np.pad(np.sort(lengths)[::-1], (0, 1))
     # A row that is left out costs about two tangents, and the longest of the others sets the rest.
     limit = longest[np.argmin(longest + 2 * np.arange(len(longest)))]
     is_long = lengths > max(limit, _LONG)

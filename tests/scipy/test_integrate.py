@@ -237,6 +237,17 @@ def test_an_integrand_that_overflows_far_out(exp):
     assert ag.grad(filled)(2.0) == pytest.approx(np.log(2))
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero", "ignore:invalid value")
+def test_a_turning_point_moves_with_its_bound():
+    def period(p):
+        reach = np.sqrt(2 * p[0] / p[1])
+        return 2 * quad(lambda x: (2 * p[0] - p[1] * x * x) ** -0.5, -reach, reach)[0]
+
+    expected = np.array([0, -np.pi * 3**-1.5])
+    checks.assert_same(ag.grad(period)(np.array([2.0, 3.0])), expected, 1e-8)
+    assert ag.grad(lambda b: quad(lambda x: np.power(1 - x, -0.5), 0, b)[0])(1.0) == np.inf
+
+
 def test_a_bound_needs_no_slope_of_the_integrand():
     opaque = ag.primitive(lambda t: np.vectorize(math.cos)(t))
     assert ag.grad(lambda b: quad(opaque, 0, b)[0])(0.5) == pytest.approx(math.cos(0.5))

@@ -130,16 +130,26 @@ def _errors(samples: NDArray, lengths: NDArray) -> NDArray:
 class _Rule:
     """Nodes `u` and their `weights`, and the `samples` there of the integrand and its tangent."""
 
-    def __init__(self, integrand: _Integrand, value: NDArray, error: float) -> None:
+    def __init__(
+        self, integrand: _Integrand, value: NDArray, error: float, has_tangent: bool = True
+    ) -> None:
         self.integrand, self.probe = integrand, jumps.Probe(integrand.call.closure)
+        self._has_tangent = has_tangent
         self._void, pieces = np.zeros(0), np.arange(integrand.pieces)
         starts, lengths = subdivided(pieces * 1.0, np.ones(len(pieces)), 4)
         samples = self._sampled(starts, lengths)
+        best, waited = (np.inf, starts, lengths, samples), 0
         for _ in range(_MOST_ROUNDS):
             errors = _errors(samples, lengths)
             integral, size = (lengths @ (_WEIGHTS / 2 @ x) for x in (samples, abs(samples)))
             slack = 1e-5 * size[: len(value)].max() + 10 * error
             is_same = np.all(abs(integral[: len(value)] - value) <= slack)
+            # Close to a singular bound, finer nodes may only add the integrand's rounding errors.
+            waited += 1
+            if is_same and errors.sum() < best[0] / 2:
+                best, waited = (errors.sum(), starts, lengths, samples), 0
+            if waited > 3 and best[0] < 1e-7:
+                break
             is_poor = errors > max(_TOLERANCE / np.sqrt(len(errors)), 1e-3 * errors.max())
             # If SciPy has found a narrow peak and we have not, the longest intervals are divided.
             is_poor = is_poor if is_poor.any() or is_same else lengths == lengths.max()
@@ -152,7 +162,7 @@ class _Rule:
             pairs = zip((starts, lengths, samples), (*new, more), strict=True)
             joined = [np.concatenate([x[~is_poor], y]) for x, y in pairs]
             starts, lengths, samples = (x[np.argsort(joined[0])] for x in joined)
-        self.has_converged = is_same and _errors(samples, lengths).sum() < 1e-5
+        self.has_converged, (_, starts, lengths, samples) = best[0] < 1e-5, best
         u = (starts[:, None] + lengths[:, None] * _NODES).ravel()
         kept = ~np.isin(u, self._void)
         self.u, self.weights = u[kept], (lengths[:, None] * _WEIGHTS / 2).ravel()[kept]
@@ -160,9 +170,10 @@ class _Rule:
 
     def _sampled(self, starts: NDArray, lengths: NDArray) -> NDArray:
         u = (starts[:, None] + lengths[:, None] * _NODES).ravel()
-        both = np.concatenate(self.probe.pushed(lambda values: self.integrand(values, u)), 1)
+        y, tangent = self.probe.pushed(lambda values: self.integrand(values, u))
+        both = np.concatenate([y, tangent if self._has_tangent else np.zeros_like(y)], 1)
         # Far out, an integrand that has died away may overflow. The value's check covers the rest.
-        is_far = np.isinf(self.integrand.plain_ends).any() | ~both[:, : both.shape[1] // 2].any(1)
+        is_far = np.isinf(self.integrand.plain_ends).any() | ~y.any(1)
         is_void = is_far & ~np.isfinite(both).all(1)
         both[is_void], self._void = 0, np.append(self._void, u[is_void])
         return both.reshape(len(starts), _COUNT, -1)
@@ -177,6 +188,12 @@ class _Rule:
         return None if u is None else float(self.integrand.points(ends, np.array([u]))[0][0])
 
 
+def _is_steep_at_an_end(rule: _Rule) -> bool:
+    """Whether the integrand's tangent is far larger by a bound than the integrand is anywhere."""
+    values, tangents = map(abs, rule.samples)
+    return bool(tangents[[0, -1]].max() > 100 * values.max())
+
+
 def _rule_for(call: Call, ends: Array, value: NDArray, error: float) -> tuple[_Rule, float | None]:
     """The rule, and the place of a jump that moves."""
     if isinstance(ends, Tensor) and plain_value(ends)[0] != plain_value(ends)[-1]:
@@ -187,6 +204,10 @@ def _rule_for(call: Call, ends: Array, value: NDArray, error: float) -> tuple[_R
         except (ConversionError, NotImplementedError) as refusal:
             forgive(refusal)
     rule = _Rule(_Integrand(call, True), value, error)
+    if not rule.has_converged and isinstance(ends, Tensor) and _is_steep_at_an_end(rule):
+        # A singularity moves with a bound, as at a turning point. A random direction would part
+        # the two, so the rule is made for the value alone.
+        rule = _Rule(_Integrand(call, False), value, error, has_tangent=False)
     if not rule.has_converged:
         raise NoDerivative(
             "the integral of its derivative does not converge: remove any strong singularity by a "

@@ -14,7 +14,7 @@ from autograd.overloads.scipy.solvers.closures import plain_value
 def radau(stages: int) -> tuple[NDArray, NDArray]:
     """The nodes in (0, 1], and the matrix that integrates from 0 up to each of them."""
     series = np.append(np.zeros(stages - 1), [-1, 1])
-    nodes = (np.polynomial.legendre.legroots(series) + 1) / 2
+    nodes = (np.polynomial.legendre.legroots(series).real + 1) / 2
     nodes[-1], powers = 1, np.arange(stages)
     integrals = nodes[:, None] ** (powers + 1) / (powers + 1)
     return nodes, integrals @ np.linalg.inv(nodes[:, None] ** powers)
