@@ -20,8 +20,9 @@ from autograd.compiler.staging.views import Ref, fixed
 from autograd.core import objects
 from autograd.core.naming import name_of
 from autograd.core.op import Op
+from autograd.core.parameter import BindsParameters, Parameter
 from autograd.core.tensor import NotingTrace, Tensor, current, twin
-from autograd.core.types import OpArgument, Outputs
+from autograd.core.types import Array, OpArgument, Outputs
 from autograd.engine.mutation import views
 from autograd.kernels import backend
 from autograd.ops.draws import draw
@@ -29,7 +30,7 @@ from autograd.source.calls import callee
 from autograd.source.lifting import Lifter
 
 
-class Staging(NotingTrace[Any]):
+class Staging(NotingTrace[Any], BindsParameters):
     """The note on each of its Tensors is a Ref or a Number. Their primals are only zeros."""
 
     inspects = True
@@ -97,6 +98,12 @@ class Staging(NotingTrace[Any]):
 
     def register_hook(self, t: Tensor, hook: Any) -> Any:
         raise Unstageable("it registers a hook")
+
+    def read(self, parameter: Parameter) -> None:
+        return None
+
+    def write(self, parameter: Parameter, value: Array) -> bool:
+        raise Unstageable("it updates a Parameter, as dropout and batch normalisation do")
 
     def side_effect(self, what: str) -> None:
         raise Unstageable(what)
