@@ -232,6 +232,7 @@ def read(parameter: Parameter, trace: Trace | None) -> Tensor:
     while trace is not None:
         if not trace.closed:
             if (bound := trace.weights.get(parameter.weight_origin)) is not None:
+                trace.has_read_weights = True
                 return bound
             if isinstance(trace, BindsParameters) and (bound := trace.read(parameter)) is not None:
                 return bound

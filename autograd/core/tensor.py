@@ -260,6 +260,7 @@ class Trace(TraceFields):
     )
     differentiates = False
     has_rounded = False  # Whether an op such as `round` has made a constant of a tracked float.
+    has_read_weights = False  # Whether the function has used any of `weights`.
     inspects = False  # Whether it must see each op as written. Inside it, `jit` runs eagerly.
     is_scanned = False  # Whether it records one iteration of a loop, to serve for all of them.
     nan_watch: Trace | None = None  # The trace of `debug_nans`, if this is it or runs inside it.

@@ -11,7 +11,7 @@ from autograd.core.origins import Origin
 from autograd.core.parameter import Parameter, read
 from autograd.core.plain import clean_array
 from autograd.core.processes import REQUESTING
-from autograd.core.tensor import UNTRACKED, NoteT, Tensor, Trace, as_constant, current
+from autograd.core.tensor import UNTRACKED, NoteT, Tensor, Trace, as_constant, current, doubt
 from autograd.core.types import Array, Tree
 from autograd.engine import survivors
 from autograd.engine.differentiating import Differentiating
@@ -124,6 +124,23 @@ class Inputs(Generic[NoteT]):
         tracked = {identity for identity, source in pairs if source.note is not None}
         uses, trace.uses = trace.uses, ()
         survivors.check(uses, tracked, arguments, matters)
+
+    def check_weights_were_used(self, trace: Differentiating[NoteT]) -> None:
+        """Warn if the call has used none of the weights, which then belong to another model.
+
+        A weight that was used, even through `stop_gradient` or a comparison, may rightly get zeros.
+        The call is also left alone if another warning tells where its weights have gone.
+        """
+        if trace.has_read_weights or trace.uses or trace.pending:
+            return
+        origins = [w.weight_origin for w in self.selection.weights if w.requires_grad]
+        if origins and not any(origin.replaced for origin in origins):
+            doubt(
+                "the function reached none of the requested weights, so all their gradients are "
+                "zero. If the model has been made again, copied or unpickled, request the "
+                "parameters() of the one that the function calls. If the function uses an array "
+                "that was taken from a weight beforehand, use the weight itself."
+            )
 
     def arrange(self, results: Sequence[Array]) -> Tree:
         """Put one result per source into the structure that the selection promises."""

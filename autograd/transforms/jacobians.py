@@ -388,6 +388,8 @@ class _ForwardChunk:
             self.outputs = [as_array(y) for y, _ in pairs]
             self.tangents = [None if t is None else self.batch.reveal(t) for _, t in pairs]
             self.aux = trees.replace(lambda x: released(x, self.trace), aux)
+        if start == 0:
+            inputs.check_weights_were_used(self.trace)
         end_forward(self.trace, inputs, args)
 
     def _track(self, x: Array, hooks: Hooks | None) -> Tensor:

@@ -47,6 +47,8 @@ class Recording:
                 self._record(fn, selection, args, kwargs, has_aux)
             if tape.variables.has_large_arrays and memory.pool is None:
                 memory.start_pool()
+            if selection.weights:
+                self.inputs.check_weights_were_used(tape)
             if tape.uses:
                 needed = tape.ancestors(self.root.inputs)
                 self.inputs.check_survivors(

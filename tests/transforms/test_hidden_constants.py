@@ -191,3 +191,23 @@ def test_other_weights_and_other_pickles_are_quiet(pool):
         return w.sum() * pool.apply(total, (INHERITED,))
 
     assert ag.grad(loss, w)().tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("transform", [ag.grad, ag.jacrev, ag.jacfwd])
+def test_weights_that_the_function_never_reaches_warn(transform):
+    used, stale = ag.Parameter(1.0), ag.Parameter(1.0)
+    with pytest.warns(ag.GradientWarning, match="none of the requested weights") as heard:
+        assert transform(lambda: used * 2, [stale])() == (0,)
+    assert [each.filename for each in heard] == [__file__]
+
+
+def test_weights_whose_gradient_is_rightly_zero_are_quiet():
+    w, spare, frozen = ag.Parameter(1.0), ag.Parameter(1.0), ag.Parameter(1.0, requires_grad=False)
+    for fn in [
+        lambda: ag.stop_gradient(w),
+        lambda: 0.0 if w > 0 else w,
+        ag.jit(lambda: np.round(w)),
+        ag.grad(lambda: 3 * w, w),
+    ]:
+        assert ag.grad(fn, [w, spare])() == ag.grad(fn, [w, spare])() == (0, 0)
+    assert ag.grad(lambda: w * 2, frozen)() == 0

@@ -92,6 +92,7 @@ def changing_arguments(wrap):
         lambda f: ag.grad(lambda x: ag.vmap(f)(x * A), 0, W),
     ],
 )
+@pytest.mark.filterwarnings("ignore:the function reached none of the requested weights")
 def test_it_changes_no_derivative(model, transform):
     assert_same(transform(model(ag.recompute))(X), transform(model(plainly))(X))
 

@@ -32,6 +32,7 @@ SUBSETS = st.lists(st.integers(0, 2), unique=True)
 
 
 @given(GRAPHS, SUBSETS, SUBSETS)
+@pytest.mark.filterwarnings("ignore:the function reached none of the requested weights")
 def test_pruning_changes_no_gradient_and_runs_nothing_needless(graph, positions, chosen):
     positions = positions if positions or chosen else [0]
     arrays = np.random.default_rng(0).normal(size=(6, 3))
