@@ -64,6 +64,10 @@ test-compat: $(COMPAT)/.has-compat $(COMPAT)/survey/.has-packages
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/lifelines_fits.py
 	OMP_NUM_THREADS=1 $(COMPAT)/survey/bin/python tests/compat/survey.py
 
+.PHONY: test-torch
+test-torch: $(PEERS)/.has-peers
+	OMP_NUM_THREADS=1 $(PEERS)/bin/python -m tests.nn.against_torch
+
 # The fuzzers of views, writes, loops and native code, for much longer than `test` runs them.
 test-fuzz: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 FUZZ_EXAMPLES=6000 NATIVE_EXAMPLES=300 LOOP_EXAMPLES=400 \

@@ -27,6 +27,7 @@ from autograd.transforms.graph import graph
 from autograd.transforms.jacobians import hessian, jacfwd, jacrev
 from autograd.transforms.jit import jit
 from autograd.transforms.jvp import jvp
+from autograd.transforms.tree_map import tree_map
 from autograd.transforms.vmap import vmap
 
 __version__ = "2.0.0+tape"
@@ -63,6 +64,7 @@ __all__ = [
     "primitive",
     "recompute",
     "stop_gradient",
+    "tree_map",
     "value_and_grad",
     "vjp",
     "vmap",

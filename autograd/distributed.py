@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd._training import ranks
+from autograd._training.members import members, weights_and_buffers_among
 from autograd._training.state import device_of
 from autograd.core import trees
 from autograd.core.operands import as_array
@@ -148,14 +149,15 @@ def broadcast_parameters(
     """Overwrite weights, on every rank, with the values that they have on one rank.
 
     Args:
-        parameters: A Module, one Parameter, an iterable of Parameters, or a dict of them.
+        parameters: A Module, whose buffers are sent too, or one Parameter, an iterable of
+            Parameters, or a dict of them.
         root: The rank whose values are sent.
     """
     if not 0 <= operator.index(root) < size():
         raise ValueError(f"root is {root}, but the ranks are 0 to {size() - 1}")
     by_key: Mapping[Any, Parameter]
     if isinstance(parameters, Module):
-        by_key = dict(parameters.named_parameters())
+        by_key = dict(weights_and_buffers_among(members(parameters, Module)))
     elif isinstance(parameters, Mapping):
         by_key = parameters
     else:

@@ -132,3 +132,57 @@ def test_a_native_step_equals_an_eager_one_and_spares_what_the_user_holds(native
     assert_same([step(*batch(k)) for k in range(3)], [eager(*batch(k)) for k in range(3)])
     assert_same([twin.parameters(), held], [model.parameters(), Classifier().head.weight])
     assert "native:" in step.explain(*batch(0))
+
+
+def grouped(kind, **settings):
+    groups = [{"params": ag.Parameter(START), "lr": 0.3, **settings}]
+    groups += [{"params": [ag.Parameter(START)]} for _ in range(2)]
+    return kind(groups, lr=0.1, weight_decay=0.2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [(optim.SGD, {"momentum": 0.9}), (optim.AdamW, {"betas": (0.5, 0.6), "eps": 0.1})],
+)
+def test_each_group_steps_as_an_optimiser_with_its_settings(kind, settings):
+    optimiser = grouped(kind, weight_decay=0, **settings)
+    step = ag.jit(optimiser.step)
+    for g in GRADS:
+        step([g] * 3)
+    own = run(lambda ws: kind(ws, 0.3, weight_decay=0, **settings))
+    assert_same(
+        optimiser.parameters(), [own, *[run(lambda ws: kind(ws, 0.1, weight_decay=0.2))] * 2]
+    )
+    optimiser.param_groups[0]["lr"] = optimiser.lr = 0
+    step([START] * 3)
+    assert step.cache_info()[:3] == (5, 1, 0)
+    assert_same(optimiser.parameters()[0], own)
+    optimiser.param_groups[1]["weight_decay"] = 0.5
+    step([START] * 3)
+    assert step.cache_info().misses == 2
+
+
+def test_the_rates_of_groups_are_scheduled_and_saved(tmp_path):
+    optimiser = grouped(optim.AdamW)
+    optimiser.lr = 0.2
+    for group in optimiser.param_groups:
+        group["lr"] *= 0.5
+    optimiser.save(tmp_path / "file")
+    loaded, restored = grouped(optim.AdamW).load(tmp_path / "file"), grouped(optim.AdamW)
+    restored.load_state_dict(optimiser.state_dict())
+    for each in (optimiser, loaded, restored):
+        assert [group["lr"] for group in each.param_groups] == [0.15, 0.1, 0.1]
+
+
+def test_bad_groups():
+    w = ag.Parameter(START)
+    for groups, text in [
+        ([{"params": w}, {"params": w}], "each weight in one group"),
+        ([{"lr": 0.1}], "'params'"),
+        ([{"params": w, "betas": (0, 0)}], "'betas' is not a setting"),
+        ([{"params": w, "momentum": 1}], "momentum is 1"),
+    ]:
+        with pytest.raises(ValueError, match=text):
+            optim.SGD(groups)
+    with pytest.raises(ValueError, match="param_groups"):
+        optim.SGD([{"params": w, "lr": 0.1}]).lr = 0.2

@@ -13,7 +13,8 @@ import numpy as np
 
 from autograd._training.buffers import Buffers, Update, on_host
 from autograd._training.files import Path, replacing
-from autograd._training.state import State, has_effect
+from autograd._training.members import is_generator
+from autograd._training.state import has_effect
 from autograd.core.parameter import Parameter
 from autograd.core.types import NDArray, Shape
 
@@ -66,14 +67,19 @@ def write(path: Path, named: Named, holds: str, buffers: Buffers | None = None) 
             raise OSError(f"cannot save to {path}, which is as it was: {error}") from None
 
 
-def read(path: Path, named: Named, holds: str, buffers: Buffers | None = None) -> None:
-    """Assign to every Parameter and buffer or, if anything is wrong with the file, to none."""
+def read(
+    path: Path, named: Named, holds: str, buffers: Buffers | None = None, strict: bool = True
+) -> None:
+    """Assign to every Parameter and buffer or, if anything is wrong with the file, to none.
+
+    Unless it is `strict`, it skips the names that only the file has, or only `named`.
+    """
     has_effect("it loads a checkpoint")
     library = _safetensors()
     open(path, "rb").close()  # This raises Python's own errors, which name the path.
     try:
         with library.safe_open(os.fspath(path), "numpy") as file:
-            problems, updates = _contents(file, dict(named), holds, buffers or Buffers([]))
+            problems, updates = _contents(file, dict(named), holds, buffers or Buffers([]), strict)
     except (library.SafetensorError, json.JSONDecodeError) as error:
         problems = [f"it is truncated, damaged or not a safetensors file ({error})"]
     if problems:
@@ -84,14 +90,14 @@ def read(path: Path, named: Named, holds: str, buffers: Buffers | None = None) -
 
 
 def _contents(
-    file: Any, named: dict[str, Parameter], holds: str, buffers: Buffers
+    file: Any, named: dict[str, Parameter], holds: str, buffers: Buffers, strict: bool
 ) -> tuple[list[str], list[Update]]:
     """The problems with the file, and the updates that would load it."""
     metadata, names = file.metadata() or {}, set(file.keys())
     version = metadata.get("format_version")
     if version is None and holds == "module":
         # The file holds another library's weights, so it need not have our generators' state.
-        named = {name: p for name, p in named.items() if name in names or not isinstance(p, State)}
+        named = {name: p for name, p in named.items() if name in names or not is_generator(p)}
     elif version not in (None, VERSION):
         return [f"it has format version {version}, and this release reads {VERSION}: upgrade"], []
     checksums, manifest = (json.loads(metadata.get(key, "{}")) for key in ("checksums", "buffers"))
@@ -99,9 +105,11 @@ def _contents(
     updates: list[Update] = []
     if metadata.get("holds", holds) != holds:
         problems.append(f"it holds the state of {metadata['holds']!r}, and not of {holds!r}")
-    if missing := [name for name in named if name not in names]:
+    # A partial load that matches nothing is a mistake, such as a prefix on every name.
+    strict = strict or names.isdisjoint(named)
+    if strict and (missing := [name for name in named if name not in names]):
         problems.append(f"missing from the file: {', '.join(missing)}")
-    if unexpected := sorted(names.difference(named, manifest)):
+    if strict and (unexpected := sorted(names.difference(named, manifest))):
         problems.append(f"unexpected in the file: {', '.join(unexpected)}")
     for name in {**named, **manifest}:
         try:

@@ -3,9 +3,9 @@
 import collections
 import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from autograd._training.state import State
+from autograd._training.state import Buffer, State
 from autograd.core import trees
 from autograd.core.parameter import Parameter
 from autograd.core.plain import is_inexact
@@ -23,41 +23,57 @@ class Member(NamedTuple):
     key: Hashable  # Its attribute name, key or position in the holder.
 
 
-def members(root: object, module_type: type) -> list[Member]:
+class Entries(dict[str, Any]):
+    """Members that a module keeps in a dict, but whose paths are those of attributes."""
+
+
+def members(root: object, module_type: type, repeats: bool = False) -> list[Member]:
     """`root` and every value within its modules and containers, in the order of definition.
 
-    A Parameter, module or container is listed once. Any other value is listed for each path to it.
+    A Parameter, module or container is listed once, unless `repeats` is set. Any other value is
+    listed for each path to it. No path goes round a cycle.
     """
     found: list[Member] = []
     seen: set[int] = set()
 
     def visit(member: Member) -> None:
         x = member.value
-        children = _children(x, module_type)
-        if children is not None or isinstance(x, Parameter):
+        inside = children(x, module_type)
+        if inside is not None or isinstance(x, Parameter):
             if id(x) in seen:
                 return
             seen.add(id(x))
         found.append(member)
-        for key, child in children or ():
-            visit(Member(f"{member.path}.{key}" if member.path else str(key), child, x, key))
+        for holder, key, child in inside or ():
+            visit(Member(f"{member.path}.{key}" if member.path else str(key), child, holder, key))
+        if repeats:
+            seen.discard(id(x))
 
     visit(Member("", root, None, None))
     return found
 
 
-def _children(x: object, module_type: type) -> Iterable[tuple[Hashable, object]] | None:
-    """The keys and values in `x`, or None if it is neither a module nor a container."""
+def children(x: object, module_type: type) -> list[tuple[object, Hashable, object]] | None:
+    """The holder, key and value of each item in `x`, or None if it is no module or container."""
+    pairs: Iterable[tuple[Hashable, object]]
     if isinstance(x, module_type):
-        return [pair for pair in vars(x).items() if pair[0] != "_backward_hooks"]
+        found: list[tuple[object, Hashable, object]] = []
+        for name, value in vars(x).items():
+            if isinstance(value, Entries):
+                found += [(value, *pair) for pair in value.items()]
+            elif name != "_backward_hooks":
+                found.append((x, name, value))
+        return found
     if isinstance(x, Mapping):
-        return x.items()
-    if isinstance(x, list | tuple | collections.deque):
-        return enumerate(x)
-    if dataclasses.is_dataclass(x) and not isinstance(x, type):
+        pairs = x.items()
+    elif isinstance(x, list | tuple | collections.deque):
+        pairs = enumerate(x)
+    elif dataclasses.is_dataclass(x) and not isinstance(x, type):
         keys, _, values = trees.open_container(x)
-        return zip(keys or (), values, strict=True)
-    return None
+        pairs = zip(keys or (), values, strict=True)
+    else:
+        return None
+    return [(x, key, value) for key, value in pairs]
 
 
 def parameters_among(found: Sequence[Member]) -> list[tuple[str, Parameter]]:
@@ -71,9 +87,20 @@ def weights_among(found: Sequence[Member]) -> list[tuple[str, Parameter]]:
     return [pair for pair in parameters_among(found) if not isinstance(pair[1], State)]
 
 
+def weights_and_buffers_among(found: Sequence[Member]) -> list[tuple[str, Parameter]]:
+    """The Parameters that define a model, which leaves out its random generators."""
+    return [(path, p) for path, p in parameters_among(found) if not is_generator(p)]
+
+
+def is_generator(parameter: Parameter) -> bool:
+    """Whether a Parameter of a module is the state of a layer's random generator."""
+    return isinstance(parameter, State) and not isinstance(parameter, Buffer)
+
+
 def assigned(module: object, name: str, value: object) -> object:
     """The value to store for `module.name = value`."""
-    old = vars(module).get(name)
+    entries = vars(module).get("_entries")
+    old = (entries if isinstance(entries, Entries) and name in entries else vars(module)).get(name)
     if isinstance(old, Parameter) and value is not old:
         value = _replacing(old, value, f"{type(module).__name__}.{name}")
     if isinstance(value, Parameter):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd.core.parameter import Binding, Parameter
-from autograd.core.tensor import ACTIVE, Tensor, enclosing
+from autograd.core.tensor import ACTIVE, Tensor, current, enclosing, layers
 from autograd.core.types import Array, DType, NDArray
 from autograd.kernels import backend
 from autograd.ops.shape import to_device
@@ -33,6 +33,12 @@ class State(Parameter):
         super().__init__(array, requires_grad=False)
 
 
+class Buffer(State):
+    """State that belongs to a model as its weights do, such as a running mean."""
+
+    __slots__ = ()
+
+
 def zeros_for(weight: Parameter, dtype: DType) -> State:
     """Zeros of the weight's shape and on its device, which take no memory until a write."""
     state = State(0)  # The constructor would copy the zeros, and so allocate them.
@@ -49,6 +55,11 @@ def has_effect(description: str) -> None:
 
 def in_transform() -> bool:
     return ACTIVE.get() is not None
+
+
+def is_batched(x: Array) -> bool:
+    """Whether `vmap` gives each example its own `x`."""
+    return isinstance(x, Tensor) and any(t.traced_by.batched for t in layers(current(x)))
 
 
 def device_of(x: Array) -> str:

@@ -7,7 +7,9 @@ Wrapper = TypeVar("Wrapper")
 
 
 def name_of(fn: object) -> str:
-    return str(getattr(fn, "__qualname__", None) or getattr(fn, "__name__", None) or repr(fn))
+    name = getattr(fn, "__qualname__", None) or getattr(fn, "__name__", None)
+    is_module = hasattr(type(fn), "extra_repr")  # The repr of an `nn.Module` lists all its layers.
+    return str(name or (type(fn).__name__ if is_module else repr(fn)))
 
 
 def named_after(fn: object, wrapper: Wrapper) -> Wrapper:

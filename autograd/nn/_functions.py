@@ -91,6 +91,25 @@ def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
     return cast(ops.apply(ops.log_softmax, widened(x), normalize_axis_index(axis, x.ndim)), x.dtype)
 
 
+def relu(x: ArrayLike, inplace: bool = False) -> Array:
+    """`max(x, 0)`, with a slope of 0 at 0. `np.maximum` would split that tie, and give it 0.5.
+
+    Args:
+        x: Real numbers.
+        inplace: Whether to write the result to `x` too. That saves no memory here.
+
+    Returns:
+        An array in the shape of `x`.
+    """
+    x = as_array(x)
+    if x.dtype.kind == "c":
+        raise TypeError(f"relu takes real numbers, but got {x.dtype}: pass its .real or abs()")
+    out = np.where(x <= 0, 0, x)  # A NaN fails the test, and so is passed on.
+    if inplace and x.ndim:
+        x[...] = out
+    return out
+
+
 def gelu(x: ArrayLike, approximate: bool | Literal["none", "tanh"] = False) -> Array:
     """The Gaussian error linear unit: `x` times the normal distribution function of `x`.
 
@@ -113,17 +132,19 @@ def cross_entropy(
     *,
     ignore_index: int = -100,
     reduction: Literal["mean", "sum", "none"] = "mean",
+    label_smoothing: float = 0.0,
 ) -> Array:
-    """`-log_softmax(logits)` at the true classes.
+    """`-log_softmax(logits)` at the true classes, or averaged by their probabilities.
 
     Args:
         logits: Scores of shape (..., classes).
-        labels: Integer class numbers, of shape (...).
-        ignore_index: A label that adds nothing to the loss, and is not counted in the mean.
-        reduction: "mean" or "sum" to combine the losses, or "none" to keep one for each label.
+        labels: Integer class numbers of shape (...), or probabilities in the shape of `logits`.
+        ignore_index: A class number that adds nothing to the loss, and is not counted in the mean.
+        reduction: "mean" or "sum" to combine the losses, or "none" to keep one for each row.
+        label_smoothing: The share of each label that is spread evenly over all the classes.
 
     Returns:
-        A scalar or, with "none", an array in the shape of `labels`.
+        A scalar or, with "none", an array of shape (...).
 
     Example:
         >>> float(cross_entropy(np.zeros((1, 2)), [0]))
@@ -131,26 +152,57 @@ def cross_entropy(
     """
     if reduction not in ("mean", "sum", "none"):
         raise ValueError(f"reduction is {reduction!r}: give 'mean', 'sum' or 'none'")
+    if not 0 <= label_smoothing <= 1:
+        raise ValueError(f"label_smoothing is {label_smoothing}, but must be from 0 to 1")
     if elsewhere([logits]):
-        options = {"ignore_index": ignore_index, "reduction": reduction}
-        return beside_operands(cross_entropy, (logits, labels), options)
-    logits = widened(as_float(logits, "cross_entropy"))
-    labels = as_indices(labels, logits, "the labels of cross_entropy")
+        options = {"ignore_index": ignore_index, "label_smoothing": label_smoothing}
+        return beside_operands(cross_entropy, (logits, labels), {**options, "reduction": reduction})
+    logits, labels = widened(as_float(logits, "cross_entropy")), as_array(labels)
+    if logits.ndim and labels.dtype.kind == "f" and labels.shape == logits.shape:
+        if ignore_index >= 0:
+            raise ValueError("ignore_index needs class numbers: give a row zeros to ignore it")
+        losses, counted = _soft_losses(logits, labels, label_smoothing), None
+    else:
+        losses, counted = _hard_losses(logits, labels, ignore_index, label_smoothing)
+    if reduction == "none":
+        return losses.reshape(logits.shape[:-1])
+    if reduction == "sum":
+        return losses.sum()
+    if counted is None:
+        return losses.mean() if losses.size else losses.sum()
+    return losses.sum() / np.maximum(cast(counted, losses.dtype).sum(), 1)
+
+
+def _soft_losses(logits: Array, labels: Array, smoothing: float) -> Array:
+    """The loss of each row, for labels that are probabilities."""
+    labels = cast(on_same_device(labels, logits), logits.dtype)
+    if smoothing:
+        labels = labels * (1 - smoothing) + smoothing / logits.shape[-1]
+    logs = log_softmax(logits)
+    # A class that is masked by a logit of -inf adds nothing if its probability is 0.
+    return -(labels * np.where((labels == 0) & (logs == -np.inf), 0, logs)).sum(axis=-1)
+
+
+def _hard_losses(
+    logits: Array, labels: Array, ignore_index: int, smoothing: float
+) -> tuple[Array, Array]:
+    """The loss of each row and whether it counts, both flat, for labels that are class numbers."""
+    who = "labels of cross_entropy that do not have the shape of the logits"
+    labels = as_indices(labels, logits, who)
     if not logits.ndim or labels.shape != logits.shape[:-1]:
         raise ValueError(
             f"logits of shape {logits.shape} need labels of shape {logits.shape[:-1]}, but got "
-            f"{labels.shape}: put the classes last, and give one class number for each row"
+            f"{labels.shape}: put the classes last, and give one class number for each row, or "
+            "give probabilities as floats"
         )
     classes, flat = logits.shape[-1], labels.reshape(labels.size)
     counted, inside = flat != ignore_index, (flat >= 0) & (flat < classes)
-    losses = ops.apply(ops.surprise, logits.reshape(flat.size, classes), np.where(inside, flat, 0))
+    rows = logits.reshape(flat.size, classes)
+    losses = ops.apply(ops.surprise, rows, np.where(inside, flat, 0))
+    if smoothing:
+        losses = losses * (1 - smoothing) - log_softmax(rows).mean(axis=1) * smoothing
     message = f"cross_entropy got a label outside 0 to {classes - 1}: fix it, or set ignore_index"
-    losses = np.where(counted, complain(losses, counted & ~inside, ValueError, message), 0)
-    if reduction == "none":
-        return losses.reshape(labels.shape)
-    if reduction == "sum":
-        return losses.sum()
-    return losses.sum() / np.maximum(cast(counted, losses.dtype).sum(), 1)
+    return np.where(counted, complain(losses, counted & ~inside, ValueError, message), 0), counted
 
 
 def attention(

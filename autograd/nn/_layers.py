@@ -12,7 +12,7 @@ from autograd._training.state import Seed, State, fresh_key, generator
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
 from autograd.core.types import Array, NDArray, Shape
-from autograd.nn._functions import as_float, as_indices, linear, widened
+from autograd.nn._functions import as_float, as_indices, linear, relu, widened
 from autograd.nn._module import Module
 from autograd.ops.elementwise.identities import complain
 from autograd.ops.families import constant
@@ -27,19 +27,19 @@ def checked_sizes(**named: int) -> Shape:
     return tuple(map(operator.index, named.values()))
 
 
-def _new_weight(values: NDArray, dtype: DTypeLike) -> Parameter:
+def new_weight(values: NDArray, dtype: DTypeLike) -> Parameter:
     if np.dtype(dtype).kind != "f":
         raise TypeError(f"a layer's weights cannot be {np.dtype(dtype)}: give a floating dtype")
     return Parameter(values.astype(dtype, copy=False))
 
 
 def weight_and_bias(
-    shape: Shape, bias: bool, dtype: DTypeLike, seed: Seed | None
+    shape: Shape, biases: int, dtype: DTypeLike, seed: Seed | None
 ) -> tuple[Parameter, Parameter | None]:
-    """A weight and a bias, uniform within 1 / sqrt(the number of inputs to one output)."""
+    """A weight and, unless `biases` is 0, a bias. Each is uniform within 1 / sqrt(fan-in)."""
     rng, bound = generator(seed), 1 / math.sqrt(math.prod(shape[1:]))
-    matrix = _new_weight(rng.uniform(-bound, bound, shape), dtype)
-    return matrix, _new_weight(rng.uniform(-bound, bound, shape[0]), dtype) if bias else None
+    matrix = new_weight(rng.uniform(-bound, bound, shape), dtype)
+    return matrix, new_weight(rng.uniform(-bound, bound, biases), dtype) if biases else None
 
 
 class Linear(Module):
@@ -68,10 +68,31 @@ class Linear(Module):
         seed: Seed | None = None,
     ) -> None:
         shape = checked_sizes(out_features=out_features, in_features=in_features)
-        self.weight, self.bias = weight_and_bias(shape, bias, dtype, seed)
+        self.weight, self.bias = weight_and_bias(shape, shape[0] if bias else 0, dtype, seed)
+
+    def extra_repr(self) -> str:
+        outputs, inputs = self.weight.shape
+        return f"in_features={inputs}, out_features={outputs}, bias={self.bias is not None}"
 
     def forward(self, x: ArrayLike) -> Array:
         return linear(x, self.weight, self.bias)
+
+
+class ReLU(Module):
+    """The function `relu`, as a layer.
+
+    Args:
+        inplace: Whether to write the result to the input too. That saves no memory here.
+    """
+
+    def __init__(self, inplace: bool = False) -> None:
+        self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return "inplace=True" if self.inplace else ""
+
+    def forward(self, x: ArrayLike) -> Array:
+        return relu(x, self.inplace)
 
 
 class Embedding(Module):
@@ -94,7 +115,10 @@ class Embedding(Module):
         seed: Seed | None = None,
     ) -> None:
         shape = checked_sizes(num_embeddings=num_embeddings, embedding_dim=embedding_dim)
-        self.weight = _new_weight(generator(seed).standard_normal(shape, np.float32), dtype)
+        self.weight = new_weight(generator(seed).standard_normal(shape, np.float32), dtype)
+
+    def extra_repr(self) -> str:
+        return ", ".join(map(str, self.weight.shape))
 
     def forward(self, ids: ArrayLike) -> Array:
         ids, count = as_indices(ids, self.weight, "the ids of an Embedding"), self.weight.shape[0]
@@ -122,9 +146,12 @@ class LayerNorm(Module):
     ) -> None:
         if not eps >= 0:
             raise ValueError(f"eps is {eps}, but cannot be negative")
-        self.weight = _new_weight(np.ones(normalized_shape), dtype)
-        self.bias = _new_weight(np.zeros(normalized_shape), dtype)
+        self.weight = new_weight(np.ones(normalized_shape), dtype)
+        self.bias = new_weight(np.zeros(normalized_shape), dtype)
         self.eps = float(eps)
+
+    def extra_repr(self) -> str:
+        return f"{self.weight.shape}, eps={self.eps}"
 
     def forward(self, x: ArrayLike) -> Array:
         x, shape = as_float(x, "LayerNorm"), self.weight.shape
@@ -152,6 +179,9 @@ class Dropout(Module):
             raise ValueError(f"p is {p}, but must be a probability, from 0 to 1")
         self.p = float(p)
         self.generator = State(fresh_key(seed))
+
+    def extra_repr(self) -> str:
+        return f"p={self.p}"
 
     def seed(self, seed: Seed | None) -> None:
         """Restart its sequence of masks, as if it had just been made.

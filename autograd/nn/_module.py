@@ -1,18 +1,28 @@
 """The base of layers and models."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar
 
-from autograd._training import checkpoints
+from numpy.typing import ArrayLike
+
+from autograd._training import checkpoints, state_dicts
 from autograd._training.buffers import Buffers
 from autograd._training.files import Path
 from autograd._training.intercepting import ModuleHooks, with_bprop, with_hooks
-from autograd._training.members import assigned, members, parameters_among, weights_among
-from autograd._training.state import move
+from autograd._training.members import (
+    assigned,
+    members,
+    parameters_among,
+    weights_among,
+    weights_and_buffers_among,
+)
+from autograd._training.printing import described
+from autograd._training.state import Buffer, move
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.hooks import HookHandle
 from autograd.core.parameter import Parameter
+from autograd.core.types import NDArray
 from autograd.source.following import call_back
 
 P = ParamSpec("P")
@@ -69,6 +79,29 @@ class Module:
     def __setattr__(self, name: str, value: object) -> None:
         """An array that replaces a weight becomes a weight, and goes on being trained."""
         super().__setattr__(name, assigned(self, name, value))
+
+    def __repr__(self) -> str:
+        return described(self, Module)
+
+    def extra_repr(self) -> str:
+        """Define this to show a layer's settings in its `repr`, in place of its weights.
+
+        Returns:
+            The text that follows the name of the class.
+        """
+        return ""
+
+    def register_buffer(self, name: str, tensor: ArrayLike | None) -> None:
+        """Add state that is saved and moved with the weights, but is not trained.
+
+        The attribute is a frozen Parameter. Update it with `.assign(stop_gradient(value))`, which
+        works under `grad` and which `jit` compiles.
+
+        Args:
+            name: The attribute's name.
+            tensor: Its initial values, which are copied, or None to set the attribute to None.
+        """
+        self.__setattr__(name, None if tensor is None else Buffer(tensor))
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """List the weights with their names.
@@ -153,6 +186,33 @@ class Module:
         self._backward_hooks = self._backward_hooks or (ModuleHooks(), ModuleHooks())
         return HookHandle(self._backward_hooks[position], hook)
 
+    def state_dict(self) -> dict[str, NDArray]:
+        """Copy the weights and the registered buffers. Later training does not change the copies.
+
+        Returns:
+            An array for each path, such as "blocks.0.weight". A tied weight is under all its paths.
+        """
+        return state_dicts.copied(weights_and_buffers_among(members(self, Module, repeats=True)))
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, ArrayLike], strict: bool = True
+    ) -> state_dicts.IncompatibleKeys:
+        """Assign to the weights and the registered buffers. Each stays the same object.
+
+        Args:
+            state_dict: An array for each path, as `state_dict()` gives here or in PyTorch.
+            strict: If False, names that only the dict has, or only the module, are skipped.
+
+        Returns:
+            The names that were skipped, as the lists `missing_keys` and `unexpected_keys`.
+
+        Raises:
+            ValueError: A name, shape or dtype does not fit. Nothing has been changed.
+        """
+        named = weights_and_buffers_among(members(self, Module, repeats=True))
+        remedy = "to load only the names that match, pass strict=False"
+        return state_dicts.restore(named, state_dict, strict, remedy)
+
     def save(self, path: Path) -> None:
         """Write its weights, arrays and random generators to a safetensors file, atomically.
 
@@ -161,11 +221,13 @@ class Module:
         """
         checkpoints.write(path, self._state(), "module", Buffers(members(self, Module)))
 
-    def load(self, path: Path) -> Self:
+    def load(self, path: Path, strict: bool = True) -> Self:
         """Restore the state that `save` wrote.
 
         Args:
             path: A safetensors file.
+            strict: If False, names that only the file has, or only the module, are skipped. At
+                least one must match.
 
         Returns:
             This module.
@@ -173,5 +235,5 @@ class Module:
         Raises:
             ValueError: The file is damaged or does not fit this module. Nothing has been changed.
         """
-        checkpoints.read(path, self._state(), "module", Buffers(members(self, Module)))
+        checkpoints.read(path, self._state(), "module", Buffers(members(self, Module)), strict)
         return self

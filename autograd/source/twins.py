@@ -24,6 +24,7 @@ _STANDARD_AND_FOLLOWED = frozenset(
     statistics types""".split()
 )
 _STANDARD_CONSTRUCTOR = "typing", "_BaseGenericAlias.__call__"  # It runs `Box[float](x)`.
+_OURS_AND_FOLLOWED = "autograd.nn._cells"  # Only in followed code can `jit` compile a loop.
 # These packages keep their numbers in compiled code. `overloads.interop` adapts some of them.
 CLOSED_PACKAGES = tuple(
     f"{name}."
@@ -130,7 +131,7 @@ def _forget(key: int) -> None:
 
 def _verdict(fn: FunctionType) -> _Rewritten | Unfollowed:
     code, module = fn.__code__, str(fn.__globals__.get("__name__"))
-    if is_own_file(code.co_filename):
+    if is_own_file(code.co_filename) and module != _OURS_AND_FOLLOWED:
         return Unfollowed(Kind.OURS, "it is part of autograd")
     if is_rewritten(code):
         return _Rewritten(code.replace(), frozenset())

@@ -115,3 +115,27 @@ def test_a_query_that_sees_nothing_gives_zeros(mask):
 def test_bad_input(call, error, text):
     with pytest.raises(error, match=text):
         call()
+
+
+def test_relu_has_no_slope_at_zero_and_keeps_a_nan():
+    out, g = ag.value_and_grad(nn.relu)(np.float32([-np.inf, 0, 2, np.nan]))
+    assert_same([out, g[:3]], [np.float32([0, 0, 2, np.nan]), np.float32([0, 0, 1])])
+    assert ag.grad(lambda x: nn.relu(x, inplace=True) + x)(np.array([-1.0, 1])).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize("smoothing", [0, 0.3])
+def test_soft_labels_and_smoothing(smoothing):
+    logits, labels = rng.normal(size=(3, 4)), np.array([2, 0, -100])
+    soft, options = np.eye(4)[labels[:2]], {"label_smoothing": smoothing}
+    logs = logits[:2] - np.log(np.exp(logits[:2]).sum(1, keepdims=True))
+    expected = -(logs * (soft * (1 - smoothing) + smoothing / 4)).sum() / 2
+    assert_same(nn.cross_entropy(logits, labels, **options), expected)
+    assert_same(ag.jit(nn.cross_entropy)(logits[:2], soft, **options), expected)
+    ag.testing.check_grads(
+        lambda *xs: nn.cross_entropy(*xs, **options), [logits[:2], soft], order=1
+    )
+
+
+def test_a_masked_class_with_no_probability_adds_nothing():
+    found = ag.value_and_grad(nn.cross_entropy)(np.array([0, 0, -np.inf]), [1.0, 0, 0])
+    assert_same(found, [np.log(2), np.array([-0.5, 0.5, 0])])

@@ -220,3 +220,23 @@ def test_dropout_draws_the_same_when_compiled_or_recomputed(variant):
 def test_bad_input(call, error, text):
     with pytest.raises(error, match=text):
         call()
+
+
+def test_conv1d_is_a_correlation():
+    layer, x = nn.Conv1d(2, 2, 3, 2, 1, groups=2, dtype=float), rng.normal(size=(2, 7))
+    pairs = zip(x, layer.weight.data[:, 0], strict=True)
+    rows = [np.correlate(np.pad(signal, 1), taps)[::2] for signal, taps in pairs]
+    assert_same(layer(x), np.array(rows) + layer.bias.data[:, None])
+    check_layer(layer, x[None])
+
+
+@pytest.mark.parametrize(("stride", "extra", "dilation"), [(2, 1, 1), (1, 1, 2)])
+def test_conv_transpose2d_spreads_each_pixel_over_a_window(stride, extra, dilation):
+    layer = nn.ConvTranspose2d(2, 3, 2, stride, 1, extra, dilation=dilation, dtype=float)
+    x, size = rng.normal(size=(2, 3, 3)), 2 * stride + dilation + 1 + extra
+    full = np.zeros((3, size, size)) + layer.bias.data[:, None, None]
+    for i, j, a, b in np.ndindex(3, 3, 2, 2):
+        row, column = i * stride + a * dilation, j * stride + b * dilation
+        full[:, row, column] += x[:, i, j] @ layer.weight.data[:, :, a, b]
+    assert_same(layer(x), full[:, 1:-1, 1:-1])
+    check_layer(layer, x)

@@ -107,7 +107,8 @@ def test_a_program_never_loses_a_hook():
     compiled, step = ag.jit(layer), ag.jit(ag.grad(layer))
     assert ag.grad(compiled)(X).tolist() == step(X).tolist() == [2, 3]
     with layer.register_backward_hook(lambda module, dins, douts: -dins[0]):
-        ag.grad(compiled, unused)(X)
+        with pytest.warns(ag.GradientWarning, match="none of the requested weights"):
+            ag.grad(compiled, unused)(X)
         assert ag.grad(compiled)(X).tolist() == step(X).tolist() == [-2, -3]
     assert ag.grad(compiled)(X).tolist() == step(X).tolist() == [2, 3]
 
@@ -184,3 +185,17 @@ def test_a_weight_that_is_lost_from_a_list_is_named():
     gc.collect()
     with pytest.warns(ag.GradientWarning, match="weights.0 was computed from"):
         model.parameters()
+
+
+@pytest.mark.parametrize("make", [lambda: nn.Dropout(seed=0), lambda: nn.BatchNorm1d(2)])
+def test_a_loop_under_jit_updates_a_layers_state_once_in_each_iteration(native, make):
+    def total(layer, x):
+        out, k = 0.0, 0
+        while k < 3:
+            out, k = out + layer(x * (k + 1.0)).sum(), k + 1
+        return out
+
+    layer, twin, x = make(), make(), np.arange(8.0).reshape(4, 2)
+    np.testing.assert_allclose(ag.jit(total)(layer, x), total(twin, x), atol=1e-9)
+    for (_, found), (_, expected) in zip(layer._state(), twin._state(), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
