@@ -46,11 +46,12 @@ test-scipy: $(VENV)/.has-test
 test-installs: $(VENV)/.has-test
 	$(BIN)/python tests/installs.py
 
-# lifelines asks pip for `autograd`, so it goes in second: the check is that ours is still there.
-$(COMPAT)/.has-compat: $(INSTALLED)
+# These packages ask pip for `autograd`, so they go in second: the check is that ours is still there.
+$(COMPAT)/.has-compat: $(INSTALLED) Makefile
 	$(PYTHON) -m venv $(COMPAT)
 	$(COMPAT)/bin/python -m pip install --quiet --editable ".[scipy]" pytest
-	$(COMPAT)/bin/python -m pip install --quiet lifelines
+	$(COMPAT)/bin/python -m pip install --quiet lifelines \
+		ceviche==0.1.3 legume-gme==1.0.3 pymoo==0.6.2
 	touch $@
 
 # The survey pins its packages, so they have an environment of their own.
@@ -62,6 +63,7 @@ $(COMPAT)/survey/.has-packages: $(INSTALLED) tests/compat/survey_packages.txt
 test-compat: $(COMPAT)/.has-compat $(COMPAT)/survey/.has-packages
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/hips_suite.py
 	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/lifelines_fits.py
+	OMP_NUM_THREADS=1 $(COMPAT)/bin/python tests/compat/dependents.py
 	OMP_NUM_THREADS=1 $(COMPAT)/survey/bin/python tests/compat/survey.py
 
 .PHONY: test-torch

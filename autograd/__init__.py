@@ -15,8 +15,10 @@ from autograd import optim as optim
 from autograd import test_util as test_util
 from autograd import testing as testing
 from autograd import tracer as tracer
+from autograd import wrap_util as wrap_util
 from autograd._compiled import has_compiled_core
 from autograd.core.errors import GradientWarning
+from autograd.core.habits import MODULE_ATTRIBUTES as _REMEDIES
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
 from autograd.hips import *  # noqa: F403
@@ -41,7 +43,8 @@ else:
 
     def __getattr__(name: str) -> object:
         if name != "distributed":
-            raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+            remedy = f": {_REMEDIES[name]}" if name in _REMEDIES else ""
+            raise AttributeError(f"module 'autograd' has no attribute {name!r}{remedy}")
         return __import__("autograd.distributed").distributed
 
 

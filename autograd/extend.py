@@ -12,6 +12,7 @@ from autograd.hips.extend import (
     primitive,
     unbroadcast,
     unbroadcast_f,
+    vspace,
 )
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "primitive",
     "unbroadcast",
     "unbroadcast_f",
+    "vspace",
 ]

@@ -1,5 +1,5 @@
 """The names of HIPS autograd's `tracer` module that other libraries import."""
 
-from autograd.hips.tracer import ArrayBox, getval, isbox, notrace_primitive, primitive
+from autograd.hips.tracer import ArrayBox, getval, isbox, new_box, notrace_primitive, primitive
 
-__all__ = ["ArrayBox", "getval", "isbox", "notrace_primitive", "primitive"]
+__all__ = ["ArrayBox", "getval", "isbox", "new_box", "notrace_primitive", "primitive"]

@@ -6,6 +6,7 @@ from typing import Any, Literal, NoReturn, SupportsIndex, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from autograd.core.habits import Habits
 from autograd.core.overloading import METHODS
 from autograd.core.types import Array, Generic, Shape
 
@@ -21,7 +22,7 @@ def refuse_new_shape() -> NoReturn:
     )
 
 
-class ArrayMethods(Generic[TensorT]):
+class ArrayMethods(Habits, Generic[TensorT]):
     """Each method takes the same arguments as the ndarray's. `autograd.overloads` has its body."""
 
     __slots__ = ()

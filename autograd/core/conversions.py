@@ -83,6 +83,16 @@ class Conversions:
                 "masked arrays are not supported: use np.where with .filled()"
             ) from None
 
+    @property
+    def _value(self) -> NDArray:
+        """HIPS autograd's name for the plain value, which has no gradient."""
+        return METHODS["hips_value"](self)
+
+    @property
+    def _node(self) -> object:
+        """HIPS autograd's name for its place on the tape."""
+        return METHODS["hips_node"](self)
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
         if (stand_in := METHODS["stand_in"](self, sys._getframe(1))) is not None:
             return stand_in  # SciPy is converting an operand of `@`.

@@ -256,6 +256,8 @@ class Operators(Generic[TensorT]):
         return METHODS["function"](self, function, args, kwargs)
 
     def __array_namespace__(self, api_version: str | None = None) -> ModuleType:
+        if api_version is not None:
+            np.empty(0).__array_namespace__(api_version=api_version)  # type: ignore[arg-type]
         return METHODS["namespace"](sys._getframe(1))
 
     def __cupy_override_elementwise_kernel__(

@@ -22,6 +22,7 @@ from autograd.transforms.grad import grad, value_and_grad, vjp
 from autograd.transforms.jacobians import hessian
 from autograd.transforms.jacobians import jacrev as jacobian
 from autograd.transforms.jvp import jvp
+from autograd.transforms.pickling import picklable
 from autograd.transforms.results import kind_of
 from autograd.transforms.selection import is_differentiable
 from autograd.transforms.types import Function, P, R, Transformable
@@ -140,6 +141,7 @@ def pushforward(f: Unary, x: object) -> Callable[[Tree], tuple[Tree, Tree]]:
     return lambda v: jvp(lambda x, spare: f(x), (x, 0.0), (_conformed(v, x), 0.0))
 
 
+@picklable
 def make_vjp(fun: Transformable[P, R], argnum: Argnum = 0) -> Callable[P, tuple[Unary, R]]:
     """Make the function that gives a pullback of `fun`, and its value.
 
@@ -154,6 +156,7 @@ def make_vjp(fun: Transformable[P, R], argnum: Argnum = 0) -> Callable[P, tuple[
     return at_argnum(fun, argnum, pullback)
 
 
+@picklable
 def make_jvp(
     fun: Transformable[P, R], argnum: Argnum = 0
 ) -> Callable[P, Callable[[Tree], tuple[R, Tree]]]:
@@ -170,6 +173,7 @@ def make_jvp(
     return at_argnum(fun, argnum, pushforward)
 
 
+@picklable
 def make_jvp_reversemode(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Unary]:
     """Make the function that gives directional derivatives of `fun`, by reverse mode twice.
 
@@ -189,6 +193,7 @@ def _transposed(pull: Unary, out: object) -> Unary:
     return pullback(pull, _full_like(out, 0))[0]
 
 
+@picklable
 def deriv(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Tree]:
     """Make the function that gives the derivative of `fun` by forward mode.
 
@@ -202,6 +207,7 @@ def deriv(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Tree
     return at_argnum(fun, argnum, lambda f, x: pushforward(f, x)(_full_like(x, 1))[1])
 
 
+@picklable
 def elementwise_grad(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Tree]:
     """Make the function that gives the slope of an elementwise `fun` at each element.
 
@@ -227,6 +233,7 @@ def elementwise_grad(fun: Transformable[P, object], argnum: Argnum = 0) -> Calla
     return at_argnum(fun, argnum, slopes)
 
 
+@picklable
 def holomorphic_grad(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, Tree]:
     """Make the function that gives the complex derivative of `fun`.
 
@@ -242,13 +249,14 @@ def holomorphic_grad(fun: Transformable[P, object], argnum: Argnum = 0) -> Calla
         if not any(kind_of(leaf) == "c" for leaf in trees.flatten(x)[0]):
             warnings.warn(
                 "holomorphic_grad got a real input, so it gives only the real part: pass x + 0j",
-                stacklevel=3,
+                stacklevel=4,
             )
         return grad(lambda x: np.real(f(x)))(x)
 
     return at_argnum(fun, argnum, slope)
 
 
+@picklable
 def grad_and_aux(
     fun: Transformable[P, tuple[object, R]], argnum: Argnum = 0
 ) -> Callable[P, tuple[Tree, R]]:
@@ -286,6 +294,7 @@ def grad_named(fun: Transformable[P, object], argname: str) -> Callable[P, Tree]
     return grad(fun, names.index(argname))
 
 
+@picklable
 def multigrad_dict(fun: Transformable[P, object]) -> Callable[P, dict[str, Tree]]:
     """Make the function that gives the gradients of `fun` by all its arguments, even defaults.
 
@@ -309,6 +318,7 @@ def multigrad_dict(fun: Transformable[P, object]) -> Callable[P, dict[str, Tree]
     return named_after(fun, gradients)
 
 
+@picklable
 def make_hvp(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, tuple[Unary, Tree]]:
     """Make the function that gives Hessian-vector products of `fun`, and its gradient.
 
@@ -323,6 +333,7 @@ def make_hvp(fun: Transformable[P, object], argnum: Argnum = 0) -> Callable[P, t
     return at_argnum(fun, argnum, lambda f, x: pullback(grad(f), x))
 
 
+@picklable
 def hessian_tensor_product(fun: Function, argnum: Argnum = 0) -> Function:
     """Make the function that multiplies the Hessian of `fun` by a vector or tensor.
 
@@ -341,6 +352,7 @@ def hessian_tensor_product(fun: Function, argnum: Argnum = 0) -> Function:
     return named_after(fun, product)
 
 
+@picklable
 def tensor_jacobian_product(fun: Function, argnum: Argnum = 0) -> Function:
     """Make the function that multiplies a vector or tensor by the Jacobian of `fun`.
 
@@ -369,6 +381,7 @@ def _half_square(y: Array) -> Array:
     return np.sum(y * y, axis=-1) / 2
 
 
+@picklable
 def make_ggnvp(
     f: Transformable[P, object], g: Unary = _half_square, f_argnum: Argnum = 0
 ) -> Callable[P, Unary]:

@@ -1,17 +1,19 @@
 """HIPS's `autograd.extend`: primitives whose rules are given an argument at a time.
 
 In HIPS's words, `ans` is the primitive's result, `g` is a cotangent or a tangent, and an `argnum`
-is an argument's position.
+is an argument's position. Rules are adapted by `partial`, because a closure cannot be pickled.
 """
 
 from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, TypeAlias, TypeVar
 
 from autograd.core import trees
+from autograd.core.errors import GradientWarning
+from autograd.core.frames import warn
 from autograd.core.naming import name_of, named_after
 from autograd.core.tensor import to_plain
 from autograd.core.types import Tree
@@ -25,8 +27,11 @@ from autograd.hips._staging import (
     VjpMaker,
     leaves_of,
 )
+from autograd.hips.spaces import vspace
 from autograd.numpy.numpy_vjps import unbroadcast, unbroadcast_f
+from autograd.source.twins import is_own
 from autograd.transforms.custom import Primitive, stop_gradient
+from autograd.transforms.pickling import Transformed, picklable
 from autograd.transforms.types import Function, P, R, Transformable
 
 __all__ = [
@@ -41,6 +46,7 @@ __all__ = [
     "primitive",
     "unbroadcast",
     "unbroadcast_f",
+    "vspace",
 ]
 
 RuleT = TypeVar("RuleT")
@@ -70,6 +76,7 @@ def plain(tree: object) -> Tree:
     return trees.replace(lambda x: to_plain(x, "getval"), stop_gradient(tree))
 
 
+@picklable
 def notrace_primitive(body: Transformable[P, R]) -> Callable[P, R]:
     """Make a function whose result is a constant.
 
@@ -87,12 +94,20 @@ def notrace_primitive(body: Transformable[P, R]) -> Callable[P, R]:
 
 
 def _staged(fun: Function) -> Staged[..., object]:
-    """`fun`, which must be a primitive that can take rules in HIPS's form."""
+    """The primitive that takes the rules for `fun`.
+
+    HIPS accepts rules for any function, and differentiates through the body of one that is not a
+    primitive. ceviche relies on that. Such rules go to a primitive that nobody calls.
+    """
     if not isinstance(fun, Primitive):
-        raise TypeError(
-            f"{name_of(fun)} is not a primitive, so it cannot take a rule: wrap it in "
-            "autograd.extend.primitive, and call the wrapper"
-        )
+        unused: Staged[..., object] = Staged(fun)
+        if is_own(fun) and not isinstance(fun, Transformed):  # In HIPS, this one is a primitive.
+            warn(
+                f"{name_of(fun)} keeps its own derivative, so this rule will not be used. Wrap it "
+                "in autograd.extend.primitive, give that the rule, and call the wrapper.",
+                GradientWarning,
+            )
+        return unused
     if fun._bprop is not None or fun._tangent is not None:
         raise TypeError(f"{name_of(fun)} has a .bprop or .tangent: give all its rules that way")
     if not isinstance(fun, Staged):
@@ -109,16 +124,16 @@ def _rule_finder(
     for rule in rules:
         if rule is not None and not callable(rule) and not (kind == "JVP" and rule == "same"):
             raise TypeError(f"a {kind} of {name_of(fun)} must be a function or None, not {rule!r}")
+    return functools.partial(_rule_at, name_of(fun), kind, table)
 
-    def find(k: int) -> RuleT:
-        if k not in table:
-            raise NotImplementedError(
-                f"{name_of(fun)} has no {kind} for argument {k}: give def{kind.lower()} one, or "
-                "None if that derivative is zero"
-            )
-        return table[k]
 
-    return find
+def _rule_at(name: str, kind: str, table: Mapping[int, RuleT], k: int) -> RuleT:
+    if k not in table:
+        raise NotImplementedError(
+            f"{name} has no {kind} for argument {k}: give def{kind.lower()} one, or None if that "
+            "derivative is zero"
+        )
+    return table[k]
 
 
 def defvjp_argnums(fun: Function, vjpmaker: VjpMaker) -> None:
@@ -138,12 +153,14 @@ def defvjp_argnum(fun: Function, vjpmaker: Callable[[int, Tree, Args, Kwargs], V
         fun: The primitive.
         vjpmaker: `vjpmaker(argnum, ans, args, kwargs)(g)` gives that argument's gradient.
     """
+    defvjp_argnums(fun, functools.partial(_joint_vjp, vjpmaker))
 
-    def maker(argnums: Argnums, ans: object, args: Args, kwargs: Kwargs) -> Pullback:
-        pulls = [vjpmaker(k, ans, args, kwargs) for k in argnums]
-        return lambda g: [pull(g) for pull in pulls]
 
-    defvjp_argnums(fun, maker)
+def _joint_vjp(
+    vjpmaker: Function, argnums: Argnums, ans: object, args: Args, kwargs: Kwargs
+) -> Pullback:
+    pulls = [vjpmaker(k, ans, args, kwargs) for k in argnums]
+    return lambda g: [pull(g) for pull in pulls]
 
 
 def defvjp(
@@ -152,18 +169,18 @@ def defvjp(
     """Give a primitive a reverse rule for each argument.
 
     Args:
-        fun: The primitive.
+        fun: The primitive. As in HIPS, any other function is accepted, and its rules are not used.
         *vjpmakers: Each `vjpmaker(ans, *args, **kwargs)(g)` gives one argument's gradient. None
             means that the gradient is zero.
         argnums: The positions of the arguments that the rules are for. The default is 0, 1, 2...
     """
     find = _rule_finder(fun, "VJP", vjpmakers, argnums)
+    defvjp_argnum(fun, functools.partial(_one_vjp, find))
 
-    def maker(k: int, ans: object, args: Args, kwargs: Kwargs) -> Vjp:
-        rule = find(k)
-        return (lambda g: None) if rule is None else rule(ans, *args, **kwargs)
 
-    defvjp_argnum(fun, maker)
+def _one_vjp(find: Function, k: int, ans: object, args: Args, kwargs: Kwargs) -> Vjp:
+    rule = find(k)
+    return (lambda g: None) if rule is None else rule(ans, *args, **kwargs)
 
 
 def defjvp_argnums(fun: Function, jvpmaker: JvpRule) -> None:
@@ -186,15 +203,17 @@ def defjvp_argnum(
         jvpmaker: `jvpmaker(argnum, g, ans, args, kwargs)` gives that argument's term in the
             tangent of the result.
     """
+    defjvp_argnums(fun, functools.partial(_total_jvp, jvpmaker))
 
-    def total(argnums: Argnums, gs: Args, ans: object, args: Args, kwargs: Kwargs) -> object:
-        terms = [jvpmaker(k, g, ans, args, kwargs) for k, g in zip(argnums, gs, strict=True)]
-        structure = trees.flatten(ans)[1]
-        columns = [leaves_of(structure, term, "a JVP", "the result") for term in terms]
-        sums = [sum(t for t in row if t is not None) for row in zip(*columns, strict=True)]
-        return trees.unflatten(structure, sums)
 
-    defjvp_argnums(fun, total)
+def _total_jvp(
+    jvpmaker: Function, argnums: Argnums, gs: Args, ans: object, args: Args, kwargs: Kwargs
+) -> object:
+    terms = [jvpmaker(k, g, ans, args, kwargs) for k, g in zip(argnums, gs, strict=True)]
+    structure = trees.flatten(ans)[1]
+    columns = [leaves_of(structure, term, "a JVP", "the result") for term in terms]
+    sums = [sum(t for t in row if t is not None) for row in zip(*columns, strict=True)]
+    return trees.unflatten(structure, sums)
 
 
 def _linear_jvp(
@@ -218,14 +237,16 @@ def defjvp(
         argnums: The positions of the arguments that the rules are for. The default is 0, 1, 2...
     """
     find = _rule_finder(fun, "JVP", jvpfuns, argnums)
+    defjvp_argnum(fun, functools.partial(_one_jvp, fun, find))
 
-    def term(k: int, g: object, ans: object, args: Args, kwargs: Kwargs) -> object:
-        rule = find(k)
-        if isinstance(rule, str):
-            return _linear_jvp(fun, k, g, ans, args, kwargs)
-        return None if rule is None else rule(g, ans, *args, **kwargs)
 
-    defjvp_argnum(fun, term)
+def _one_jvp(
+    fun: Function, find: Function, k: int, g: object, ans: object, args: Args, kwargs: Kwargs
+) -> object:
+    rule = find(k)
+    if isinstance(rule, str):
+        return _linear_jvp(fun, k, g, ans, args, kwargs)
+    return None if rule is None else rule(g, ans, *args, **kwargs)
 
 
 def def_linear(fun: Function) -> None:

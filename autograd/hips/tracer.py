@@ -3,9 +3,10 @@
 from autograd.core import trees
 from autograd.core.tensor import Tensor
 from autograd.core.types import Tree
+from autograd.hips.boxes import new_box
 from autograd.hips.extend import notrace_primitive, plain, primitive
 
-__all__ = ["ArrayBox", "getval", "isbox", "notrace_primitive", "primitive"]
+__all__ = ["ArrayBox", "getval", "isbox", "new_box", "notrace_primitive", "primitive"]
 
 ArrayBox = Tensor
 

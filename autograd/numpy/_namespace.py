@@ -262,7 +262,7 @@ def mirror(source: str, namespace: dict[str, Any]) -> None:
 
     def lookup(attribute: str) -> object:
         """Ask NumPy for other names: it imports submodules lazily, and explains removed names."""
-        if attribute.startswith("_") and attribute not in names:
+        if attribute.startswith("_") and attribute not in (*names, "__array_api_version__"):
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
         if module is np and attribute in ("linalg", "fft"):
             return importlib.import_module(f"{name}.{attribute}")

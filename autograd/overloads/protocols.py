@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from autograd.core import trees
 from autograd.core.callback import Callback, Packed, call, call_constant
 from autograd.core.devices import beside_operands
+from autograd.core.habits import point_out_keywords
 from autograd.core.operands import as_array
 from autograd.core.overloading import FUNCTIONS, Implementation
 from autograd.core.sizes import broadcast_shapes
@@ -117,8 +118,12 @@ def array_function(
     `engine.nans.sites` finds this frame by its name, and reads `function` from it.
     """
     implementation = FUNCTIONS.get(function)
-    if implementation is None:
-        return run_plain(function, args, kwargs, function in CONSTANT)
-    if backend.gpu_in_use():
-        return beside_operands(implementation, args, kwargs)
-    return implementation(*args, **kwargs)
+    try:
+        if implementation is None:
+            return run_plain(function, args, kwargs, function in CONSTANT)
+        if backend.gpu_in_use():
+            return beside_operands(implementation, args, kwargs)
+        return implementation(*args, **kwargs)
+    except TypeError as error:
+        point_out_keywords(error, kwargs)
+        raise

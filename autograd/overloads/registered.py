@@ -35,6 +35,7 @@ import autograd.overloads.elementwise.functions
 import autograd.overloads.elementwise.ufunc_calls
 import autograd.overloads.elementwise.ufunc_methods
 import autograd.overloads.interop.cupy
+import autograd.overloads.interop.einops
 import autograd.overloads.interop.foreign
 import autograd.overloads.interop.pandas
 import autograd.overloads.interop.xarray

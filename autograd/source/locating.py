@@ -35,6 +35,8 @@ _FILE = "<followed source>"  # We compile under this name, and the filter matche
 _FILTER = ("ignore", None, Warning, re.compile(_FILE), 0)
 _TIMED_FILES = ("<timed exec>", "<timed eval>", "<magic-timeit>")
 _STARTED = time.time()
+_SENT_FILE = "<dynamic-code>"  # cloudpickle gives this file name to all the code that it sends.
+RECEIVED: set[str] = set()  # The texts that have come from other processes, with pickled functions.
 
 
 class NoSource(Exception):
@@ -63,6 +65,11 @@ def locate(
     for text in _timed_texts(namespace) if file in _TIMED_FILES else kept:
         if (source := _matching(text, code, file)) is not None:
             return source
+    # Code from another process may be older or newer than a text here, so it must match exactly.
+    if file == _SENT_FILE or (RECEIVED and namespace.get("__name__") == "__main__"):
+        for text in (*RECEIVED, _text(namespace.get("__file__") or "", code, namespace)):
+            if (source := _matching(text, code, file, exactly=True)) is not None:
+                return source
     for _ in range(2):
         if text := _text(file, code, namespace):
             problem = "its source has changed since it was loaded"
@@ -72,7 +79,12 @@ def locate(
     raise NoSource(problem)
 
 
-def _matching(text: str, code: CodeType, file: str) -> Source | None:
+def text_of(fn: FunctionType) -> str:
+    """The text of the file or the notebook cell that defines `fn`. It is empty if there is none."""
+    return _text(fn.__code__.co_filename, fn.__code__, fn.__globals__)
+
+
+def _matching(text: str, code: CodeType, file: str, exactly: bool = False) -> Source | None:
     """The definition in `text` that compiles to `code`."""
     tried = []
     for source in _candidates(text, code):
@@ -86,7 +98,7 @@ def _matching(text: str, code: CodeType, file: str) -> Source | None:
     # pytest rewrites assertions, and another release of Python may have made the cached bytecode.
     # The looser test could miss an edit, so it is not for a file that is known to be new.
     by_pytest = _is_from_pytest(code)
-    if by_pytest or not _is_new(file):
+    if by_pytest or not (exactly or _is_new(file)):
         for source, fresh in tried:
             if _is_alike(fresh, code, _asserting_lines(source.node) if by_pytest else set()):
                 return source

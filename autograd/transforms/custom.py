@@ -23,6 +23,7 @@ from autograd.engine.reverse import recompute as recomputing
 from autograd.kernels import backend
 from autograd.ops import shape as ops
 from autograd.source.following import follow
+from autograd.transforms.pickling import global_name, picklable
 from autograd.transforms.primitive_call import PrimitiveCall, one_per_input
 from autograd.transforms.types import Function, P, R, Transformable, Ts
 
@@ -77,8 +78,15 @@ class Primitive(Generic[P, R]):
     def __get__(self, instance: object, owner: type | None = None) -> object:
         return self if instance is None else types.MethodType(self, instance)
 
-    def __reduce__(self) -> str:
-        return self.__qualname__  # It is pickled by name, like the function that it replaces.
+    def __reduce__(self) -> str | tuple[object, ...]:
+        # The rules are its state, which is set last, because they may call the primitive itself.
+        return global_name(self) or (object.__new__, (type(self),), vars(self))
+
+    def __copy__(self) -> Self:
+        return self  # The `copy` module treats any function so.
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         inputs = self._by_position(args, kwargs) if kwargs or len(args) < self._arity else args
@@ -183,6 +191,7 @@ class Identity(Protocol):
     def __call__(self, *xs: *Ts) -> tuple[*Ts]: ...
 
 
+@picklable
 def hook_backward(fn: Callable[[tuple[Tree, ...]], object]) -> Identity:
     """Make an identity function that calls `fn` in the backward pass.
 
@@ -227,6 +236,7 @@ def hook_backward(fn: Callable[[tuple[Tree, ...]], object]) -> Identity:
     return named_after(fn, identity)  # type: ignore[return-value]
 
 
+@picklable
 def recompute(fn: Transformable[P, R]) -> Callable[P, R]:
     """Make a function trade a second run for the memory of its residuals.
 

@@ -22,6 +22,7 @@ from autograd.kernels import backend
 from autograd.ops.families import filled
 from autograd.ops.shape import clone
 from autograd.transforms.debugging import debugged
+from autograd.transforms.pickling import picklable
 from autograd.transforms.recording import Recording
 from autograd.transforms.results import checked_seeds, kind_of
 from autograd.transforms.selection import Identified, Selection, position_of
@@ -60,6 +61,7 @@ def grad(
     *,
     argnum: GradPosition = ...,
 ) -> Function: ...
+@picklable
 def grad(
     fn: Callable[..., object],
     grad_position: GradPosition = DEFAULT,
@@ -92,8 +94,8 @@ def grad(
         >>> grad(lambda x: np.sum(x**2))(np.array([1.0, 2.0]))
         array([2., 4.])
     """
-    both = value_and_grad(
-        fn, grad_position, weights, has_aux, return_ids, sens_param, argnum=argnum
+    both = _value_and_grad(
+        fn, Selection(position_of(grad_position, argnum), weights, return_ids), has_aux, sens_param
     )
 
     def gradient(*args: object, **kwargs: object) -> Tree:
@@ -126,6 +128,7 @@ def value_and_grad(
     *,
     argnum: GradPosition = ...,
 ) -> Callable[..., tuple[R, Tree]]: ...
+@picklable
 def value_and_grad(
     fn: Callable[..., object],
     grad_position: GradPosition = DEFAULT,
@@ -159,7 +162,12 @@ def value_and_grad(
         (np.float64(5.0), array([2., 4.]))
     """
     selection = Selection(position_of(grad_position, argnum), weights, return_ids)
+    return _value_and_grad(fn, selection, has_aux, sens_param)
 
+
+def _value_and_grad(
+    fn: Function, selection: Selection, has_aux: bool, sens_param: bool
+) -> Function:
     @debugged("grad", has_aux)
     def value_and_gradient(*args: object, **kwargs: object) -> tuple[Tree, Tree]:
         if sens_param:

@@ -33,6 +33,7 @@ from autograd.source.following import follow
 from autograd.transforms.debugging import debugged
 from autograd.transforms.inputs import Inputs
 from autograd.transforms.jvp import end_forward
+from autograd.transforms.pickling import picklable
 from autograd.transforms.recording import Recording
 from autograd.transforms.results import (
     copied_if_small,
@@ -49,6 +50,7 @@ _TALL = 128  # With fewer rows than this, a second tape costs more than it saves
 BUDGET = 2**21  # The most elements that any one array of a chunk should have.
 
 
+@picklable
 def jacrev(
     fn: Transformable[P, object],
     grad_position: GradPosition = DEFAULT,
@@ -86,6 +88,7 @@ def jacrev(
     return sparse_jacobian(fn, selection, has_aux, sparse)
 
 
+@picklable
 def jacfwd(
     fn: Transformable[P, object],
     grad_position: GradPosition = DEFAULT,
@@ -149,6 +152,7 @@ def jacfwd(
     return named_after(fn, jacobian)
 
 
+@picklable
 def hessian(
     fn: Transformable[P, object],
     grad_position: GradPosition = DEFAULT,

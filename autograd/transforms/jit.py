@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import numbers
-import sys
 from typing import TYPE_CHECKING, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from autograd.compiler.driver.policy import CacheInfo as CacheInfo  # Pickles name it here.
 from autograd.compiler.driver.policy import Driver
-from autograd.core.naming import name_of
+from autograd.core.habits import explains_keywords
 from autograd.core.types import Tree
+from autograd.source import locating
+from autograd.transforms.pickling import global_name, sources_of
 from autograd.transforms.types import P, R, Transformable
 
 Q = ParamSpec("Q")
@@ -35,11 +35,11 @@ class Jitted(Driver, Generic[P, R]):
         return self if instance is None else _Method(self, instance)
 
     def __reduce__(self) -> str | tuple[object, ...]:
-        name = name_of(self._fn)
-        module: object = sys.modules.get(self.__module__)
-        found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), module)
-        # As a decorator, `jit` has taken over the function's name, so that name must be pickled.
-        return name if found is self else (jit, (self._fn, self._memory_limit))
+        sources = sources_of(self._fn) or None
+        return global_name(self) or (jit, (self._fn, self._memory_limit), sources)
+
+    def __setstate__(self, sources: list[str]) -> None:
+        locating.RECEIVED.update(sources)
 
 
 class _Method(Generic[P, R]):
@@ -63,6 +63,7 @@ class _Method(Generic[P, R]):
         return self.__func__.explain(self.__self__, *args, **kwargs)
 
 
+@explains_keywords
 def jit(fn: Transformable[P, R], memory_limit: int = 256 * 2**20) -> Jitted[P, R]:
     """Compile a function.
 

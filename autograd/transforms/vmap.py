@@ -23,11 +23,13 @@ from autograd.ops.shape import clone
 from autograd.source.following import follow
 from autograd.transforms.debugging import debugged
 from autograd.transforms.derived import mark_derived
+from autograd.transforms.pickling import picklable
 from autograd.transforms.results import copied_if_small, flatten_output, kind_of, released
 from autograd.transforms.selection import Identified
 from autograd.transforms.types import P, Transformable
 
 
+@picklable
 def vmap(fn: Transformable[P, object], in_axes: Tree = 0, out_axes: Tree = 0) -> Callable[P, Tree]:
     """Make the function that maps `fn` over a batch axis, in one pass.
 

@@ -150,8 +150,8 @@ def test_misuse_is_refused():
     defvjp(fn, by_x, by_y)
     with pytest.raises(TypeError, match="by position"):
         ag.grad(lambda y: fn(X, y=y))(Y)
-    with pytest.raises(TypeError, match="not a primitive"):
-        defvjp(scaled, by_x)
+    with pytest.raises(TypeError, match="expected a function"):
+        defvjp(X, by_x)
     with pytest.raises(TypeError, match="function or None"):
         defvjp(fn, "same")
     with pytest.raises(TypeError, match="closure"):

@@ -25,7 +25,7 @@ _TRUSTED = frozenset(
     """numpy scipy pandas cupy cupyx cupy_backends builtins math cmath operator _operator itertools
     functools _functools collections _collections dataclasses typing abc _abc enum copy contextlib
     warnings _warnings logging numbers string re types heapq _heapq bisect _bisect statistics
-    fractions decimal pathlib reprlib autograd _csparsetools""".split()
+    fractions decimal pathlib reprlib autograd _csparsetools einops array_api_compat""".split()
 )
 # Libraries call these to look at functions, frames and modules, and to take locks.
 _INTROSPECTION = frozenset(
@@ -50,7 +50,7 @@ _READS_ANY_ATTRIBUTE = frozenset(
     "getattr setattr delattr hasattr vars dir attrgetter methodcaller asdict astuple".split()
 )
 # A transform may run a backward pass, and so a Parameter's hooks, unless it is in one of these.
-_RUNS_NO_HOOKS = tuple(f"autograd.transforms.{name}" for name in ("jit", "vmap", "jvp", "custom"))
+_RUNS_NO_HOOKS = tuple(f"autograd.transforms.{x}" for x in "jit vmap jvp custom pickling".split())
 _DIFFERENTIATES = ("autograd.transforms", "autograd.hips", "autograd.testing")
 # Names that, in code that tests types, may tell a Tensor from what it stands for.
 ARRAY_TYPES = frozenset({"ndarray", "Tensor", "generic"})

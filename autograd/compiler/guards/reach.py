@@ -414,13 +414,15 @@ class Reach:
         self._class(kind, constructs=False)
         # A library's code is not read, so it may use any attribute, or any field of a dataclass.
         unread = purity.is_trusted(kind) or hasattr(kind, "__dataclass_fields__")
-        for name in state.slots_of(kind):
+        reachable = getattr(kind, "_reachable", None) if purity.is_ours(kind) else None
+        for name in state.slots_of(kind) if reachable is None else ():
             if unread or self.any_attribute or name in {*self.attributes, *self.names_for(kind)}:
                 self._follow(Slot(x, name, f"{text}.{name}"), _WHOLE)
         namespace = getattr(x, "__dict__", None)
         if namespace is not None and purity.is_ours(kind):  # These attributes never change.
-            for name in getattr(kind, "_reachable", namespace):
-                self._push(namespace[name], name.strip("_"))
+            for name in namespace if reachable is None else reachable:
+                value = namespace[name] if name in namespace else getattr(x, name)
+                self._push(value, name.strip("_"))
             if hasattr(kind, "cache_info"):  # A compiled function takes attributes, as others do.
                 private = [name for name in namespace if name.startswith("_")]
                 self._attributes_of(x, text, namespace, skipped=private)

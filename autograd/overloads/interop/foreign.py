@@ -1,4 +1,4 @@
-"""Lets a Tensor meet SciPy's ufuncs and sparse matrices.
+"""Lets a Tensor meet SciPy's ufuncs and sparse matrices, and code for the array API.
 
 SciPy is not imported here. A user who holds one of its objects has already imported its module, so
 looking in `sys.modules` is enough.
@@ -54,6 +54,16 @@ def _stand_in(t: Tensor, caller: FrameType) -> NDArray | None:
     return None
 
 
+def is_compat_lookup(frame: FrameType) -> bool:
+    return frame.f_code.co_name == "array_namespace" and "array_api_compat" in module_name(frame)
+
+
+def plain_namespace(lookup: FrameType) -> ModuleType:
+    """The namespace that this call of `array_namespace` would find for a NumPy array."""
+    options = {name: lookup.f_locals.get(name) for name in ("api_version", "use_compat")}
+    return lookup.f_globals["array_namespace"](np.empty(0), **options)
+
+
 @implements_method("namespace")
 def _array_namespace(caller: FrameType) -> ModuleType:
     """The array API's namespace for a Tensor: `autograd.numpy`, except for SciPy's ufuncs.
@@ -61,7 +71,13 @@ def _array_namespace(caller: FrameType) -> ModuleType:
     With SCIPY_ARRAY_API=1, a wrapper around each of those asks for its arguments' namespace. It
     refuses a mix of namespaces, and converts arrays of an unknown one. Given NumPy's, it calls the
     ufunc, which then hands the call to the Tensor.
+
+    `array_api_compat`, of which packages ship their own copies, refuses a mix too. So beside a
+    plain array, a Tensor has that array's namespace.
     """
+    if is_compat_lookup(caller):
+        if any(isinstance(x, np.ndarray | np.generic) for x in caller.f_locals.get("xs", ())):
+            return plain_namespace(caller)
     for frame in outwards(caller):
         if not module_name(frame).startswith(_SCIPY_MODULES):
             break

@@ -2,18 +2,21 @@
 
 import copy
 import math
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from autograd.core.frames import is_own_file, outwards
 from autograd.core.operands import as_array
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array
 from autograd.engine.mutation import buffers
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.overloads.array import creation
+from autograd.overloads.interop import foreign
 from autograd.overloads.python import object_arrays, subclasses
 from autograd.overloads.python.lifted_calls import as_view
 from autograd.source import leftovers, specimens
@@ -111,6 +114,17 @@ def _fromiter(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
 @substitutes(Tensor.__array__)
 def _array(t: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
     return creation.asarray(t, dtype, copy=copy)
+
+
+@route(Tensor.__array_namespace__)
+def _namespace(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
+    """Followed code gets the namespace of the plain value, so that the two kinds of array mix."""
+    if args[0].device != "cpu":
+        return partial(f, *args, **kwargs)
+    callers = (x for x in outwards(sys._getframe()) if not is_own_file(x.f_code.co_filename))
+    if (caller := next(callers, None)) is not None and foreign.is_compat_lookup(caller):
+        return partial(foreign.plain_namespace, caller)
+    return partial(np.empty(0).__array_namespace__, *args[1:], **kwargs)
 
 
 @route(Tensor.astype)

@@ -1,0 +1,42 @@
+"""A habit from PyTorch or JAX gets an error with the remedy."""
+
+import numpy as np
+import pytest
+
+import autograd as ag
+
+
+@pytest.mark.parametrize(
+    ("habit", "error", "remedy"),
+    [
+        (lambda t: t.sum().backward(), AttributeError, "value_and_grad"),
+        (lambda t: t.grad, AttributeError, "return values"),
+        (lambda t: t.detach(), AttributeError, "stop_gradient"),
+        (lambda t: t.at[0], AttributeError, "mutable"),
+        (lambda t: t.sum(dim=0), TypeError, "axis="),
+        (lambda t: ag.numpy.sum(t, dim=0), TypeError, "axis="),
+        (lambda t: t.argmax(dim=0), TypeError, "axis="),
+        (lambda t: t.squeeze(dim=0), TypeError, "axis="),
+        (lambda t: t.mean(0, keepdim=True), TypeError, "keepdims="),
+        (lambda t: ag.grad(np.sin, argnums=0), TypeError, "argnum="),
+        (lambda t: ag.hessian(np.sin, argnums=0), TypeError, "grad_position="),
+        (lambda t: ag.vmap(np.sin, in_dims=0), TypeError, "in_axes="),
+        (lambda t: ag.jit(np.sin, static_argnums=0), TypeError, "Leave it out"),
+        (lambda t: ag.no_grad(), AttributeError, "stop_gradient"),
+    ],
+)
+def test_the_error_has_the_remedy(habit, error, remedy):
+    with pytest.raises(error, match=remedy):
+        habit(ag.Parameter(np.ones(2)))
+    with pytest.raises(error, match=remedy):
+        ag.grad(habit)(np.ones(2))
+
+
+def test_code_that_looks_for_pytorch_finds_none():
+    def f(t):
+        assert not hasattr(t, "detach") and getattr(t, "requires_grad", None) is None
+        return t
+
+    ag.grad(f)(1.0)
+    f(ag.Tensor(1.0))
+    assert ag.Parameter(1.0).requires_grad
