@@ -51,6 +51,7 @@ _REMEDIES = {
     "static_argnums": _NOT_STATIC,
     "static_argnames": _NOT_STATIC,
 }
+FOREIGN_KEYWORDS = frozenset(_REMEDIES)
 MODULE_ATTRIBUTES = {
     "no_grad": "nothing is recorded outside a transform, and inside one there is stop_gradient",
     "backward": _BY_TRANSFORM,

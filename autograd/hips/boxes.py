@@ -19,6 +19,7 @@ from autograd.core.types import Array, NDArray
 from autograd.engine.reverse.backward import back_propagate
 from autograd.engine.reverse.nodes import GraphRoot
 from autograd.engine.reverse.tape import Tape
+from autograd.engine.reverse.variables import GradMeta
 from autograd.hips.extend import plain
 from autograd.transforms.custom import primitive
 from autograd.transforms.results import checked_seeds, final_derivative
@@ -29,7 +30,7 @@ __all__ = ["VJPNode", "backward_pass", "new_box"]
 class _BoxTape(Tape):
     """A tape with one input, which `new_box` has started."""
 
-    root_note: object
+    root_note: GradMeta
     root_value: NDArray
 
 
@@ -64,7 +65,7 @@ def new_box(value: object, trace: int, node: VJPNode) -> Tensor:
     tape = _BoxTape()
     tape.root_value = np.array(x, x.dtype if x.dtype.kind in "fc" else float)
     box = tape.leaf(tape.root_value)
-    tape.root_note = box.trace_note
+    tape.root_note = tape.note_of(box)
     return box
 
 

@@ -83,9 +83,9 @@ class Space:
     def covector(self, x: Tree) -> Tree:
         return trees.unflatten(self._structure, map(np.conj, self._leaves(x)))
 
-    def inner_prod(self, x: Tree, y: Tree) -> Array:
+    def inner_prod(self, x: Tree, y: Tree) -> Tree:
         pairs = zip(self._leaves(x), self._leaves(y), strict=True)
-        return sum((np.real(np.vdot(a, b)) for a, b in pairs), np.float64(0))
+        return sum(np.real(np.vdot(a, b)) for a, b in pairs)
 
     def _key(self) -> object:
         return self._structure, [(each.shape, each.dtype) for each in self._types]

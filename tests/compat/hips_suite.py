@@ -59,8 +59,8 @@ def main(files):
     expected = {x for x in expected_failures() if not stems or x.partition("::")[0] in stems}
     problems = [f"{name} failed: {failed[name]}" for name in sorted(failed.keys() - expected)]
     problems += [f"{name} is listed, but did not fail" for name in sorted(expected - failed.keys())]
-    if not files and len(passed) < 560:
-        problems.append("fewer than 560 tests passed")
+    if not files and len(passed) < 600:
+        problems.append("fewer than 600 tests passed")
     print(f"{len(passed)} of HIPS {VERSION}'s tests pass", *problems, sep="\n")
     return bool(problems)
 

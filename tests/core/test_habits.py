@@ -32,6 +32,11 @@ def test_the_error_has_the_remedy(habit, error, remedy):
         ag.grad(habit)(np.ones(2))
 
 
+def test_a_function_of_numpys_in_followed_code():
+    with pytest.raises(TypeError, match="axis="):
+        ag.grad(lambda t: np.sum(t, dim=0))(np.ones(2))
+
+
 def test_code_that_looks_for_pytorch_finds_none():
     def f(t):
         assert not hasattr(t, "detach") and getattr(t, "requires_grad", None) is None

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.linalg import _umath_linalg
 
 from autograd.core import labels
+from autograd.core.habits import FOREIGN_KEYWORDS
 from autograd.core.operands import as_operand
 from autograd.core.overloading import FUNCTIONS, UFUNCS
 from autograd.core.tensor import Tensor, holds_tensor
@@ -71,7 +72,7 @@ def _function(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
         elif type(found) is Tensor and f in FUNCTIONS:
             if options is None or type(options) is Tensor:
                 is_usual = found.traced_by.nan_watch is None and not backend.gpu_in_use()
-                if is_usual:
+                if is_usual and (not kwargs or FOREIGN_KEYWORDS.isdisjoint(kwargs)):
                     return partial(FUNCTIONS[f], *args, **kwargs)
                 return partial(array_function, f, args, kwargs)
     items = [x for arg in args for x in (arg if type(arg) in (tuple, list) else [arg])]
