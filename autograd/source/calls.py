@@ -175,6 +175,8 @@ def _default(f: Any) -> tuple[Any, Route | None]:
         return _class(f)
     if kind is types.MethodWrapperType and f.__name__ == "__call__":  # As in a metaclass.
         return _class(f.__self__, f) if isinstance(f.__self__, type) else (f, None)
+    if isinstance(getattr(f, "__self__", None), Tensor):  # The compiled core has this method.
+        return f, opaque.call_ours
     if kind is types.GenericAlias:
         return callee(f.__origin__), None
     return (f, None) if not callable(f) or _is_standard(f) else (f, opaque.call)

@@ -20,6 +20,9 @@ LACKING = """
 ONLY_REAL = "erf erfc erfcx exp1 expi log_ndtr mills ndtr".split()
 # Their samples suit only the host.
 OTHERS = ["to_device", "scipy_sparse_product", "scipy_sparse_solve"]
+# docs/scipy.md says that the rules of these families are for the CPU.
+FOR_THE_CPU = "polar_factor polyphase recurrence riccati spline_filter trigonometric window_sums"
+OTHERS += [f"scipy_{name}" for name in FOR_THE_CPU.split()]
 OTHERS += special.SAMPLES  # CuPy lacks most of these functions
 KINDS = [("float64", False), ("float32", True), ("complex128", False)]
 

@@ -76,7 +76,8 @@ class Shadow(ShadowFields):
             self.shape = owner.shape if owner.flags.c_contiguous else owner.shape[::-1]
             self.shape = self.shape + (2,) * (owner.dtype.kind == "c") or (1,)
         # The compiled core works on a shadow of doubles, and finds its placeholders by `pattern`.
-        self.is_of_doubles = dtype == owner.dtype == np.float64 and owner.flags.aligned
+        is_aligned = backend.on_host(owner) and owner.flags.aligned
+        self.is_of_doubles = is_aligned and dtype == owner.dtype == np.float64
         self.pattern = int(self.bits) if self.is_of_doubles else 0
         self.scalars: dict[int, Tensor] = {}
         self.uses = 0

@@ -127,7 +127,7 @@ def rest_of(source: object) -> Callable[[str], Any]:
     def find(name: str) -> object:
         if name.startswith("_"):
             raise AttributeError(name)
-        found = _unwrapped(getattr(source, name))
+        found: Any = _unwrapped(getattr(source, name))
         if not inspect.isroutine(found) and not purity.is_fft(found):
             return found
 
