@@ -139,3 +139,12 @@ def test_a_nan_in_a_tall_jacobian_stays_in_its_entry():
     with np.errstate(all="ignore"):
         found = ag.jacobian(lambda p: np.sqrt(p[0] * t) + p[1])(np.ones(2))
     assert_array_equal(np.argwhere(np.isnan(found)), [[0, 0]])
+
+
+def test_a_sparse_hessian_at_a_tie():
+    def f(x):
+        pairs = x.reshape(-1, 2)
+        return np.log(np.exp(pairs - pairs.max(1, keepdims=True)).sum(1)).sum() + pairs.max(1).sum()
+
+    x = np.zeros(6)
+    np.testing.assert_allclose(ag.hessian(f, sparse=True)(x).toarray(), ag.hessian(f)(x))

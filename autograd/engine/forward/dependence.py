@@ -20,6 +20,7 @@ from autograd.core.types import Array, OpArgument, Outputs
 from autograd.engine.differentiating import without_derivative
 from autograd.engine.forward.constancy import JOINING, MOVING
 from autograd.engine.forward.tangents import Forward, Missing, apply_rule
+from autograd.ops.elementwise.tilts import outer_tilt
 from autograd.ops.families import constant, shape_of, zeros
 from autograd.ops.shape import cast, clone, expand
 
@@ -39,7 +40,8 @@ class Dependence(Forward):
         ]
         out = op.call(*primals)
         outs = out if isinstance(out, tuple) else (out,)
-        if all(mark is None for mark in marks) or not any(map(is_inexact, outs)):
+        is_flat = op is outer_tilt  # It only checks a derivative, and has a slope of zero.
+        if is_flat or all(mark is None for mark in marks) or not any(map(is_inexact, outs)):
             return without_derivative(out)
         self.largest = max(self.largest, *[y.size for y in outs])
         missing = [mark for mark in marks if isinstance(mark, Missing)]
