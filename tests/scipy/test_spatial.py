@@ -129,3 +129,14 @@ def test_stand_ins_pass_type_tests_and_outlive_the_call():
 def test_a_plain_triangulation_locates_a_tracked_point():
     triangles = spatial.Delaunay(PLANE)
     first_order(lambda x: triangles.transform[triangles.find_simplex(x)] @ x, PLANE.mean(axis=0))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "minkowski"])
+def test_the_hessian_of_a_squared_distance_of_zero(metric):
+    def squares(a, b, metric=metric):
+        return (distance.cdist(a, b, metric) ** 2).sum()
+
+    with pytest.warns(ag.GradientWarning, match="kink of distance"):
+        ag.hessian(squares)(Y, Y)
+    expected = ag.hessian(lambda y: distance.cdist(2 * y, 2 * y, "sqeuclidean").sum())(Y)
+    np.testing.assert_allclose(ag.hessian(lambda y: squares(2 * y, 2 * y))(Y), expected, atol=1e-9)

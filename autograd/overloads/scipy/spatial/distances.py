@@ -1,4 +1,4 @@
-"""Tables of distances. A distance of zero is a kink, where all derivatives are taken to be zero."""
+"""Tables of distances. A distance of zero is a kink, whose slope is taken to be zero."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +8,11 @@ import scipy.spatial
 from numpy.typing import ArrayLike
 from scipy.spatial import distance
 
-from autograd.core.tensor import Tensor
+from autograd.core.tensor import ACTIVE, Tensor, enclosing
 from autograd.core.types import Array
 from autograd.engine.mutation import buffers
+from autograd.kernels import backend
+from autograd.ops.families import elementwise
 from autograd.ops.shape import stop_gradient
 from autograd.overloads.protocols import run_plain
 from autograd.overloads.python.numbers import as_number
@@ -47,6 +49,16 @@ class _Pairs:
     def differences(self) -> Array:
         return np.subtract(*self.sides())
 
+    def roots(self, value: Array, weighted: Callable[[Array], Array]) -> Array:
+        """The square roots of the `squares`, which are known to be the constant `value`."""
+
+        def gaps() -> Array:
+            return np.subtract(
+                *self.spread(*[_along_a_line(weighted(z)) for z in (self.x, self.y)])
+            )
+
+        return _with_kinks(root(value, self.squares(weighted)), value, gaps)
+
     def squares(self, weighted: Callable[[Array], Array]) -> Array:
         """`d . weighted(d)` for each difference `d`. The map `weighted` is linear and symmetric."""
         if self.x.shape[1] <= _FEW_COORDINATES:
@@ -69,16 +81,44 @@ def root(value: Array, power: Array, p: Any = 2) -> Array:
     return np.where(is_zero, 0, power ** (1 / p))
 
 
+_kink = elementwise(
+    lambda x: np.abs(x),
+    lambda g, x: g * np.sign(x),
+    name="distance",
+    c="x < 0 ? -x : x",
+    kink=lambda out, x: x == 0,
+)
+
+
+def _along_a_line(x: Array) -> Array:
+    """The position of each row of `x` along a direction that no data is likely to single out."""
+    return (x * np.random.default_rng(0).uniform(1, 2, x.shape[-1]).astype(x.dtype)).sum(axis=-1)
+
+
+def _with_kinks(found: Array, value: Array, gaps: Callable[[], Array]) -> Array:
+    """The distances `found`, with a kink that `engine.kinks` can check wherever `value` is zero.
+
+    The `gaps` are linear in the differences, so they stay still between a point and itself.
+    """
+    traces = [trace for trace in enclosing(ACTIVE.get()) if not trace.batched]
+    if (len(traces) == 1 and traces[0].differentiates) or backend.surely_all(value != 0):
+        return found
+    gap = gaps()
+    return np.where(value == 0, _kink(gap - stop_gradient(gap)), found)
+
+
 def length(value: Array, d: Array, p: Any, w: Any = 1) -> Array:
     """The weighted `p`-norm of the last axis of `d`, which is known to be the constant `value`."""
     d = abs(d) if d.dtype.kind == "c" else d
     if p == np.inf:
         return np.where(np.greater(w, 0), abs(d), 0).max(axis=-1)
     if isinstance(p, int | float) and p == 2:
-        return root(value, (w * d * d).sum(axis=-1))
-    # Where a coordinate is zero, its power has a curvature only if that is a square.
-    powers = np.where(d == 0, (p == 2) * d * d, abs(np.where(d == 0, 1, d)) ** p)
-    return root(value, (w * powers).sum(axis=-1), p)
+        found = root(value, (w * d * d).sum(axis=-1))
+    else:
+        # Where a coordinate is zero, its power has a curvature only if that is a square.
+        powers = np.where(d == 0, (p == 2) * d * d, abs(np.where(d == 0, 1, d)) ** p)
+        found = root(value, (w * powers).sum(axis=-1), p)
+    return _with_kinks(found, value, lambda: _along_a_line(w * d))
 
 
 def _cosines(pairs: _Pairs, w: Any, is_centred: bool) -> Array:
@@ -98,15 +138,15 @@ def _formula(value: Array, name: str, pairs: _Pairs, options: dict[str, Any]) ->
         case "sqeuclidean":
             return pairs.squares(lambda d: w * d)
         case "euclidean":
-            return root(value, pairs.squares(lambda d: w * d))
+            return pairs.roots(value, lambda d: w * d)
         case "seuclidean":
             v = pairs.points.var(axis=0, ddof=1) if variances is None else floating(variances)
-            return root(value, pairs.squares(lambda d: d / v))
+            return pairs.roots(value, lambda d: d / v)
         case "mahalanobis":
             if matrix is None:
                 matrix = np.linalg.inv(np.atleast_2d(np.cov(pairs.points.T)))
             form = np.atleast_2d(floating(matrix))
-            return root(value, pairs.squares(lambda d: d @ ((form + form.T) / 2)))
+            return pairs.roots(value, lambda d: d @ ((form + form.T) / 2))
         case "minkowski":
             return length(value, pairs.differences(), 2 if p is None else p, w)
         case "cityblock":
@@ -125,7 +165,10 @@ def _formula(value: Array, name: str, pairs: _Pairs, options: dict[str, Any]) ->
         case "hamming":
             return (w * (u != v)).sum(axis=-1) / np.sum(w * np.ones(u.shape[-1]))
         case "jensenshannon":
-            return np.where(value == 0, 0, call_back(distance.jensenshannon, u, v, axis=-1))
+            found = np.where(value == 0, 0, call_back(distance.jensenshannon, u, v, axis=-1))
+            return _with_kinks(
+                found, value, lambda: np.subtract(*[_along_a_line(z) / z.sum(-1) for z in (u, v)])
+            )
     return None
 
 
