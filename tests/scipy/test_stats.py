@@ -129,3 +129,13 @@ def test_jit_compiles_distributions_and_keeps_their_checks():
     assert fn.cache_info().hits == 1
     with pytest.raises(ValueError, match="simplex"):
         fn(np.array([0.4, 0.7]))
+
+
+@pytest.mark.parametrize("mode", [ag.grad, ag.jacfwd, ag.hessian])
+def test_an_invalid_parameter_of_a_followed_distribution_has_no_derivative(mode):
+    def both(s):
+        return scipy.stats.lognorm.logpdf(x=1.5, s=np.stack([s, -s]))
+
+    assert np.isnan(mode(lambda s: both(s).sum())(1.0))
+    alone = mode(lambda s: scipy.stats.lognorm.logpdf(1.5, s))(1.0)
+    assert mode(lambda s: both(s)[0])(1.0) == pytest.approx(alone)

@@ -1,4 +1,4 @@
-"""The methods of SciPy's distributions under `vmap`.
+"""The methods of SciPy's distributions under `vmap`, and at invalid parameters.
 
 Their Python branches on values and selects by masks, which `vmap` cannot do. But they broadcast, so
 a whole batch is one call. That call is an op here, and its derivatives follow SciPy's Python on
@@ -19,12 +19,14 @@ from autograd.core.operands import as_array
 from autograd.core.rules import Joint
 from autograd.core.tensor import layers
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument
+from autograd.kernels import backend
 from autograd.ops.families import batch_by_broadcasting
+from autograd.ops.linalg.factors import spoiled
 from autograd.ops.results import broadcast_shape
 from autograd.overloads.scipy.special.declaring import derivative
-from autograd.source import routes
+from autograd.source import routes, twins
 from autograd.source.following import call_back
-from autograd.source.lifting import Lifter
+from autograd.source.lifting import Lifter, bare
 
 
 class Method(NamedTuple):
@@ -87,6 +89,25 @@ def _as_one_op(function: Any, args: routes.Args, kwargs: routes.Kwargs) -> route
     return functools.partial(call, Method(name, function.__name__), *operands)
 
 
+def _with_undefined(function: Any, args: routes.Args, kwargs: routes.Kwargs) -> routes.Thunk | None:
+    """SciPy writes a constant NaN for an invalid parameter. Its derivative must be NaN too."""
+    lift, twin = Lifter(), twins.twin_of(function)
+    (_, *rest), named = lift((args, kwargs))
+    if not lift.has_tracked() or not callable(twin):
+        return None
+
+    def followed() -> Array:
+        result = twin(*args, **kwargs)
+        is_nan = np.isnan(found := bare(result))
+        if backend.surely_all(~is_nan):
+            return result
+        with np.errstate(all="ignore"):  # The sine carries the NaN to every order.
+            total = sum(map(as_array, [*rest, *named.values()]), np.zeros(np.shape(found)))
+            return np.where(is_nan, np.sin(spoiled(total, is_nan)), found)[()]
+
+    return followed
+
+
 def route_methods() -> None:
     """Register the op for each method, after any route that the method has already."""
     shared = ["cdf", "logcdf", "sf", "logsf"]
@@ -96,4 +117,8 @@ def route_methods() -> None:
     ]:
         for function in map(vars(owner).get, names):
             first = routes.ROUTES.get(id(function), lambda *call: None)
-            routes.route(function)(lambda *call, first=first: first(*call) or _as_one_op(*call))
+            routes.route(function)(
+                lambda *call, first=first: (
+                    first(*call) or _as_one_op(*call) or _with_undefined(*call)
+                )
+            )
