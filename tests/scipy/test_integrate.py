@@ -261,3 +261,69 @@ def test_what_diverges_has_no_derivative(mode):
         mode(lambda a: quad(lambda t: a / t, 0, 1)[0])(1.0)
     with pytest.raises(RuntimeError, match="did not finish"):
         mode(lambda a: solve_ivp(lambda t, y: a * y**2, (0, 2), [1.0]).y[0, -1])(1.0)
+
+
+def test_a_jump_is_found_after_a_stiff_transient_and_at_a_short_delay():
+    with pytest.warns(ag.GradientWarning, match="jumps at t = 0.9"):
+        ag.grad(lambda p: supplied(lambda y, t, s: 1e6 * np.exp(-1e6 * t) + (t < s), p))(0.9)
+    with pytest.warns(ag.GradientWarning, match="jumps at t = 1"):
+        ag.grad(lambda p: supplied(lambda y, t, s: 1.0 * (t < 1 + s), p))(1e-5)
+
+
+def test_a_cusp_that_moves_warns_at_second_order():
+    with pytest.warns(ag.GradientWarning, match="jumps at 0.7"):
+        ag.hessian(lambda p: quad(lambda t: np.sqrt(np.maximum(p - t, 0)), 0, 2)[0])(0.7)
+
+
+def test_an_event_without_a_slope_spoils_only_itself():
+    def solve(k):
+        return solve_ivp(lambda t, y: -k * y, (0, 1), [2.0], events=lambda t, y: np.sign(y[0] - 1))
+
+    assert ag.grad(lambda k: solve(k).y[0, -1])(1.0) == pytest.approx(-2 / np.e, rel=1e-2)
+    with pytest.raises(RuntimeError, match="no slope"):
+        ag.grad(lambda k: solve(k).t_events[0][0])(1.0)
+
+
+def test_a_write_to_the_state_warns():
+    def heat(u, t, left):
+        u[0] = left
+        return [0, u[0] - u[1]]
+
+    with pytest.warns(ag.GradientWarning, match="writes to the state"):
+        ag.grad(lambda left: odeint(heat, [0.0, 0], [0, 1], (left,))[-1].sum())(2.0)
+
+
+def test_a_workspace_that_is_a_tensor():
+    def end(y):
+        rate = np.zeros_like(y)
+
+        def field(t, y):
+            rate[1:] = -y[1:]
+            return rate.copy()
+
+        return solve_ivp(field, (1, 2), solve_ivp(field, (0, 1), y).y[:, -1]).y[:, -1].sum()
+
+    np.testing.assert_allclose(ag.grad(end)(np.ones(2)), [1, np.exp(-2)], 1e-3)
+
+
+@MODES
+def test_a_boundary_value_problem_whose_guess_is_the_solution(mode):
+    def middle(right):
+        found = scipy.integrate.solve_bvp(
+            lambda x, y: y[::-1],
+            lambda a, b: np.array([a[0], b[0] - right]),
+            np.linspace(0, 1, 9),
+            np.zeros((2, 9)),
+        )
+        return found.sol(0.5)[0]
+
+    assert mode(middle)(0.0) == pytest.approx(np.sinh(0.5) / np.sinh(1), rel=1e-4)
+
+
+@MODES
+def test_a_bound_that_is_a_turning_point(mode):
+    def period(energy):
+        return quad(lambda x: (energy - x**4) ** -0.5, 0, energy**0.25)[0]
+
+    assert mode(period)(2.0) == pytest.approx(-period(2.0) / 8)
+    assert not np.isfinite(mode(lambda b: quad(lambda x: (1 - x * x) ** -0.5, 0, b)[0])(1.0))

@@ -273,3 +273,61 @@ def test_a_hessian_product_takes_scipys_integer_probe():
 
     found = optimize.minimize(bowl, P, (P,), "trust-constr", gradient, hessp=hessp)
     assert_same(found.x, bottom(P)[:2], 1e-5)
+
+
+class Pipe:
+    def __init__(self, a):
+        self.a, self.cells, self.calls = a, np.zeros(2), np.zeros(1)
+        self.rng, self.scratch = np.random.default_rng(0), np.zeros_like(np.stack([a, a]))
+
+    def __call__(self, x):
+        self.flux = self.cells[0] = self.scratch[0] = self.a * x
+        self.calls += self.rng.uniform()
+        return self.cells[0] + self.scratch[0] + self.cells[1] + self.scratch[1] + x - 3
+
+
+@MODES
+@pytest.mark.parametrize("read", [lambda m: m.flux, lambda m: m.cells[0], lambda m: m.scratch[0]])
+def test_what_the_function_has_stored_does_not_pass_for_a_constant(mode, read):
+    def f(a, is_called_again):
+        x = optimize.brentq(pipe := Pipe(a), 0, 3) + optimize.brentq(pipe, 0, 3)
+        if is_called_again:
+            pipe(x / 2)
+        return read(pipe)
+
+    assert np.isnan(mode(f)(1.0, False))
+    assert mode(f)(1.0, True) == pytest.approx(1 / 3)
+
+
+def test_arrays_and_generators_see_only_scipys_own_calls():
+    def f(a):
+        return optimize.brentq(pipe := Pipe(a), 0, 3) * pipe.calls[0] * pipe.rng.uniform()
+
+    assert ag.value_and_grad(f)(1.0) == pytest.approx((f(1.0), f(1.0) * -2 / 3))
+
+
+def test_an_object_that_the_solve_has_cached_keeps_its_gradient():
+    def f(a):
+        cache = {}
+
+        def gap(x):
+            return cache.setdefault("line", functools.partial(np.multiply, a * a))(x) - 1
+
+        return optimize.brentq(gap, 0, 3) + cache["line"](1.0)
+
+    assert ag.grad(f)(2.0) == pytest.approx(3.75)
+
+
+def test_a_function_that_computes_in_single_precision():
+    def root(a):
+        return optimize.brentq(lambda x: a * np.float32(x) ** 2 - 2, 0, 5)
+
+    assert ag.grad(root)(np.float32(0.7)) == pytest.approx(-root(np.float32(0.7)) / 1.4, rel=1e-4)
+
+
+def test_tiny_unknowns_keep_to_their_bounds():
+    def total(b):
+        return optimize.nnls(np.array([[1, 0.5], [0.2, 1], [0.3, 0.1]]), b)[0].sum()
+
+    b = np.array([2.0, -1, 1])
+    np.testing.assert_allclose(ag.grad(total)(1e-10 * b), ag.grad(total)(b))

@@ -14,10 +14,12 @@ derivative, with its own closure, and the traces see only ordinary ops and a lin
 modes and all orders follow from that, and the backward pass runs none of the user's code.
 
     closures      swaps the tracked values that a function can reach for plain ones
+    stores        what the function has left in attributes and arrays
     calls         the frame of one call, and the loop that serves `vmap`
     implicit      the chord method, its linear solves, and derivatives that do not exist
     equations     roots, and the check that SciPy has found one
     optima        the equation is the KKT system of the active constraints
+    boundaries    the equation is that of `solve_bvp` on one mesh
     mapping       calls a function of one point on many at once
     quadrature    an integral needs no equation, only a rule that is good for its derivative too
     odes          the equation is in `collocation`; large explicit systems go to `replaying`

@@ -14,6 +14,7 @@ from autograd.core.plain import is_inexact
 from autograd.core.tensor import ACTIVE, Tensor, enclosing
 from autograd.core.types import Array, NDArray
 from autograd.engine.batching import is_batched
+from autograd.overloads.scipy.solvers import implicit
 from autograd.overloads.scipy.solvers.closures import Closure, isolated
 from autograd.source import leftovers, routes
 from autograd.transforms.grad import vjp
@@ -49,7 +50,7 @@ class Call:
     def run(self, changed: Callable[[], dict[str, Any]] = dict) -> Any:
         """SciPy's result for plain values. `changed` gives arguments that replace the user's."""
         try:
-            with self.closure.swapped(self.closure.plain):
+            with self.closure.plainly():
                 named = {**self.arguments, **changed()}
                 args = [named.pop(name) for name in list(self._parameters)[: self._count]]
                 return self._original(*args, **named)
@@ -94,7 +95,11 @@ def _solved(first: Call, rule: Rule) -> Any:
         trace.side_effect(f"it calls {first.name}")
     closure = first.closure
     if not any(map(is_batched, closure.values)):
-        return rule(first) if closure.order else first.run()
+        if not closure.order:
+            return first.run()
+        result = rule(first)
+        closure.settle(lambda x: replaced(x, functools.partial(implicit.undefined_like, closure)))
+        return result
     latest: list[Any] = []
 
     def example(*values: Array) -> list[Array]:

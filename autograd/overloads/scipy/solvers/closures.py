@@ -5,13 +5,15 @@ are swapped where they lie, so SciPy gets the user's own function, and runs it a
 A tracked value that the search misses reaches SciPy as a Tensor, which raises.
 
 The derivative needs further calls of the function. Each starts from the state that the objects had
-before the solve, and is undone afterwards, so a counter or a log sees only SciPy's own calls.
+before the solve, and is undone afterwards, so a counter, a log or a generator sees only SciPy's own
+calls. `stores` deals with what those have left behind.
 """
 
 import collections
 import contextlib
 import functools
 import operator
+import random
 import sys
 import types
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -21,6 +23,7 @@ import numpy as np
 
 from autograd.core import objects
 from autograd.core.parameter import Parameter, Rereading
+from autograd.core.plain import is_inexact
 from autograd.core.tensor import (
     ACTIVE,
     UNTRACKED,
@@ -35,7 +38,9 @@ from autograd.core.tensor import (
 from autograd.core.types import Array, NDArray
 from autograd.engine.mutation import buffers, views
 from autograd.engine.mutation.shadows import SHADOWS
+from autograd.engine.randomness import GENERATORS, Generator, rewound
 from autograd.kernels import backend
+from autograd.overloads.scipy.solvers.stores import Workspaces
 from autograd.source.lifting import ATOMS, is_plain_array
 
 _STANDARD = sys.stdlib_module_names - {"__main__"}
@@ -82,6 +87,15 @@ class _Holder:
             kind.__delattr__(owner, key) if value is _ABSENT else kind.__setattr__(
                 owner, key, value
             )
+
+    def replaced_keys(self, before: dict[Any, Any], now: dict[Any, Any]) -> list[Any]:
+        """The keys that have new values. A list that has grown is a log, and has none."""
+        if len(now) != len(before):
+            if isinstance(self.owner, _SEQUENCES):
+                return []
+        elif all(map(operator.is_, now.values(), before.values())):
+            return []
+        return [key for key, x in now.items() if x is not before.get(key, _ABSENT)]
 
     def restore(self, contents: dict[Any, Any], now: dict[Any, Any]) -> None:
         if len(now) == len(contents) and all(map(operator.is_, now.values(), contents.values())):
@@ -181,8 +195,16 @@ class Closure:
         self._caches: list[Any] = []
         self._sources: dict[int, Tensor | NDArray] = {}  # The objects that have the `values`.
         self._places: list[tuple[_Holder, Any, Any]] = []
+        self._stand_ins: dict[int, Any] = {}  # By the id of a Tensor, in the latest swap.
+        self._generators: list[Generator] = []
+        self._workspaces = Workspaces()
+        # Where the further calls have stored a tracked value, and if it came from the unknowns.
+        self._stored: dict[tuple[_Holder, Any], bool] = {}
         self.values: list[Tensor] = []
         for x in objects.walk([arguments], self._parts):
+            self._workspaces.meet(x)
+            if isinstance(x, GENERATORS) and not isinstance(x, random.SystemRandom):
+                self._generators.append(x)
             if isinstance(x, Tensor) or (SHADOWS and is_plain_array(x)):
                 self._meet(x)
         self.plain = [raw(t) for t in self.values]
@@ -220,12 +242,23 @@ class Closure:
         traces = {layer.traced_by for t in self.values for layer in layers(t)}
         return sum(trace.differentiates for trace in traces)
 
+    @functools.cached_property
+    def precision(self) -> float:
+        """The rounding error of the least precise of the values."""
+        return max((float(np.finfo(x.dtype).eps) for x in self.plain if is_inexact(x)), default=0)
+
     @contextlib.contextmanager
-    def swapped(self, values: Sequence[Array]) -> Iterator[None]:
-        """Put `values` in the places of the tracked ones, for a block whose effects stay."""
+    def swapped(self, values: Sequence[Array], copied: Sequence[Tensor] = ()) -> Iterator[None]:
+        """Put `values` in the places of the tracked ones, for a block whose effects stay.
+
+        The `copied` Tensors are replaced too, by copies.
+        """
         pairs = list(zip(self._sources.values(), values, strict=True))
         made = {id(x): _in_form_of(x, y) for x, y in pairs if type(x) is Tensor}
+        made |= {id(x): twin(current(x)) for x in copied}
         weights = {x.weight_origin: as_tensor(y) for x, y in pairs if isinstance(x, Parameter)}
+
+        self._stand_ins = made
 
         def new(t: Tensor) -> object:
             return made[id(t)] if id(t) in made else t
@@ -249,26 +282,64 @@ class Closure:
                 cache.cache_clear()  # Its results may have come from the stand-ins.
 
     @contextlib.contextmanager
+    def plainly(self) -> Iterator[None]:
+        """The block of SciPy's own run."""
+        with self.swapped(self.plain):
+            yield
+            if self.values:
+                self._workspaces.keep(self._stand_ins)
+
+    @contextlib.contextmanager
     def aside(self, values: Sequence[Array] | None = None) -> Iterator[None]:
         """A block that starts from the first state, with `values` if given, and is then undone.
 
         An attribute that the solve has filled, as a cache is, has a plain value. If the block fills
-        it with the same value, tracked, then that stays.
+        it from the tracked values alone, then that stays.
         """
+        # A Tensor that the function writes to must not keep the values of a batch that has ended.
+        arrays = self._workspaces.arrays.items()
+        copied = [x for key, x in arrays if type(x) is Tensor and key not in self._sources]
+        is_swapped = values is not None or copied or self._workspaces.has_written_tensor()
         later = [holder.contents() for holder in self._holders]
         states = list(zip(self._holders, self._first, later, strict=True))
         for holder, first, after in states:
             holder.restore(first, after)
         try:
-            with contextlib.nullcontext() if values is None else self.swapped(values):
+            with (
+                self.swapped(self.values if values is None else values, copied)
+                if is_swapped
+                else contextlib.nullcontext(),
+                rewound(self._generators) if self._generators else contextlib.nullcontext(),
+            ):
                 yield
+                if values is self.plain:
+                    self._workspaces.watch(self._stand_ins)
         finally:
             for holder, first, after in states:
                 now = holder.contents()
-                for key in now.keys() & after.keys() if values is None else ():
-                    if now[key] is not first.get(key) and _is_tracked_copy(now[key], after[key]):
-                        after[key] = now[key]
+                for key in holder.replaced_keys(first, now):
+                    if key in after and self._is_cached(holder, key, now[key], values):
+                        if _is_same_cache(first.get(key), now[key], after[key]):
+                            after[key] = now[key]
                 holder.restore(after, now)
+
+    def _is_cached(self, holder: _Holder, key: Any, x: Any, values: Sequence[Array] | None) -> bool:
+        """Note that a block has stored `x`. Tell if it came from the real tracked values alone."""
+        tensors = [] if type(x) in _INERT else _tracked_in(x)
+        if not tensors:
+            return False
+        is_batched = any(each.traced_by.batched for t in tensors for each in layers(t))
+        varies = values is self.plain or is_batched or self._stored.get((holder, key), False)
+        self._stored[holder, key] = varies
+        return values is None and not varies
+
+    def settle(self, undefined: Callable[[Any], Any]) -> None:
+        """After the last call: make the stored values without a derivative `undefined`."""
+        for holder, key in self._stored:
+            x = holder.contents().get(key)
+            if x is not None and not _tracked_in(x):
+                holder.put(key, undefined(x))
+        self._workspaces.settle(undefined)
 
     def bound(self, fn: Callable[..., Any], values: Sequence[Array] | None) -> Callable[..., Any]:
         """`fn`, with each call made `aside`."""
@@ -298,11 +369,34 @@ def _overwrite(x: NDArray, value: Array) -> None:
     x.flags.writeable = is_writable
 
 
+def _tracked_in(x: object) -> list[Tensor]:
+    """The tracked values that `x` is or holds."""
+
+    def parts(y: object) -> list[object]:
+        is_code = isinstance(y, Tensor | type | types.ModuleType)
+        holders = [] if is_code else _holders_of(y)
+        items = [z for holder in holders for z in holder.contents().values()]
+        return [] if is_code else [z for z in (*_fixed_parts(y), *items) if type(z) not in _INERT]
+
+    found = [buffers.read(y) if type(y) is np.ndarray else y for y in objects.walk([x], parts)]
+    return [y for y in found if isinstance(y, Tensor) and buffers.is_tracked(y)]
+
+
+def _is_same_cache(first: object, x: Any, plain: Any) -> bool:
+    """Whether the tracked `x` can replace the `plain` value that the solve has stored over `first`.
+
+    Numbers must be equal. Another object, such as a spline, must have filled an empty place.
+    """
+    if isinstance(x, Tensor | np.ndarray | tuple | list):
+        return _is_tracked_copy(x, plain)
+    return first is None and type(x) is type(plain)
+
+
 def _is_tracked_copy(x: Any, plain: Any) -> bool:
     if isinstance(x, tuple | list) and type(plain) is type(x) and len(x) == len(plain):
         return any(map(_is_tracked_copy, x, plain))
     t = buffers.read(x) if SHADOWS and type(x) is np.ndarray else x
-    if not isinstance(t, Tensor) or any(each.traced_by.batched for each in layers(t)):
+    if not isinstance(t, Tensor):
         return False
     is_numeric = isinstance(plain, float | complex | np.ndarray | np.generic | Tensor)
     return is_numeric and buffers.is_tracked(t) and np.array_equal(raw(t), plain_value(plain))

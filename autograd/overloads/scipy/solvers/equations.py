@@ -34,15 +34,23 @@ def _linearised(f: Residual, x: NDArray, is_symmetric: bool) -> tuple[NDArray, S
         matrix, (value,) = jacrev(lambda x: (f(x),) * 2, has_aux=True)(x)
         if matrix.shape[0] != x.size:
             raise NoDerivative("it does not have as many equations as unknowns: use least_squares")
-        return value, implicit.Dense(matrix)
+        # A buffer that has held a tracked value can make these Tensors, though they are constant.
+        return plain_value(value), implicit.Dense(plain_value(matrix))
     value, pull = vjp(f, x)
+    value = plain_value(value)
     if is_symmetric:
         return value, implicit.Symmetric(lambda v: plain_value(pull(v.ravel())[0]), x.size)
     return value, implicit.Sparse(SparseJacobian()(f, x))
 
 
-def polished(f: Residual, x: NDArray, is_symmetric: bool = False) -> tuple[NDArray, System]:
-    """The simple root of `f` that lies near `x`, and the Jacobian there."""
+def polished(
+    f: Residual, x: NDArray, precision: float, is_symmetric: bool = False
+) -> tuple[NDArray, System]:
+    """The simple root of `f` that lies near `x`, and the Jacobian there.
+
+    `precision` is that of the least precise floats in which `f` may compute.
+    """
+    relative, absolute = max(1e-9, 30 * precision), max(1e-13, precision)
     for _ in range(_MOST_STEPS):
         value, system = _linearised(f, x, is_symmetric)
         step = implicit.solve(value, system, False)
@@ -50,9 +58,11 @@ def polished(f: Residual, x: NDArray, is_symmetric: bool = False) -> tuple[NDArr
         if not size:
             return x, system
         # At a multiple root the slope keeps changing, and at a jump the residual does not shrink.
-        rest, slope = implicit.solve(np.stack(jvp(f, (x,), (step / size,))), system, False)
-        is_straight = abs(slope - step / size).max() < 1e-7
-        if is_straight and abs(rest).max() <= size / 10 + 1e-9 * abs(x).max() + 1e-13:
+        rest, slope = implicit.solve(
+            plain_value(np.stack(jvp(f, (x,), (step / size,)))), system, False
+        )
+        is_straight = abs(slope - step / size).max() < 100 * relative
+        if is_straight and abs(rest).max() <= size / 10 + relative * abs(x).max() + absolute:
             return x, system
         if not np.isfinite(x).all():
             break
@@ -122,7 +132,7 @@ def root_rule(call: Call) -> Any:
     try:
         with isolated():
             given = as_reals(model)
-            z, system = polished(closure.bound(residual, closure.plain), given)
+            z, system = polished(closure.bound(residual, closure.plain), given, closure.precision)
             require_near(z, given, result)
     except NoDerivative as reason:
         return filled_in(call, result, [(model, None)], str(reason))

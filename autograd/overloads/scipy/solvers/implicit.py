@@ -14,6 +14,7 @@ from autograd.core.plain import is_inexact
 from autograd.core.tensor import Tensor, as_tensor, twin
 from autograd.core.types import Array, NDArray
 from autograd.engine.forward.tangents import Missing
+from autograd.ops.elementwise.identities import rounded_as
 from autograd.ops.families import batch_unchanged, linear
 from autograd.ops.results import same_as_first
 from autograd.ops.shape import cast
@@ -151,6 +152,16 @@ def failing(closure: Closure, message: str) -> Callable[[Any], Any]:
     values: Sequence[Array] = [t for t in closure.values if is_inexact(t)]
     zero = sum(_failed(t, message) for t in values)
     return lambda x: like(x, np.broadcast_to(zero, np.shape(x)))
+
+
+def undefined_like(closure: Closure, model: Any) -> Any:
+    """SciPy's `model`, with a derivative of NaN by each of the tracked values."""
+    if not is_inexact(value := np.asarray(model)):
+        return model
+    zeros = np.zeros(value.shape)
+    with np.errstate(all="ignore"):  # The sine carries the NaN to every order.
+        total = sum(np.sum(t.real) for t in closure.values if is_inexact(t))
+        return like(model, rounded_as(np.sin((total + zeros) * np.nan), zeros))
 
 
 def as_reals(x: Any) -> Array:

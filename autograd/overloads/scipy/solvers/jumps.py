@@ -24,6 +24,7 @@ Rate: TypeAlias = Callable[[NDArray, Array], Array]
 
 _SMALLEST = 1e-5  # A jump below this fraction of the function's size may be rounding.
 _WIDTH = 1e-11  # A jump is located to this fraction of the span.
+_WIDE_NUDGE = 1e-3
 _MOST_CANDIDATES = 4096
 
 
@@ -33,8 +34,7 @@ class Probe:
     def __init__(self, closure: Closure) -> None:
         self.plain, rng = closure.plain, np.random.default_rng(0)
         self._directions = [random_like(x, rng) if is_inexact(x) else None for x in self.plain]
-        precision = max(float(np.finfo(x.dtype).eps) for x in self.plain if is_inexact(x))
-        self.nudge = max(1e-7, 100 * precision)
+        self.nudge = max(1e-7, 100 * closure.precision)
 
     def moved(self, shift: Array) -> list[Array]:
         pairs = zip(self.plain, self._directions, strict=True)
@@ -51,26 +51,35 @@ def random_like(x: NDArray, rng: np.random.Generator) -> NDArray:
     return np.asarray(sizes * rng.choice([-1, 1], x.shape), x.dtype)
 
 
-def _candidates(times: NDArray, values: NDArray) -> tuple[NDArray, ...]:
+def _candidates(times: NDArray, values: NDArray, has_poles: bool) -> tuple[NDArray, ...]:
     """The cells and components whose slopes stand out from their neighbours', with those."""
     steps = np.diff(times)[:, None]
     slopes = np.diff(values, axis=0) / steps
     near = np.pad(slopes, [(2, 2), (0, 0)], "edge")
     near[:2], near[-2:] = slopes[1], slopes[-2]
     bends = abs(np.diff(near, axis=0))
-    trend, floor = (near[1:-3] + near[3:-1]) / 2, _SMALLEST * abs(np.nan_to_num(values)).max(0)
+    # The size is not the largest value, since a brief stiff transient would then hide any jump.
+    sizes = abs(np.nan_to_num(values))
+    sizes = np.maximum(sizes[1:], sizes[:-1])
+    floor = _SMALLEST * np.maximum(sizes, np.average(sizes, 0, abs(steps[:, 0])))
+    trend = (near[1:-3] + near[3:-1]) / 2
     usual = abs(near[3:-1] - near[1:-3]) + 2 * (bends[:-3] + bends[3:])
     excess = (abs(slopes - trend) - usual) * abs(steps) / floor
+    if has_poles:  # A slope is unbounded at a cusp, where all the cells around stand out alike.
+        is_pole = abs(slopes * steps) > 0.9 * sizes.max(0)
+        excess[is_pole], trend[is_pole] = np.inf, 0
     cells, components = np.nonzero(excess > 1)
     best = np.argsort(-excess[cells, components])[:_MOST_CANDIDATES]
     cells, components = cells[best], components[best]
     return cells, components, trend[cells, components]
 
 
-def _moving_jump(rate: Rate, times: NDArray, values: NDArray, nudge: float) -> float | None:
+def _moving_jump(
+    rate: Rate, times: NDArray, values: NDArray, nudge: float, has_poles: bool = False
+) -> float | None:
     is_new = np.append(True, np.diff(times) != 0)
     times, values = times[is_new], values[is_new]
-    cells, parts, trend = _candidates(times, values)
+    cells, parts, trend = _candidates(times, values, has_poles)
     width = _WIDTH * max(abs(times[-1] - times[0]), abs(times).max() / 100)
 
     def level(t: NDArray, shift: float = 0.0) -> NDArray:
@@ -98,6 +107,15 @@ def _moving_jump(rate: Rate, times: NDArray, values: NDArray, nudge: float) -> f
         for t, other in ((a, right), (b, left)):
             for k in np.flatnonzero(abs(level(t, shift) - other) < abs(right - left) / 4):
                 return float(t[k])
+    # A delay that is short beside the span moves the jump less than the width to which it is known.
+    # A wider shift changes the two sides too, so it tests only whether they still differ.
+    for shift in (_WIDE_NUDGE, -_WIDE_NUDGE):
+        try:
+            heights = abs(level(b, shift) - level(a, shift))
+        except Exception:  # The shift has left the function's domain.
+            continue
+        for k in np.flatnonzero(heights < abs(right - left) / 100):
+            return float(a[k])
     return None
 
 
@@ -114,4 +132,4 @@ def moving_jump(
     def slope(t: NDArray, shift: Array) -> Array:
         return jvp(lambda s: rate(t, s), (shift,), (1.0,))[1]
 
-    return _moving_jump(slope, times, samples[1], nudge)
+    return _moving_jump(slope, times, samples[1], nudge, has_poles=True)

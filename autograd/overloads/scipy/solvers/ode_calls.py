@@ -1,5 +1,6 @@
 """The rules of `odeint` and `solve_ivp`, which adapt their arguments and results to `odes`."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 import scipy.integrate
 
 from autograd.core.operands import as_array
+from autograd.core.tensor import doubt
 from autograd.core.types import Array, NDArray
 from autograd.overloads.scipy.solvers import implicit
 from autograd.overloads.scipy.solvers.calls import Call, replaced
-from autograd.overloads.scipy.solvers.closures import plain_value
+from autograd.overloads.scipy.solvers.closures import isolated, plain_value
 from autograd.overloads.scipy.solvers.implicit import NoDerivative, as_reals, from_reals
 from autograd.overloads.scipy.solvers.odes import Path, Solution
 from autograd.source.following import call_back
@@ -25,6 +27,21 @@ _NEIGHBOURS = 8  # A state between `odeint`'s steps is interpolated from this ma
 def _failing(call: Call, reason: object) -> Callable[[Any], Any]:
     message = f"the result of {call.name} has no derivative, because {reason}"
     return implicit.failing(call.closure, message)
+
+
+def _check_state_is_kept(call: Call, applied: Callable[..., Any], times: NDArray, y: Any) -> None:
+    """Warn if the function changes the first state `y` in place, at one of the `times`."""
+    with isolated(), call.closure.aside(call.closure.plain):
+        given = [np.array(y, np.result_type(y, float)) for _ in times]
+        for t, state in zip(times.tolist(), given, strict=True):
+            with contextlib.suppress(Exception):  # SciPy made no such call.
+                applied(t, state)
+    if any(not np.array_equal(state, y, equal_nan=True) for state in given):
+        doubt(
+            f"{call.name}'s function writes to the state that it is given, which changes the "
+            "solution of those elements, and their derivative misses that. Write to a copy, and "
+            "set those elements in the result."
+        )
 
 
 class _Calls:
@@ -68,9 +85,11 @@ def _interpolated(steps: NDArray, states: NDArray, t: NDArray) -> tuple[NDArray,
 
 
 def odeint_rule(call: Call) -> Any:
+    def applied(t: Array, y: Array) -> Any:
+        return call_back(call["func"], *((t, y) if call["tfirst"] else (y, t)), *call["args"])
+
     def field(t: Array, y: Array) -> Array:
-        pair = (t, y.copy()) if call["tfirst"] else (y.copy(), t)
-        return as_reals(call_back(call["func"], *pair, *call["args"]))
+        return as_reals(applied(t, y.copy()))
 
     def states(times: NDArray) -> NDArray:
         """The states at the steps serve if they are close enough. Otherwise SciPy solves again."""
@@ -109,6 +128,7 @@ def odeint_rule(call: Call) -> Any:
         path = Path(ends, _STRIDE, states, rtol, bool(np.any(report["nje"])))
         solution = Solution(call, field, path, t[0], first, np.append(plain, critical))
         found = implicit.like(y, solution.at(t, y))
+        _check_state_is_kept(call, applied, plain[[0, -1]], plain_value(first))
     except NoDerivative as reason:
         found = _failing(call, reason)(y)
     return (found, report) if call["full_output"] else found
@@ -178,6 +198,13 @@ def _tracked_ivp(call: Call, result: Any, interpolant: Any) -> Any:
     stops = np.concatenate([np.ravel(result.t), *(result.t_events or ())])
     solution = Solution(call, field, path, span[0], as_reals(first), stops)
     end = span[1:]
+
+    def given(t: Array, y: Array) -> Any:
+        return call_back(
+            call["fun"], t, y[:, None] if call["vectorized"] else y, *call["args"] or ()
+        )
+
+    _check_state_is_kept(call, given, interpolant.ts[[0, -1]], model)
     for k, t in enumerate(result.t_events or ()):
         if len(t):
 
@@ -185,10 +212,16 @@ def _tracked_ivp(call: Call, result: Any, interpolant: Any) -> Any:
                 events = call["events"]
                 return as_reals(applied(events if callable(events) else events[k], t, y))
 
-            y = result.y_events[k]
-            times, states = solution.event(condition, t, _real_rows(y))
+            y, is_last = result.y_events[k], result.status == 1 and t[-1] == interpolant.ts[-1]
+            try:
+                times, states = solution.event(condition, t, _real_rows(y))
+            except NoDerivative as reason:
+                if is_last and call["t_eval"] is None:
+                    raise
+                result.t_events[k], result.y_events[k] = map(_failing(call, reason), (t, y))
+                continue
             result.t_events[k], result.y_events[k] = implicit.like(t, times), _like_rows(y, states)
-            end = times[-1:] if result.status == 1 and t[-1] == interpolant.ts[-1] else end
+            end = times[-1:] if is_last else end
     if len(result.t):
         if call["t_eval"] is None:  # The solver's own times between the two ends are constants.
             times = np.concatenate([span[:1], result.t[1:-1], end])

@@ -219,13 +219,17 @@ def _settled(problem: _Problem, x: NDArray, tolerance: float) -> tuple[_Active, 
     closure, n = problem.call.closure, problem.n
     bind = functools.partial(closure.bound, values=closure.plain)
     sides = bind(_near)(problem, x, tolerance)
-    for _ in range(10):
+    tried = list[bytes]()
+    for _ in range(12):
         active = _active(problem, sides, x)
         start = bind(_start)(active, x)
-        z, system = equations.polished(bind(active.residual), start, is_symmetric=True)
+        z, system = equations.polished(bind(active.residual), start, closure.precision, True)
         point = plain_value(bind(active.point)(z))
         y, low, high = map(plain_value, bind(problem.limited)(point))
-        slack = 1e-9 * (1 + abs(y))
+        # An unknown may be tiny, so the slack is relative. But at a limit that exerts no force,
+        # rounding can make the guesses go round in a circle.
+        slack = 1e-9 * (abs(y) + (sides.tobytes() in tried))
+        tried.append(sides.tobytes())
         new = np.where(y < low - slack, -1, np.where(y > high + slack, 1, sides))
         if sides.any():
             slopes = bind(grad(active.lagrangian))(point, z[n:]) if sides[:n].any() else 0 * point

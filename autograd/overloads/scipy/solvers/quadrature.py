@@ -49,7 +49,7 @@ class _Integrand:
         try:
             extras = extras_of(self.call, self.call["args"])
             y = as_array(call_back(self.call.function, t, *extras)).ravel()
-        except OverflowError:  # Our nodes reach further than SciPy's.
+        except ArithmeticError:  # Our nodes reach further than SciPy's.
             if is_batched(t) or self.call.name != "quad":
                 raise
             return np.full(1, np.nan)
@@ -97,11 +97,12 @@ class _Integrand:
         fraction = np.where(is_late, -rest, w) / stretch
         return ends[k + is_late] + length * fraction, length * (slope / stretch**2)
 
-    def __call__(self, values: Sequence[Array] | None, u: NDArray) -> Array:
+    def __call__(self, values: Sequence[Array] | None, u: NDArray, drift: Any = None) -> Array:
+        """`drift` is added to the ends."""
         ends = self.plain_ends
         if not self.is_still:
             ends = self.call.closure.bound(self.ends, values)()
-        t, slope = self.points(ends, u)
+        t, slope = self.points(ends if drift is None else ends + drift, u)
         return self.weighted(values, t) * slope[:, None]
 
     def can_divide(self, starts: NDArray, lengths: NDArray) -> NDArray:
@@ -127,14 +128,38 @@ def _errors(samples: NDArray, lengths: NDArray) -> NDArray:
     return ((tail + _NODES[0] * steps) * lengths[:, None] / total).max(1)
 
 
+def _drifts(integrand: _Integrand, probe: jumps.Probe) -> NDArray:
+    """The tangents to add to the ends, so that each keeps to a singularity that moves.
+
+    A bound such as a turning point is computed from the parameters. The probe does not know that,
+    and moves the two apart, which makes the integrand's tangent diverge.
+    """
+    ends, closure = integrand.plain_ends, integrand.call.closure
+    drifts, zeros, gaps = np.zeros(len(ends)), np.zeros(len(ends)), np.array([2e-4, 4e-4])
+    motion = probe.pushed(lambda values: closure.bound(integrand.ends, values)())[1]
+    for k in np.flatnonzero(motion):
+        u, unit = k - gaps if k else gaps, np.eye(len(ends))[k] * motion[k]
+        near, further = (
+            probe.pushed(lambda values, d, u=u: integrand(values, u, d), (zeros, tangent))[1]
+            for tangent in (zeros, unit)
+        )
+        part = abs(near[0]).argmax()
+        ratios, weights = (near / (near - further))[:, part].real, gaps**2 * (3 - 2 * gaps)
+        ratio = ratios[0] - weights[0] * np.diff(ratios)[0] / np.diff(weights)[0]  # At the end.
+        # With a ratio of -1 the singularity stays still, and the derivative is truly infinite.
+        if abs(near[0, part]) > 1.5 * abs(near[1, part]) and abs(ratio + 1) > 1e-3:
+            drifts[k] = ratio * motion[k]
+    return drifts
+
+
 class _Rule:
     """Nodes `u` and their `weights`, and the `samples` there of the integrand and its tangent."""
 
     def __init__(
-        self, integrand: _Integrand, value: NDArray, error: float, has_tangent: bool = True
+        self, integrand: _Integrand, value: NDArray, error: float, is_tied: bool = False
     ) -> None:
         self.integrand, self.probe = integrand, jumps.Probe(integrand.call.closure)
-        self._has_tangent = has_tangent
+        self._drifts = _drifts(integrand, self.probe) if is_tied else None
         self._void, pieces = np.zeros(0), np.arange(integrand.pieces)
         starts, lengths = subdivided(pieces * 1.0, np.ones(len(pieces)), 4)
         samples = self._sampled(starts, lengths)
@@ -170,17 +195,19 @@ class _Rule:
 
     def _sampled(self, starts: NDArray, lengths: NDArray) -> NDArray:
         u = (starts[:, None] + lengths[:, None] * _NODES).ravel()
-        y, tangent = self.probe.pushed(lambda values: self.integrand(values, u))
-        both = np.concatenate([y, tangent if self._has_tangent else np.zeros_like(y)], 1)
+        drift = [] if self._drifts is None else [(0 * self._drifts, self._drifts)]
+        parts = self.probe.pushed(lambda values, *d: self.integrand(values, u, *d), *drift)
+        both = np.concatenate(parts, 1)
         # Far out, an integrand that has died away may overflow. The value's check covers the rest.
-        is_far = np.isinf(self.integrand.plain_ends).any() | ~y.any(1)
+        is_far = np.isinf(self.integrand.plain_ends).any() | ~parts[0].any(1)
         is_void = is_far & ~np.isfinite(both).all(1)
         both[is_void], self._void = 0, np.append(self._void, u[is_void])
         return both.reshape(len(starts), _COUNT, -1)
 
     def moving_jump(self) -> float | None:
         def rate(u: NDArray, shift: Array) -> Array:
-            return self.integrand(self.probe.moved(shift), u)
+            drift = None if self._drifts is None else shift * self._drifts
+            return self.integrand(self.probe.moved(shift), u, drift)
 
         order = self.integrand.call.closure.order
         u = jumps.moving_jump(rate, self.u, self.samples, self.probe.nudge, order)
@@ -188,26 +215,20 @@ class _Rule:
         return None if u is None else float(self.integrand.points(ends, np.array([u]))[0][0])
 
 
-def _is_steep_at_an_end(rule: _Rule) -> bool:
-    """Whether the integrand's tangent is far larger by a bound than the integrand is anywhere."""
-    values, tangents = map(abs, rule.samples)
-    return bool(tangents[[0, -1]].max() > 100 * values.max())
-
-
 def _rule_for(call: Call, ends: Array, value: NDArray, error: float) -> tuple[_Rule, float | None]:
     """The rule, and the place of a jump that moves."""
+    may_be_tied = False
     if isinstance(ends, Tensor) and plain_value(ends)[0] != plain_value(ends)[-1]:
         try:
             rule = _Rule(_Integrand(call, False), value, error)
             if rule.has_converged and rule.moving_jump() is None:
                 return rule, None
+            may_be_tied = not rule.has_converged
         except (ConversionError, NotImplementedError) as refusal:
             forgive(refusal)
     rule = _Rule(_Integrand(call, True), value, error)
-    if not rule.has_converged and isinstance(ends, Tensor) and _is_steep_at_an_end(rule):
-        # A singularity moves with a bound, as at a turning point. A random direction would part
-        # the two, so the rule is made for the value alone.
-        rule = _Rule(_Integrand(call, False), value, error, has_tangent=False)
+    if may_be_tied and not rule.has_converged:
+        rule = _Rule(_Integrand(call, False), value, error, is_tied=True)
     if not rule.has_converged:
         raise NoDerivative(
             "the integral of its derivative does not converge: remove any strong singularity by a "
