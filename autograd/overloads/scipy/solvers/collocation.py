@@ -47,9 +47,11 @@ class Mesh(NamedTuple):
     def times(self) -> NDArray:
         """The times of each interval's nodes. Its ends lie just inside, on its side of a jump."""
         found = self.starts[:, None] + self.lengths[:, None] * NODES
-        size = abs(self.lengths)
-        margin = np.clip(8 * np.spacing(abs(found[:, [0, -1]]).max(1)), 1e-11 * size, size / 100)
-        found[:, [0, -1]] += (margin * np.sign(self.lengths))[:, None] * [1, -1]
+        size, furthest = abs(self.lengths), np.maximum(abs(found[:, 0]), abs(found[:, -1]))
+        margin = np.minimum(np.maximum(8 * np.spacing(furthest), 1e-11 * size), size / 100)
+        margin = np.copysign(margin, self.lengths)
+        found[:, 0] += margin
+        found[:, -1] -= margin
         return found
 
     def interpolated(self, values: Array, t: Array, plain: NDArray) -> Array:
@@ -80,15 +82,15 @@ class _Dense:
         count, n = len(inverses), inverses.shape[1] // STAGES
         self._inverses, self._n = inverses, n
         # This takes the change at an interval's start to its stages.
-        self._spread = inverses.reshape(count, -1, STAGES, n).sum(2)
+        self._spread = inverses @ np.tile(np.eye(n), (STAGES, 1))
         # The changes at the intervals' ends solve a triangular system, which is stored as a band.
         band, (i, j) = np.zeros((count, n, 2 * n)), np.indices((n, n))
         band[:-1, j, n + i - j] = -self._spread[1:, -n:]
         self._band = band.reshape(count * n, -1).T
 
-    def locally(self, rows: NDArray) -> NDArray:
-        """The solution on each interval by itself. `rows` has the right-hand sides as columns."""
-        return self._inverses @ rows
+    def carried(self, changes: NDArray) -> NDArray:
+        """The change at each interval's end, for each column of `changes` at its start."""
+        return self._spread[:, -self._n :] @ changes
 
     def _ends(self, rows: NDArray, how: str) -> NDArray:
         flat = rows.reshape(-1, rows.shape[-1])
@@ -103,7 +105,7 @@ class _Dense:
             x[:, -n:] += self._ends(ends, "T")
             x = self._inverses.swapaxes(1, 2) @ x
         else:
-            x = self.locally(x)
+            x = self._inverses @ x
             x[1:] += self._spread[1:] @ self._ends(x[:, -n:], "N")[:-1]
         return x.reshape(-1, len(rows)).T
 
@@ -114,8 +116,9 @@ class _Sparse:
     def __init__(self, factors: NDArray) -> None:
         self._factors = factors
 
-    def locally(self, rows: NDArray) -> NDArray:
-        return np.stack([lu.solve(x) for lu, x in zip(self._factors, rows, strict=True)])
+    def carried(self, changes: NDArray) -> NDArray:
+        pairs = zip(self._factors, changes, strict=True)
+        return np.stack([lu.solve(np.tile(x, (STAGES, 1)))[-len(x) :] for lu, x in pairs])
 
     def solve(self, rows: NDArray, transposed: bool) -> NDArray:
         x = rows.T.reshape(len(self._factors), STAGES, -1, len(rows)).copy()
@@ -165,6 +168,8 @@ class Collocation:
             self._known, self.mesh = known, Mesh(known.starts, known.lengths)
             self._system = (_Sparse if known.factors.ndim == 1 else _Dense)(known.factors)
             errors = self._errors()
+            if errors.sum() < 10 * tolerance:  # Errors add up, so a few may exceed the tolerance.
+                break
             is_poor = (errors > tolerance) & (abs(known.lengths) > 1e-11 * span)
             cost = known.factors[0].nnz if known.factors.ndim == 1 else known.factors[0].size
             if not is_poor.any() or (len(errors) + 3 * is_poor.sum()) * cost > _MOST_NUMBERS:
@@ -188,10 +193,11 @@ class Collocation:
         pull = vjp(lambda y: self._field(plain, t, y), y)[1]
         if n <= DENSE:
             rows = [pull(np.broadcast_to(unit, y.shape))[0] for unit in np.eye(n)]
-            jacobians = np.stack(rows, 1).reshape(*states.shape, n)
-            blocks = _MATRIX[:, None, :, None] * jacobians[:, None, 1:].swapaxes(2, 3)
-            blocks = -mesh.lengths[:, None, None] * blocks.reshape(len(states), STAGES * n, -1)
-            factors = np.linalg.inv(blocks + np.eye(STAGES * n))
+            jacobians, size = np.stack(rows, 1).reshape(*states.shape, n), STAGES * n
+            side_by_side = jacobians[:, 1:].swapaxes(1, 2).reshape(-1, n, size)
+            scaled = mesh.lengths[:, None, None] * side_by_side
+            blocks = _MATRIX.repeat(n, 1)[:, None] * scaled[:, None]
+            factors = np.linalg.inv(np.eye(size) - blocks.reshape(-1, size, size))
         else:
             entries = self._entries(pull, t, y).reshape(*states.shape[:2], -1)
             jacobians, factors = _sparse_blocks(self._pattern, entries, mesh.lengths)
@@ -239,12 +245,14 @@ class Collocation:
         slopes[..., 0] += known.forcing
         self.slopes = slopes
         # The last terms of the slope's series bound the error. It is far less if they fall fast.
-        series = np.nan_to_num(np.tensordot(_TO_SERIES, slopes, (1, 1)), posinf=0, neginf=0)
+        series = _TO_SERIES @ slopes.swapaxes(0, 1).reshape(len(NODES), -1)
+        series = np.where(np.isfinite(series), series, 0).reshape(-1, count, n, 2)
         tiny, (middle, tail) = np.finfo(float).tiny, abs(series).reshape(2, 2, count, n, 2).sum(1)
-        steps = np.tile(known.lengths[:, None, None] * np.concatenate(series[2:], -1), (STAGES, 1))
-        errors = abs(self._system.locally(steps)[:, -n:]).reshape(count, n, 2, 2).sum(2)
+        steps = known.lengths[:, None, None] * np.concatenate(series[2:], -1)
+        errors = abs(self._system.carried(steps))
+        errors = errors[..., :2] + errors[..., 2:]
         errors *= np.minimum(3 * tail / (middle + tiny), 1) ** 2 / 10
-        sizes = abs(changes).max(1)
+        sizes = abs(changes.swapaxes(0, 1).copy()).max(0)
         largest, units = sizes.max(0), abs(self._first)[:, None]
         floor = 1e-2 * largest + 1e-7 * units * (largest / units).max(0) + tiny
         return (errors / (sizes + floor)).max((1, 2))

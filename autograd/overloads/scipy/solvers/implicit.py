@@ -166,7 +166,8 @@ def undefined_like(closure: Closure, model: Any) -> Any:
 
 def as_reals(x: Any) -> Array:
     """`x` as a vector of float64. The imaginary parts of a complex one follow the real parts."""
-    array = as_array(x).ravel()
+    array = as_array(x)
+    array = array if array.ndim == 1 else array.ravel()
     if array.dtype.kind == "c":
         array = np.concatenate([array.real, array.imag])
     return cast(array, np.float64)

@@ -47,21 +47,22 @@ class Probe:
 
 
 def random_like(x: NDArray, rng: np.random.Generator) -> NDArray:
-    sizes = np.where(np.isfinite(x) & (x != 0), abs(x), 1) * rng.uniform(0.5, 1, x.shape)
-    return np.asarray(sizes * rng.choice([-1, 1], x.shape), x.dtype)
+    """Numbers of either sign, whose sizes are between a half and the whole of those in `x`."""
+    draws = rng.uniform(-0.5, 0.5, x.shape)
+    sizes = np.where(np.isfinite(x) & (x != 0), abs(x), 1)
+    return np.asarray(sizes * (draws + np.copysign(0.5, draws)), x.dtype)
 
 
 def _candidates(times: NDArray, values: NDArray, has_poles: bool) -> tuple[NDArray, ...]:
     """The cells and components whose slopes stand out from their neighbours', with those."""
     steps = np.diff(times)[:, None]
     slopes = np.diff(values, axis=0) / steps
-    near = np.pad(slopes, [(2, 2), (0, 0)], "edge")
-    near[:2], near[-2:] = slopes[1], slopes[-2]
+    near = np.concatenate([slopes[[1, 1]], slopes, slopes[[-2, -2]]])
     bends = abs(np.diff(near, axis=0))
     # The size is not the largest value, since a brief stiff transient would then hide any jump.
-    sizes = abs(np.nan_to_num(values))
+    sizes = np.minimum(np.fmax(abs(values), 0), np.finfo(float).max)  # A NaN counts as zero.
     sizes = np.maximum(sizes[1:], sizes[:-1])
-    floor = _SMALLEST * np.maximum(sizes, np.average(sizes, 0, abs(steps[:, 0])))
+    floor = _SMALLEST * np.maximum(sizes, steps[:, 0] @ sizes / (times[-1] - times[0]))
     trend = (near[1:-3] + near[3:-1]) / 2
     usual = abs(near[3:-1] - near[1:-3]) + 2 * (bends[:-3] + bends[3:])
     excess = (abs(slopes - trend) - usual) * abs(steps) / floor

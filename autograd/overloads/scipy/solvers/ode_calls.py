@@ -10,6 +10,7 @@ import scipy.integrate
 from autograd.core.operands import as_array
 from autograd.core.tensor import doubt
 from autograd.core.types import Array, NDArray
+from autograd.ops.shape import clone
 from autograd.overloads.scipy.solvers import implicit
 from autograd.overloads.scipy.solvers.calls import Call, replaced
 from autograd.overloads.scipy.solvers.closures import isolated, plain_value
@@ -20,8 +21,13 @@ from autograd.source.lifting import lifted
 
 _SUCCESSES = ("Integration successful.", "Nothing was done; the integration time was 0.")
 _ODEINT_TOLERANCE = 1.49012e-8
-_STRIDES, _STRIDE = {"RK45": 2, "DOP853": 1, "Radau": 2}, 6  # See `Path.stride`.
+_STRIDES = {"RK45": 2, "DOP853": 1, "Radau": 2}  # See `Path.stride`.
 _NEIGHBOURS = 8  # A state between `odeint`'s steps is interpolated from this many of them.
+
+
+def _stride(method: str, is_stiff: bool) -> int:
+    # On a system that is not stiff LSODA uses Adams' methods, whose steps are longer than BDF's.
+    return _STRIDES.get(method, 4 if method == "LSODA" and not is_stiff else 6)
 
 
 def _failing(call: Call, reason: object) -> Callable[[Any], Any]:
@@ -51,12 +57,12 @@ class _Calls:
         self._call, self._times, self._states = call, list[float](), list[bytes]()
 
     def arguments(self) -> dict[str, Any]:
-        fn, k = self._call["func"], 0 if self._call["tfirst"] else 1
-        note_time, note_state = self._times.append, self._states.append
+        fn, times, states = self._call["func"], self._times, self._states
+        time, state = (0, 1) if self._call["tfirst"] else (1, 0)
 
         def func(*args: Any) -> Any:
-            note_time(args[k])
-            note_state(args[1 - k].tobytes())
+            times.append(args[time])
+            states.append(args[state].tobytes())
             return fn(*args)
 
         return {"func": func, "full_output": True}
@@ -66,8 +72,7 @@ class _Calls:
         times = np.array(self._times)
         later = np.minimum.accumulate(sign * times[:0:-1])[::-1]
         kept = np.flatnonzero(sign * times < np.append(later, np.inf))
-        states = np.frombuffer(b"".join([self._states[k] for k in kept]))
-        return times[kept], states.reshape(len(kept), -1)
+        return times[kept], np.frombuffer(b"".join(self._states)).reshape(len(times), -1)[kept]
 
 
 def _interpolated(steps: NDArray, states: NDArray, t: NDArray) -> tuple[NDArray, NDArray]:
@@ -75,13 +80,14 @@ def _interpolated(steps: NDArray, states: NDArray, t: NDArray) -> tuple[NDArray,
     sign, count = np.sign(steps[-1] - steps[0]), min(_NEIGHBOURS, len(steps))
     first = np.searchsorted(sign * steps, sign * t) - count // 2
     first = first.clip(0, len(steps) - count)
-    differences, found, product = states, states[first], 1
+    differences = np.ascontiguousarray(states.T)
+    found, product = differences.take(first, 1), 1
     for k in range(1, count):
-        differences = np.diff(differences, axis=0) / (steps[k:] - steps[:-k])[:, None]
-        product = product * (t - steps[first + k - 1])[:, None]
-        last = product * differences[first]
+        differences = (differences[:, 1:] - differences[:, :-1]) / (steps[k:] - steps[:-k])
+        product = product * (t - steps[k - 1 :][first])
+        last = product * differences.take(first, 1)
         found = found + last
-    return found, abs(last)
+    return found.T, abs(last).T
 
 
 def odeint_rule(call: Call) -> Any:
@@ -89,7 +95,7 @@ def odeint_rule(call: Call) -> Any:
         return call_back(call["func"], *((t, y) if call["tfirst"] else (y, t)), *call["args"])
 
     def field(t: Array, y: Array) -> Array:
-        return as_reals(applied(t, y.copy()))
+        return as_reals(applied(t, clone(y)))
 
     def states(times: NDArray) -> NDArray:
         """The states at the steps serve if they are close enough. Otherwise SciPy solves again."""
@@ -125,7 +131,8 @@ def odeint_rule(call: Call) -> Any:
         critical = () if call["tcrit"] is None else plain_value(as_reals(call["tcrit"]))
         inside = steps[(steps - plain[0]) * (plain[-1] - steps) > 0]
         ends = np.concatenate([plain[:1], inside, plain[-1:]])
-        path = Path(ends, _STRIDE, states, rtol, bool(np.any(report["nje"])))
+        is_stiff = bool(np.any(report["nje"]))
+        path = Path(ends, _stride("LSODA", is_stiff), states, rtol, is_stiff)
         solution = Solution(call, field, path, t[0], first, np.append(plain, critical))
         found = implicit.like(y, solution.at(t, y))
         _check_state_is_kept(call, applied, plain[[0, -1]], plain_value(first))
@@ -186,12 +193,13 @@ def _tracked_ivp(call: Call, result: Any, interpolant: Any) -> Any:
         return as_reals(rate if rate.size == model.size else np.broadcast_to(rate, model.shape))
 
     method = getattr(call["method"], "__name__", call["method"])
+    is_stiff = result.njev > 0 or result.nlu > 0
     path = Path(
         interpolant.ts,
-        _STRIDES.get(method, _STRIDE),
+        _stride(method, is_stiff),
         lambda times: _real_rows(interpolant(times).T),
         float(np.min(call.arguments.get("rtol", 1e-3))),
-        result.njev > 0 or result.nlu > 0,
+        is_stiff,
         call["dense_output"],
     )
     span = as_reals([lifted(x) for x in call["t_span"]])

@@ -35,25 +35,27 @@ class Path(NamedTuple):
     is_dense: bool = False  # Whether the derivatives are needed between the given times too.
 
 
-def _divided(edges: NDArray, parts: NDArray) -> NDArray:
-    """The starts of the equal parts into which each span between two `edges` is cut."""
-    parts = parts.astype(int).clip(1)
-    k = np.repeat(np.arange(len(parts)), parts)
-    return edges[k] + (np.diff(edges) / parts)[k] * (np.arange(len(k)) - np.searchsorted(k, k))
+def _cuts(edges: NDArray, parts: NDArray) -> NDArray:
+    """The points that cut each span between two `edges` into that number of equal `parts`."""
+    counts = np.maximum(np.ceil(parts).astype(int), 1)
+    k = np.arange(len(counts)).repeat(counts - 1)
+    fractions = (np.arange(1, len(k) + 1) - k.searchsorted(k)) / counts[k]
+    return edges[k] + (edges[k + 1] - edges[k]) * fractions
 
 
 def _mesh(steps: NDArray, stride: int, stops: NDArray) -> Mesh:
     """Intervals that end at each of the `stops`, and span at most `stride` of the `steps`."""
     sign = np.sign(steps[-1] - steps[0])
-    steps = sign * steps
-    stops = np.unique(np.concatenate([steps[[0, -1]], (sign * stops).clip(*steps[[0, -1]])]))
+    steps, numbers = sign * steps, np.arange(float(len(steps)))
+    start, end = steps[0], steps[-1]
+    stops = np.sort(np.concatenate([[start, end], (sign * stops).clip(start, end)]))
     # Time is counted in steps, and the span between two stops is divided evenly in that count.
-    counts = np.interp(stops, steps, np.arange(len(steps)))
-    inner = _divided(counts, np.ceil(np.diff(counts) / stride))
-    inner = np.interp(np.setdiff1d(inner, counts), np.arange(len(steps)), steps)
-    edges = np.union1d(stops, inner)
-    starts = _divided(edges, np.ceil(np.diff(edges) * (_FEWEST / (edges[-1] - edges[0]))))
-    return Mesh(sign * starts, sign * np.diff(starts, append=edges[-1]))
+    counts = np.interp(stops, steps, numbers)
+    inner = np.interp(_cuts(counts, np.diff(counts) / stride), numbers, steps)
+    edges = np.unique(np.concatenate([stops, inner]))
+    more = _cuts(edges, np.diff(edges) * (_FEWEST / (end - start)))
+    edges = sign * np.sort(np.concatenate([edges, more]))
+    return Mesh(edges[:-1], np.diff(edges))
 
 
 class Solution:
