@@ -14,8 +14,8 @@ import numpy as np
 from autograd._training.buffers import Buffers, Update, on_host
 from autograd._training.files import Path, replacing
 from autograd._training.members import is_generator
-from autograd._training.state import has_effect
 from autograd.core.parameter import Parameter
+from autograd.core.tensor import has_effect
 from autograd.core.types import NDArray, Shape
 
 FORMAT, VERSION = "autograd", "1"

@@ -4,11 +4,20 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
-from autograd._training.state import has_effect
 from autograd.core import trees
 from autograd.core.naming import name_of
 from autograd.core.parameter import BindsParameters, Parameter
-from autograd.core.tensor import ACTIVE, Tensor, Trace, as_tensor, current, enclosing, layers, wrap
+from autograd.core.tensor import (
+    ACTIVE,
+    Tensor,
+    Trace,
+    as_tensor,
+    current,
+    enclosing,
+    has_effect,
+    layers,
+    wrap,
+)
 from autograd.core.types import Array, Tree
 from autograd.engine.reverse.tape import Tape
 from autograd.source.following import call_back

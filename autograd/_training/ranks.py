@@ -21,8 +21,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd._training.state import has_effect
 from autograd.core.op import Effect, Kind, Op, depends_on_values
+from autograd.core.tensor import has_effect
 from autograd.core.types import Array, NDArray
 from autograd.kernels import backend
 from autograd.ops.families import linear

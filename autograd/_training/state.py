@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd.core.parameter import Binding, Parameter
-from autograd.core.tensor import ACTIVE, Tensor, current, enclosing, layers
+from autograd.core.tensor import ACTIVE, Tensor, current, has_effect, layers
 from autograd.core.types import Array, DType, NDArray
 from autograd.kernels import backend
 from autograd.ops.shape import to_device
@@ -45,12 +45,6 @@ def zeros_for(weight: Parameter, dtype: DType) -> State:
     state.primal = backend.zeros(weight.shape, dtype, weight.primal)
     state.aliasing = Binding(state)
     return state
-
-
-def has_effect(description: str) -> None:
-    """Tell any running `jit` of an effect that replaying its ops would not repeat."""
-    for trace in enclosing(ACTIVE.get()):
-        trace.side_effect(description)
 
 
 def in_transform() -> bool:

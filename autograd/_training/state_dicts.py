@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd._training.checkpoints import Named
-from autograd._training.state import has_effect
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
-from autograd.core.tensor import to_plain
+from autograd.core.tensor import has_effect, to_plain
 from autograd.core.types import NDArray
 from autograd.kernels import backend
 

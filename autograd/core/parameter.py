@@ -27,6 +27,7 @@ from autograd.core.tensor import (
     as_tensor,
     current,
     enclosing,
+    has_effect,
     raw,
     to_plain,
     wrap,
@@ -119,8 +120,7 @@ class Parameter(Tensor):
         return super().register_hook(hook)
 
     def _hook_target(self) -> Tensor:
-        for trace in enclosing(ACTIVE.get()):
-            trace.side_effect("it registers a hook on a Parameter")
+        has_effect("it registers a hook on a Parameter")
         return self
 
     def __reduce__(self) -> tuple[object, ...]:

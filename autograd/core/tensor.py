@@ -592,10 +592,15 @@ def _stacked(x: Any) -> Array:
     return np.stack(list(map(_stacked, x))) if isinstance(x, _SEQUENCES) and x else x
 
 
+def has_effect(description: str) -> None:
+    """Tell any running `jit` of an effect that replaying its ops would not repeat."""
+    for trace in enclosing(ACTIVE.get()):
+        trace.side_effect(description)
+
+
 def doubt(message: str) -> None:
     """Give a `GradientWarning`. A compiled program would not repeat it, so `jit` runs eagerly."""
-    for trace in enclosing(ACTIVE.get()):
-        trace.side_effect("it gives a GradientWarning")
+    has_effect("it gives a GradientWarning")
     warn(message, GradientWarning)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from autograd.core.interrupts import interruptible
 from autograd.core.naming import named_after
 from autograd.core.operands import as_array
-from autograd.core.tensor import ACTIVE, Tensor, current, enclosing, raw
+from autograd.core.tensor import Tensor, current, has_effect, raw
 from autograd.core.types import Array, NDArray, Tree
 from autograd.engine.batching import is_batched, over_examples
 from autograd.engine.mutation import buffers
@@ -153,8 +153,7 @@ def sparse_jacobian(fn: Function, selection: Selection, has_aux: bool, sparse: A
             )
         if is_batched(x):
             raise TypeError("sparse matrices cannot be batched: use a loop in place of vmap")
-        for trace in enclosing(ACTIVE.get()):
-            trace.side_effect("it returns a sparse matrix")
+        has_effect("it returns a sparse matrix")
         draws, auxes = Draws(fn, args, kwargs), list[Tree]()
 
         def f(v: Array) -> Array:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable
 
-from autograd.core.tensor import ACTIVE, enclosing
+from autograd.core.tensor import has_effect
 from autograd.core.types import Array, NDArray
 from autograd.engine.mutation import buffers, views
 from autograd.engine.mutation.grids import as_slices
@@ -37,8 +37,7 @@ def read_together(arrays: Iterable[NDArray]) -> dict[int, Array]:
             if not any(part is None for part in parts.values()):
                 found.update(parts)  # type: ignore[arg-type]
                 continue
-        for trace in enclosing(ACTIVE.get()):
-            trace.side_effect("it returns arrays that share memory in a way that no slice gives")
+        has_effect("it returns arrays that share memory in a way that no slice gives")
         found.update(group)
     return found
 

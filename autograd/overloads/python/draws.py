@@ -23,6 +23,7 @@ from autograd.core.tensor import (
     Trace,
     current,
     enclosing,
+    has_effect,
     holds_tensor,
     layers,
     raw,
@@ -49,8 +50,7 @@ _REPARAMETERISED = _SHIFTED_AND_SCALED | {*"lognormal uniform exponential raylei
 @routes.route(*GENERATOR_MAKERS, table=routes.TRACING_ROUTES)
 def _new_generator(f: Any, args: Args, kwargs: Kwargs) -> None:
     if (args[0] if args else kwargs.get("seed", kwargs.get("entropy"))) is None:
-        for trace in enclosing(ACTIVE.get()):
-            trace.side_effect("it makes a random generator with no seed")
+        has_effect("it makes a random generator with no seed")
 
 
 def _recorder(rng: Any) -> Tracer | Staging | None:

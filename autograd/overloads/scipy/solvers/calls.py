@@ -11,7 +11,7 @@ import numpy as np
 from autograd.core.callback import Callback, call
 from autograd.core.errors import ConversionError
 from autograd.core.plain import is_inexact
-from autograd.core.tensor import ACTIVE, Tensor, enclosing
+from autograd.core.tensor import ACTIVE, Tensor, enclosing, has_effect
 from autograd.core.types import Array, NDArray
 from autograd.engine.batching import is_batched
 from autograd.overloads.scipy.solvers import implicit
@@ -91,8 +91,7 @@ def solver(original: Callable[..., Any], rule: Rule) -> Callable[..., Any]:
 
 def _solved(first: Call, rule: Rule) -> Any:
     leftovers.note_conversion()
-    for trace in enclosing(ACTIVE.get()):
-        trace.side_effect(f"it calls {first.name}")
+    has_effect(f"it calls {first.name}")
     closure = first.closure
     if not any(map(is_batched, closure.values)):
         if not closure.order:

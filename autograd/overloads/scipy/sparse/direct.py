@@ -11,7 +11,7 @@ import scipy.sparse.linalg
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg._dsolve import _superlu, linsolve
 
-from autograd.core.tensor import Tensor, doubt, to_plain
+from autograd.core.tensor import Tensor, doubt, has_effect, to_plain
 from autograd.core.types import Array, DType, NDArray
 from autograd.engine.mutation import buffers
 from autograd.overloads.scipy.sparse.entries import (
@@ -28,13 +28,7 @@ from autograd.overloads.scipy.sparse.entries import (
     varies_in_batch,
 )
 from autograd.overloads.scipy.sparse.matmul import compressed
-from autograd.overloads.scipy.sparse.operators import (
-    dense,
-    frozen,
-    holds_tracked,
-    run_eagerly,
-    without_rule,
-)
+from autograd.overloads.scipy.sparse.operators import dense, frozen, holds_tracked, without_rule
 from autograd.overloads.scipy.sparse.product_op import Pattern, assembled
 from autograd.overloads.scipy.sparse.solve_op import NOTHING, System, solve
 from autograd.overloads.scipy.sparse.zeros import note_kept
@@ -131,7 +125,7 @@ class TrackedLU:
     def _factors(self, name: str) -> SuperLU:
         if not buffers.is_tracked(self._values):
             return self._system.factors(to_plain(self._values, name))[1]
-        run_eagerly(f"it needs the {name} of a traced sparse matrix")
+        has_effect(f"it needs the {name} of a traced sparse matrix")
         return self._system.factors(frozen(self._values, name))[1]
 
     def solve(self, rhs: Any, trans: str = "N") -> Array:

@@ -22,7 +22,7 @@ import scipy.sparse.linalg
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from scipy.sparse.linalg._interface import MatrixLinearOperator
 
-from autograd.core.tensor import Tensor, decided
+from autograd.core.tensor import Tensor, decided, has_effect
 from autograd.core.types import Array, DType, NDArray
 from autograd.ops.shape import stop_gradient
 from autograd.overloads.scipy.sparse.entries import as_dtype, intercepts
@@ -37,7 +37,6 @@ from autograd.overloads.scipy.sparse.operators import (
     generic_vector,
     holds_tracked,
     is_matrix_free,
-    run_eagerly,
     variation,
     without_rule,
 )
@@ -180,16 +179,16 @@ def _solve_square(routine: Any, options: dict[str, Any]) -> tuple[Array, int]:
     for key in _PRECONDITIONERS:
         if (given := _unwrapped(options.get(key))) is not None:
             if is_matrix_free(given) or holds_tracked(given):
-                run_eagerly(f"the preconditioner of {name} may change")
+                has_effect(f"the preconditioner of {name} may change")
             options[key] = constant_operator(given, dtype, name, roughly=True)
     if any(options.get(key) is not None for key in ("callback", "CU", "outer_v")):
-        run_eagerly(f"{name} has a callback, or keeps state")
+        has_effect(f"{name} has a callback, or keeps state")
     if options.get("callback") is not None:
         options["callback"] = functools.partial(call_back, options["callback"])
     if not is_matrix_free(operator):
         values, pattern = entries_of(operator)
         return solve(b, values, start, _Iterated(routine, pattern, dtype, options), False, True), 0
-    run_eagerly(f"{name} is given a LinearOperator")
+    has_effect(f"{name} is given a LinearOperator")
     constant = constant_operator(operator, dtype, name, name in ("cg", "minres"))
     system = _Iterated(routine, constant, dtype, options)
     x = solve(stop_gradient(b), NOTHING, start, system, False, True)
@@ -209,7 +208,7 @@ def _solve_least_squares(routine: Any, options: dict[str, Any]) -> tuple[Any, ..
     name, b = routine.__name__, dense(options.pop("b")).reshape(-1)
     operator = call_back(aslinearoperator, options.pop("A"))
     damp, start, (m, n) = options.pop("damp", 0.0), options.pop("x0", None), operator.shape
-    run_eagerly(f"{name} runs on constants")
+    has_effect(f"{name} runs on constants")
     dtype = np.result_type(operator.dtype, b.dtype, np.float32)
     constant = constant_operator(_unwrapped(operator), dtype, name)
     weight = float(frozen(damp, name))

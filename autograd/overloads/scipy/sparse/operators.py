@@ -10,7 +10,7 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from autograd.core.errors import ConversionError, forgive
 from autograd.core.operands import as_array
-from autograd.core.tensor import ACTIVE, Tensor, current, enclosing, layers
+from autograd.core.tensor import Tensor, current, layers
 from autograd.core.types import Array, DType, NDArray
 from autograd.ops.shape import stop_gradient
 from autograd.overloads.protocols import run_plain
@@ -57,11 +57,6 @@ def holds_tracked(*operands: Any) -> bool:
         if lift.has_tracked():
             return True
     return False
-
-
-def run_eagerly(reason: str) -> None:
-    for trace in enclosing(ACTIVE.get()):
-        trace.side_effect(reason)
 
 
 def derivative_order(x: Array) -> int:

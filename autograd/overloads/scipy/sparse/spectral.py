@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 
+from autograd.core.tensor import has_effect
 from autograd.core.types import Array, NDArray
 from autograd.ops.shape import stop_gradient
 from autograd.overloads.scipy.sparse.direct import complete_factors
@@ -31,7 +32,6 @@ from autograd.overloads.scipy.sparse.operators import (
     generic_vector,
     holds_tracked,
     is_matrix_free,
-    run_eagerly,
     variation,
 )
 from autograd.overloads.scipy.sparse.product_op import Pattern, assembled, product
@@ -60,7 +60,7 @@ def _exponential_action(options: dict[str, Any]) -> Array | Matrix:
         raise ValueError(f"expm_multiply cannot take shapes {operator.shape} and {x.shape}")
     x = x.astype(np.result_type(x.dtype, operator.dtype, np.float32))
     if is_matrix_free(operator):
-        run_eagerly("expm_multiply is given a LinearOperator")
+        has_effect("expm_multiply is given a LinearOperator")
         constant = constant_operator(operator, x.dtype, "expm_multiply")
         norm, apply = scipy.sparse.linalg.onenormest(constant), functools.partial(_times, operator)
     else:
@@ -145,7 +145,7 @@ def _eigenpairs(routine: Any, options: dict[str, Any]) -> Array | tuple[Array, A
         raise NotImplementedError("eigsh has derivatives only for real matrices with entries")
     if options.get("mode", "normal") != "normal":
         raise NotImplementedError("eigsh has derivatives only with mode='normal'")
-    run_eagerly("eigsh runs on constants")
+    has_effect("eigsh runs on constants")
     entries = [entries_of(x) for x in operands]
     constants = [assembled(frozen(values, "eigsh"), pattern).copy() for values, pattern in entries]
     for key in ("sigma", "v0"):
