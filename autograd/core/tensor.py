@@ -559,6 +559,11 @@ def raw(x: Array) -> NDArray:
     return x
 
 
+def plain_value(x: Any) -> Any:
+    """`raw` of what `x` stands for now. Any other value than a Tensor is returned as it is."""
+    return raw(current(x)) if isinstance(x, Tensor) else x
+
+
 def _shown(t: Tensor) -> NDArray:
     for layer in layers(t):
         layer.traced_by.show(layer)

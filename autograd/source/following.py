@@ -34,7 +34,7 @@ from typing import Any, TypeVar
 
 from autograd.core import trees
 from autograd.core.errors import ConversionError
-from autograd.core.tensor import ACTIVE, Tensor, current, raw
+from autograd.core.tensor import ACTIVE, Tensor, plain_value
 from autograd.engine.differentiating import Differentiating
 from autograd.engine.mutation import placeholders, shadows, sharing
 from autograd.engine.mutation.shadows import SHADOWS
@@ -102,7 +102,7 @@ def _checked(result: Any) -> Any:
         new = (
             known[id(x)] if id(x) in known else known.setdefault(id(x), shared.get(id(x), bare(x)))
         )
-        if placeholders.came_from_one(raw(current(new)) if isinstance(new, Tensor) else new):
+        if placeholders.came_from_one(plain_value(new)):
             raise ConversionError(
                 "the result has a NaN because code that is not followed, such as compiled code or "
                 "the body of a primitive, read an array that holds tracked values. Pass that array "

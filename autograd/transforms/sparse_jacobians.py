@@ -12,7 +12,7 @@ import numpy as np
 from autograd.core.interrupts import interruptible
 from autograd.core.naming import named_after
 from autograd.core.operands import as_array
-from autograd.core.tensor import Tensor, current, has_effect, raw
+from autograd.core.tensor import has_effect, plain_value
 from autograd.core.types import Array, NDArray, Tree
 from autograd.engine.batching import is_batched, over_examples
 from autograd.engine.mutation import buffers
@@ -32,7 +32,7 @@ _BUDGET = 2**16  # A batch of products with more elements than this would outgro
 
 
 def _on_host(x: Array) -> NDArray:
-    return backend.to_host(raw(current(x) if isinstance(x, Tensor) else x))
+    return backend.to_host(plain_value(x))
 
 
 class _Products:
@@ -122,7 +122,7 @@ class SparseJacobian:
             known = None
         if known is not None and known.is_complete(entries := known.entries(products), products):
             return _matrix(known.pattern, entries)
-        pattern = sparsity.detected(f, raw(current(x) if isinstance(x, Tensor) else x))
+        pattern = sparsity.detected(f, plain_value(x))
         wider = _Scheme(pattern if known is None else pattern + known.pattern)
         pattern, entries = wider.pattern, wider.entries(products)
         if known is None or not self._is_given:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from autograd.core.overloading import Implementation, implements
-from autograd.core.tensor import Tensor, current, raw
+from autograd.core.tensor import Tensor, plain_value
 from autograd.engine.mutation import views
 from autograd.ops.shape import reshape
 from autograd.overloads.array.gathering import known
@@ -49,7 +49,7 @@ def _sharing(function: Implementation, exact: bool) -> Callable[..., bool]:
         if isinstance(a, list | tuple) or isinstance(b, list | tuple):
             return False  # NumPy would make a new array of it.
         if not isinstance(a, Tensor) or not isinstance(b, Tensor):
-            plain = [raw(current(x)) if isinstance(x, Tensor) else x for x in (a, b)]
+            plain = [plain_value(x) for x in (a, b)]
             return function(*plain, max_work)
         # Two Tensors share memory if a write to one would show in the other.
         if views.root_of(a) is not views.root_of(b) or not (a.size and b.size):

@@ -32,6 +32,7 @@ from autograd.core.tensor import (
     as_tensor,
     current,
     layers,
+    plain_value,
     raw,
     twin,
 )
@@ -174,11 +175,6 @@ def _rebuilt(x: Any, new: Callable[[Tensor], object]) -> Any:
     made = functools.partial(found[0])
     made.__setstate__((found[0], tuple(found[1:]), x.keywords, None))  # type: ignore[attr-defined]
     return made
-
-
-def plain_value(x: Any) -> Any:
-    """The present value of `x`, with no trace asked."""
-    return raw(current(x)) if isinstance(x, Tensor) else x
 
 
 class Closure:

@@ -5,10 +5,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from autograd.core.tensor import plain_value
 from autograd.core.types import Array, NDArray
 from autograd.overloads.scipy.solvers import implicit
 from autograd.overloads.scipy.solvers.calls import Call, replaced
-from autograd.overloads.scipy.solvers.closures import isolated, plain_value
+from autograd.overloads.scipy.solvers.closures import isolated
 from autograd.overloads.scipy.solvers.implicit import NoDerivative, System, as_reals, from_reals
 from autograd.source.following import call_back
 from autograd.transforms.grad import vjp

@@ -11,14 +11,14 @@ from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op
 from autograd.core.operands import as_array
 from autograd.core.plain import is_inexact
-from autograd.core.tensor import Tensor, as_tensor, twin
+from autograd.core.tensor import Tensor, as_tensor, plain_value, twin
 from autograd.core.types import Array, NDArray
 from autograd.engine.forward.tangents import Missing
 from autograd.ops.elementwise.identities import rounded_as
 from autograd.ops.families import batch_unchanged, linear
 from autograd.ops.results import same_as_first
 from autograd.ops.shape import cast
-from autograd.overloads.scipy.solvers.closures import Closure, plain_value
+from autograd.overloads.scipy.solvers.closures import Closure
 
 _SINGULAR = 1e-13  # The least reciprocal condition number, once rows and columns are scaled.
 

@@ -8,12 +8,12 @@ import numpy as np
 import scipy.integrate
 
 from autograd.core.operands import as_array
-from autograd.core.tensor import doubt
+from autograd.core.tensor import doubt, plain_value
 from autograd.core.types import Array, NDArray
 from autograd.ops.shape import clone
 from autograd.overloads.scipy.solvers import implicit
 from autograd.overloads.scipy.solvers.calls import Call, replaced
-from autograd.overloads.scipy.solvers.closures import isolated, plain_value
+from autograd.overloads.scipy.solvers.closures import isolated
 from autograd.overloads.scipy.solvers.implicit import NoDerivative, as_reals, from_reals
 from autograd.overloads.scipy.solvers.odes import Path, Solution
 from autograd.source.following import call_back

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autograd.core.tensor import Tensor, doubt
+from autograd.core.tensor import Tensor, doubt, plain_value
 from autograd.core.types import Array, NDArray
 from autograd.overloads.scipy.solvers import implicit, jumps
 from autograd.overloads.scipy.solvers.calls import Call
-from autograd.overloads.scipy.solvers.closures import isolated, plain_value
+from autograd.overloads.scipy.solvers.closures import isolated
 from autograd.overloads.scipy.solvers.collocation import DENSE, NODES, Collocation, Mesh, pattern_at
 from autograd.overloads.scipy.solvers.mapping import Mapped
 from autograd.overloads.scipy.solvers.replaying import Replay

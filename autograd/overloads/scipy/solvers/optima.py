@@ -13,11 +13,12 @@ import scipy.optimize
 import scipy.sparse
 
 from autograd.core.operands import as_array
+from autograd.core.tensor import plain_value
 from autograd.core.types import Array, NDArray
 from autograd.ops.shape import cast
 from autograd.overloads.scipy.solvers import equations, implicit
 from autograd.overloads.scipy.solvers.calls import Call
-from autograd.overloads.scipy.solvers.closures import isolated, plain_value
+from autograd.overloads.scipy.solvers.closures import isolated
 from autograd.overloads.scipy.solvers.equations import extras_of
 from autograd.overloads.scipy.solvers.implicit import NoDerivative, System, as_reals, from_reals
 from autograd.source.following import call_back

@@ -13,13 +13,13 @@ import numpy as np
 
 from autograd.core.errors import ConversionError, forgive
 from autograd.core.operands import as_array
-from autograd.core.tensor import Tensor, doubt
+from autograd.core.tensor import Tensor, doubt, plain_value
 from autograd.core.types import Array, NDArray
 from autograd.engine.batching import is_batched
 from autograd.ops.shape import cast
 from autograd.overloads.scipy.solvers import implicit, jumps
 from autograd.overloads.scipy.solvers.calls import Call
-from autograd.overloads.scipy.solvers.closures import isolated, plain_value
+from autograd.overloads.scipy.solvers.closures import isolated
 from autograd.overloads.scipy.solvers.equations import extras_of
 from autograd.overloads.scipy.solvers.implicit import NoDerivative
 from autograd.overloads.scipy.solvers.mapping import Mapped

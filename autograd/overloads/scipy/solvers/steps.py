@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from autograd.core.tensor import Tensor
+from autograd.core.tensor import Tensor, plain_value
 from autograd.core.types import Array, NDArray
-from autograd.overloads.scipy.solvers.closures import plain_value
 
 
 @functools.cache

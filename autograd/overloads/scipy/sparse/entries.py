@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.core.tensor import Tensor, current, decided, raw, to_plain
+from autograd.core.tensor import Tensor, current, decided, plain_value, to_plain
 from autograd.core.types import Array, NDArray
 from autograd.engine.batching import is_batched
 from autograd.engine.mutation import buffers
@@ -61,8 +61,7 @@ def plain(x: Any) -> Any:
 
 def peeked(x: Array) -> NDArray:
     """The numbers under `x`, with any batch axes, for a use on which no result depends."""
-    x = bare(x)
-    return raw(current(x)) if isinstance(x, Tensor) else x
+    return plain_value(bare(x))
 
 
 def anywhere(mask: Array) -> bool:
