@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from autograd.core.parameter import Binding, Parameter
-from autograd.core.tensor import ACTIVE, Tensor, current, has_effect, layers
+from autograd.core.tensor import ACTIVE, Tensor, has_effect
 from autograd.core.types import Array, DType, NDArray
 from autograd.kernels import backend
 from autograd.ops.shape import to_device
@@ -49,11 +49,6 @@ def zeros_for(weight: Parameter, dtype: DType) -> State:
 
 def in_transform() -> bool:
     return ACTIVE.get() is not None
-
-
-def is_batched(x: Array) -> bool:
-    """Whether `vmap` gives each example its own `x`."""
-    return isinstance(x, Tensor) and any(t.traced_by.batched for t in layers(current(x)))
 
 
 def device_of(x: Array) -> str:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from autograd._training.state import is_batched
 from autograd.core.parameter import Parameter
 from autograd.core.types import Array
+from autograd.engine.batching import is_batched
 from autograd.nn._functions import as_float, widened
 from autograd.nn._layers import checked_sizes, new_weight
 from autograd.nn._module import Module

@@ -4,6 +4,7 @@ from typing import Any
 
 from autograd.core import trees
 from autograd.core.tensor import Tensor, current, layers, raw
+from autograd.engine.batching import is_batched
 from autograd.engine.mutation import buffers
 from autograd.source import caches
 from autograd.source.lifting import ATOMS, bare
@@ -39,7 +40,7 @@ def _plain(x: Any) -> Any:
     if type(x) is not Tensor or not buffers.is_tracked(x):
         return x
     t = current(x)
-    if any(layer.traced_by.batched for layer in layers(t)):
+    if is_batched(t):
         return x
     for layer in layers(t):
         layer.traced_by.show(layer)

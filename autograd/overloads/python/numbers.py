@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from autograd.core.operands import as_array
-from autograd.core.tensor import Tensor, current, decided, doubt, layers, raw, twin
+from autograd.core.tensor import Tensor, current, decided, doubt, raw, twin
+from autograd.engine.batching import is_batched
 from autograd.engine.mutation import buffers, views
 from autograd.kernels import backend
 from autograd.ops.elementwise.arithmetic import from_parts
@@ -178,7 +179,7 @@ def _as_numbers(result: Any) -> Any:
 
 def _is_on_the_host(t: Tensor) -> bool:
     """Whether `t` has one value, which can be read without waiting for a GPU."""
-    return backend.on_host(raw(t)) and not any(layer.traced_by.batched for layer in layers(t))
+    return backend.on_host(raw(t)) and not is_batched(t)
 
 
 def _special(name: str) -> Function:

@@ -37,6 +37,7 @@ from autograd.core.tensor import (
     twin,
 )
 from autograd.core.types import Array, NDArray
+from autograd.engine.batching import is_batched
 from autograd.engine.mutation import buffers, views
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.engine.randomness import GENERATORS, Generator, rewound
@@ -324,8 +325,8 @@ class Closure:
         tensors = [] if type(x) in _INERT else _tracked_in(x)
         if not tensors:
             return False
-        is_batched = any(each.traced_by.batched for t in tensors for each in layers(t))
-        varies = values is self.plain or is_batched or self._stored.get((holder, key), False)
+        is_a_batch = any(map(is_batched, tensors))
+        varies = values is self.plain or is_a_batch or self._stored.get((holder, key), False)
         self._stored[holder, key] = varies
         return values is None and not varies
 

@@ -17,8 +17,8 @@ from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op
 from autograd.core.operands import as_array
 from autograd.core.rules import Joint
-from autograd.core.tensor import layers
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument
+from autograd.engine.batching import is_batched
 from autograd.kernels import backend
 from autograd.ops.families import batch_by_broadcasting
 from autograd.ops.linalg.factors import spoiled
@@ -76,7 +76,7 @@ call: Op = define_op(
 def _as_one_op(function: Any, args: routes.Args, kwargs: routes.Kwargs) -> routes.Thunk | None:
     lift = Lifter()
     (distribution, *rest), kwargs = lift((args, kwargs))
-    if not any(layer.traced_by.batched for t in lift.tensors for layer in layers(t)):
+    if not any(map(is_batched, lift.tensors)):
         return None
     # A user's own distribution may hold tracked values, and `poisson_binom` does not broadcast.
     name, kind = str(distribution.name), type(distribution)
