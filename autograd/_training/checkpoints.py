@@ -4,7 +4,6 @@ import collections
 import functools
 import json
 import os
-import zlib
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -17,6 +16,7 @@ from autograd._training.members import is_generator
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import has_effect
 from autograd.core.types import NDArray, Shape
+from autograd.kernels import backend
 
 FORMAT, VERSION = "autograd", "1"
 Named: TypeAlias = Sequence[tuple[str, Parameter]]
@@ -40,10 +40,6 @@ def _stored_shape(parameter: Parameter) -> Shape:
     return parameter.shape + (2,) * (parameter.dtype.kind == "c")
 
 
-def _checksum(array: NDArray) -> int:
-    return zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-
-
 def write(path: Path, named: Named, holds: str, buffers: Buffers | None = None) -> None:
     """Save a checkpoint. Whatever goes wrong, `path` is either the old file or the whole new one.
 
@@ -57,7 +53,7 @@ def write(path: Path, named: Named, holds: str, buffers: Buffers | None = None) 
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise ValueError(f"several Parameters are called {repeated}: give them distinct keys")
     metadata = {"format": FORMAT, "format_version": VERSION, "holds": holds}
-    metadata["checksums"] = json.dumps({name: _checksum(array) for name, array in pairs})
+    metadata["checksums"] = json.dumps({name: backend.checksum(array) for name, array in pairs})
     if manifest:
         metadata["buffers"] = json.dumps(manifest)
     with replacing(path) as temporary:
@@ -132,7 +128,7 @@ def _checked(file: Any, name: str, checksum: int | None) -> NDArray:
     except (TypeError, AttributeError):  # Its dtype is one such as bfloat16.
         kind = file.get_slice(name).get_dtype()
         raise ValueError(f"is {kind}, which NumPy lacks: save it as F32") from None
-    if checksum not in (None, _checksum(array)):
+    if checksum not in (None, backend.checksum(array)):
         raise ValueError(
             "is damaged, as it does not match its checksum: use another copy of the file. If you "
             "edited it on purpose, remove 'checksums' from its metadata."

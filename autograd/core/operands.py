@@ -3,7 +3,7 @@
 import numpy as np
 
 from autograd.core import labels
-from autograd.core.plain import clean_array
+from autograd.core.plain import clean_array, is_inexact
 from autograd.core.sizes import Size
 from autograd.core.tensor import Tensor, holds_tensor
 from autograd.core.types import Array, OpArgument
@@ -33,3 +33,9 @@ def as_array(x: object) -> Array:
     if type(x) is Size:
         return x.table.as_tensor(x) + np.int64(0)  # An array is not weak.
     return np.asarray(x) if type(x) in PYTHON_SCALARS else as_operand(x)
+
+
+def floating(x: object) -> Array:
+    """`as_array`, with booleans and integers converted to float64."""
+    array = as_array(x)
+    return array if is_inexact(array) else array.astype(np.float64)

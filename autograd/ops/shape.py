@@ -159,6 +159,11 @@ def swap(x: Array) -> Array:
     return x.swapaxes(-1, -2)
 
 
+def permuted(x: Array, axes: tuple[int, ...]) -> Array:
+    """`transpose`, which takes no op if the axes stay in their order."""
+    return x if axes == tuple(range(len(axes))) else transpose(x, axes)
+
+
 def cast(x: Any, dtype: DTypeLike) -> Array:
     """`x` as `dtype`. A real dtype takes the real part, and a Python number becomes a scalar."""
     if not hasattr(x, "dtype"):

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import ArrayLike
 
-from autograd.core.operands import as_array
+from autograd.core.operands import as_array, floating
 from autograd.core.types import Array
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.families import constant, zeros
@@ -19,7 +19,7 @@ from autograd.ops.linalg.solvers import adjoint
 from autograd.ops.shape import swap
 from autograd.overloads.linalg import solvers as _linalg
 from autograd.overloads.scipy import linalg_ops as ops
-from autograd.overloads.scipy.bridge import floating, instead_of, refusing, rest_of
+from autograd.overloads.scipy.bridge import instead_of, refusing, rest_of
 from autograd.overloads.scipy.matrices import lapack as _lapack  # noqa: F401
 from autograd.overloads.scipy.matrices.eigenvalues import (
     eig,

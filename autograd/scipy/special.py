@@ -13,7 +13,7 @@ import numpy as np
 import scipy.special
 from numpy.typing import ArrayLike
 
-from autograd.core.operands import as_array, as_operand
+from autograd.core.operands import as_array, as_operand, floating
 from autograd.core.types import Array, Axes
 from autograd.kernels import backend
 from autograd.ops.elementwise.arithmetic import sign
@@ -24,7 +24,7 @@ from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.arguments import axes_of
 from autograd.overloads.scipy import logsumexp_ops
 from autograd.overloads.scipy import special_ops as ops
-from autograd.overloads.scipy.bridge import floating, instead_of, refusing, rest_of
+from autograd.overloads.scipy.bridge import instead_of, refusing, rest_of
 from autograd.overloads.scipy.special import bessel, registered  # noqa: F401
 from autograd.overloads.scipy.special.declaring import private
 

@@ -3,6 +3,7 @@
 from . import gaps
 from .arrays import (
     add_at,
+    checksum,
     compact_copy,
     copy,
     footprint,
@@ -55,6 +56,7 @@ __all__ = [
     "beside",
     "bounds_of",
     "changed",
+    "checksum",
     "compact_copy",
     "copy",
     "device_of",

@@ -1,6 +1,7 @@
 """Creates, copies and compares plain arrays, on whichever device they are."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -111,6 +112,11 @@ def same_bytes(x: NDArray, y: NDArray) -> bool:
     if x.nbytes < 4096 or x.itemsize not in (1, 2, 4, 8):
         return bool(x.tobytes() == y.tobytes())
     return bool((x.view(f"u{x.itemsize}") == y.view(f"u{x.itemsize}")).all())
+
+
+def checksum(x: NDArray) -> int:
+    """The CRC-32 of the elements of a host array, in C order. Checkpoints store it."""
+    return zlib.crc32(np.ascontiguousarray(x).reshape(-1).view(np.uint8).data)
 
 
 def as_bytes(x: NDArray) -> NDArray:

@@ -40,7 +40,7 @@ from autograd.engine.mutation.placeholders import as_bits, placeholder
 from autograd.kernels import backend
 from autograd.ops.array.indexing import SLOT, Key, getitem
 from autograd.ops.families import constant, zeros
-from autograd.ops.shape import cast, expand, inverse, reshape, transpose
+from autograd.ops.shape import cast, expand, inverse, permuted, reshape
 
 SHADOWS: dict[int, Shadow] = {}  # By the id of the array that owns the memory.
 _INDEX_SIZE = np.dtype(np.intp).itemsize
@@ -133,7 +133,7 @@ class Shadow(ShadowFields):
                 return views.copied(values, *self._as_indices(grid))
             key, axes = sliced
             part = views.copied(values, key, ())
-        return _reshaped(_permuted(part, inverse(axes)), grid.shape)
+        return _reshaped(permuted(part, inverse(axes)), grid.shape)
 
     def scatter(self, grid: NDArray, value: Tensor) -> None:
         """Store a current Tensor that broadcasts to `grid`. The caller writes the placeholders."""
@@ -149,7 +149,7 @@ class Shadow(ShadowFields):
                 part: Array = value
                 if value.shape:
                     long_axes = tuple(n for n in grid.shape if n > 1)
-                    part = _permuted(_reshaped(expand(value, grid.shape), long_axes), axes)
+                    part = permuted(_reshaped(expand(value, grid.shape), long_axes), axes)
                 views.write(self.saved(), key, (), part)
             self.scalars = {}
 
@@ -252,7 +252,3 @@ def _real_views(owner: NDArray, dtype: DType) -> list[NDArray]:
 
 def _reshaped(x: Array, shape: Shape) -> Array:
     return x if x.shape == shape else reshape(x, shape)
-
-
-def _permuted(x: Array, axes: tuple[int, ...]) -> Array:
-    return x if axes == tuple(range(len(axes))) else transpose(x, axes)

@@ -12,7 +12,6 @@ So captured weights, hooks and writes need no special care.
 import collections
 import contextvars
 import itertools
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -100,10 +99,6 @@ def _map_keeping_aliases(convert: Callable[[object], object], tree: Tree) -> Tre
     return trees.unflatten(structure, [new[id(x)] for x in leaves])
 
 
-def _checksum(x: NDArray) -> int:
-    return zlib.crc32(np.ascontiguousarray(x).reshape(-1).view(np.uint8).data)
-
-
 def _settled(result: Tree) -> list[Tensor]:
     """The current Tensors in `result`. Reading a stale view may add to the tape."""
     leaves = map(labels.bare, trees.flatten(result)[0])
@@ -144,7 +139,10 @@ def _fingerprint(results: Sequence[Tensor], nodes: Sequence[BackwardNode]) -> li
         if backend.on_device(x):
             return known.get(key) or known.setdefault(key, backend.Glimpse(x))
         if key not in known:
-            known[key] = x.shape, _checksum(x) if whole or not x.size else hash(backend.sample(x))
+            known[key] = (
+                x.shape,
+                backend.checksum(x) if whole or not x.size else hash(backend.sample(x)),
+            )
         return known[key]
 
     marks = [mark(x, True) for x in results]

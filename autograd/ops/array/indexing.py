@@ -30,7 +30,7 @@ from autograd.ops.families import (
     with_rank,
 )
 from autograd.ops.results import BOOL, broadcast_shape, same_as_first
-from autograd.ops.shape import clone, expand, inverse, reshape, transpose
+from autograd.ops.shape import clone, expand, inverse, permuted, reshape
 
 Key: TypeAlias = tuple[Any, ...]
 SLOT = "index"
@@ -113,13 +113,9 @@ def _batched_key(
     return (SLOT, *key), [rows, *aligned], (0, *rest[:start], *block, *rest[start:])
 
 
-def _permuted(x: Array, axes: tuple[int, ...]) -> Array:
-    return x if axes == tuple(range(len(axes))) else transpose(x, axes)
-
-
 def _batch_read(op: Op, batched: Sequence[bool], x: Array, key: Key, *indices: Array) -> Array:
     key, aligned, axes = _batched_key(x, batched[0], key, indices, batched[2:])
-    return _permuted(op(x, key, *aligned), axes)
+    return permuted(op(x, key, *aligned), axes)
 
 
 def batch_update(op: Op, batched: Sequence[bool], *args: OpArgument) -> Array:
@@ -129,7 +125,7 @@ def batch_update(op: Op, batched: Sequence[bool], *args: OpArgument) -> Array:
     key, aligned, axes = _batched_key(x, True, key, indices, batched[4:])
     if shape_of(value):
         value = with_rank(value if batched[1] else value[None], len(axes) - 1)
-        value = _permuted(value, inverse(axes))
+        value = permuted(value, inverse(axes))
     return op(x, value, inplace and batched[0], key, *aligned)
 
 

@@ -20,17 +20,13 @@ from autograd.ops.linalg.factors import Factors, batch_all
 from autograd.ops.linalg.masks import live_matrices
 from autograd.ops.linalg.matmul import matmul
 from autograd.ops.linalg.results import square_result
-from autograd.ops.linalg.solvers import adjoint, identity
+from autograd.ops.linalg.solvers import adjoint, hermitian_part, identity
 from autograd.ops.results import broadcast_shape, promoted_dtype, type_of
 from autograd.ops.shape import swap
 
 
-def _hermitian_part(x: Array) -> Array:
-    return (x + adjoint(x)) / 2
-
-
 def _default_cut(gram: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    w, v = backend.gaps.eigh(_hermitian_part(gram))
+    w, v = backend.gaps.eigh(hermitian_part(gram))
     return np.sqrt(w), v, w == w[..., -1:]
 
 
@@ -48,7 +44,7 @@ projector: Op = define_op(
     _projector,
     kind=Kind.GENERAL,
     result=_projector_result,
-    vjp=[lambda g, gram, cut: swap(_hermitian_part(projector_slope(gram, swap(g), *cut)))],
+    vjp=[lambda g, gram, cut: swap(hermitian_part(projector_slope(gram, swap(g), *cut)))],
     spread=live_matrices,
     batch=batch_all,
 )
@@ -70,7 +66,7 @@ def _slope_vjp(
     sign = 2 * projector(gram, *cut) - identity(gram)
     across = matmul(matmul(b, y) - matmul(y, b) + matmul(c, out) - matmul(out, c), sign)
     second = projector_slope(gram, across, *cut) - matmul(sign, matmul(out, y) + matmul(y, out))
-    return swap(_hermitian_part(second)), swap(y)
+    return swap(hermitian_part(second)), swap(y)
 
 
 # This is the change of the projector when the Gram matrix changes by `b`.

@@ -55,6 +55,10 @@ def hermitian(x: Array, upper: bool = False) -> Array:
     return half + adjoint(half)
 
 
+def hermitian_part(x: Array) -> Array:
+    return (x + adjoint(x)) / 2
+
+
 def fold(d: Array, upper: bool = False) -> Gradient:
     """The reverse rule of `hermitian`, which folds the gradient `d` onto one triangle.
 

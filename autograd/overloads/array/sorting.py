@@ -16,17 +16,12 @@ from autograd.ops.array import indexing
 from autograd.ops.array.indexing import SLOT, getitem
 from autograd.ops.reduce import sorting as ops
 from autograd.overloads.arguments import NO_VALUE, Out, flag, one_axis, shape_from
+from autograd.overloads.array.gathering import with_axis
 from autograd.overloads.array.shapes import converted
 from autograd.overloads.reduce.reductions import constant_beside, flat, into, with_axes
 
 SortKind: TypeAlias = Literal["quicksort", "mergesort", "heapsort", "stable"]
 Fields: TypeAlias = str | Sequence[str]  # The `order` of a sort. NumPy refuses it for numbers.
-
-
-def _array_and_axis(a: ArrayLike, axis: int | None) -> tuple[Array, int]:
-    """The array and the axis to work along. An `axis` of None means the flattened array."""
-    a = as_array(a)
-    return (flat(a), 0) if axis is None else (a, one_axis(axis, a.ndim))
 
 
 def _at_least_1d(a: ArrayLike) -> Array:
@@ -41,7 +36,7 @@ def _arg_reduction(find: Op) -> Callable[..., Array]:
         a: ArrayLike, axis: int | None = None, out: Out = None, *, keepdims: bool = NO_VALUE
     ) -> Array:
         a = as_array(a)
-        line, k = _array_and_axis(_at_least_1d(a), axis)
+        line, k = with_axis(_at_least_1d(a), axis)
         found = find(line, k)
         if flag(keepdims):
             found = with_axes(found, a.shape, tuple(range(a.ndim)) if axis is None else (k,))
@@ -72,7 +67,7 @@ def sort(
     *,
     stable: bool | None = None,
 ) -> Array:
-    return ops.sort(*_array_and_axis(a, axis), _algorithm(kind, order, stable))
+    return ops.sort(*with_axis(as_array(a), axis), _algorithm(kind, order, stable))
 
 
 @implements(np.argsort)
@@ -84,7 +79,7 @@ def argsort(
     *,
     stable: bool | None = None,
 ) -> Array:
-    return ops.argsort(*_array_and_axis(_at_least_1d(a), axis), _algorithm(kind, order, stable))
+    return ops.argsort(*with_axis(_at_least_1d(a), axis), _algorithm(kind, order, stable))
 
 
 @implements(np.sort_complex)
@@ -104,7 +99,7 @@ def _partition(
     np.partition(np.empty(1), 0, kind=kind, order=order)  # NumPy checks the arguments.
     if as_array(kth).dtype == bool:
         raise ValueError("Booleans unacceptable as partition index")
-    return op(*_array_and_axis(a, axis), shape_from(kth))
+    return op(*with_axis(as_array(a), axis), shape_from(kth))
 
 
 implements(np.partition)(functools.partial(_partition, ops.partition))

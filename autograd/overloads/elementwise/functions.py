@@ -5,7 +5,7 @@ import operator
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from autograd.core.operands import as_array, as_operand
+from autograd.core.operands import as_array, as_operand, floating
 from autograd.core.overloading import implements
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array, Operand
@@ -17,16 +17,10 @@ from autograd.overloads.array.queries import dtype_of
 from autograd.overloads.array.shapes import converted
 from autograd.overloads.protocols import deliver
 
-
-def _inexact(x: ArrayLike) -> Array:
-    """`x`, as `float64` if it holds integers. CuPy would compute small integers in `float16`."""
-    x = as_array(x)
-    return x if x.dtype.kind in "fc" else cast(x, np.float64)
-
-
 implements(np.sign)(lambda x: arithmetic.sign(as_array(x)))
 implements(np.divmod)(lambda x, y: (np.floor_divide(x, y), np.remainder(x, y)))
-implements(np.sinc)(lambda x: special.sinc(_inexact(x), 0))
+# Integers become float64 here and in `i0`, since CuPy would compute small ones in float16.
+implements(np.sinc)(lambda x: special.sinc(floating(x), 0))
 implements(np.fix)(lambda x, out=None: np.trunc(as_array(x), out=out))
 
 
@@ -77,7 +71,7 @@ def unwrap(
 
 @implements(np.i0)
 def i0(x: ArrayLike) -> Array:
-    return special.bessel(_inexact(x), 0)
+    return special.bessel(floating(x), 0)
 
 
 @implements(np.astype)

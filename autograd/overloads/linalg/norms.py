@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import ArrayLike
 
-from autograd.core.operands import as_array
+from autograd.core.operands import floating
 from autograd.core.overloading import implements
 from autograd.core.types import Array, Axes
 from autograd.ops.linalg import solvers
@@ -19,11 +19,6 @@ from autograd.overloads.linalg.contraction import moved
 from autograd.overloads.linalg.solvers import float_matrices, square
 
 NormOrder: TypeAlias = float | str | None  # The names are "fro" and "nuc", for matrices.
-
-
-def _inexact(x: ArrayLike) -> Array:
-    x = as_array(x)
-    return x if x.dtype.kind in "fc" else converted(x, float)
 
 
 def _extreme(sizes: Array, axes: Axes, keepdims: bool, ord: float) -> Array:
@@ -66,7 +61,7 @@ def _of_matrices(x: Array, axes: Axes, ord: NormOrder) -> Array:
 def norm(
     x: ArrayLike, ord: NormOrder = None, axis: int | Axes | None = None, keepdims: bool = False
 ) -> Array:
-    x, keepdims = _inexact(x), bool(keepdims)
+    x, keepdims = floating(x), bool(keepdims)
     if axis is None and ord is None:
         return norms.norm(x, tuple(range(x.ndim)), keepdims, 2.0)
     given = range(x.ndim) if axis is None else axis if isinstance(axis, tuple) else [int(axis)]
@@ -85,7 +80,7 @@ def norm(
 def vector_norm(
     x: ArrayLike, /, *, axis: AxisLike | None = None, keepdims: bool = False, ord: NormOrder = 2
 ) -> Array:
-    x = _inexact(x)
+    x = floating(x)
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     return _of_vectors(x, tuple(sorted(axes)), bool(keepdims), ord)
 

@@ -9,13 +9,12 @@ from numpy.linalg import LinAlgError
 from numpy.linalg._linalg import SlogdetResult
 from numpy.typing import ArrayLike
 
-from autograd.core.operands import as_array
+from autograd.core.operands import as_array, floating
 from autograd.core.overloading import implements
 from autograd.core.types import Array
 from autograd.ops.linalg import determinants, solvers
 from autograd.ops.linalg.matmul import matmul
 from autograd.ops.shape import clone, expand, reshape, stop_gradient
-from autograd.overloads.array.shapes import converted
 from autograd.overloads.linalg.contraction import flat, moved
 
 
@@ -39,8 +38,7 @@ def square(a: Array) -> Array:
 
 def float_matrices(a: ArrayLike) -> Array:
     """`a` as matrices of real or complex floats. Integers and booleans become float64."""
-    a = matrices(a)
-    return a if a.dtype.kind in "fc" else converted(a, float)
+    return floating(matrices(a))
 
 
 @implements(np.linalg.solve)

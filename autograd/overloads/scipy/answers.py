@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from autograd.core import trees
-from autograd.core.operands import as_array
+from autograd.core.operands import as_array, floating
 from autograd.core.rules import parameter_names
 from autograd.core.tensor import Tensor, as_tensor
 from autograd.core.types import Array, Shape, Tree
@@ -21,7 +21,7 @@ from autograd.ops.linalg.factors import undefined
 from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.protocols import run_plain
 from autograd.overloads.python.numbers import as_number
-from autograd.overloads.scipy.bridge import floating, instead_of
+from autograd.overloads.scipy.bridge import instead_of
 
 Function: TypeAlias = Callable[..., Any]
 # How many last axes of an operand belong to one problem. A tuple is for a tuple of operands.

@@ -17,8 +17,6 @@ from autograd.compiler.guards import purity
 from autograd.core import labels, trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.errors import ConversionError, forgive
-from autograd.core.operands import as_array
-from autograd.core.plain import is_inexact
 from autograd.core.tensor import ACTIVE, Tensor
 from autograd.core.types import Array
 from autograd.kernels import backend
@@ -155,12 +153,6 @@ def routine(module: str, name: str, *arrays: object) -> Callable[..., Any]:
     if found is None:
         raise NotImplementedError(f"CuPy has no {module}.{name}: move the operands with .to('cpu')")
     return found
-
-
-def floating(x: object) -> Array:
-    """`x` as an array, with booleans and integers converted to float64."""
-    array = as_array(x)
-    return array if is_inexact(array) else array.astype(np.float64)
 
 
 def refusing(x: Array, bad: Array, message: str) -> Array:

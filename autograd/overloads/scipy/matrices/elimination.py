@@ -3,12 +3,12 @@
 import numpy as np
 import scipy.linalg
 
+from autograd.core.operands import floating
 from autograd.core.types import Array, NDArray
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.linalg import solvers
 from autograd.ops.shape import stop_gradient, swap
 from autograd.overloads.scipy.answers import answer, computed, rows, rule_of
-from autograd.overloads.scipy.bridge import floating
 from autograd.overloads.scipy.linalg_ops import triangular
 from autograd.overloads.scipy.matrices.implicit import eliminated
 

@@ -18,7 +18,7 @@ from autograd.ops.linalg.factors import batch_all
 from autograd.ops.linalg.masks import live_matrices
 from autograd.ops.linalg.matmul import matmul
 from autograd.ops.linalg.results import lapack_dtype, square_result
-from autograd.ops.linalg.solvers import adjoint, identity, inv, solve
+from autograd.ops.linalg.solvers import adjoint, hermitian_part, identity, inv, solve
 from autograd.ops.shape import swap
 from autograd.overloads.scipy.linalg_ops import sylvester, triangular
 
@@ -84,10 +84,6 @@ def _riccati_result(a: Shaped, b: Shaped, q: Shaped, r: Shaped, s: Shaped, *_: o
     return ArrayType(a.shape, lapack_dtype(a, b, q, r, s))
 
 
-def _hermitian_part(x: Array) -> Array:
-    return (x + adjoint(x)) / 2
-
-
 def _riccati(
     a: NDArray, b: NDArray, q: NDArray, r: NDArray, s: NDArray, discrete: bool, *known: NDArray
 ) -> NDArray:
@@ -96,7 +92,7 @@ def _riccati(
         return known[0].astype(dtype)
     solver = scipy.linalg.solve_discrete_are if discrete else scipy.linalg.solve_continuous_are
     a, b, q, r, s = (x.astype(np.result_type(dtype, float)) for x in (a, b, q, r, s))
-    q, r, out = _hermitian_part(q), _hermitian_part(r), np.empty(a.shape, dtype)
+    q, r, out = hermitian_part(q), hermitian_part(r), np.empty(a.shape, dtype)
     for k in np.ndindex(a.shape[:-2]):
         out[k] = solver(a[k], b[k], q[k], r[k], s=s[k])
     return out
@@ -107,7 +103,7 @@ def _riccati_vjp(
 ) -> Sequence[Array]:
     # The solution is the cost of the optimal feedback `gain`, and is stationary in that gain. So it
     # changes as the solution of the closed loop's Lyapunov equation does, with the gain held fixed.
-    g, r, pulled = _hermitian_part(conj(g)), _hermitian_part(r), matmul(adjoint(b), out)
+    g, r, pulled = hermitian_part(conj(g)), hermitian_part(r), matmul(adjoint(b), out)
     if discrete:
         gain = solve(r + matmul(pulled, b), matmul(pulled, a) + adjoint(s))
         loop = a - matmul(b, gain)

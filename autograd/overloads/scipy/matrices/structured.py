@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from autograd.core.operands import floating
 from autograd.core.types import Array, NDArray
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.linalg.solvers import adjoint, cholesky
 from autograd.overloads.scipy.answers import answer, rule_of
-from autograd.overloads.scipy.bridge import floating
 from autograd.overloads.scipy.linalg_ops import banded, triangular
 
 _BLOCK = 64  # A band is factored in dense blocks of at least this size.

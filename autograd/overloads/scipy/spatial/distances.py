@@ -8,6 +8,7 @@ import scipy.spatial
 from numpy.typing import ArrayLike
 from scipy.spatial import distance
 
+from autograd.core.operands import floating
 from autograd.core.tensor import ACTIVE, Tensor, enclosing
 from autograd.core.types import Array
 from autograd.engine.mutation import buffers
@@ -17,7 +18,7 @@ from autograd.ops.shape import stop_gradient
 from autograd.overloads.protocols import run_plain
 from autograd.overloads.python.numbers import as_number
 from autograd.overloads.scipy.answers import answer, computed, rows, rule_of
-from autograd.overloads.scipy.bridge import floating, instead_of
+from autograd.overloads.scipy.bridge import instead_of
 from autograd.source.following import call_back
 
 # Above this many coordinates, Euclidean distances are differentiated through matrix products, which

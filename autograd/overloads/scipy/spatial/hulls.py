@@ -7,11 +7,11 @@ import numpy as np
 import scipy.spatial
 from numpy.typing import ArrayLike
 
+from autograd.core.operands import floating
 from autograd.core.types import Array
 from autograd.ops.shape import stop_gradient, swap
 from autograd.overloads.python.numbers import as_number
 from autograd.overloads.scipy.answers import answer, checked_answer
-from autograd.overloads.scipy.bridge import floating
 from autograd.overloads.scipy.spatial import classes
 from autograd.overloads.scipy.spatial.classes import Structure, searched
 from autograd.source import routes

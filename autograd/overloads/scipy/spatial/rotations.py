@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import transform
 
+from autograd.core.operands import floating
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array
 from autograd.overloads.scipy.answers import aligned, answer, computed, rows
-from autograd.overloads.scipy.bridge import floating, refusing
+from autograd.overloads.scipy.bridge import refusing
 from autograd.overloads.scipy.spatial import classes, quaternions
 from autograd.overloads.scipy.spatial.distances import root
 from autograd.source import routes

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree, cKDTree
 
+from autograd.core.operands import floating
 from autograd.core.types import Array
 from autograd.overloads.scipy.answers import answer, computed, rows
-from autograd.overloads.scipy.bridge import floating, is_plain
+from autograd.overloads.scipy.bridge import is_plain
 from autograd.overloads.scipy.spatial import classes
 from autograd.overloads.scipy.spatial.classes import Structure, searched
 from autograd.overloads.scipy.spatial.distances import length
