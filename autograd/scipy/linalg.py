@@ -19,6 +19,7 @@ from autograd.ops.linalg.solvers import adjoint
 from autograd.ops.shape import swap
 from autograd.overloads.linalg import solvers as _linalg
 from autograd.overloads.scipy import linalg_ops as ops
+from autograd.overloads.scipy.arrays import triangle_mask
 from autograd.overloads.scipy.bridge import instead_of, refusing, rest_of
 from autograd.overloads.scipy.matrices import lapack as _lapack  # noqa: F401
 from autograd.overloads.scipy.matrices.eigenvalues import (
@@ -231,8 +232,7 @@ def cho_factor(
     factor = cholesky(a, lower, check_finite=check_finite)
     if not _KEEPS_OTHER_TRIANGLE:
         return factor, lower
-    below = np.tri(factor.shape[-1], dtype=bool)
-    return np.where(constant(below if lower else below.T, factor), factor, floating(a)), lower
+    return np.where(triangle_mask(factor, lower), factor, floating(a)), lower
 
 
 @instead_of(scipy.linalg.cho_solve)

@@ -14,7 +14,7 @@ import numpy as np
 from autograd.core import trees
 from autograd.core.operands import as_array, floating
 from autograd.core.rules import parameter_names
-from autograd.core.tensor import Tensor, as_tensor
+from autograd.core.tensor import Tensor
 from autograd.core.types import Array, Shape, Tree
 from autograd.ops.elementwise.identities import rounded_as
 from autograd.ops.linalg.factors import undefined
@@ -56,11 +56,6 @@ def computed(function: Function, /, *args: object, **kwargs: object) -> Any:
     call = _OnCopies(function)
     value = run_plain(call, args, kwargs, constant=True)
     return as_number(value) if call.gave_number else value
-
-
-def rows(x: Array, positions: Array) -> Array:
-    """`x[positions]`, also where `x` is a plain array and the positions are batched or traced."""
-    return (as_tensor(x) if isinstance(positions, Tensor) else x)[positions]
 
 
 def answer(value: Array, formula: Array) -> Array:

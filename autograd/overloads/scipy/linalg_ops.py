@@ -17,6 +17,7 @@ from autograd.kernels import backend
 from autograd.ops.families import constant, stacked, zeros
 from autograd.ops.linalg.matmul import matmul, product, without_discarded
 from autograd.ops.shape import expand, stop_gradient, swap
+from autograd.overloads.scipy.arrays import triangle_mask
 from autograd.overloads.scipy.bridge import routine
 
 
@@ -54,12 +55,6 @@ def _by_columns(
     return kept, without_discarded(out, live, -2), np.any(live, axis=(-2, -1), keepdims=True)
 
 
-def _triangle(a: Array, lower: bool, unit: bool) -> Array:
-    """The mask of the entries of `a` that a triangular solver reads."""
-    read = np.tri(a.shape[-1], k=-unit, dtype=bool)
-    return constant(read if lower else read.T, a)
-
-
 def _triangular(a: NDArray, b: NDArray, lower: bool, unit: bool) -> NDArray:
     solve = routine("linalg", "solve_triangular", a, b)
     return _each(
@@ -79,11 +74,13 @@ def _triangular_vjp(
     to_b, out, used = _by_columns(triangular(swap(a), g, not lower, unit), out, live)
     if not wanted[0]:
         return None, to_b
-    return keep(select(product(-value_of(to_b), swap(out)), _triangle(a, lower, unit)), used), to_b
+    return keep(
+        select(product(-value_of(to_b), swap(out)), triangle_mask(a, lower, unit)), used
+    ), to_b
 
 
 def _triangular_jvp(t: Array, a: Array, out: Array, lower: bool, unit: bool) -> Array:
-    return -triangular(a, matmul(np.where(_triangle(a, lower, unit), t, 0), out), lower, unit)
+    return -triangular(a, matmul(np.where(triangle_mask(a, lower, unit), t, 0), out), lower, unit)
 
 
 # Solves a @ out == b, reading only one triangle of `a`, and with `unit` not its diagonal.

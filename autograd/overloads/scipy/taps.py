@@ -3,13 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from autograd.core.operands import as_array
-from autograd.core.types import Array, Shape
-from autograd.ops.array.indexing import ALL, SLOT, getitem, index_add
-from autograd.ops.families import zeros
-from autograd.ops.shape import cast
+from autograd.core.types import Array
+from autograd.overloads.scipy.arrays import gather, with_ndim
 
 
 class Taps(NamedTuple):
@@ -17,28 +12,6 @@ class Taps(NamedTuple):
 
     indices: Array
     weights: Array
-
-
-def double(x: object) -> Array:
-    """`x` as an array of real or complex doubles, in which SciPy's routines compute."""
-    array = as_array(x)
-    return cast(array, np.complex128 if array.dtype.kind == "c" else np.float64)
-
-
-def gather(x: Array, *indices: Array, axis: int = 0) -> Array:
-    """`x[indices]`, starting at `axis`. The indices may be Tensors even if `x` is plain."""
-    return getitem(x, (ALL,) * axis + (SLOT,) * len(indices), *indices)
-
-
-def scatter(shape: Shape, values: Array, *indices: Array) -> Array:
-    """Zeros of `shape`, to which `values` are added at `indices`."""
-    blank = zeros(shape, values.dtype, values)
-    return index_add(blank, values, False, (SLOT,) * len(indices), *indices)
-
-
-def with_ndim(x: Array, ndim: int) -> Array:
-    """`x` with axes of length one at the end, so that its own broadcast as the leading ones."""
-    return x.reshape(x.shape + (1,) * (ndim - x.ndim))
 
 
 def along(c: Array, taps: Taps, axis: int = 0) -> Array:

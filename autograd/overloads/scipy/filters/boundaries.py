@@ -7,7 +7,7 @@ import numpy as np
 from autograd.core.operands import as_array
 from autograd.core.types import Array
 from autograd.ops.shape import cast
-from autograd.overloads.scipy.taps import gather, with_ndim
+from autograd.overloads.scipy.arrays import gather, with_ndim
 
 
 def folded(index: Array, n: int, mode: str) -> Array:

@@ -11,12 +11,12 @@ from autograd.core.operands import as_array
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Shape, Shaped
 from autograd.ops.families import filled, multilinear_jvp
 from autograd.ops.shape import cast
+from autograd.overloads.scipy.arrays import gather, scatter
 from autograd.overloads.scipy.bridge import NoRuleError
 from autograd.overloads.scipy.filters.boundaries import extended
 from autograd.overloads.scipy.filters.windows import neighbours
 from autograd.overloads.scipy.signal_ops import slide
 from autograd.overloads.scipy.stand_ins import private, stands_in, store
-from autograd.overloads.scipy.taps import gather, scatter
 
 # The modes of `upfirdn`, in the order of its codes.
 _MODES = "constant symmetric edge smooth wrap reflect antisymmetric antireflect line".split()

@@ -15,8 +15,8 @@ from autograd.core.op import Kind, Op
 from autograd.core.types import Array, ArrayType, NDArray, Shaped
 from autograd.ops.families import batch_by_shifting, linear
 from autograd.ops.results import probed_dtype
+from autograd.overloads.scipy.arrays import gather, with_ndim
 from autograd.overloads.scipy.stand_ins import private, stands_in, store
-from autograd.overloads.scipy.taps import gather, with_ndim
 from autograd.source import routes
 from autograd.source.calls import prepare
 from autograd.source.lifting import Lifter, lifted

@@ -8,8 +8,8 @@ import numpy as np
 
 from autograd.core.types import Array
 from autograd.overloads.protocols import run_plain
+from autograd.overloads.scipy.arrays import gather
 from autograd.overloads.scipy.stand_ins import private, stands_in
-from autograd.overloads.scipy.taps import gather
 
 _MAXIMA, _BY_DISTANCE, _PROMINENCES = (
     private(f"signal._peak_finding:{name}")[0]

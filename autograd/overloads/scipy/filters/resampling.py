@@ -11,11 +11,12 @@ from autograd.core.op import Kind, Op
 from autograd.core.types import Array, ArrayType, NDArray
 from autograd.ops.families import batch_by_shifting, linear
 from autograd.ops.shape import cast, stop_gradient
+from autograd.overloads.scipy.arrays import double, with_ndim
 from autograd.overloads.scipy.bridge import NoRuleError
 from autograd.overloads.scipy.filters.boundaries import extended, folded
 from autograd.overloads.scipy.filters.windows import require_floating
 from autograd.overloads.scipy.stand_ins import private, stands_in, store
-from autograd.overloads.scipy.taps import Taps, along, at_points, double, with_ndim
+from autograd.overloads.scipy.taps import Taps, along, at_points
 
 # SciPy's modes, in the order of its codes.
 _MODES = ("nearest", "wrap", "reflect", "mirror", "constant", "grid-wrap", "grid-constant")

@@ -15,11 +15,11 @@ from autograd.core.tensor import decided
 from autograd.core.types import Array, ArrayType, NDArray, Shape, Shaped
 from autograd.ops.families import filled, multilinear_jvp
 from autograd.ops.shape import cast
+from autograd.overloads.scipy.arrays import double, with_ndim
 from autograd.overloads.scipy.bridge import NoRuleError
 from autograd.overloads.scipy.filters.boundaries import extended
 from autograd.overloads.scipy.signal_ops import slide
 from autograd.overloads.scipy.stand_ins import private, stands_in, store
-from autograd.overloads.scipy.taps import double, with_ndim
 
 # For each of SciPy's codes, the mode as a filter takes it.
 _MODES = ("edge", "wrap", "symmetric", "reflect", "constant", "wrap", "constant")

@@ -8,7 +8,8 @@ from autograd.core.types import Array, NDArray
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.linalg import solvers
 from autograd.ops.shape import stop_gradient, swap
-from autograd.overloads.scipy.answers import answer, computed, rows, rule_of
+from autograd.overloads.scipy.answers import answer, computed, rule_of
+from autograd.overloads.scipy.arrays import as_columns, rows
 from autograd.overloads.scipy.linalg_ops import triangular
 from autograd.overloads.scipy.matrices.implicit import eliminated
 
@@ -61,7 +62,7 @@ def lu(value: tuple[Array, ...], a: Array, permute_l: bool) -> tuple[Array, ...]
 def solved_by_factors(packed: Array, exchanges: Array, b: Array, trans: int) -> Array:
     """The solution that `lu_solve` gives, as a matrix."""
     order = computed(_row_order, exchanges, len(b))
-    packed, b = floating(packed), b[:, None] if b.ndim == 1 else b
+    packed, b = floating(packed), as_columns(b)
     if not trans:
         return triangular(packed, triangular(packed, rows(b, order), True, True), False, False)
     packed = swap(conj(packed) if trans == 2 else packed)

@@ -16,6 +16,7 @@ from autograd.core.types import Array, Operand
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.linalg.solvers import adjoint, cholesky
 from autograd.overloads.scipy.answers import Function, answer, computed
+from autograd.overloads.scipy.arrays import as_columns, triangle_mask
 from autograd.overloads.scipy.linalg_ops import triangular
 from autograd.overloads.scipy.matrices.elimination import packed_factors, solved_by_factors
 from autograd.source import leftovers, opaque, routes
@@ -62,13 +63,8 @@ def _route(
 
 
 def _matrix(x: Array, trans: int = 0) -> Array:
-    x = x[:, None] if x.ndim == 1 else x
+    x = as_columns(x)
     return (x, x.T, adjoint(x))[trans]
-
-
-def _triangle(a: Array, lower: int) -> Array:
-    below = np.tri(len(a), dtype=bool)
-    return below if lower else below.T
 
 
 @_routine("?dot ?dotu")
@@ -118,7 +114,7 @@ def _gemm(
 @_routine("?syrk")
 def _syrk(value: Array, alpha: Operand, a: Array, *, trans: int = 0, lower: int = 0) -> Array:
     a = _matrix(a, bool(trans))
-    return answer(value, np.where(_triangle(value, lower), alpha * (a @ a.T), 0))
+    return answer(value, np.where(triangle_mask(value, bool(lower)), alpha * (a @ a.T), 0))
 
 
 def _substituted(a: Array, b: Array, lower: int, trans: int, unit: int) -> Array:
@@ -160,7 +156,9 @@ def _potrf(
     if value[1] != 0:  # The caller may add jitter and try again, so this must not raise.
         return answer(value[0], a * np.nan), value[1]
     factor = cholesky(a) if lower else adjoint(cholesky(adjoint(a)))
-    return answer(value[0], np.where(_triangle(a, lower), factor, 0 if clean else a)), value[1]
+    return answer(
+        value[0], np.where(triangle_mask(a, bool(lower)), factor, 0 if clean else a)
+    ), value[1]
 
 
 def _by_cholesky(c: Array, b: Array, lower: int) -> Array:
@@ -176,7 +174,7 @@ def _potrs(value: tuple[Array, Array], c: Array, b: Array, lower: int = 0) -> tu
 @_routine("?potri")
 def _potri(value: tuple[Array, Array], c: Array, lower: int = 0) -> tuple[Array, Array]:
     inverse = _by_cholesky(c, np.eye(len(c)), lower)
-    return answer(value[0], np.where(_triangle(c, lower), inverse, c)), value[1]
+    return answer(value[0], np.where(triangle_mask(c, bool(lower)), inverse, c)), value[1]
 
 
 @_routine("?getrf")

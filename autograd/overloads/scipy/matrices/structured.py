@@ -13,6 +13,7 @@ from autograd.core.types import Array, NDArray
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.linalg.solvers import adjoint, cholesky
 from autograd.overloads.scipy.answers import answer, rule_of
+from autograd.overloads.scipy.arrays import as_columns
 from autograd.overloads.scipy.linalg_ops import banded, triangular
 
 _BLOCK = 64  # A band is factored in dense blocks of at least this size.
@@ -43,22 +44,18 @@ def band_entries(band: Array, rows: NDArray, columns: NDArray) -> Array:
     return np.where(stored, band[depth.clip(0, count - 1), columns.clip(0, n - 1)], depth == 0)
 
 
-def _columns(b: Array) -> Array:
-    return b[:, None] if b.ndim == 1 else b
-
-
 @rule_of(scipy.linalg.solveh_banded, ab=2, b=2)
 def solveh_banded(value: Array, ab: Array, b: Array, lower: bool) -> Array:
     band, width = lower_band(ab, lower), len(ab) - 1
     whole = np.concatenate([_upper_band(band)[:-1], band[:1].real, band[1:]])
-    return answer(value, banded(whole, _columns(b), width, width))
+    return answer(value, banded(whole, as_columns(b), width, width))
 
 
 @rule_of(scipy.linalg.cho_solve_banded, cb_and_lower=(2, -1), b=2)
 def cho_solve_banded(value: Array, cb_and_lower: tuple[Array, bool], b: Array) -> Array:
     band = lower_band(floating(cb_and_lower[0]), cb_and_lower[1])
     width = len(band) - 1
-    return answer(value, banded(_upper_band(band), banded(band, _columns(b), width, 0), 0, width))
+    return answer(value, banded(_upper_band(band), banded(band, as_columns(b), width, 0), 0, width))
 
 
 @rule_of(scipy.linalg.cholesky_banded, ab=2)

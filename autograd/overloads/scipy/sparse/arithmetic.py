@@ -8,9 +8,10 @@ from scipy.sparse import _bsr, _dia, _sparsetools
 
 from autograd.core.tensor import decided
 from autograd.core.types import Array, NDArray
+from autograd.ops.shape import cast
+from autograd.overloads.scipy.arrays import gather
 from autograd.overloads.scipy.sparse.entries import (
     Matrix,
-    as_dtype,
     compiled,
     flat,
     has_tracked,
@@ -20,7 +21,6 @@ from autograd.overloads.scipy.sparse.entries import (
     major_indices,
     merged,
     method,
-    picked,
     significant,
     store,
     summed,
@@ -57,7 +57,7 @@ def _elementwise(ufunc: np.ufunc, _: Any, *args: Any) -> None:
         kept = (pairs.real > 0) & ((pairs.imag > 0) | (ufunc is np.divide))
         indptr[:] = np.append(0, np.cumsum(kept))[indptr]
         indices[: indptr[-1]], pairs = indices[: len(kept)][kept], pairs[kept]
-    a, b = as_dtype(a, out.dtype), as_dtype(b, out.dtype)
+    a, b = cast(a, out.dtype), cast(b, out.dtype)
     with np.errstate(all="ignore"):
         values = ufunc(labelled(a, pairs.real), labelled(b, pairs.imag))
     store(out, slice(len(pairs)), note_kept(values))
@@ -98,7 +98,7 @@ def _sparse_product(routine: Any, m: int, n: int, *args: Any) -> None:
     keys = keys_of(indptr, indices, n)
     order = np.argsort(keys)
     wanted = major_indices(a_indptr)[left] * n + b_indices[right]
-    terms = picked(as_dtype(flat(a), out.dtype), left) * picked(flat(b), right)
+    terms = gather(cast(flat(a), out.dtype), left) * gather(flat(b), right)
     values = summed(terms, order[np.searchsorted(keys[order], wanted)], len(keys))
     store(out, slice(len(keys)), note_kept(values))
 
@@ -125,7 +125,7 @@ def _add_scattered_product(
     if width:
         shape, order = (out.size // width, x.size // width), np.argsort(rows, kind="stable")
         indptr = np.append(0, np.cumsum(np.bincount(rows, minlength=shape[0])))
-        _add_product(picked(values, order), Pattern(True, columns[order], indptr, shape), x, out)
+        _add_product(gather(values, order), Pattern(True, columns[order], indptr, shape), x, out)
 
 
 @compiled(_sparsetools, "coo_matvec coo_matmat_dense")
@@ -141,7 +141,7 @@ def _dia_product(_: Any, m: int, n: int, count: int, length: int, *args: Any) ->
     diagonals, columns = np.indices((count, length)).reshape(2, count * length)
     rows = columns - offsets[diagonals]
     inside = np.flatnonzero((rows >= 0) & (rows < m) & (columns < n))
-    values, width = picked(flat(data), inside), widths[0] if widths else 1
+    values, width = gather(flat(data), inside), widths[0] if widths else 1
     _add_scattered_product(values, rows[inside], columns[inside], width, x, out)
 
 

@@ -14,16 +14,16 @@ from scipy.sparse.linalg._dsolve import _superlu, linsolve
 from autograd.core.tensor import Tensor, doubt, has_effect, to_plain
 from autograd.core.types import Array, DType, NDArray
 from autograd.engine.mutation import buffers
+from autograd.ops.shape import cast
+from autograd.overloads.scipy.arrays import gather
 from autograd.overloads.scipy.sparse.entries import (
     Matrix,
     anywhere,
-    as_dtype,
     compiled,
     flat,
     intercepts,
     method,
     peeked,
-    picked,
     summed,
     varies_in_batch,
 )
@@ -95,7 +95,7 @@ def _solved(system: System, values: Array, n: int, rhs: Any, trans: str = "N") -
         raise ValueError(f"a right-hand side of shape {b.shape} does not fit {n} unknowns")
     if not np.can_cast(b.dtype, system.dtype):
         raise TypeError(f"cannot solve for a right-hand side of {b.dtype} in {system.dtype}")
-    b = as_dtype(b, system.dtype)
+    b = cast(b, system.dtype)
     if trans == "H":
         return solve(b.conj(), values, NOTHING, system, True, True).conj()
     return solve(b, values, NOTHING, system, trans == "T", True)
@@ -196,7 +196,7 @@ def _sparse_solution(_: Any, A: Any, b: Any, *args: object, **kwargs: object) ->
             given = pattern.indices[start:stop]
             x = callee(factors.solve)(summed(values[start:stop], given, b.shape[0]))
             rows.append(np.flatnonzero(np.isin(parts, parts[given])))
-            found.append(picked(x, rows[-1]))
+            found.append(gather(x, rows[-1]))
         columns = np.repeat(np.arange(len(rows)), list(map(len, rows)))
         entries = note_kept(np.concatenate(found)), (np.concatenate(rows), columns)
         return callee(kind)(entries, shape=b.shape)
@@ -232,7 +232,7 @@ def _triangular(
         if pattern.shape != (n, n):
             raise ValueError(f"A must be a square matrix but its shape is {pattern.shape}.")
         depth = rows - columns if lower else columns - rows
-        if anywhere(picked(values, np.flatnonzero(depth < 0)) != 0):
+        if anywhere(gather(values, np.flatnonzero(depth < 0)) != 0):
             raise ValueError(
                 "the matrix of spsolve_triangular has entries in the other triangle: remove them "
                 "with scipy.sparse.tril or triu"
@@ -245,6 +245,6 @@ def _triangular(
         rhs = dense(b)
         dtype = np.result_type(values.dtype, rhs.dtype, np.float32)
         system = _Triangular(pattern, dtype, bool(lower), unit_diagonal)
-        return _solved(system, as_dtype(picked(values, read), dtype), n, rhs)
+        return _solved(system, cast(gather(values, read), dtype), n, rhs)
 
     return run if holds_tracked(A, b) else None

@@ -6,15 +6,13 @@ from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from autograd.core.tensor import Tensor, current, decided, plain_value, to_plain
 from autograd.core.types import Array, NDArray
 from autograd.engine.batching import is_batched
 from autograd.engine.mutation import buffers
 from autograd.engine.mutation.loans import LOANS, before_write
-from autograd.ops.array.indexing import SLOT, getitem, index_add
-from autograd.ops.families import zeros
+from autograd.overloads.scipy.arrays import gather, scatter
 from autograd.source import leftovers, routes
 from autograd.source.calls import callee
 from autograd.source.lifting import bare, is_plain_array
@@ -90,21 +88,17 @@ def labels_of(x: Array, drops_zeros: bool) -> NDArray:
     return labels * significant(x).reshape(-1) if drops_zeros else labels
 
 
-def picked(values: Array, positions: NDArray) -> Array:
-    return getitem(values, (SLOT,), positions)
-
-
 def labelled(values: Array, labels: NDArray) -> Array:
     """The elements of the vector `values` that `labels` name, with a zero for the label 0."""
     positions = labels.astype(np.intp)
     if positions.all():
-        return picked(values, positions - 1)
-    return picked(np.concatenate([np.zeros(1, values.dtype), values]), positions)
+        return gather(values, positions - 1)
+    return gather(np.concatenate([np.zeros(1, values.dtype), values]), positions)
 
 
 def summed(values: Array, targets: NDArray, length: int) -> Array:
     """The vector in which each of `values` has been added at its place in `targets`."""
-    return index_add(zeros((length,), values.dtype, values), values, False, (SLOT,), targets)
+    return scatter((length,), values, targets)
 
 
 def major_indices(indptr: NDArray) -> NDArray:
@@ -157,10 +151,6 @@ def store_labelled(out: Array, values: Array, labels: NDArray) -> None:
     found = labelled(values, labels[places])
     store(out, slice(len(labels)), 0)
     store(out, places, found)
-
-
-def as_dtype(x: Array, dtype: DTypeLike) -> Array:
-    return x if x.dtype == dtype else x.astype(dtype)
 
 
 def _is_index(x: object) -> bool:

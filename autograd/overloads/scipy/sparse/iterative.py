@@ -24,8 +24,8 @@ from scipy.sparse.linalg._interface import MatrixLinearOperator
 
 from autograd.core.tensor import Tensor, decided, has_effect
 from autograd.core.types import Array, DType, NDArray
-from autograd.ops.shape import stop_gradient
-from autograd.overloads.scipy.sparse.entries import as_dtype, intercepts
+from autograd.ops.shape import cast, stop_gradient
+from autograd.overloads.scipy.sparse.entries import intercepts
 from autograd.overloads.scipy.sparse.operators import (
     Operator,
     applied,
@@ -156,7 +156,7 @@ def _corrected(x: Array, system: System, residual: Callable[[Array], Array]) -> 
     first = residual(x)
     for step in range(derivative_order(first)):
         change = variation(residual(x) if step else first)
-        x = x + again(as_dtype(change, x.dtype), NOTHING, system)
+        x = x + again(cast(change, x.dtype), NOTHING, system)
     return x
 
 
@@ -171,7 +171,7 @@ def _solve_square(routine: Any, options: dict[str, Any]) -> tuple[Array, int]:
     dtype = np.result_type(
         *[x.dtype if np.dtype(x.dtype).kind in "fc" else "d" for x in (operator, b)]
     )
-    b, start = as_dtype(b.reshape(n), dtype), NOTHING
+    b, start = cast(b.reshape(n), dtype), NOTHING
     if not isinstance(options.get("x0"), str | None):
         start = dense(options.pop("x0")).reshape(n)
     for key in {"rtol", "atol"} & options.keys():

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import _sparsetools
 
 from autograd.core.types import Array, NDArray
+from autograd.overloads.scipy.arrays import gather
 from autograd.overloads.scipy.sparse.entries import (
     compiled,
     flat,
@@ -14,7 +15,6 @@ from autograd.overloads.scipy.sparse.entries import (
     labelled,
     labels_of,
     merged,
-    picked,
     store,
     store_labelled,
     summed,
@@ -100,7 +100,7 @@ def _add_at(out: Array, places: NDArray, data: Array) -> None:
     """Add the entries `data` to the flattened `out`. Its other elements may stay constants."""
     places, groups = np.unique(places, return_inverse=True)
     sums = summed(flat(data)[: len(groups)], groups, len(places))
-    store(out, places, picked(flat(out), places) + sums)
+    store(out, places, gather(flat(out), places) + sums)
 
 
 @compiled(_sparsetools, "csr_todense")

@@ -17,8 +17,9 @@ from autograd.ops.array.indexing import ALL, SLOT, Key, index_add
 from autograd.ops.families import filled, multilinear_jvp, zeros
 from autograd.ops.linalg.masks import any_along
 from autograd.ops.shape import cast, expand
+from autograd.overloads.scipy.arrays import gather
 from autograd.overloads.scipy.bridge import routine
-from autograd.overloads.scipy.sparse.entries import major_indices, picked
+from autograd.overloads.scipy.sparse.entries import major_indices
 
 _MOST_TERMS = 2**22  # A gradient by the entries is summed in blocks of about this many products.
 
@@ -64,7 +65,7 @@ def _by_operand(g: Array, values: Array, pattern: Pattern, live: Array | None) -
         return product(g, values, flipped)
     live = expand(live, g.shape)
     if not is_clean(values) and backend.on_host(raw(values)):
-        values = np.where(picked(_live_rows(live), pattern.coordinates[0]), values, 0)
+        values = np.where(gather(_live_rows(live), pattern.coordinates[0]), values, 0)
     reached = product(cast(live, np.float32), filled(values.shape, 1, np.float32, live), flipped)
     return keep(product(g, values, flipped), reached > 0)
 
@@ -75,10 +76,10 @@ def by_entries(g: Array, x: Array, pattern: Pattern, live: Array | None) -> Grad
     live = None if live is None else expand(live, g.shape)
 
     def terms(key: Key) -> Array:
-        factor = picked(x[key], columns)
+        factor = gather(x[key], columns)
         if live is not None and not is_clean(x):
-            factor = np.where(picked(live[key], rows), factor, 0)
-        return picked(g[key], rows) * factor
+            factor = np.where(gather(live[key], rows), factor, 0)
+        return gather(g[key], rows) * factor
 
     if g.ndim == 1:
         d = terms((ALL,))
@@ -86,7 +87,7 @@ def by_entries(g: Array, x: Array, pattern: Pattern, live: Array | None) -> Grad
         step = max(_MOST_TERMS // max(len(rows), 1), 1)
         starts = range(0, max(g.shape[1], 1), step)
         d = functools.reduce(np.add, (terms((ALL, slice(k, k + step))).sum(1) for k in starts))
-    return d if live is None else keep(d, picked(_live_rows(live), rows))
+    return d if live is None else keep(d, gather(_live_rows(live), rows))
 
 
 def stack_product(x: Array, values: Array, pattern: Pattern) -> Array:

@@ -18,6 +18,7 @@ from autograd.core.frames import is_own_file, module_name, outwards
 from autograd.core.operands import as_array
 from autograd.core.tensor import ACTIVE, Tensor, Trace, doubt, enclosing
 from autograd.core.types import Array
+from autograd.overloads.scipy.arrays import gather
 from autograd.overloads.scipy.sparse.entries import (
     Matrix,
     anywhere,
@@ -29,7 +30,6 @@ from autograd.overloads.scipy.sparse.entries import (
     labels_of,
     method,
     peeked,
-    picked,
     plain,
 )
 from autograd.overloads.scipy.sparse.matmul import compressed
@@ -56,7 +56,7 @@ def _has_tracked_zero(matrix: Matrix) -> bool:
     data = (matrix if matrix.format in ("csr", "csc", "coo") else method(matrix, "tocoo")).data
     values = flat(data)
     if not isinstance(data, Tensor):  # There, a tracked element holds a NaN.
-        values = picked(values, np.flatnonzero(np.isnan(data)))
+        values = gather(values, np.flatnonzero(np.isnan(data)))
     return anywhere(values == 0)
 
 

@@ -17,7 +17,8 @@ from autograd.ops.families import elementwise
 from autograd.ops.shape import stop_gradient
 from autograd.overloads.protocols import run_plain
 from autograd.overloads.python.numbers import as_number
-from autograd.overloads.scipy.answers import answer, computed, rows, rule_of
+from autograd.overloads.scipy.answers import answer, computed, rule_of
+from autograd.overloads.scipy.arrays import rows
 from autograd.overloads.scipy.bridge import instead_of
 from autograd.source.following import call_back
 

@@ -15,7 +15,8 @@ from scipy.spatial import transform
 from autograd.core.operands import floating
 from autograd.core.tensor import Tensor
 from autograd.core.types import Array
-from autograd.overloads.scipy.answers import aligned, answer, computed, rows
+from autograd.overloads.scipy.answers import aligned, answer, computed
+from autograd.overloads.scipy.arrays import rows
 from autograd.overloads.scipy.bridge import refusing
 from autograd.overloads.scipy.spatial import classes, quaternions
 from autograd.overloads.scipy.spatial.distances import root

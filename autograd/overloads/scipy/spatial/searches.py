@@ -8,7 +8,8 @@ from scipy.spatial import KDTree, cKDTree
 
 from autograd.core.operands import floating
 from autograd.core.types import Array
-from autograd.overloads.scipy.answers import answer, computed, rows
+from autograd.overloads.scipy.answers import answer, computed
+from autograd.overloads.scipy.arrays import rows
 from autograd.overloads.scipy.bridge import is_plain
 from autograd.overloads.scipy.spatial import classes
 from autograd.overloads.scipy.spatial.classes import Structure, searched

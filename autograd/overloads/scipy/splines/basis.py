@@ -6,8 +6,9 @@ Each point reads `k + 1` coefficients, so every system of equations here is band
 import numpy as np
 
 from autograd.core.types import Array
+from autograd.overloads.scipy.arrays import gather, scatter, with_ndim
 from autograd.overloads.scipy.linalg_ops import banded
-from autograd.overloads.scipy.taps import Taps, gather, scatter, with_ndim
+from autograd.overloads.scipy.taps import Taps
 
 
 def spans(t: Array, k: int, at: Array) -> Array:

@@ -10,11 +10,12 @@ from scipy.linalg import lapack
 from autograd.core.operands import as_array
 from autograd.core.tensor import decided
 from autograd.core.types import Array
+from autograd.overloads.scipy.arrays import double, scatter
 from autograd.overloads.scipy.bridge import refusing
 from autograd.overloads.scipy.linalg_ops import banded
 from autograd.overloads.scipy.splines.basis import basis, least_squares, spans, within
 from autograd.overloads.scipy.stand_ins import private, stands_in, store
-from autograd.overloads.scipy.taps import Taps, along, double, scatter
+from autograd.overloads.scipy.taps import Taps, along
 from autograd.source.calls import callee
 from autograd.source.lifting import lifted
 

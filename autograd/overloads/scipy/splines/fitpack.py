@@ -16,12 +16,13 @@ import scipy.interpolate
 from autograd.core import trees
 from autograd.core.tensor import decided
 from autograd.core.types import Array
+from autograd.overloads.scipy.arrays import double, with_ndim
 from autograd.overloads.scipy.bridge import NoRuleError, refusing
 from autograd.overloads.scipy.splines import basis
 from autograd.overloads.scipy.splines.bsplines import finite
 from autograd.overloads.scipy.splines.roots import moving
 from autograd.overloads.scipy.stand_ins import private, stands_in
-from autograd.overloads.scipy.taps import along, double, with_ndim
+from autograd.overloads.scipy.taps import along
 from autograd.source import leftovers
 from autograd.source.calls import callee
 from autograd.source.lifting import lifted

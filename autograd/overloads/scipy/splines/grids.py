@@ -11,9 +11,10 @@ from autograd.core.operands import as_array
 from autograd.core.types import Array, NDArray
 from autograd.ops.elementwise.identities import rounded_as
 from autograd.overloads.protocols import run_plain
+from autograd.overloads.scipy.arrays import double, gather
 from autograd.overloads.scipy.splines import basis
 from autograd.overloads.scipy.stand_ins import private, stands_in
-from autograd.overloads.scipy.taps import Taps, at_points, double, gather
+from autograd.overloads.scipy.taps import Taps, at_points
 from autograd.source.calls import callee
 from autograd.source.lifting import Lifter
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from autograd.core.tensor import decided
 from autograd.core.types import Array
+from autograd.overloads.scipy.arrays import double, gather
 from autograd.overloads.scipy.bridge import NoRuleError
 from autograd.overloads.scipy.splines.roots import moving
 from autograd.overloads.scipy.stand_ins import private, stands_in, store
-from autograd.overloads.scipy.taps import Taps, at_points, double, gather
+from autograd.overloads.scipy.taps import Taps, at_points
 from autograd.source.lifting import lifted
 
 

@@ -8,10 +8,11 @@ from scipy.interpolate import LinearNDInterpolator
 
 from autograd.core.tensor import decided
 from autograd.core.types import Array, NDArray
+from autograd.overloads.scipy.arrays import double, gather
 from autograd.overloads.scipy.bridge import NoRuleError
 from autograd.overloads.scipy.splines.grids import as_points
 from autograd.overloads.scipy.stand_ins import private, stand_in_route, stands_in
-from autograd.overloads.scipy.taps import Taps, along, double, gather
+from autograd.overloads.scipy.taps import Taps, along
 from autograd.source import leftovers, routes
 from autograd.source.lifting import Lifter
 

@@ -8,11 +8,12 @@ from scipy.interpolate import BivariateSpline, RectBivariateSpline
 
 from autograd.core.tensor import decided
 from autograd.core.types import Array
+from autograd.overloads.scipy.arrays import double
 from autograd.overloads.scipy.bridge import refusing
 from autograd.overloads.scipy.splines import basis
 from autograd.overloads.scipy.splines.fitpack import no_smoothing, plain_options
 from autograd.overloads.scipy.stand_ins import private, stands_in
-from autograd.overloads.scipy.taps import along, at_points, double
+from autograd.overloads.scipy.taps import along, at_points
 from autograd.source import leftovers
 from autograd.source.lifting import Lifter
 
