@@ -21,14 +21,11 @@ from autograd.ops.linalg.factors import undefined
 from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.protocols import run_plain
 from autograd.overloads.python.numbers import as_number
-from autograd.overloads.scipy.bridge import instead_of
+from autograd.overloads.scipy.bridge import ORIGINALS, instead_of
 
 Function: TypeAlias = Callable[..., Any]
 # How many last axes of an operand belong to one problem. A tuple is for a tuple of operands.
 Core: TypeAlias = int | tuple[int, ...]
-
-# SciPy's function for each rule. It is kept out of closures, which the guards of `jit` follow.
-_ORIGINALS: dict[Function, Function] = {}
 
 
 class _OnCopies:
@@ -99,20 +96,20 @@ def rule_of(original: Function, **cores: Core) -> Callable[[Function], Function]
     signature = inspect.signature(original)
 
     def decorate(rule: Function) -> Function:
-        _ORIGINALS[rule], names = original, parameter_names(rule)[1:]
+        names = parameter_names(rule)[1:]
 
         def ours(*args: object, **kwargs: object) -> Tree:
             call = signature.bind(*args, **kwargs)
             for name in cores.keys() & call.arguments.keys():
                 call.arguments[name] = _operand(call.arguments[name], cores[name])
             args, kwargs = call.args, call.kwargs
-            value = computed(_ORIGINALS[rule], *args, **kwargs)
+            value = computed(ORIGINALS[ours], *args, **kwargs)
             call.apply_defaults()
             given = {name: call.arguments[name] for name in names if name in call.arguments}
             with np.errstate(all="ignore"):
                 found = _over_stack(rule, value, given, cores)
             if found is NotImplemented:
-                return run_plain(_OnCopies(_ORIGINALS[rule]), args, kwargs, constant=False)
+                return run_plain(_OnCopies(ORIGINALS[ours]), args, kwargs, constant=False)
             return found
 
         ours.__name__ = ours.__qualname__ = rule.__name__

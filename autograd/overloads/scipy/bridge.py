@@ -30,7 +30,7 @@ F = TypeVar("F", bound=Callable[..., object])
 
 # SciPy's function for each of ours. It is kept out of the wrapper's closure, because the guards of
 # `jit` follow closures and would reach SciPy's own state.
-_ORIGINALS: dict[object, Callable[..., object]] = {}
+ORIGINALS: dict[object, Callable[..., object]] = {}
 # Our function for each of SciPy's, or for each pair of a method and the class of its instance.
 _OURS: dict[tuple[object, type | None], Callable[..., object]] = {}
 
@@ -56,9 +56,9 @@ def instead_of(original: Callable[..., object]) -> Callable[[F], F]:
         def either(*args: object, **kwargs: object) -> object:
             if elsewhere([args, kwargs]):
                 return beside_operands(ours, args, kwargs)
-            return (_ORIGINALS[ours] if is_plain(args, kwargs) else ours)(*args, **kwargs)
+            return (ORIGINALS[ours] if is_plain(args, kwargs) else ours)(*args, **kwargs)
 
-        _ORIGINALS[ours] = original
+        ORIGINALS[ours] = original
         reached_by(original, ours)
         if original.__doc__ not in (None, ours.__doc__):
             either.__doc__ = "\n\n".join(filter(None, [ours.__doc__, original.__doc__]))

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from autograd.core.types import Array, ArrayType, Axes, NDArray, Shaped
+from autograd.core.types import Array, Axes, NDArray
 from autograd.ops.reduce.reductions import kept, largest, reduction, total
-from autograd.ops.results import probed_dtype
 from autograd.ops.shape import stop_gradient
 from autograd.overloads.scipy.special_ops import special
 
@@ -26,18 +25,12 @@ def _shares(x: Array, axes: Axes) -> Array:
     return terms / total(terms, axes, True)
 
 
-def _result(x: Shaped, axes: Axes, keepdims: bool) -> ArrayType:
-    shape = [1 if k in axes else n for k, n in enumerate(x.shape) if keepdims or k not in axes]
-    return ArrayType(tuple(shape), probed_dtype(_logsumexp, x, axes, keepdims))
-
-
 # This op serves a real array that is not empty and has no weights.
 logsumexp = reduction(
     "scipy_logsumexp",
     _logsumexp,
     lambda g, x, axes: kept(g, x.shape, axes) * _shares(x, axes),
     jvp=[lambda t, x, axes, keepdims: total(t * _shares(x, axes), axes, keepdims)],
-    result=_result,
 )
 
 

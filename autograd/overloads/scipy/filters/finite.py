@@ -8,13 +8,13 @@ import scipy.signal
 from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op
 from autograd.core.operands import as_array
-from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Shape, Shaped
+from autograd.core.types import Array, ArrayType, NDArray, Shape, Shaped
 from autograd.ops.families import filled, multilinear_jvp
 from autograd.ops.shape import cast
 from autograd.overloads.scipy.arrays import gather, scatter
 from autograd.overloads.scipy.bridge import NoRuleError
 from autograd.overloads.scipy.filters.boundaries import extended
-from autograd.overloads.scipy.filters.windows import neighbours
+from autograd.overloads.scipy.filters.windows import batch_of_filters, neighbours
 from autograd.overloads.scipy.signal_ops import slide
 from autograd.overloads.scipy.stand_ins import private, stands_in, store
 
@@ -56,12 +56,6 @@ def _to_h(g: Array, x: Array, h_shape: Shape, up: int, down: int, start: int, co
     return scatter((up, length), products, phase).T.ravel()[: h_shape[0]]
 
 
-def _batch(op: Op, batched: Sequence[bool], x: Array, h: Array, *rates: OpArgument) -> Array:
-    if not batched[1]:
-        return op(x, h, *rates)
-    return np.stack([op(x[k] if batched[0] else x, h[k], *rates) for k in range(h.shape[0])])
-
-
 # Output `m` of `count`, on the last axis, is the sum over `i` of `h[start + m down - i up] x[i]`.
 polyphase: Op = define_op(
     "scipy_polyphase",
@@ -69,7 +63,7 @@ polyphase: Op = define_op(
     vjp=[_to_x, _to_h],
     jvp=multilinear_jvp,
     spread=[_live_in_x, None],
-    batch=_batch,
+    batch=batch_of_filters,
     kind=Kind.GENERAL,
     result=_result,
 )

@@ -12,7 +12,7 @@ from autograd.core.op import Kind, Op
 from autograd.core.operands import as_array
 from autograd.core.partial import Gradient, is_clean, keep
 from autograd.core.tensor import decided
-from autograd.core.types import Array, ArrayType, NDArray, Shape, Shaped
+from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Shape, Shaped
 from autograd.ops.families import filled, multilinear_jvp
 from autograd.ops.shape import cast
 from autograd.overloads.scipy.arrays import double, with_ndim
@@ -80,10 +80,13 @@ def _to_w(g: Array, x: Array, w_shape: Shape, live: Array | None) -> Gradient:
     return keep(slide(x, g)[0, 0], None if live is None else as_array(np.any(live)))
 
 
-def _batch(op: Op, batched: Sequence[bool], x: Array, w: Array) -> Array:
+def batch_of_filters(
+    op: Op, batched: Sequence[bool], x: Array, w: Array, *options: OpArgument
+) -> Array:
+    """A batch of signals `x` is one more axis. A batch of filters `w` is a loop."""
     if not batched[1]:
-        return op(x, w)
-    return np.stack([op(x[k] if batched[0] else x, w[k]) for k in range(w.shape[0])])
+        return op(x, w, *options)
+    return np.stack([op(x[k] if batched[0] else x, w[k], *options) for k in range(w.shape[0])])
 
 
 # This correlates the last axes of `x` with `w`, at each position where `w` fits inside.
@@ -93,7 +96,7 @@ window_sums: Op = define_op(
     vjp=[_to_x, _to_w],
     jvp=multilinear_jvp,
     spread=[_live_in_x, None],
-    batch=_batch,
+    batch=batch_of_filters,
     kind=Kind.GENERAL,
     result=_result,
 )

@@ -11,7 +11,6 @@ The variation is 0, so `x` keeps its value. Each step makes one more order of de
 """
 
 import functools
-import inspect
 from collections.abc import Callable
 from operator import sub
 from typing import Any
@@ -25,7 +24,6 @@ from scipy.sparse.linalg._interface import MatrixLinearOperator
 from autograd.core.tensor import Tensor, decided, has_effect
 from autograd.core.types import Array, DType, NDArray
 from autograd.ops.shape import cast, stop_gradient
-from autograd.overloads.scipy.sparse.entries import intercepts
 from autograd.overloads.scipy.sparse.operators import (
     Operator,
     applied,
@@ -37,6 +35,7 @@ from autograd.overloads.scipy.sparse.operators import (
     generic_vector,
     holds_tracked,
     is_matrix_free,
+    solver_route,
     variation,
     without_rule,
 )
@@ -44,7 +43,6 @@ from autograd.overloads.scipy.sparse.product_op import Pattern, assembled
 from autograd.overloads.scipy.sparse.solve_op import NOTHING, System, again, solve
 from autograd.source.calls import callee
 from autograd.source.following import call_back
-from autograd.source.routes import Thunk
 
 _PRECONDITIONERS = ("M", "M1", "M2")
 _SHARED = ("maxiter", "restart", "inner_m", "outer_k", "m", "k")  # These serve derivatives too.
@@ -195,12 +193,11 @@ def _solve_square(routine: Any, options: dict[str, Any]) -> tuple[Array, int]:
     return _corrected(x, system, lambda x: b - applied(operator, x)), 0
 
 
-@intercepts(scipy.sparse.linalg, "bicg bicgstab cg cgs gcrotmk gmres lgmres minres qmr tfqmr")
-def _square(routine: Any, *args: Any, **kwargs: Any) -> Thunk | None:
-    options = inspect.signature(routine).bind(*args, **kwargs).arguments
-    if not holds_tracked(*map(options.get, ("b", "x0", "shift", "A", *_PRECONDITIONERS))):
-        return None
-    return functools.partial(_solve_square, routine, options)
+solver_route(
+    "bicg bicgstab cg cgs gcrotmk gmres lgmres minres qmr tfqmr",
+    "b x0 shift A M M1 M2",
+    _solve_square,
+)
 
 
 def _solve_least_squares(routine: Any, options: dict[str, Any]) -> tuple[Any, ...]:
@@ -237,9 +234,8 @@ def _solve_least_squares(routine: Any, options: dict[str, Any]) -> tuple[Any, ..
         y = _corrected(y, system, lambda y: rest - applied(operator, adjoint(y)) - damp**2 * y)
         step = adjoint(y)
     else:
-        again(
-            generic_vector(n, x.dtype), NOTHING, system
-        )  # This raises if the solution is not unique.
+        # This raises if the solution is not unique.
+        again(generic_vector(n, x.dtype), NOTHING, system)
         step = _corrected(
             x - guess, system, lambda s: adjoint(rest - applied(operator, s)) - damp**2 * s
         )
@@ -248,9 +244,4 @@ def _solve_least_squares(routine: Any, options: dict[str, Any]) -> tuple[Any, ..
     return x, status, count, *[without_rule(f"{name}'s estimates", y, x) for y in estimates]
 
 
-@intercepts(scipy.sparse.linalg, "lsmr lsqr")
-def _least_squares(routine: Any, *args: Any, **kwargs: Any) -> Thunk | None:
-    options = inspect.signature(routine).bind(*args, **kwargs).arguments
-    if not holds_tracked(*map(options.get, ("b", "x0", "damp", "A"))):
-        return None
-    return functools.partial(_solve_least_squares, routine, options)
+solver_route("lsmr lsqr", "b x0 damp A", _solve_least_squares)

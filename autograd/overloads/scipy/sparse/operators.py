@@ -1,11 +1,13 @@
 """Matrices and LinearOperators as the solvers see them: followed, or frozen into constants."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+import scipy.sparse.linalg
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from autograd.core.errors import ConversionError, forgive
@@ -14,11 +16,12 @@ from autograd.core.tensor import Tensor, current, layers
 from autograd.core.types import Array, DType, NDArray
 from autograd.ops.shape import stop_gradient
 from autograd.overloads.protocols import run_plain
-from autograd.overloads.scipy.sparse.entries import has_tracked, peeked, varies_in_batch
+from autograd.overloads.scipy.sparse.entries import has_tracked, intercepts, peeked, varies_in_batch
 from autograd.overloads.scipy.sparse.matmul import compressed
 from autograd.overloads.scipy.sparse.product_op import Pattern, assembled
 from autograd.source.following import call_back
 from autograd.source.lifting import Lifter, bare
+from autograd.source.routes import Thunk
 from autograd.transforms.grad import vjp
 
 Operator = Any  # A dense or sparse matrix, or a LinearOperator.
@@ -57,6 +60,21 @@ def holds_tracked(*operands: Any) -> bool:
         if lift.has_tracked():
             return True
     return False
+
+
+def solver_route(names: str, operands: str, ours: Callable[[Any, dict[str, Any]], object]) -> None:
+    """Send each solver in `names` to `ours` if one of its `operands` holds a tracked value.
+
+    `ours` gets SciPy's function, and the arguments of the call by name. The `operands` are tested
+    in order, so an operator should come last: its test takes a product.
+    """
+
+    @intercepts(scipy.sparse.linalg, names)
+    def route(routine: Any, *args: Any, **kwargs: Any) -> Thunk | None:
+        options = inspect.signature(routine).bind(*args, **kwargs).arguments
+        if not holds_tracked(*map(options.get, operands.split())):
+            return None
+        return functools.partial(ours, routine, options)
 
 
 def derivative_order(x: Array) -> int:

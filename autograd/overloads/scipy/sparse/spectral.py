@@ -1,7 +1,6 @@
 """`expm_multiply` and `eigsh`, whose iterations stop by values, and so may miss a derivative."""
 
 import functools
-import inspect
 import math
 from operator import matmul
 from typing import Any
@@ -16,7 +15,6 @@ from autograd.ops.shape import stop_gradient
 from autograd.overloads.scipy.sparse.direct import complete_factors
 from autograd.overloads.scipy.sparse.entries import (
     Matrix,
-    intercepts,
     method,
     peeked,
     summed,
@@ -30,15 +28,14 @@ from autograd.overloads.scipy.sparse.operators import (
     entries_of,
     frozen,
     generic_vector,
-    holds_tracked,
     is_matrix_free,
+    solver_route,
     variation,
 )
 from autograd.overloads.scipy.sparse.product_op import Pattern, assembled, product
 from autograd.overloads.scipy.sparse.solve_op import NOTHING, System, again
 from autograd.source.calls import callee
 from autograd.source.following import call_back
-from autograd.source.routes import Thunk
 
 # For each bound on the norm of a step, the number of terms after which the Taylor series and its
 # first derivatives have converged in double precision.
@@ -51,7 +48,8 @@ def _rounded_up(x: Any) -> int:
     return int(peeked(x).max() if varies_in_batch(x) else x)
 
 
-def _exponential_action(options: dict[str, Any]) -> Array | Matrix:
+def _exponential_action(routine: Any, options: dict[str, Any]) -> Array | Matrix:
+    """SciPy ends its series once the values have converged, which at a steady state is at once."""
     operator, given = options["A"], options["B"]
     is_sparse = scipy.sparse.issparse(given)
     x = dense(method(given, "toarray") if is_sparse else given)
@@ -103,13 +101,7 @@ def _times(operator: Operator, x: Array) -> Array:
     return dense(call_back(matmul, operator, x))
 
 
-@intercepts(scipy.sparse.linalg, "expm_multiply")
-def _expm_multiply(routine: Any, *args: Any, **kwargs: Any) -> Thunk | None:
-    """SciPy ends its series once the values have converged, which at a steady state is at once."""
-    options = inspect.signature(routine).bind(*args, **kwargs).arguments
-    if not holds_tracked(*map(options.get, ("B", "start", "stop", "A"))):
-        return None
-    return functools.partial(_exponential_action, options)
+solver_route("expm_multiply", "B start stop A", _exponential_action)
 
 
 class _Bordered(System):
@@ -185,9 +177,4 @@ def _eigenpairs(routine: Any, options: dict[str, Any]) -> Array | tuple[Array, A
     )
 
 
-@intercepts(scipy.sparse.linalg, "eigsh")
-def _eigsh(routine: Any, *args: Any, **kwargs: Any) -> Thunk | None:
-    options = inspect.signature(routine).bind(*args, **kwargs).arguments
-    if not holds_tracked(*map(options.get, ("A", "M", "sigma", "v0"))):
-        return None
-    return functools.partial(_eigenpairs, routine, options)
+solver_route("eigsh", "A M sigma v0", _eigenpairs)
