@@ -22,6 +22,7 @@ from autograd.core.types import Array, Tree
 from autograd.engine.reverse.tape import Tape
 from autograd.source.following import call_back
 from autograd.transforms.custom import hook_backward, primitive
+from autograd.transforms.primitive_call import one_per_input
 
 _Gradients: TypeAlias = tuple[Tree, ...]  # One for each argument, or for each output.
 
@@ -78,7 +79,9 @@ def with_bprop(module: _Module, *args: object, **kwargs: object) -> object:
                 f"the bprop of {who} gives no gradient for its weights {missing}: return "
                 "(the inputs' gradients, {weight: gradient}), or do not request them"
             )
-        return [by_weight.get(w) for w in weights], *_per_input(found, args, who)
+        return [by_weight.get(w) for w in weights], *one_per_input(
+            found, args, f"the bprop of {who}"
+        )
 
     return opaque(weights, *args, **kwargs)
 
@@ -89,20 +92,6 @@ def _split(found: object) -> tuple[object, dict[Parameter, Array]]:
         if found[1] and all(isinstance(key, Parameter) for key in found[1]):
             return found[0], found[1]
     return found, {}
-
-
-def _per_input(found: object, args: Sequence[object], who: str) -> Sequence[object]:
-    """`found` with one entry per input. A lone input's gradient need not come in a tuple."""
-    entries = found if isinstance(found, tuple | list) else [found]
-    if len(args) == 1 and isinstance(args[0], tuple | list):
-        wrapped = len(entries) == 1 and isinstance(entries[0], tuple | list)
-        return entries if wrapped else [found]
-    if len(entries) != len(args):
-        raise ValueError(
-            f"the bprop of {who} returned {len(entries)} gradients for {len(args)} inputs: "
-            "return one per input, with None for those that have none"
-        )
-    return entries
 
 
 class ModuleHooks(dict[object, Callable[..., Any]]):
