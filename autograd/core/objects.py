@@ -12,6 +12,7 @@ from autograd.core.frames import is_library_file
 from autograd.core.tensor import Tensor
 
 BUDGET = 2000  # The most objects that one walk visits, and the most items in one container.
+CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _LEAVES = (type(None), int, float, complex, str, bytes, np.ndarray, np.generic, np.ufunc, Tensor)
 
 

@@ -21,8 +21,8 @@ from autograd.core.op import Op
 from autograd.core.partial import Partial, keep, value_of
 from autograd.core.rules import BoundRule
 from autograd.core.types import Array, DType
+from autograd.ops.results import BOOL
 
-_BOOL = np.dtype(bool)
 _MOST_REGISTERS = 40  # `programs.h` has this limit too.
 _AS_UFUNCS = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal, 1: np.positive}  # As in `array ** y`.
 
@@ -97,7 +97,7 @@ class Symbol(NDArrayOperatorsMixin):
         if function is not np.where or len(args) != 3:
             return NotImplemented
         dtype = np.result_type(*args[1:])
-        operands = map(self._as, args, (_BOOL, dtype, dtype))
+        operands = map(self._as, args, (BOOL, dtype, dtype))
         return Symbol(dtype, self.is_scalar, "where", *operands)
 
 
@@ -136,7 +136,7 @@ class Tracer:
 
     def __init__(self, op: Op, dtype: DType, is_scalar: bool, exponent: float | None) -> None:
         self._op, self._dtype = op, dtype
-        self._inputs = [Symbol(each, is_scalar) for each in (*[dtype] * 4, _BOOL)]
+        self._inputs = [Symbol(each, is_scalar) for each in (*[dtype] * 4, BOOL)]
         x, y = self._inputs[2:4]
         self._operands = [x, y if exponent is None else exponent][: len(op.params)]
 
@@ -149,7 +149,7 @@ class Tracer:
         value, live = value_of(found), found.live if type(found) is Partial else None
         if not isinstance(value, Symbol) or value.dtype != self._dtype:
             return None
-        if live is not None and not (isinstance(live, Symbol) and live.dtype == _BOOL):
+        if live is not None and not (isinstance(live, Symbol) and live.dtype == BOOL):
             return None
         return _listing(self._inputs, value, live)
 

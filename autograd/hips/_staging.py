@@ -20,6 +20,7 @@ from autograd.core.partial import Gradient
 from autograd.core.tensor import ACTIVE, Tensor, Trace, as_constant
 from autograd.core.types import Array, ArrayType, Tree
 from autograd.engine.batching import is_batched
+from autograd.engine.forward.transposition import Derivatives
 from autograd.engine.returned import received
 from autograd.engine.reverse import callbacks
 from autograd.engine.reverse.accumulation import fit
@@ -29,7 +30,7 @@ from autograd.engine.reverse.variables import GradientSums
 from autograd.kernels import backend
 from autograd.ops.shape import expand
 from autograd.transforms.custom import Primitive
-from autograd.transforms.primitive_call import Arrays, Derivatives, PrimitiveCall
+from autograd.transforms.primitive_call import Arrays, PrimitiveCall
 from autograd.transforms.types import P, R
 
 Argnums: TypeAlias = tuple[int, ...]

@@ -201,10 +201,7 @@ def _check_reach(f: Function, others: list[object]) -> None:
         return
     reached = objects.walk(roots, objects.referred_to_by)
     if any(is_plain_array(x) and buffers.holds_tracked(x) for x in reached):  # type: ignore[arg-type]
-        doubt(
-            f"{_name(f)} is not followed, and can reach an array that holds tracked values, where "
-            "it would read NaN. Pass it that array as an argument, or give it a copy of its own."
-        )
+        reach.warn_of_reach(_name(f))
 
 
 def _check_type_tests(f: Function) -> None:

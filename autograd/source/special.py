@@ -15,7 +15,8 @@ _NAMES = "add sub mul truediv pow floordiv mod matmul lshift rshift and or xor l
 _UFUNCS = """add subtract multiply divide power floor_divide remainder matmul left_shift right_shift
     bitwise_and bitwise_or bitwise_xor less less_equal greater greater_equal equal not_equal"""
 _SYMBOLS = "+ - * / ** // % @ << >> & | ^ < <= > >= == !="
-_IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9  # These are flags of a class.
+_IMMUTABLE_TYPE = 1 << 8  # The flag of a class whose attributes cannot be set.
+HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 
 class Operator(NamedTuple):
@@ -57,7 +58,7 @@ def bound(method: Any, x: object) -> Any:
 
 def is_compiled(kind: type) -> bool:
     """Whether the class is known to be written in C, so that it has no method to follow."""
-    return kind.__flags__ & (_IMMUTABLE_TYPE | _HEAP_TYPE) != _HEAP_TYPE
+    return kind.__flags__ & (_IMMUTABLE_TYPE | HEAP_TYPE) != HEAP_TYPE
 
 
 def followed_method(x: object, name: str) -> FunctionType | None:

@@ -13,7 +13,6 @@ from autograd.core import objects
 from autograd.core.tensor import Tensor
 from autograd.source.lifting import is_plain_array
 
-_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _ADDING = frozenset({"append", "appendleft", "insert", "setdefault", "update"})
 
 
@@ -63,7 +62,7 @@ def _methods(kind: type) -> list[types.CodeType]:
         member.fset if isinstance(member, property) else member
         for base in kind.__mro__
         for name, member in vars(base).items()
-        if name not in _CONSTRUCTORS
+        if name not in objects.CONSTRUCTORS
     ]
     return [each.__code__ for each in members if type(each) is types.FunctionType]
 

@@ -15,6 +15,7 @@ from autograd.core.tensor import Tensor, to_plain
 from autograd.core.types import Array, Tree
 from autograd.engine.batching import is_batched
 from autograd.engine.custom_rules import CustomRule
+from autograd.engine.forward.transposition import Derivatives
 from autograd.engine.returned import received
 from autograd.kernels import backend
 from autograd.ops.families import zeros
@@ -23,7 +24,6 @@ from autograd.source.following import for_tensors
 from autograd.transforms.types import Function
 
 Arrays: TypeAlias = Sequence[Array]
-Derivatives: TypeAlias = Sequence[Array | None]
 FlatRule: TypeAlias = Callable[..., Derivatives]  # A `Backward` or a `Tangent`.
 
 

@@ -17,7 +17,7 @@ from autograd.core import objects
 from autograd.core.frames import Location
 from autograd.core.op import Op
 from autograd.engine.randomness import GENERATORS
-from autograd.source.special import is_compiled
+from autograd.source.special import HEAP_TYPE, is_compiled
 
 # The code of these packages is not inspected, and is assumed never to be patched. `autograd` covers
 # the engine, the ops, the overloads and the kernels, whose state no result depends on.
@@ -108,7 +108,6 @@ HARMLESS = (
 )
 # A call of one of these leads to another call, which followed code reports too.
 _PASS_CALLS_ON = (types.MethodType, functools.partial, staticmethod, functools._lru_cache_wrapper)
-HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
 
 
 def module_of(x: object) -> str:

@@ -49,7 +49,6 @@ _TYPE_TESTS = frozenset({"isinstance", "isscalar"})
 _FIELD_WITH_ATTRIBUTE = re.compile(r"\{\w*\.\w")  # It finds a field such as "{0.rate}".
 _MEMORY_TESTS = frozenset({"shares_memory", "may_share_memory", "__array_interface__", "ctypes"})
 _DATES = re.compile(r"datetime|M8|busday|Timestamp|Period|date_range")
-_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 # These attributes of a class or an object are never followed or guarded.
 _NEVER_RUN = frozenset(
     """__dict__ __weakref__ __doc__ __module__ __annotations__ __slots__ __slotnames__
@@ -388,7 +387,7 @@ class Reach:
                 type(vars(base).get(name)) is classmethod for base in bases for name in self._named
             )
         )
-        unused = {*(() if constructs else _CONSTRUCTORS)}
+        unused = {*(() if constructs else objects.CONSTRUCTORS)}
         if not self._has_unfollowed_code:  # Followed code reports each `repr`.
             unused.add("__repr__")
         for base in bases:

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from autograd.compiler.guards.codegen import Source
-from autograd.compiler.guards.purity import FROZEN_DICT, HEAP_TYPE
+from autograd.compiler.guards.purity import FROZEN_DICT
 from autograd.compiler.guards.tree import MISSING, Convert, Floats, Guard
 from autograd.compiler.ir.constants import ATOMS, key_of
 from autograd.core.parameter import Parameter
@@ -24,6 +24,7 @@ from autograd.core.tensor import Tensor, current
 from autograd.core.types import Array, NDArray
 from autograd.engine.mutation import views
 from autograd.kernels import backend
+from autograd.source.special import HEAP_TYPE
 
 _MAPPINGS = (collections.OrderedDict, dict, types.MappingProxyType, *FROZEN_DICT)
 COLLECTIONS = (*_MAPPINGS, tuple, list, set, frozenset, collections.deque)

@@ -23,9 +23,8 @@ from autograd.core.rules import Joint
 from autograd.core.tensor import raw
 from autograd.core.types import Array, OpArgument
 from autograd.ops.families import filled, zeros
+from autograd.ops.results import BOOL
 from autograd.ops.shape import broadcast_to, expand
-
-_BOOL = np.dtype(bool)
 
 
 class _Backward(NamedTuple):
@@ -90,7 +89,7 @@ class _Gradient:
 
         def gradient(k: int, is_mask: bool) -> Term:
             x = body.program.inputs[k]
-            term = found[k][is_mask] if k in found else (_BOOL if is_mask else x.dtype).type(0)
+            term = found[k][is_mask] if k in found else (BOOL if is_mask else x.dtype).type(0)
             term = np.True_ if term is None else term
             return add(broadcast_to, term, x.shape, like=x, dtype=term.dtype)
 
@@ -107,7 +106,7 @@ class _Gradient:
         # A carried input whose output has no derivative gets its gradient from one iteration only.
         stacked = [(k, m) for k, m in kinds if k < first_fixed and (k, False) not in cotangents]
         totals = [
-            Value.input(body.program.inputs[k].shape, _BOOL if m else body.program.inputs[k].dtype)
+            Value.input(body.program.inputs[k].shape, BOOL if m else body.program.inputs[k].dtype)
             for k, m in sums
         ]
         outputs = [gradient(*each) for each in cotangents]

@@ -41,9 +41,12 @@ def check_reach(name: str, function: object, arguments: Iterable[object]) -> Non
         count = len(names)
         for x in objects.walk(roots, parts):
             if backend.is_buffer(x) and buffers.holds_tracked(x):
-                doubt(
-                    f"{name} is not followed, and can reach an array that holds tracked values, "
-                    "where it would read NaN. Pass it that array as an argument, or give it a "
-                    "copy of its own."
-                )
+                warn_of_reach(name)
                 return
+
+
+def warn_of_reach(name: str) -> None:
+    doubt(
+        f"{name} is not followed, and can reach an array that holds tracked values, where it "
+        "would read NaN. Pass it that array as an argument, or give it a copy of its own."
+    )

@@ -15,6 +15,7 @@ from autograd.core.tensor import Tensor
 from autograd.core.types import Array, NDArray, Shape
 from autograd.engine.mutation import rows, views
 from autograd.ops import shape as ops
+from autograd.ops.results import BOOL
 from autograd.overloads.arguments import (
     AxisLike,
     Casting,
@@ -26,7 +27,6 @@ from autograd.overloads.arguments import (
 )
 from autograd.overloads.protocols import deliver
 
-_BOOL = np.dtype(bool)
 _REVERSED_AXES = [tuple(reversed(range(ndim))) for ndim in range(65)]  # It is indexed by `ndim`.
 
 implements(np.shape)(lambda a: as_array(a).shape)
@@ -45,7 +45,7 @@ def shape_only(a: Array) -> NDArray:
     Calling NumPy's own function on it checks the other arguments, and gives the result's shape.
     """
     shape = a.shape
-    return np.ndarray(shape, _BOOL, b"\0", 0, (0,) * len(shape))
+    return np.ndarray(shape, BOOL, b"\0", 0, (0,) * len(shape))
 
 
 def shape_after(rearrange: Callable[[NDArray], NDArray], a: Array) -> Shape:

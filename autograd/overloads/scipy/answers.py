@@ -22,8 +22,8 @@ from autograd.ops.shape import cast, stop_gradient
 from autograd.overloads.protocols import run_plain
 from autograd.overloads.python.numbers import as_number
 from autograd.overloads.scipy.bridge import ORIGINALS, instead_of
+from autograd.source.routes import Function
 
-Function: TypeAlias = Callable[..., Any]
 # How many last axes of an operand belong to one problem. A tuple is for a tuple of operands.
 Core: TypeAlias = int | tuple[int, ...]
 

@@ -7,14 +7,11 @@ They do not check their parameters, or whether the point lies within the support
 import math
 
 import numpy as np
-import scipy.special
 
 from autograd.core.types import Array
 from autograd.kernels import backend
-from autograd.overloads.scipy.bridge import with_bare_ufuncs
 from autograd.overloads.scipy.edges import NEAR, power_times_exp
-
-sp = with_bare_ufuncs(scipy.special)
+from autograd.overloads.scipy.special.declaring import sp
 
 ROOT_2PI = math.sqrt(2 * math.pi)
 

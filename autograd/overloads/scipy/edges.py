@@ -8,16 +8,13 @@ directly. Each is meant to be chosen by `where` at `x == 0`, and is 0 at any oth
 from collections.abc import Callable
 
 import numpy as np
-import scipy.special
 
 from autograd.core.op import Op
 from autograd.core.types import Array, NDArray
 from autograd.kernels import backend
 from autograd.ops.elementwise.selection import where
 from autograd.ops.families import elementwise, shape_of
-from autograd.overloads.scipy.bridge import with_bare_ufuncs
-
-sp = with_bare_ufuncs(scipy.special)
+from autograd.overloads.scipy.special.declaring import sp
 
 # Closer to an edge than this, second derivatives through a logarithm start to lose digits.
 NEAR = 1e-3

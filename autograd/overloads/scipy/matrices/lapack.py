@@ -15,12 +15,13 @@ from autograd.core.operands import as_array
 from autograd.core.types import Array, Operand
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.linalg.solvers import adjoint, cholesky
-from autograd.overloads.scipy.answers import Function, answer, computed
+from autograd.overloads.scipy.answers import answer, computed
 from autograd.overloads.scipy.arrays import as_columns, triangle_mask
 from autograd.overloads.scipy.linalg_ops import triangular
 from autograd.overloads.scipy.matrices.elimination import packed_factors, solved_by_factors
 from autograd.source import leftovers, opaque, routes
 from autograd.source.lifting import Lifter
+from autograd.source.routes import Function
 
 
 def _routine(names: str) -> Function:

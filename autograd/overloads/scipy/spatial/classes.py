@@ -11,9 +11,9 @@ from typing import Any
 from autograd.core import trees
 from autograd.core.tensor import Tensor, to_plain
 from autograd.ops.shape import stop_gradient
-from autograd.overloads.scipy.answers import Function
 from autograd.source import leftovers, routes
 from autograd.source.lifting import Lifter
+from autograd.source.routes import Function
 
 
 class StandIn:
