@@ -55,7 +55,7 @@ def _call_ufunc(
     ufunc: np.ufunc, method: str, inputs: Sequence[ArrayLike], kwargs: dict[str, Any]
 ) -> Outputs:
     if not has_rule(ufunc) and getattr(np, ufunc.__name__, None) is not ufunc:
-        foreign.load_rules_for(ufunc)
+        foreign.load_ufunc_rules()
     if method != "__call__":
         # NumPy puts operands that were given by name among the inputs too.
         kwargs = {name: x for name, x in kwargs.items() if name not in ("array", "indices")}

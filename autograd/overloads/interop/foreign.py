@@ -21,8 +21,8 @@ _UFUNC_WRAPPERS = "scipy.special._support_alternative_backends"
 _DENSE = (Tensor, np.ndarray)
 
 
-def load_rules_for(ufunc: np.ufunc) -> None:
-    """Register the ops for SciPy's ufuncs, in case the unknown `ufunc` is one of them."""
+def load_ufunc_rules() -> None:
+    """Register the ops for SciPy's ufuncs, in case an unknown ufunc is one of them."""
     if "scipy.special" in sys.modules:
         importlib.import_module("autograd.scipy.special")
 
