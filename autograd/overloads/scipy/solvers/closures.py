@@ -9,14 +9,10 @@ before the solve, and is undone afterwards, so a counter, a log or a generator s
 calls. `stores` deals with what those have left behind.
 """
 
-import collections
 import contextlib
 import functools
-import operator
 import random
-import sys
-import types
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,140 +38,17 @@ from autograd.engine.mutation import buffers, views
 from autograd.engine.mutation.shadows import SHADOWS
 from autograd.engine.randomness import GENERATORS, Generator, rewound
 from autograd.kernels import backend
+from autograd.overloads.scipy.solvers.holders import (
+    INERT,
+    Holder,
+    fixed_parts,
+    holders_of,
+    is_users,
+    rebuilt,
+    tracked_in,
+)
 from autograd.overloads.scipy.solvers.stores import Workspaces
-from autograd.source.lifting import ATOMS, is_plain_array
-
-_STANDARD = sys.stdlib_module_names - {"__main__"}
-_LIBRARIES = _STANDARD | {"numpy", "scipy", "autograd"}
-_SEQUENCES = (list, collections.deque)
-_INERT = ATOMS - {type, types.FunctionType, types.BuiltinFunctionType}
-_ABSENT = object()
-
-
-def _is_users(module: object) -> bool:
-    return str(module).partition(".")[0] not in _LIBRARIES
-
-
-class _Holder:
-    """A mutable object. Its contents are its items, or else those of its `names`."""
-
-    def __init__(self, owner: Any, names: Collection[str] | None = None) -> None:
-        self.owner, self.names = owner, names
-
-    def contents(self) -> dict[Any, Any]:
-        owner, names = self.owner, self.names
-        if names is None:
-            if isinstance(owner, np.ndarray):
-                return dict(np.ndenumerate(owner))
-            return dict(dict.items(owner) if isinstance(owner, dict) else enumerate(owner))
-        if isinstance(owner, dict | type):
-            namespace = owner if isinstance(owner, dict) else vars(owner)
-            return {name: namespace[name] for name in names if name in namespace}
-        found = {}
-        for name in names:
-            with contextlib.suppress(AttributeError, ValueError):  # It is an empty slot or cell.
-                found[name] = object.__getattribute__(owner, name)
-        return found
-
-    def put(self, key: Any, value: object) -> None:
-        owner = self.owner
-        if isinstance(owner, dict):
-            base: Any = collections.OrderedDict if hasattr(owner, "move_to_end") else dict
-            base.pop(owner, key) if value is _ABSENT else base.__setitem__(owner, key, value)
-        elif self.names is None:
-            owner[key] = value
-        else:
-            kind: Any = type if isinstance(owner, type) else object
-            kind.__delattr__(owner, key) if value is _ABSENT else kind.__setattr__(
-                owner, key, value
-            )
-
-    def replaced_keys(self, before: dict[Any, Any], now: dict[Any, Any]) -> list[Any]:
-        """The keys that have new values. A list that has grown is a log, and has none."""
-        if len(now) != len(before):
-            if isinstance(self.owner, _SEQUENCES):
-                return []
-        elif all(map(operator.is_, now.values(), before.values())):
-            return []
-        return [key for key, x in now.items() if x is not before.get(key, _ABSENT)]
-
-    def restore(self, contents: dict[Any, Any], now: dict[Any, Any]) -> None:
-        if len(now) == len(contents) and all(map(operator.is_, now.values(), contents.values())):
-            if now.keys() == contents.keys():
-                return
-        if isinstance(self.owner, _SEQUENCES):
-            self.owner.clear()
-            self.owner.extend(contents.values())
-            return
-        for key in {**contents, **now}:
-            if contents.get(key, _ABSENT) is not now.get(key, _ABSENT):
-                self.put(key, contents.get(key, _ABSENT))
-
-
-def _holders_of(x: Any) -> list[_Holder]:
-    if isinstance(x, (dict, *_SEQUENCES)) or (type(x) is np.ndarray and x.dtype == object):
-        items = x.values() if isinstance(x, dict) else x.flat if type(x) is np.ndarray else x
-        is_a_table = len(x) > objects.BUDGET and _INERT.issuperset(map(type, items))
-        return [] if is_a_table else [_Holder(x)]
-    if isinstance(x, types.FunctionType):
-        found = [_Holder(cell, ["cell_contents"]) for cell in x.__closure__ or ()]
-        if _is_users(x.__globals__.get("__name__")):
-            names = set(objects.names_in(x.__code__))
-            variables = _Holder(x.__globals__, names)
-            modules = [m for m in variables.contents().values() if type(m) is types.ModuleType]
-            found += [_Holder(vars(m), names) for m in modules if _is_users(m.__name__)]
-            found += [variables, _Holder(x, ["__defaults__", "__kwdefaults__"]), _Holder(vars(x))]
-        return found
-    if isinstance(x, type):
-        names = {name for name in vars(x) if not name.startswith("__") or name == "__call__"}
-        return [_Holder(x, names)] if _is_users(x.__module__) else []
-    package = str(type(x).__module__).partition(".")[0]
-    is_closed = package in _STANDARD
-    if (is_closed and type(x) is not types.SimpleNamespace) or hasattr(type(x), "_reachable"):
-        return []
-    members = [item for base in type(x).__mro__ for item in vars(base).items()]
-    slots = [name for name, m in members if isinstance(m, types.MemberDescriptorType)]
-    found = [_Holder(x, set(slots) - {"__dict__"})] if slots else []
-    return found + ([_Holder(vars(x))] if hasattr(x, "__dict__") else [])
-
-
-def _fixed_parts(x: Any) -> list[Any]:
-    """What `x` refers to, apart from the contents of its holders."""
-    if isinstance(x, tuple):
-        return [*x, type(x)]
-    if isinstance(x, type):
-        return list(x.__bases__) if _is_users(x.__module__) else []
-    if isinstance(x, types.MethodType | types.BuiltinMethodType):
-        return objects.held_by(x)
-    if hasattr(type(x), "_reachable"):  # It is a compiled function.
-        return [getattr(x, name) for name in x._reachable]
-    return objects.wrapped_by(x) or [type(x)]
-
-
-def _rebuilt(x: Any, new: Callable[[Tensor], object]) -> Any:
-    """`x` with a `new` value for each Tensor, also inside objects that cannot be changed."""
-    if type(x) is Tensor:
-        return new(x)
-    if isinstance(x, tuple):
-        parts = list(x)
-    elif type(x) is functools.partial:
-        parts = [x.func, *x.args]
-    elif type(x) is types.MethodType:
-        parts = [x.__func__, x.__self__]
-    else:
-        return x
-    if _INERT.issuperset(map(type, parts)):
-        return x
-    found = [_rebuilt(part, new) for part in parts]
-    if all(map(operator.is_, parts, found)):
-        return x
-    if isinstance(x, tuple):
-        return tuple.__new__(type(x), found)
-    if type(x) is types.MethodType:
-        return types.MethodType(*found)
-    made = functools.partial(found[0])
-    made.__setstate__((found[0], tuple(found[1:]), x.keywords, None))  # type: ignore[attr-defined]
-    return made
+from autograd.source.lifting import is_plain_array
 
 
 class Closure:
@@ -187,16 +60,16 @@ class Closure:
     """
 
     def __init__(self, arguments: dict[str, Any]) -> None:
-        self._holders: list[_Holder] = []
+        self._holders: list[Holder] = []
         self._first: list[dict[Any, Any]] = []
         self._caches: list[Any] = []
         self._sources: dict[int, Tensor | NDArray] = {}  # The objects that have the `values`.
-        self._places: list[tuple[_Holder, Any, Any]] = []
+        self._places: list[tuple[Holder, Any, Any]] = []
         self._stand_ins: dict[int, Any] = {}  # By the id of a Tensor, in the latest swap.
         self._generators: list[Generator] = []
         self._workspaces = Workspaces()
         # Where the further calls have stored a tracked value, and if it came from the unknowns.
-        self._stored: dict[tuple[_Holder, Any], bool] = {}
+        self._stored: dict[tuple[Holder, Any], bool] = {}
         self.values: list[Tensor] = []
         for x in objects.walk([arguments], self._parts):
             self._workspaces.meet(x)
@@ -209,17 +82,17 @@ class Closure:
             self._places += [
                 (holder, key, x)
                 for key, x in contents.items()
-                if _rebuilt(x, lambda t: None) is not x
+                if rebuilt(x, lambda t: None) is not x
             ]
 
     def _parts(self, x: object) -> list[object]:
-        if isinstance(x, functools._lru_cache_wrapper) and _is_users(x.__module__):
+        if isinstance(x, functools._lru_cache_wrapper) and is_users(x.__module__):
             self._caches.append(x)
-        found = _fixed_parts(x)
-        for holder in _holders_of(x):
+        found = fixed_parts(x)
+        for holder in holders_of(x):
             self._holders.append(holder)
             self._first.append(holder.contents())
-            found += [y for y in self._first[-1].values() if type(y) not in _INERT]
+            found += [y for y in self._first[-1].values() if type(y) not in INERT]
         boxed = [y for y in found if type(y) is np.ndarray and y.dtype == object and y.ndim]
         return found + [z for y in boxed for z in self._parts(y)]
 
@@ -260,7 +133,7 @@ class Closure:
         def new(t: Tensor) -> object:
             return made[id(t)] if id(t) in made else t
 
-        given = [(holder, key, x, _rebuilt(x, new)) for holder, key, x in self._places]
+        given = [(holder, key, x, rebuilt(x, new)) for holder, key, x in self._places]
         arrays = [(x, y, buffers.read(np.asarray(x))) for x, y in pairs if is_plain_array(x)]
         try:
             for holder, key, _, y in given:
@@ -320,9 +193,9 @@ class Closure:
                             after[key] = now[key]
                 holder.restore(after, now)
 
-    def _is_cached(self, holder: _Holder, key: Any, x: Any, values: Sequence[Array] | None) -> bool:
+    def _is_cached(self, holder: Holder, key: Any, x: Any, values: Sequence[Array] | None) -> bool:
         """Note that a block has stored `x`. Tell if it came from the real tracked values alone."""
-        tensors = [] if type(x) in _INERT else _tracked_in(x)
+        tensors = [] if type(x) in INERT else tracked_in(x)
         if not tensors:
             return False
         is_a_batch = any(map(is_batched, tensors))
@@ -334,7 +207,7 @@ class Closure:
         """After the last call: make the stored values without a derivative `undefined`."""
         for holder, key in self._stored:
             x = holder.contents().get(key)
-            if x is not None and not _tracked_in(x):
+            if x is not None and not tracked_in(x):
                 holder.put(key, undefined(x))
         self._workspaces.settle(undefined)
 
@@ -364,19 +237,6 @@ def _overwrite(x: NDArray, value: Array) -> None:
     x.flags.writeable = True
     buffers.put(np.asarray(x), ..., value)
     x.flags.writeable = is_writable
-
-
-def _tracked_in(x: object) -> list[Tensor]:
-    """The tracked values that `x` is or holds."""
-
-    def parts(y: object) -> list[object]:
-        is_code = isinstance(y, Tensor | type | types.ModuleType)
-        holders = [] if is_code else _holders_of(y)
-        items = [z for holder in holders for z in holder.contents().values()]
-        return [] if is_code else [z for z in (*_fixed_parts(y), *items) if type(z) not in _INERT]
-
-    found = [buffers.read(y) if type(y) is np.ndarray else y for y in objects.walk([x], parts)]
-    return [y for y in found if isinstance(y, Tensor) and buffers.is_tracked(y)]
 
 
 def _is_same_cache(first: object, x: Any, plain: Any) -> bool:
