@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from autograd._training import ops
 from autograd._training.state import on_same_device
 from autograd.core.devices import beside_operands, elsewhere
+from autograd.core.habits import explains_keywords
 from autograd.core.operands import as_array
 from autograd.core.types import Array
 from autograd.ops.array.positions import compared_indices
@@ -63,6 +64,7 @@ def linear(x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None) -> Ar
     return out if x.ndim == 2 else out.reshape(*x.shape[:-1], weight.shape[0])
 
 
+@explains_keywords
 def softmax(x: ArrayLike, axis: int = -1) -> Array:
     """`exp(x) / sum(exp(x))` along `axis`, without overflow.
 
@@ -77,6 +79,7 @@ def softmax(x: ArrayLike, axis: int = -1) -> Array:
     return cast(ops.apply(ops.softmax, widened(x), normalize_axis_index(axis, x.ndim)), x.dtype)
 
 
+@explains_keywords
 def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
     """The logarithm of `softmax`, without its underflow.
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
+from autograd import nn
 
 
 @pytest.mark.parametrize(
@@ -18,6 +19,8 @@ import autograd as ag
         (lambda t: t.argmax(dim=0), TypeError, "axis="),
         (lambda t: t.squeeze(dim=0), TypeError, "axis="),
         (lambda t: t.mean(0, keepdim=True), TypeError, "keepdims="),
+        (lambda t: nn.softmax(t, dim=0), TypeError, "axis="),
+        (lambda t: nn.log_softmax(t, dim=0), TypeError, "axis="),
         (lambda t: ag.grad(np.sin, argnums=0), TypeError, "argnum="),
         (lambda t: ag.hessian(np.sin, argnums=0), TypeError, "grad_position="),
         (lambda t: ag.vmap(np.sin, in_dims=0), TypeError, "in_axes="),
