@@ -38,7 +38,8 @@ def square(a: Array) -> Array:
 
 def float_matrices(a: ArrayLike) -> Array:
     """`a` as matrices of real or complex floats. Integers and booleans become float64."""
-    return floating(matrices(a))
+    a = matrices(a)
+    return a if a.dtype.kind in "fc" else floating(a)
 
 
 @implements(np.linalg.solve)
