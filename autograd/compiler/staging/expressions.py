@@ -17,13 +17,13 @@ from autograd.compiler.staging.values import (
     Closure,
     Generator,
     Items,
+    Method,
 )
 from autograd.compiler.staging.views import Ref
 from autograd.ops.elementwise import logic
 from autograd.source.rewriting import HOOKS, OPERATORS
 
 _KEYWORDS = {
-    "ListComp": "a list comprehension",
     "With": "with",
     "Try": "try",
     "JoinedStr": "an f-string",
@@ -51,7 +51,7 @@ class Expressions(Calls):
         """The result of `first()` if `condition` holds, and otherwise of `second()`."""
         if isinstance(condition, bool):
             return first() if condition else second()
-        self.decides |= True
+        self.decides = True
         builder, before = self.builder, self.state
         branch, results, states = builder.branch(condition), [], []
         for side, run in zip(branch.sides, (first, second), strict=True):
@@ -236,16 +236,12 @@ class Expressions(Calls):
                 else {key: self.item_of(value, key) for key in self.keys_of(value)}
             )
         if f is super and not args:
-            f, args = super, [self.variable("__class__"), self.variable(self.scope.variables.first)]
-            return super(*args)
+            return super(self.variable("__class__"), self.variable(self.scope.variables.first))
         self.site, where = node, self.where
         found = self.call(f, args, kwargs)
         self.where = where
-        return (
-            self._noted(found, node)
-            if f in (list, sorted) or type(f).__name__ == "Method"
-            else found
-        )
+        may_be_new_list = f in (list, sorted) or isinstance(f, Method)
+        return self._noted(found, node) if may_be_new_list else found
 
     def closure(self, node: ast.FunctionDef | ast.Lambda) -> Closure:
         pairs = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)

@@ -153,9 +153,9 @@ class _Call:
         return call
 
     def result(self, y: Any) -> Any:
-        if is_record(y) or type(y) is dict:
-            if type(y) is dict:
-                return {key: self.result(item) for key, item in y.items()}
+        if type(y) is dict:
+            return {key: self.result(item) for key, item in y.items()}
+        if is_record(y):
             items = list(map(self.result, y))
             return items if isinstance(y, list) else tuple.__new__(type(y), items)
         y = Lifter()(y)
