@@ -67,9 +67,8 @@ def scalar(s: Interpreter, x: Any) -> Any:
     if type(x) is Ref and not x.shape:
         return s.arrays.at(x, ())
     if not is_number(x):
-        raise Unstageable(
-            f"it takes a {'n array' if type(x) is Ref else type(x).__name__} for a number"
-        )
+        given = "an array" if type(x) is Ref else f"a {type(x).__name__}"
+        raise Unstageable(f"it takes {given} for a number")
     return x
 
 
