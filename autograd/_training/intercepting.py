@@ -79,9 +79,8 @@ def with_bprop(module: _Module, *args: object, **kwargs: object) -> object:
                 f"the bprop of {who} gives no gradient for its weights {missing}: return "
                 "(the inputs' gradients, {weight: gradient}), or do not request them"
             )
-        return [by_weight.get(w) for w in weights], *one_per_input(
-            found, args, f"the bprop of {who}"
-        )
+        by_input = one_per_input(found, args, f"the bprop of {who}")
+        return [by_weight.get(w) for w in weights], *by_input
 
     return opaque(weights, *args, **kwargs)
 

@@ -255,9 +255,7 @@ class Trace(TraceFields):
     """One running transform. It is active within a `with` statement, and closed afterwards."""
 
     batched = False  # Whether each primal has a leading axis that its Tensor hides.
-    reshapes = (
-        False  # Whether its Tensors' shapes come from `shape_of`, and not from their primals.
-    )
+    reshapes = False  # Whether its Tensors' shapes come from `shape_of`, and not from primals.
     differentiates = False
     has_rounded = False  # Whether an op such as `round` has made a constant of a tracked float.
     has_read_weights = False  # Whether the function has used any of `weights`.

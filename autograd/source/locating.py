@@ -331,13 +331,9 @@ def _summary(code: CodeType) -> list[object]:
 
 def _literal(x: object) -> object:
     """A constant, in a form that tells 1 from 1.0, and that equals itself if it is a NaN."""
-    return (
-        frozenset(map(_literal, x))
-        if isinstance(x, frozenset)
-        else x
-        if type(x) is str
-        else (repr(x),)
-    )
+    if isinstance(x, frozenset):
+        return frozenset(map(_literal, x))
+    return x if type(x) is str else (repr(x),)
 
 
 def _steps(code: CodeType, skipped: set[int]) -> set[tuple[object, ...]]:

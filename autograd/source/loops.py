@@ -117,14 +117,9 @@ def _length_of_range(*args: int) -> int:
 def length_of(x: Any) -> int | None:
     """The number of items of `x`, if that is known and does not depend on a tracked value."""
     if type(x) is not Deferred:
-        is_array = (isinstance(x, Tensor) or is_plain_array(x)) and x.ndim
-        return (
-            x.shape[0]
-            if is_array
-            else len(x)
-            if isinstance(x, range | list | tuple | dict)
-            else None
-        )
+        if (isinstance(x, Tensor) or is_plain_array(x)) and x.ndim:
+            return x.shape[0]
+        return len(x) if isinstance(x, range | list | tuple | dict) else None
     if x.function is itertools.count:
         return None
     if x.function in (range, np.ndindex):
@@ -161,9 +156,8 @@ def item_of(x: Any, k: Any) -> Any:
         k = k if type(step) is int and step == 1 else k * step
         return k if type(start) is int and start == 0 else start + k
     if x.function is enumerate:
-        return item_of(
-            Deferred(range, (sum([*x.args[1:], *x.kwargs.values()]), 0), {}), k
-        ), item_of(x.args[0], k)
+        start = sum([*x.args[1:], *x.kwargs.values()])
+        return item_of(Deferred(range, (start, 0), {}), k), item_of(x.args[0], k)
     if x.function is zip:
         return tuple(item_of(each, k) for each in x.args)
     return item_of(x.args[0], length_of(x.args[0]) - 1 - k)  # type: ignore[operator]

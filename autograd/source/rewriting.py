@@ -88,15 +88,13 @@ def rewritten(source: locating.Source, fn: types.FunctionType) -> types.CodeType
 
 def _linked(code: types.CodeType, marked: dict[str, object]) -> types.CodeType:
     """`code` with each of the `marked` objects in place of its mark."""
-    constants = [
-        _linked(x, marked)
-        if type(x) is types.CodeType
-        else marked.get(x, x)
-        if type(x) is str
-        else x
-        for x in code.co_consts
-    ]
-    return code.replace(co_consts=tuple(constants))
+
+    def linked(x: object) -> object:
+        if type(x) is types.CodeType:
+            return _linked(x, marked)
+        return marked.get(x, x) if type(x) is str else x
+
+    return code.replace(co_consts=tuple(map(linked, code.co_consts)))
 
 
 def _at(node: Any, model: Any) -> Any:

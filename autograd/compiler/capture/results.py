@@ -26,9 +26,8 @@ from autograd.engine.mutation import views
 from autograd.kernels import backend
 from autograd.source.lifting import lifted
 
-_MAX_DEPTH = (
-    40  # This bounds nesting, because Python's parser does, and a result may contain itself.
-)
+# This bounds nesting, because Python's parser does, and a result may contain itself.
+_MAX_DEPTH = 40
 
 
 class ViewStep(NamedTuple):

@@ -40,26 +40,8 @@ from autograd.source.operators import BINARY
 _DEEPEST = 40  # The most calls that may be nested.
 # With static arguments, these have no effect and always give the same.
 _PURE = frozenset(
-    [
-        abs,
-        bool,
-        complex,
-        dict,
-        float,
-        format,
-        frozenset,
-        int,
-        issubclass,
-        len,
-        max,
-        min,
-        pow,
-        repr,
-        round,
-        set,
-        sorted,
-        str,
-    ]
+    {bool, complex, dict, float, frozenset, int, set, str}
+    | {abs, format, issubclass, len, max, min, pow, repr, round, sorted}
 )
 _PURE_OWNERS = (str, tuple, int, float, frozenset, np.generic, np.dtype)
 _READING = frozenset({"get", "keys", "values", "items"})  # These are methods of a dict.
@@ -142,9 +124,7 @@ class Calls(Operations):
             return library.call(self, f, args, kwargs)
         if isinstance(f, type):
             return self._construct(f, args, kwargs)
-        if (method := special.lookup(type(f).__mro__, "__call__")) and type(
-            method
-        ) is types.FunctionType:
+        if type(method := special.lookup(type(f).__mro__, "__call__")) is types.FunctionType:
             return self.call(method, [f, *args], kwargs)
         if hasattr(f, "py_func"):  # Numba has compiled it from this.
             return self.call(f.py_func, args, kwargs)
@@ -248,32 +228,21 @@ class Calls(Operations):
                     self.append(x, each)
                 return None
             is_fixed = any(each is x for each in self.iterated) or not self.is_changed_in_place(x)
-            if is_fixed or name not in (
-                "pop",
-                "insert",
-                "reverse",
-                "copy",
-                "clear",
-            ):
+            if is_fixed or name not in ("pop", "insert", "reverse", "copy", "clear"):
                 raise Unstageable(f"it calls {name} of a list")
             return getattr(x, name)(*args)
         if not args and not kwargs and name in ("copy", "item", "conj", "conjugate"):
             if name == "item":
-                return Number(
-                    (
-                        x if type(x) is Number else self.arrays.at(self.arrays.reshape(x, ()), ())
-                    ).scalar,
-                    True,
-                )
+                one = x if type(x) is Number else self.arrays.at(self.arrays.reshape(x, ()), ())
+                return Number(one.scalar, True)
             return self.arrays.copy(x) if name == "copy" and type(x) is Ref else x
         if len(args) == 1 and not kwargs and name in ("fill", "astype"):
             if name == "astype":
                 return lowering.converted(self.arrays, x, args[0])
             return self.set_item(x, ..., functions.scalar(self, args[0]))
         if name in _LIKE_FUNCTIONS:
-            if (
-                result := self._built_in(getattr(np, name), [x, *args], kwargs)
-            ) is not NotImplemented:
+            result = self._built_in(getattr(np, name), [x, *args], kwargs)
+            if result is not NotImplemented:
                 return result
         return library.call(self, None, [x, *args], kwargs, name)
 

@@ -289,13 +289,10 @@ class Carrier:
             if place in self._optional:
                 flag = last.flag if isinstance(last, Maybe) else last is not UNDEFINED
                 self._end((place, "flag"), flag)
-                last = (
-                    last.value
-                    if isinstance(last, Maybe)
-                    else IRRELEVANT
-                    if last is UNDEFINED
-                    else last
-                )
+                if isinstance(last, Maybe):
+                    last = last.value
+                elif last is UNDEFINED:
+                    last = IRRELEVANT
             self._end((place,), last)
         changed = [
             x

@@ -315,13 +315,8 @@ class _Attempt:
         changed |= {id(owner) for owner, _ in self.findings.outside.values()}
         changed |= {*self.findings.outer_lists, *self.findings.sublists}
         for x in library.reachable(staged.reached):
-            root = (
-                views.root_of(x)
-                if isinstance(x, Tensor)
-                else backend.owner_of(x)
-                if backend.is_buffer(x)
-                else x
-            )
+            owner = backend.owner_of(x) if backend.is_buffer(x) else x
+            root = views.root_of(x) if isinstance(x, Tensor) else owner
             free = getattr(getattr(x, "__code__", None), "co_freevars", ())
             if id(root) in changed or not self.names.assigned.isdisjoint(free):
                 raise Unstageable(

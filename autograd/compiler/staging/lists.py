@@ -117,20 +117,12 @@ class Lists(Context):
 
     def _make_table(self, x: list[Any]) -> NoReturn:
         items = [each for row in x for each in row]
-        forms = set(
-            map(
-                _form_of,
-                {
-                    (
-                        type(y),
-                        getattr(y, "dtype", 0),
-                        getattr(y, "is_weak", 0),
-                        getattr(y, "shape", ()),
-                    ): y
-                    for y in items
-                }.values(),
-            )
-        )
+        # A table may be large, so only one item of each type is asked for its form.
+        samples = {
+            (type(y), getattr(y, "dtype", 0), getattr(y, "is_weak", 0), getattr(y, "shape", ())): y
+            for y in items
+        }
+        forms = set(map(_form_of, samples.values()))
         if (
             self.home_of(x) is not None
             or len(set(map(id, x))) < len(x)

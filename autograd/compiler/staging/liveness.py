@@ -115,9 +115,8 @@ class Variables:
             for name in ("body", "orelse", "finalbody")
             if hasattr(x, name)
         ]
-        if blocks and not isinstance(
-            node, _SCOPES
-        ):  # Control may leave a `try` or a `with` anywhere.
+        if blocks and not isinstance(node, _SCOPES):
+            # Control may leave a `try` or a `with` anywhere.
             rest = [x for x in ast.iter_child_nodes(node) if x not in blocks[0]]
             inner = exits._replace(always=exits.always | live | _read_in(*rest))
             return inner.always.union(*[self._block(block, live, inner) for block in blocks])

@@ -139,10 +139,8 @@ def _fingerprint(results: Sequence[Tensor], nodes: Sequence[BackwardNode]) -> li
         if backend.on_device(x):
             return known.get(key) or known.setdefault(key, backend.Glimpse(x))
         if key not in known:
-            known[key] = (
-                x.shape,
-                backend.checksum(x) if whole or not x.size else hash(backend.sample(x)),
-            )
+            digest = backend.checksum(x) if whole or not x.size else hash(backend.sample(x))
+            known[key] = x.shape, digest
         return known[key]
 
     marks = [mark(x, True) for x in results]

@@ -28,9 +28,8 @@ def kept(y: Array, x_shape: Shape, axes: Axes) -> Array:
 
 def spread_back(g: Array, x_shape: Shape, axes: Axes) -> Array:
     """The transpose of a sum: `g`, repeated along the reduced axes."""
-    if (
-        isinstance(g, np.generic) and x_shape and not TABLES
-    ):  # Nearly every loss ends in a sum to a scalar.
+    # Nearly every loss ends in a sum to a scalar.
+    if isinstance(g, np.generic) and x_shape and not TABLES:
         return linalg.dense.broadcast(g, x_shape)
     return expand(kept(g, x_shape, axes), x_shape)
 

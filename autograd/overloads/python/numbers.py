@@ -58,9 +58,8 @@ def _scalar(x: Any, kind: type[float] | type[complex]) -> Any:
     if not buffers.is_tracked(x):
         return x if isinstance(x, str) else kind(x)
     if x.shape or (x.dtype.kind == "c" and kind is float):
-        kind(
-            np.zeros(x.shape, x.dtype) if not x.is_weak else specimen(x)
-        )  # NumPy may refuse, or warn.
+        # This conversion of a stand-in lets NumPy refuse or warn, as it would for the plain value.
+        kind(specimen(x) if x.is_weak else np.zeros(x.shape, x.dtype))
     one = x if views.is_scalar(x) else x[(0,) * x.ndim]
     return twin(current(cast(one, np.dtype(kind))))  # type: ignore[arg-type]
 

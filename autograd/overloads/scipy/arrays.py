@@ -26,7 +26,7 @@ def as_columns(x: Array) -> Array:
     return x[:, None] if x.ndim == 1 else x
 
 
-def triangle_mask(a: Array, lower: bool, strict: bool = False) -> Array:
+def triangle_mask(a: Array, lower: int, strict: bool = False) -> Array:
     """The mask of one triangle of the square `a`. A `strict` one leaves out the diagonal."""
     below = np.tri(a.shape[-1], k=-strict, dtype=bool)
     return constant(below if lower else below.T, a)

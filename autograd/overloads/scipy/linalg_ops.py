@@ -74,9 +74,8 @@ def _triangular_vjp(
     to_b, out, used = _by_columns(triangular(swap(a), g, not lower, unit), out, live)
     if not wanted[0]:
         return None, to_b
-    return keep(
-        select(product(-value_of(to_b), swap(out)), triangle_mask(a, lower, unit)), used
-    ), to_b
+    to_a = select(product(-value_of(to_b), swap(out)), triangle_mask(a, lower, unit))
+    return keep(to_a, used), to_b
 
 
 def _triangular_jvp(t: Array, a: Array, out: Array, lower: bool, unit: bool) -> Array:

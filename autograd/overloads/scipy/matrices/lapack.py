@@ -115,7 +115,7 @@ def _gemm(
 @_routine("?syrk")
 def _syrk(value: Array, alpha: Operand, a: Array, *, trans: int = 0, lower: int = 0) -> Array:
     a = _matrix(a, bool(trans))
-    return answer(value, np.where(triangle_mask(value, bool(lower)), alpha * (a @ a.T), 0))
+    return answer(value, np.where(triangle_mask(value, lower), alpha * (a @ a.T), 0))
 
 
 def _substituted(a: Array, b: Array, lower: int, trans: int, unit: int) -> Array:
@@ -157,9 +157,7 @@ def _potrf(
     if value[1] != 0:  # The caller may add jitter and try again, so this must not raise.
         return answer(value[0], a * np.nan), value[1]
     factor = cholesky(a) if lower else adjoint(cholesky(adjoint(a)))
-    return answer(
-        value[0], np.where(triangle_mask(a, bool(lower)), factor, 0 if clean else a)
-    ), value[1]
+    return answer(value[0], np.where(triangle_mask(a, lower), factor, 0 if clean else a)), value[1]
 
 
 def _by_cholesky(c: Array, b: Array, lower: int) -> Array:
@@ -175,7 +173,7 @@ def _potrs(value: tuple[Array, Array], c: Array, b: Array, lower: int = 0) -> tu
 @_routine("?potri")
 def _potri(value: tuple[Array, Array], c: Array, lower: int = 0) -> tuple[Array, Array]:
     inverse = _by_cholesky(c, np.eye(len(c)), lower)
-    return answer(value[0], np.where(triangle_mask(c, bool(lower)), inverse, c)), value[1]
+    return answer(value[0], np.where(triangle_mask(c, lower), inverse, c)), value[1]
 
 
 @_routine("?getrf")
