@@ -9,7 +9,7 @@ tracked value is found equal to one that is *stored*: held where the running cod
 Then a `GradientWarning` is given, unless both values have the same derivatives. A comparison with
 a literal, a temporary or a setting that only a constructor assigns is an ordinary branch.
 
-A dict with tracked keys is caught when it hashes them; see `Differentiating.hash`.
+A dict with tracked keys is caught when it hashes them; see `Differentiating.hashing`.
 """
 
 import collections

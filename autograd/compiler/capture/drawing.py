@@ -71,7 +71,7 @@ class Drawing:
             GIVEN.reset(token)
 
     def mark(self) -> States:
-        """What `rewind` needs."""
+        """The generators' present states, to which `rewind` can go back."""
         self.check()
         return self._states
 
@@ -82,7 +82,7 @@ class Drawing:
             restore(generator, state)
 
     def for_a_part(self) -> "Drawing":
-        """One for a part of the call that is traced by itself, and whose draws are taken back."""
+        """A `Drawing` for a part of the call that is traced alone. Its draws are taken back."""
         part = Drawing()
         part._states, part._given, part.is_rehearsal = self._states, self._given, True
         return part

@@ -186,7 +186,7 @@ class Sizing:
         return self._recorder.process(op, args)
 
     def mark(self) -> tuple[Any, ...]:
-        """What `retract` needs."""
+        """The present counts of steps and the pins, to which `retract` can go back."""
         lists = [self.steps, *[steps for _, steps in self.measured.values()]]
         return [(each, len(each)) for each in lists], dict(self.pins), set(self.fixed)
 

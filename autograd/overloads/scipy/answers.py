@@ -29,9 +29,10 @@ Core: TypeAlias = int | tuple[int, ...]
 
 
 class _OnCopies:
-    """A function, given arrays of its own. SciPy may overwrite one, or refuse a read-only one."""
+    """Calls a function on copies, since SciPy may overwrite an array or refuse a read-only one."""
 
-    gave_number = False  # An op turns a Python number into NumPy's, which promotes differently.
+    # Whether the result was a Python number. An op makes it NumPy's, which promotes differently.
+    gave_number = False
 
     def __init__(self, function: Function) -> None:
         self.function, self.__name__ = function, function.__name__

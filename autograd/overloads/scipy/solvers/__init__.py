@@ -14,8 +14,9 @@ derivative, with its own closure, and the traces see only ordinary ops and a lin
 modes and all orders follow from that, and the backward pass runs none of the user's code.
 
     closures      swaps the tracked values that a function can reach for plain ones
+    holders       reads and replaces the contents of the objects on the way
     stores        what the function has left in attributes and arrays
-    calls         the frame of one call, and the loop that serves `vmap`
+    calls         one call of a solver, and the loop that serves `vmap`
     implicit      the chord method, its linear solves, and derivatives that do not exist
     equations     roots, and the check that SciPy has found one
     optima        the equation is the KKT system of the active constraints

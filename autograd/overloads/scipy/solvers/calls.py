@@ -1,4 +1,4 @@
-"""The frame of a solver's call: SciPy's own run, then the derivative, and a loop under `vmap`."""
+"""The steps of a solver's call: SciPy's own run, then the derivative, and a loop under `vmap`."""
 
 import copy
 import functools

@@ -153,7 +153,7 @@ class Closure:
 
     @contextlib.contextmanager
     def plainly(self) -> Iterator[None]:
-        """The block of SciPy's own run."""
+        """A block in which each tracked value is replaced by its plain one, for SciPy's run."""
         with self.swapped(self.plain):
             yield
             if self.values:

@@ -122,7 +122,7 @@ def chord(residual: Callable[[Array], Array], x: Array, system: System, order: i
 
 
 def like(model: Any, x: Array) -> Any:
-    """SciPy's `model` with the derivatives of `x`, whose value is close to it."""
+    """The value and type of SciPy's result `model`, with the derivatives of a nearly equal `x`."""
     value = np.asarray(model)
     if not isinstance(x, Tensor) or not is_inexact(value):
         return model
