@@ -79,10 +79,11 @@ class _BatchNorm(Module):
         else:
             centred, variance = wide - self.running_mean.reshape(per_channel), self.running_var
         scale = 1 / np.sqrt(cast(variance, centred.dtype) + self.eps)
-        if self.weight is None or self.bias is None:
-            return cast(centred * scale.reshape(per_channel), x.dtype)
-        out = centred * (scale * self.weight).reshape(per_channel) + self.bias.reshape(per_channel)
-        return cast(out, np.result_type(x.dtype, self.weight.dtype))
+        dtype = x.dtype
+        if self.weight is not None:
+            scale, dtype = scale * self.weight, np.result_type(dtype, self.weight.dtype)
+        out = centred * scale.reshape(per_channel)
+        return cast(out if self.bias is None else out + self.bias.reshape(per_channel), dtype)
 
     def _track(self, mean: Array, variance: Array) -> None:
         """Move the running statistics towards those of one batch."""

@@ -69,3 +69,14 @@ def test_inputs_that_have_no_batch_statistics():
         ag.vmap(layer)(X[None])
     assert layer.num_batches_tracked == 0
     assert_same(ag.vmap(layer.eval())(X[None])[0], layer(X))
+
+
+def test_the_weight_and_the_bias_each_apply_without_the_other():
+    normalised = nn.BatchNorm1d(2, affine=False)(X)
+    scaling, shifting = nn.BatchNorm1d(2), nn.BatchNorm1d(2)
+    scaling.weight, scaling.bias = np.full(2, 3.0), None
+    shifting.weight, shifting.bias = None, np.full(2, 3.0)
+    np.testing.assert_allclose(shifting(X), normalised + 3)
+    value, slope = ag.value_and_grad(lambda: np.sum(scaling(X) * X), scaling.weight)()
+    np.testing.assert_allclose(value, np.sum(3 * normalised * X))
+    np.testing.assert_allclose(slope, np.sum(normalised * X, axis=(0, 2)))
