@@ -22,6 +22,7 @@ from autograd.core.rules import Rule, parameter_names, unknown
 from autograd.core.types import Array
 from autograd.ops.families import elementwise, filled
 from autograd.ops.results import by_broadcasting
+from autograd.ops.shape import cast
 from autograd.overloads.scipy.bridge import with_bare_ufuncs
 from autograd.transforms.jvp import jvp
 
@@ -57,17 +58,27 @@ def by(name: str, formula: Formula) -> Formula:
     return _named(lambda *args: derivative(formula, names.index(name), *args), names)
 
 
+def _as_precise_as(out: Array, x: Any) -> Any:
+    """SciPy often computes in float64 for a float32 operand, and then the slope must do so too."""
+    if getattr(x, "dtype", None) in (np.float32, np.complex64) and np.finfo(out.dtype).bits == 64:
+        return cast(x, np.result_type(x.dtype, np.float64))
+    return x
+
+
 def as_rule(slope: Formula | None) -> Rule:
     """The rule that multiplies by `slope`. With None, a derivative by that operand raises."""
     if slope is None:
         return unknown
+    wanted = parameter_names(slope)
+    names = [*wanted] if "out" in wanted else [*wanted, "out"]
+    result = names.index("out")
 
     def rule(g: Array, *args: Array) -> Any:
         with np.errstate(all="ignore"):  # A formula also runs on the branches that it discards.
-            found = slope(*args)
+            found = slope(*[_as_precise_as(args[result], x) for x in args[: len(wanted)]])
         return g * found
 
-    return _named(rule, ["g", *parameter_names(slope)])
+    return _named(rule, ["g", *names])
 
 
 def helper(name: str, fn: Callable[..., object], params: str, *partials: Formula | None) -> Op:
