@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from autograd.compiler.capture.tracing import Tracer
+from autograd.compiler.staging.library import Staging
 from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op
 from autograd.core.partial import Gradient, Partial, keep
@@ -39,7 +40,7 @@ from autograd.ops.shape import cast, stop_gradient
 def apply(op: Op, *args: OpArgument) -> Array:
     """Apply `op`. If the innermost trace is `jit`'s, apply its parts instead, for `jit` to fuse."""
     traces = [current(x).traced_by for x in args if isinstance(x, Tensor)]
-    compiling = traces and isinstance(max(traces, key=lambda trace: trace.level), Tracer)
+    compiling = traces and isinstance(max(traces, key=lambda trace: trace.level), Tracer | Staging)
     return op.forward(*args) if compiling else op(*args)
 
 
