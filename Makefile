@@ -3,6 +3,7 @@ VENV ?= .venv
 PEERS ?= .venv-peers
 COMPAT ?= .venv-compat
 CUDA ?= .venv-cuda
+DOCS ?= .venv-docs
 VERSIONS ?= .venv-versions
 MAMBA ?= micromamba
 BIN = $(VENV)/bin
@@ -12,7 +13,7 @@ INSTALLED = setup.cfg setup.py $(wildcard autograd/_compiled/*.p[xy][ix] autogra
 
 .PHONY: test-cuda-offline test-gpu bench-gpu
 .PHONY: demo test test-asan test-compat test-fuzz test-installs test-no-core test-scipy test-slow
-.PHONY: lint bench
+.PHONY: lint bench docs pictures
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -28,7 +29,19 @@ $(PEERS)/.has-peers: benchmarks/peers.txt
 	touch $@
 
 demo: $(VENV)/.has-demo
-	$(BIN)/python examples/digits.py
+	$(BIN)/python examples/simulation.py
+
+# The docstrings are read from the source, so this environment does not need the package.
+$(DOCS)/.has-mkdocs: docs/requirements.txt
+	$(PYTHON) -m venv $(DOCS)
+	$(DOCS)/bin/python -m pip install --quiet -r docs/requirements.txt
+	touch $@
+
+docs: $(DOCS)/.has-mkdocs
+	$(DOCS)/bin/python -m mkdocs build
+
+pictures: $(VENV)/.has-demo
+	MPLBACKEND=agg $(BIN)/python -m tests.pages
 
 test: $(VENV)/.has-test
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto -m "not slow"

@@ -1,41 +1,28 @@
 import ast
 import doctest
 import importlib
-import linecache
 import re
 import runpy
 import sys
-import types
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
 import autograd as ag
+from tests.pages import BLOCK, PAGES, ROOT, run_blocks
 from tests.test_layout import SOURCES
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 NEEDS_NETWORK = {"finetune.py"}  # it has tests of its own
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    module = types.ModuleType("page")  # a real one, so that dataclasses and pickle work
-    monkeypatch.setitem(sys.modules, "page", module)
-    text = page.read_text()
-    for block in BLOCK.finditer(text):
-        padding = "\n" * text.count("\n", 0, block.start(1))  # tracebacks give the page's lines
-        source, name = padding + block[1], f"{page} ({len(padding)})"
-        linecache.cache[name] = (
-            len(source),
-            None,
-            source.splitlines(True),
-            name,
-        )  # as a notebook does
-        exec(compile(source, name, "exec"), vars(module))
+    plt.switch_backend("agg")
+    run_blocks(page)
+    plt.close("all")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
