@@ -29,7 +29,7 @@ $(PEERS)/.has-peers: benchmarks/peers.txt
 	touch $@
 
 demo: $(VENV)/.has-demo
-	$(BIN)/python examples/simulation.py
+	MPLBACKEND=agg $(BIN)/python examples/simulation.py
 
 # The docstrings are read from the source, so this environment does not need the package.
 $(DOCS)/.has-mkdocs: docs/requirements.txt

@@ -35,7 +35,7 @@ plugins:
             show_source: false
             show_bases: false
             merge_init_into_class: true
-            filters: ["!^_"]
+            filters: public
 
 nav:
   - Home: index.md
@@ -65,5 +65,6 @@ nav:
       - api/optim.md
       - api/distributed.md
       - api/testing.md
+      - api/hips.md
   - Internals:
       - architecture.md

@@ -35,6 +35,7 @@ from autograd.transforms.vmap import vmap
 __version__ = "2.0.0+tape"
 
 jacobian = jacrev
+"""Another name for `jacrev`."""
 
 # Importing `distributed` starts MPI, so it is imported on first use.
 if _typing.TYPE_CHECKING:

@@ -64,7 +64,7 @@ def _mean(x: Array, call: str) -> Array:
 def all_reduce(x: ArrayLike, op: Literal["sum", "mean"] = "sum") -> Array:
     """Add up or average `x` over the ranks.
 
-    A gradient through it is that of the sum of all ranks' losses, with respect to this rank's `x`.
+    It is differentiable. Each rank gets the gradient of the sum of all ranks' losses by its `x`.
 
     Args:
         x: An array with the same shape and dtype on every rank.
@@ -83,7 +83,7 @@ def all_reduce(x: ArrayLike, op: Literal["sum", "mean"] = "sum") -> Array:
 
 
 def all_gather(x: ArrayLike) -> Array:
-    """Collect each rank's `x` on every rank. A gradient through it is like `all_reduce`'s.
+    """Collect each rank's `x` on every rank. It is differentiable, as `all_reduce` is.
 
     Args:
         x: An array with the same shape and dtype on every rank.

@@ -273,7 +273,8 @@ class _Optimiser:
 
         Args:
             grads: A gradient for each weight, as `grad` gives them: in the order of
-                `parameters()`, or under the same keys. A weight whose gradient is None is skipped.
+                `parameters()`, or under the same keys. A weight is skipped if its gradient is None,
+                or if it has `requires_grad=False`.
         """
         found = self._gradients(grads)
         # The state follows the weights, which `model.to(...)` may have moved.
@@ -412,6 +413,12 @@ class AdamW(_Optimiser):
         betas: The decay rates of the running means of the gradient and of its square.
         eps: A number that is added to the root of the mean square, to avoid dividing by zero.
         weight_decay: Each step multiplies the weights by `1 - lr * weight_decay`.
+
+    Example:
+        >>> w = Parameter(np.array([1.0, 2.0]))
+        >>> AdamW([w], lr=0.5, weight_decay=0).step([np.ones(2)])
+        >>> w.data.round(3)
+        array([0.5, 1.5])
     """
 
     _holds = "AdamW"

@@ -5,6 +5,7 @@ Usage: python examples/simulation.py [plot.png]
 """
 
 import sys
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -19,8 +20,8 @@ TRUE, GUESS = np.array([1.5, 0.04]), np.array([0.3, 0.2])
 
 def simulate(rates):
     conductivity, loss = rates
-    heat = np.zeros(CELLS, like=rates)  # `like` lets the array take values that have a gradient
-    readings = np.zeros((STEPS, len(SENSORS)), like=rates)
+    heat = np.zeros(CELLS)
+    readings = np.zeros((STEPS, len(SENSORS)))
     inside = heat[1:-1]  # a view
     for step in range(STEPS):
         heat[0] = 100.0 if step < 60 else 0.0  # the heater is switched off after a while
@@ -55,4 +56,4 @@ axes.legend()
 path = sys.argv[1] if len(sys.argv) > 1 else "simulation.png"
 figure.savefig(path, dpi=120)
 plt.close(figure)
-print(f"saved {path}")
+print(f"wrote the picture to {Path(path).resolve()}")

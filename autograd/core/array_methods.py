@@ -205,7 +205,14 @@ class ArrayMethods(Habits, Generic[TensorT]):
         return METHODS["view"](self, dtype, type)
 
     def to(self, device: str) -> TensorT:
-        """A differentiable copy on "cpu", "cuda" or "cuda:N", or this Tensor if it is there."""
+        """Move the values to a device. The move is differentiable.
+
+        Args:
+            device: "cpu", "cuda" or "cuda:N".
+
+        Returns:
+            A copy on that device, or this Tensor if it is already there.
+        """
         return METHODS["to"](self, device)
 
     def conj(self) -> TensorT:

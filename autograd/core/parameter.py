@@ -37,11 +37,15 @@ from autograd.kernels import backend
 
 
 class Parameter(Tensor):
-    """A trainable array. It holds no gradient, so calls and threads can share it.
+    """A trainable array, which a function can read without getting it as an argument.
+
+    It holds no gradient, so nested calls and threads can share it. Update it with `assign` or in
+    place, as in `w -= step`, but not while its gradient is being taken. It hashes by identity. It
+    can be pickled and deep-copied, which drops its hooks.
 
     Args:
         array: The initial values, which are copied.
-        name: What messages and graphs call it.
+        name: Its name in error messages, in graphs and for `get_grad`.
         requires_grad: If False, it is frozen, and its gradient is zeros.
 
     Example:
@@ -70,6 +74,7 @@ class Parameter(Tensor):
 
     @property
     def name(self) -> str | None:
+        """The name that it was given, or None. It can be set."""
         return self.weight_origin.name
 
     @name.setter
@@ -86,7 +91,7 @@ class Parameter(Tensor):
         self.assign(array)
 
     def assign(self, array: ArrayLike) -> None:
-        """Replace its values. Whatever saved the old array, such as a tape, keeps it.
+        """Replace its values. A pullback that has saved the old values still uses those.
 
         Args:
             array: The new values, in this Parameter's shape. They are converted to its dtype.
@@ -110,10 +115,11 @@ class Parameter(Tensor):
         """Call `hook(gradient)` in each backward pass, until the handle is removed.
 
         Args:
-            hook: Gets this weight's gradient. An array that it returns replaces the gradient.
+            hook: Gets this weight's gradient. It returns None to keep the gradient, or an array of
+                the same shape and dtype to replace it. It may remove itself.
 
         Returns:
-            A handle whose `remove()` takes the hook off.
+            A handle whose `remove()` takes the hook off. It also works in a `with` statement.
         """
         if any(isinstance(trace, Rereading) for trace in enclosing(ACTIVE.get())):
             return HookHandle({}, hook)  # The function's first run has registered the hook.

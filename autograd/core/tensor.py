@@ -46,8 +46,16 @@ NoteT = TypeVar("NoteT")
 class Tensor(TensorFields, Operators["Tensor"], ArrayMethods["Tensor"], Conversions, ArrayBase):  # type: ignore[misc]
     """Stands in for a NumPy or CuPy array, so that NumPy calls on it can be differentiated.
 
+    It has the operators, indexing, attributes and methods of an ndarray. Transforms make Tensors
+    for you. A subclass must not use these names, which belong to the engine: `primal`, `traced_by`,
+    `trace_note`, `aliasing`, `leaf_hooks`, `weight_origin`, `write_count`, `is_weak` and `become`.
+
     Args:
         array: An array, a number, a Tensor, or nested lists of those. An array is not copied.
+
+    Example:
+        >>> (Tensor(np.arange(3.0)) * 2).data
+        array([0., 2., 4.])
     """
 
     __slots__ = ("__weakref__", "leaf_hooks")
@@ -117,7 +125,7 @@ class Tensor(TensorFields, Operators["Tensor"], ArrayMethods["Tensor"], Conversi
 
     @property
     def device(self) -> str:
-        """Where it is: "cpu", or "cuda:N"."""
+        """The device that holds its values: "cpu" or "cuda:N"."""
         return backend.device_of(
             raw(self if self.aliasing is None else self.aliasing.root_of(self))
         )
@@ -125,8 +133,11 @@ class Tensor(TensorFields, Operators["Tensor"], ArrayMethods["Tensor"], Conversi
     def register_hook(self, hook: Hook) -> HookHandle:
         """Call `hook(gradient)` in the backward pass.
 
+        A Tensor that is passed in two positions has two gradients, and the hook gets each in turn.
+
         Args:
-            hook: Gets this Tensor's gradient. An array that it returns replaces the gradient.
+            hook: Gets this Tensor's gradient. It returns None to keep the gradient, or an array of
+                the same shape and dtype to replace it.
 
         Returns:
             A handle whose `remove()` takes the hook off. It also works in a `with` statement.

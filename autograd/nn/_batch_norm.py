@@ -103,7 +103,8 @@ class BatchNorm1d(_BatchNorm):
     """Normalises each channel of (batch, channels) or (batch, channels, length) over the batch.
 
     In training it uses the batch's mean and variance, and updates the buffers `running_mean`,
-    `running_var` and `num_batches_tracked`. After `eval()` it uses those buffers instead.
+    `running_var` and `num_batches_tracked`. After `eval()` it uses those buffers instead. Each call
+    updates them once, even under `recompute`. Under `vmap` the update raises a `ValueError`.
 
     Args:
         num_features: The number of channels.
@@ -133,6 +134,10 @@ class BatchNorm2d(_BatchNorm):
         affine: Whether it then applies a `weight` and a `bias`. Otherwise both are None.
         track_running_stats: If False, the buffers are None, and both modes use the batch.
         dtype: The floating dtype of the weights. The buffers have at least single precision.
+
+    Example:
+        >>> BatchNorm2d(3)(np.ones((2, 3, 4, 4))).shape
+        (2, 3, 4, 4)
     """
 
     _ranks, _layout = (4,), "(batch, {0}, height, width)"

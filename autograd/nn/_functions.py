@@ -118,7 +118,8 @@ def gelu(x: ArrayLike, approximate: bool | Literal["none", "tanh"] = False) -> A
 
     Args:
         x: Real numbers.
-        approximate: True or "tanh" for the approximation by tanh. False or "none" is exact.
+        approximate: True or "tanh" for the approximation by tanh. False or "none" is exact, and
+            is slow outside `jit` unless SciPy is installed.
 
     Returns:
         An array in the shape of `x`.
@@ -137,17 +138,18 @@ def cross_entropy(
     reduction: Literal["mean", "sum", "none"] = "mean",
     label_smoothing: float = 0.0,
 ) -> Array:
-    """`-log_softmax(logits)` at the true classes, or averaged by their probabilities.
+    """The loss of a classifier: minus the log-probability that it gives to the true class.
 
     Args:
         logits: Scores of shape (..., classes).
-        labels: Integer class numbers of shape (...), or probabilities in the shape of `logits`.
+        labels: Integer class numbers of shape (...), or probabilities in the shape of `logits`. A
+            class number out of range raises a `ValueError`, unless it is `ignore_index`.
         ignore_index: A class number that adds nothing to the loss, and is not counted in the mean.
         reduction: "mean" or "sum" to combine the losses, or "none" to keep one for each row.
         label_smoothing: The share of each label that is spread evenly over all the classes.
 
     Returns:
-        A scalar or, with "none", an array of shape (...).
+        A scalar or, with "none", an array of shape (...). If every label is ignored, the mean is 0.
 
     Example:
         >>> float(cross_entropy(np.zeros((1, 2)), [0]))
@@ -220,6 +222,8 @@ def attention(
 ) -> Array:
     """Scaled dot-product attention: `softmax(query @ key.T * scale) @ value`.
 
+    It saves the probabilities for the backward pass, but not the scores.
+
     Args:
         query: An array of shape (..., queries, d).
         key: An array of shape (..., keys, d).
@@ -233,6 +237,11 @@ def attention(
 
     Returns:
         An array of shape (..., queries, e). A query that may see no key gives zeros.
+
+    Example:
+        >>> x = np.ones((2, 5, 8))
+        >>> attention(x, x, x, causal=True).shape
+        (2, 5, 8)
     """
     query, key, value = (as_float(x, "attention") for x in (query, key, value))
     fewest_axes = min(query.ndim, key.ndim, value.ndim)

@@ -99,7 +99,7 @@ class Embedding(Module):
     """Looks integers up in `weight`, of shape (num_embeddings, embedding_dim).
 
     Args:
-        num_embeddings: The number of rows. An id outside 0 to this less 1 is an `IndexError`.
+        num_embeddings: The number of rows. A negative or too large id raises an `IndexError`.
         embedding_dim: The length of a row, which becomes the output's last axis.
         dtype: The floating dtype of the weights.
         seed: A seed or a generator for the initial weights. By default it is drawn from NumPy's
@@ -166,7 +166,8 @@ class LayerNorm(Module):
 class Dropout(Module):
     """In training, zeroes each element with probability `p`, and divides the rest by `1 - p`.
 
-    Its generator is a counter in a Parameter, so `jit` compiles it and `recompute` replays it.
+    Its generator is a counter in a Parameter, so it draws new masks under `jit`, and repeats them
+    in the second run of `recompute`. Under `vmap`, all examples share one mask.
 
     Args:
         p: The probability that an element is zeroed.

@@ -37,7 +37,8 @@ class Module:
     """Holds Parameters and other modules as attributes. Define `forward`, and call the module.
 
     It may also define `bprop(self, *inputs, out, dout)`, to replace the derivative of `forward`.
-    That returns a gradient per input, or the pair of those and `{weight: gradient}`.
+    That returns a gradient per input, or the pair of those and `{weight: gradient}`. Requesting the
+    gradient of a weight that it leaves out raises a `ValueError`.
 
     Attributes:
         training: Whether layers such as `Dropout` act as in training. `train` and `eval` set it.
@@ -107,7 +108,8 @@ class Module:
         """List the weights with their names.
 
         Returns:
-            Each weight once, after its first path, such as "blocks.0.weight".
+            `(path, weight)` pairs, with paths such as "blocks.0.weight". A tied weight is listed
+            once, under its first path.
         """
         return weights_among(members(self, Module))
 

@@ -48,7 +48,10 @@ class Primitive(Generic[P, R]):
         """Set the rule for reverse mode. Use this as a decorator.
 
         Args:
-            rule: `rule(*inputs, out, dout)` returns a gradient, or None, for each input.
+            rule: `rule(*inputs, out, dout)` returns a gradient, or None, for each input. Their
+                number and shapes are checked. If the rule has a parameter before `out` for a
+                keyword or default argument, it gets that argument by position. Other keyword
+                arguments are passed as keywords.
 
         Returns:
             `rule` itself.
@@ -238,7 +241,7 @@ def hook_backward(fn: Callable[[tuple[Tree, ...]], object]) -> Identity:
 
 @picklable
 def recompute(fn: Transformable[P, R]) -> Callable[P, R]:
-    """Make a function trade a second run for the memory of its residuals.
+    """Make a function save memory under `grad`, by running again in the backward pass.
 
     Args:
         fn: The function. Its random draws are replayed in the second run, which must give the
@@ -266,7 +269,7 @@ def stop_gradient(tree: T) -> T:
     """Make a value a constant for every derivative.
 
     Args:
-        tree: A Tensor, or any nest of containers.
+        tree: A Tensor, or nested containers that hold Tensors.
 
     Returns:
         `tree`, with each Tensor replaced by a copy through which no derivative passes.

@@ -192,7 +192,8 @@ def debug_nans() -> Iterator[None]:
     """Within this context, a transform whose result or gradient is not finite raises an error.
 
     The `FloatingPointError` names the op and the line that first made such a value. Values that
-    were discarded on the way are ignored. `jit` runs its function eagerly meanwhile.
+    were discarded on the way are ignored. Inside the context, `jit` runs its function eagerly, and
+    NumPy's floating-point warnings are off.
 
     Returns:
         A context manager. Put it around the outermost transformed call.

@@ -77,18 +77,29 @@ def grad(
     Args:
         fn: The function. If it returns an array, or several outputs, they are summed.
         grad_position: The position of the argument to differentiate by, a sequence of positions,
-            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+            or "all". The default is 0, unless you give `weights`. You may also pass the weights
+            here, as in `grad(fn, [w, b])`.
         weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
         has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
-        return_ids: Whether to pair each gradient with its position or name, for `get_grad`.
-        sens_param: Whether each call takes the cotangent of the output, last or as `sens=`.
+        return_ids: Whether to give each gradient as `(position or name, gradient)`, for `get_grad`.
+            The weights must then have unique names.
+        sens_param: Whether each call also takes the gradient of the output, in place of ones, as
+            its last argument or as `sens=`. It must match the output's structure, shape and dtype.
         argnum: Another name for `grad_position`.
 
     Returns:
         A function with the arguments of `fn`. For one position or one Parameter it gives one
-        gradient, which has the structure, shapes and dtypes of that input. For several it gives a
-        tuple, or a dict for a dict of weights. For both positions and weights it gives the pair
-        `(by position, by weight)`. With `has_aux` it gives `(gradients, aux)`.
+        gradient, which has the structure, shapes and dtypes of that input. For a sequence it gives
+        a tuple, and for a dict of weights a dict. With "all", an argument that holds no floats gets
+        None. For both positions and weights it gives the pair `(by position, by weight)`. With
+        `has_aux` it gives `(gradients, aux)`, where `aux` is a tuple.
+
+    Raises:
+        ValueError: A position is out of range or repeated, nothing is requested, or `sens` has the
+            wrong structure or shape.
+        TypeError: A requested argument or weight holds no floats, a weight is not a Parameter,
+            `sens` has the wrong dtype, or the output holds no floats. A complex output needs
+            `sens_param`.
 
     Example:
         >>> grad(lambda x: np.sum(x**2))(np.array([1.0, 2.0]))
@@ -144,11 +155,14 @@ def value_and_grad(
     Args:
         fn: The function. If it returns an array, or several outputs, they are summed.
         grad_position: The position of the argument to differentiate by, a sequence of positions,
-            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+            or "all". The default is 0, unless you give `weights`. You may also pass the weights
+            here, as in `grad(fn, [w, b])`.
         weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
         has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
-        return_ids: Whether to pair each gradient with its position or name, for `get_grad`.
-        sens_param: Whether each call takes the cotangent of the output, last or as `sens=`.
+        return_ids: Whether to give each gradient as `(position or name, gradient)`, for `get_grad`.
+            The weights must then have unique names.
+        sens_param: Whether each call also takes the gradient of the output, in place of ones, as
+            its last argument or as `sens=`. It must match the output's structure, shape and dtype.
         argnum: Another name for `grad_position`.
 
     Returns:

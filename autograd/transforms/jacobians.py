@@ -65,7 +65,8 @@ def jacrev(
     Args:
         fn: The function, which runs once. Its outputs must be real floats.
         grad_position: The position of the argument to differentiate by, a sequence of positions,
-            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+            or "all". The default is 0, unless you give `weights`. You may also pass the weights
+            here, as in `grad(fn, [w, b])`.
         weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
         has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
         argnum: Another name for `grad_position`.
@@ -73,9 +74,10 @@ def jacrev(
             times. A matrix here gives the pattern, which is otherwise found from the computation.
 
     Returns:
-        A function with the arguments of `fn`. Its result has the structure of the output, and in
-        place of each output array are that array's blocks, arranged as by `grad`. A block's shape
-        is the output's followed by the input's. With `has_aux` it gives `(jacobian, aux)`.
+        A function with the arguments of `fn`. For one output and one input it gives an array, whose
+        shape is the output's followed by the input's. Otherwise the result has the structure of the
+        outputs, and holds for each output its derivatives, arranged as by `grad`. With `has_aux` it
+        gives `(jacobian, aux)`.
 
     Example:
         >>> jacrev(lambda x: x**2)(np.array([1.0, 2.0]))
@@ -103,7 +105,8 @@ def jacfwd(
         fn: The function, whose inputs must be real. It runs once for each chunk of inputs, with
             the same random draws, and must give the same result each time.
         grad_position: The position of the argument to differentiate by, a sequence of positions,
-            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+            or "all". The default is 0, unless you give `weights`. You may also pass the weights
+            here, as in `grad(fn, [w, b])`.
         weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
         has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
         argnum: Another name for `grad_position`.
@@ -167,7 +170,8 @@ def hessian(
     Args:
         fn: The function, which runs once. Its inputs and outputs must be real.
         grad_position: The position of the argument to differentiate by, a sequence of positions,
-            or "all". The default is 0, or none if there are weights. Weights may stand here too.
+            or "all". The default is 0, unless you give `weights`. You may also pass the weights
+            here, as in `grad(fn, [w, b])`.
         weights: The Parameters to differentiate by: one, a dict of them, or any other iterable.
         has_aux: Whether `fn` returns `(value, *aux)`, of which only `value` is differentiated.
         argnum: Another name for `grad_position`.
