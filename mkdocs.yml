@@ -6,7 +6,7 @@ theme:
   highlightjs: false
 hooks: [docs/hooks.py]
 exclude_docs: |
-  hooks.py
+  *.py
   requirements.txt
   __pycache__/
 not_in_nav: source/
@@ -36,6 +36,9 @@ plugins:
             show_bases: false
             merge_init_into_class: true
             filters: public
+            show_overloads: false
+            docstring_options: {returns_multiple_items: false, returns_named_value: false}
+            extensions: [docs/docstrings.py]
 
 nav:
   - Home: index.md

@@ -15,11 +15,14 @@ from tests.pages import BLOCK, PAGES, ROOT, run_blocks
 from tests.test_layout import SOURCES
 
 NEEDS_NETWORK = {"finetune.py"}  # it has tests of its own
+WITH_COMPILED_LOOPS = {"README.md", "loops.md", "speed.md"}  # Unrolling them would take longer.
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_python_blocks_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if page.name in WITH_COMPILED_LOOPS:
+        monkeypatch.setenv("AUTOGRAD_NATIVE", "1")
     plt.switch_backend("agg")
     run_blocks(page)
     plt.close("all")

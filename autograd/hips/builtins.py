@@ -9,9 +9,13 @@ from autograd.core.tensor import Tensor, current, raw
 __all__ = ["DictBox", "dict", "isinstance", "list", "tuple", "type"]
 
 dict = builtins.dict
+"""Python's own `dict`."""
 list = builtins.list
+"""Python's own `list`."""
 tuple = builtins.tuple  # type: ignore[type-arg]
+"""Python's own `tuple`."""
 DictBox = builtins.dict
+"""Python's own `dict`."""
 
 _Kinds: TypeAlias = builtins.type | UnionType | builtins.tuple["_Kinds", ...]
 

@@ -374,7 +374,9 @@ def tensor_jacobian_product(fun: Function, argnum: Argnum = 0) -> Function:
 
 
 hessian_vector_product = hessian_tensor_product
+"""Another name for `hessian_tensor_product`."""
 vector_jacobian_product = tensor_jacobian_product
+"""Another name for `tensor_jacobian_product`."""
 
 
 def _half_square(y: Array) -> Array:

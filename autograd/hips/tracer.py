@@ -9,6 +9,7 @@ from autograd.hips.extend import notrace_primitive, plain, primitive
 __all__ = ["ArrayBox", "getval", "isbox", "new_box", "notrace_primitive", "primitive"]
 
 ArrayBox = Tensor
+"""Another name for `Tensor`."""
 
 
 def isbox(x: object) -> bool:
