@@ -37,7 +37,7 @@ from autograd.overloads.scipy.densities import (
 from autograd.overloads.scipy.edges import log_limit, power_limit, power_times_exp, vanishing
 from autograd.overloads.scipy.linalg_ops import triangular
 from autograd.overloads.scipy.special.declaring import sp
-from autograd.overloads.scipy.stats import batches, compiled, singular_points  # noqa: F401
+from autograd.overloads.scipy.stats import compiled, methods, singular_points  # noqa: F401
 from autograd.scipy import special as _special  # noqa: F401
 
 __all__ = ["beta", "chi2", "dirichlet", "gamma", "multivariate_normal", "norm", "poisson", "t"]
@@ -459,4 +459,4 @@ multivariate_normal = _Distribution(
     entropy=_normal_entropy,
 )
 
-batches.route_methods()
+methods.route_methods()

@@ -139,3 +139,31 @@ def test_an_invalid_parameter_of_a_followed_distribution_has_no_derivative(mode)
     assert np.isnan(mode(lambda s: both(s).sum())(1.0))
     alone = mode(lambda s: scipy.stats.lognorm.logpdf(1.5, s))(1.0)
     assert mode(lambda s: both(s)[0])(1.0) == pytest.approx(alone)
+
+
+@pytest.mark.parametrize(
+    "f, at, side",
+    [
+        (lambda a: scipy.stats.skewnorm.logpdf(np.array([-1.0, 0.4, 3.0]), a).sum(), 0.0, 1),
+        (lambda h: scipy.stats.kappa4(h, 0.2).cdf(0.3), 0.0, 1),
+        (lambda nc: scipy.stats.ncx2.pdf(2.0, 3, nc), 0.0, 1),
+        (lambda p: scipy.stats.binom.pmf(1, 5, p), 0.0, 1),
+        (lambda p: scipy.stats.geom.pmf(1, p), 1.0, -1),
+        (lambda c: scipy.stats.genextreme.mean(c), 0.0, 1),
+    ],
+)
+def test_a_shape_at_which_scipy_takes_a_short_cut(f, at, side):
+    steps = side * 0.01 * np.arange(7)
+    series = np.polynomial.polynomial.polyfit(steps, [f(at + h) for h in steps], 6)
+    value, slope = ag.value_and_grad(f)(at)
+    assert value == f(at)
+    assert slope == pytest.approx(series[1], rel=1e-5)
+    assert ag.jvp(f, (at,), (1.0,))[1] == pytest.approx(series[1], rel=1e-5)
+    assert ag.grad(ag.grad(f))(at) == pytest.approx(2 * series[2], rel=1e-3, abs=1e-5)
+
+
+def test_moments_under_vmap_and_at_an_invalid_shape():
+    shapes = np.array([0.3, 0.7])
+    slopes = ag.vmap(ag.grad(scipy.stats.lognorm.mean))(shapes)
+    np.testing.assert_allclose(slopes, shapes * np.exp(shapes**2 / 2))
+    assert np.isnan(ag.grad(scipy.stats.lognorm.mean)(-0.3))

@@ -10,7 +10,7 @@ import numpy as np
 
 import autograd.scipy.stats  # noqa: F401
 from autograd.core.dispatch import OPS
-from autograd.overloads.scipy.stats.batches import Method
+from autograd.overloads.scipy.stats.methods import Method
 
 # An operand is a letter for its range, or else a number that is passed as it is.
 RANGES = {"x": (-1.5, 1.5), "p": (0.6, 2.5), "u": (0.25, 0.75), "b": (3.0, 4.0), "n": (-2, -1)}
