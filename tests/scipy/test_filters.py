@@ -117,3 +117,11 @@ def test_strides_taken_from_an_argument_with_gaps():
     for x in (np.arange(6.0)[::2], np.arange(6.0)[::-2]):
         y, pull = ag.vjp(pairs, x)
         assert y.tolist() == pairs(x).tolist() and pull(np.ones((2, 2)))[0].tolist() == [1, 2, 1]
+
+
+@pytest.mark.parametrize("lead", [1.0, 2.0])
+def test_the_first_state_by_the_leading_coefficient(lead):
+    def state(a):
+        return signal.lfiltic([1.0, 1.0], a, [1.0], [2.0])
+
+    ag.testing.check_grads(state, [np.array([lead, 0.5])])

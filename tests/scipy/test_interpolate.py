@@ -104,3 +104,11 @@ def test_scipys_own_errors_stay():
         ag.grad(lambda y: si.splev(9.0, si.splrep(X, y), ext=2))(Y)
     with pytest.raises(ValueError, match="increasing"):
         ag.grad(lambda y: si.InterpolatedUnivariateSpline(X[::-1], y)(1.0))(Y)
+
+
+def test_a_polynomial_has_its_slope_on_a_node():
+    cubic = si.BarycentricInterpolator(X, X**3)
+    at = np.array([0.0, 2.0, 2.5, 5.0])
+    np.testing.assert_allclose(ag.grad(lambda x: cubic(x).sum())(at), 3 * at**2, atol=1e-12)
+    assert ag.grad(ag.grad(cubic))(2.0) == pytest.approx(12)
+    checks.check_grads(lambda sites: si.barycentric_interpolate(sites, X**2, at), [X], 1)

@@ -26,6 +26,7 @@ from autograd.overloads.scipy.filters.boundaries import extended
 from autograd.overloads.scipy.signal_ops import slide
 from autograd.overloads.scipy.stand_ins import private, stands_in
 from autograd.source import twins
+from autograd.source.lifting import lifted
 
 
 def _resized(x: Array, n: int) -> Array:
@@ -176,3 +177,18 @@ def _steady_state(b: Array, a: Array) -> Array:
     lead = np.where(a[0] == 0, 1, a[0])
     twin: Any = twins.twin_of(_STEADY_STATE[0])
     return twin(b / lead, a / lead)
+
+
+_FIRST_STATE = private("signal._signaltools:lfiltic")
+
+
+def _first_state(b: Array, a: Array, y: Array, x: Array | None = None) -> Array:
+    """The division by `a[0]` is skipped here too, if that is 1."""
+    lead = np.atleast_1d(as_array(a))[:1]
+    twin: Any = twins.twin_of(_FIRST_STATE[0])
+    state = as_array(lifted(twin(b, a, y, x)))
+    return state / np.where(lead == 1, lead, 1) if lead.dtype.kind in "fc" else state
+
+
+if scipy.signal.lfiltic([1], [2, 1], [1]) != -1:  # An older SciPy never divides.
+    stands_in(*_FIRST_STATE)(_first_state)

@@ -1,11 +1,12 @@
-"""Interpolation of scattered data: `LinearNDInterpolator`, which `griddata` uses, and RBFs."""
+"""Scattered data, interpolated by triangles, as in `griddata`, by RBFs, and by polynomials."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.interpolate import LinearNDInterpolator
+from scipy.interpolate import BarycentricInterpolator, LinearNDInterpolator
 
+from autograd.core.operands import as_array
 from autograd.core.tensor import decided
 from autograd.core.types import Array, NDArray
 from autograd.overloads.scipy.arrays import double, gather
@@ -14,7 +15,7 @@ from autograd.overloads.scipy.splines.grids import as_points
 from autograd.overloads.scipy.stand_ins import private, stand_in_route, stands_in
 from autograd.overloads.scipy.taps import Taps, along
 from autograd.source import leftovers, routes
-from autograd.source.lifting import Lifter
+from autograd.source.lifting import Lifter, lifted
 
 _TOLERANCE = 100 * np.finfo(float).eps  # How far outside a simplex a point may lie, by default.
 
@@ -132,3 +133,14 @@ def _radial_fit(
     top = top + np.eye(n, n + count) * smoothing[:, None]
     matrix = np.concatenate([top, np.pad(top[:, n:].T, ((0, 0), (0, count)))])
     return shift, scale, np.linalg.solve(matrix, np.pad(d, ((0, count), (0, 0))))
+
+
+@stands_in(BarycentricInterpolator._evaluate, state=lambda self: self.xi)
+def _barycentric(self: Any, x: Array) -> Array:
+    """SciPy gives a constant on a node. Scaled by the distance to the nearest, it is smooth."""
+    sites, weights, values = (as_array(lifted(each)) for each in (self.xi, self.wi, self.yi))
+    gaps = x[..., None] - sites
+    is_nearest = abs(gaps).argmin(-1)[..., None] == np.arange(len(sites))
+    nearest = np.where(is_nearest, gaps, 0).sum(-1, keepdims=True)
+    terms = weights * np.where(is_nearest, 1, nearest / np.where(is_nearest, 1, gaps))
+    return (terms / terms.sum(-1, keepdims=True)) @ values
