@@ -4,6 +4,8 @@ import ast
 import functools
 from typing import Any
 
+from autograd.source import locating
+
 # This variable holds the list or the sum. No program is likely to have one of the same name.
 COLLECTED = "collected_by_a_comprehension_"
 _SUMMING = f"def f({COLLECTED}):\n {COLLECTED} = {COLLECTED} + X\n return {COLLECTED}"
@@ -17,7 +19,7 @@ class ListingLoop(ast.For):
 @functools.lru_cache(maxsize=1024)
 def as_function(node: ast.GeneratorExp | ast.ListComp, sums: bool) -> ast.FunctionDef:
     """The function's last statement but one is the loop. One that `sums` takes the start."""
-    function: Any = ast.parse(_SUMMING if sums else _LISTING).body[0]
+    function: Any = locating.parse(_SUMMING if sums else _LISTING).body[0]
     for each in ast.walk(function):
         ast.copy_location(each, node)
     step = function.body[-2]

@@ -14,6 +14,7 @@ import linecache
 import os
 import re
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,6 +38,7 @@ _TIMED_FILES = ("<timed exec>", "<timed eval>", "<magic-timeit>")
 _STARTED = time.time()
 _SENT_FILE = "<dynamic-code>"  # cloudpickle gives this file name to all the code that it sends.
 RECEIVED: set[str] = set()  # The texts that have come from other processes, with pickled functions.
+_PARSING = threading.RLock()
 
 
 class NoSource(Exception):
@@ -48,6 +50,12 @@ class Source(NamedTuple):
 
     node: Function
     imports: list[ast.stmt]
+
+
+def parse(text: str, file: str = "<unknown>") -> ast.Module:
+    """`ast.parse`, which in Python 3.11 raises SystemError if two threads are in it at once."""
+    with _PARSING:
+        return ast.parse(text, file)
 
 
 def locate(
@@ -157,7 +165,7 @@ def _timed_texts(namespace: Mapping[str, Any]) -> Iterator[str]:
 def _parsed(text: str) -> tuple[ast.Module, list[ast.stmt]]:
     try:
         with _quietly():
-            module = ast.parse(text, _FILE)
+            module = parse(text, _FILE)
     except (SyntaxError, ValueError):
         module = ast.Module([], [])
     return module, list(_imports(module))
@@ -288,7 +296,7 @@ def defined(
 
 
 def _template(text: str, name: str, body: list[ast.stmt], params: Sequence[str] = ()) -> ast.stmt:
-    node: Any = ast.parse(text).body[0]
+    node: Any = parse(text).body[0]
     node.name, node.body = name, body
     if params:
         node.args.args = [_at_start(ast.arg(param)) for param in params]

@@ -11,6 +11,7 @@ from typing import Any
 
 from autograd.core import objects
 from autograd.core.tensor import Tensor
+from autograd.source import locating
 from autograd.source.lifting import is_plain_array
 
 _ADDING = frozenset({"append", "appendleft", "insert", "setdefault", "update"})
@@ -44,7 +45,7 @@ def _overwritten(code: types.CodeType) -> frozenset[str]:
 def _writes_in(source: str) -> list[tuple[int, str]]:
     """The line and the array's name, for each assignment to items and each call of `copyto`."""
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        nodes = list(ast.walk(locating.parse(source)))
     except SyntaxError:
         return []
     targets = [x.value for x in nodes if type(x) is ast.Subscript and type(x.ctx) is ast.Store]

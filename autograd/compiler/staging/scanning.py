@@ -68,7 +68,7 @@ def suits(request: Request) -> bool:
 def _function(request: Request, carried: Sequence[str]) -> Any:
     """The body as a function from the item and the carried variables to their next values."""
     loop, names = request.site.loop, ", ".join([*carried, ""])
-    node: Any = ast.parse(
+    node: Any = locating.parse(
         f"def body({_ITEM}, {names}):\n for _ in {_ITEM}: pass\n return ({names})"
     ).body[0]
     for each in ast.walk(node):
