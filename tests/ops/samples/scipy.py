@@ -118,3 +118,4 @@ MATRICES = {
     ],
 }
 SAMPLES = {f"scipy_{name}": samples for name, samples in (SPECIAL | MATRICES).items()}
+SAMPLES["distance"] = elementwise(1, POSITIVE, True)

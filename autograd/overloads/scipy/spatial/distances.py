@@ -87,7 +87,7 @@ _kink = elementwise(
     lambda x: np.abs(x),
     lambda g, x: g * np.sign(x),
     name="distance",
-    c="x < 0 ? -x : x",
+    c="fabs(x)",
     kink=lambda out, x: x == 0,
 )
 
