@@ -114,6 +114,7 @@ class Calls(Operations):
             return self._function(f, args, kwargs)
         if (
             is_ours
+            or library.takes_whole(f)
             or isinstance(f, np.ufunc | type(np.sum))
             or backend.is_device_function(f)
             or (
@@ -138,6 +139,7 @@ class Calls(Operations):
             twins.is_followed(f)
             and id(f) not in routes.ROUTES
             and not twins.is_standard(f.__module__)
+            and not library.takes_whole(f)
         )
 
     def _built_in(self, f: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -515,6 +515,17 @@ def _outer(s: Interpreter, a: Any, b: Any) -> Any:
     return s.arrays.elementwise(arithmetic.multiply, [s.arrays.indexed(a, [..., None]), b])
 
 
+@handles(np.bincount)
+def _bincount(s: Interpreter, x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+    if type(minlength) is not Number and not minlength:
+        raise Unstageable("numpy.bincount has no minlength, so its length depends on the data")
+    x, weights = s.as_array(x), None if weights is None else s.as_array(weights)
+    given = [x] if weights is None else [x, weights]
+    if any(type(y) is not Ref or len(y.shape) != 1 for y in given) or x.dtype.kind != "i":
+        return NotImplemented
+    return s.call(prelude.bincount, [x, weights, minlength], {})
+
+
 def _on_varying_vector(stand_in: Any, s: Interpreter, x: Any, *args: Any, **kwargs: Any) -> Any:
     if type(x) is not Ref or x.is_fixed or len(x.shape) != 1 or x.dtype.kind != "f":
         return NotImplemented

@@ -14,7 +14,7 @@ from autograd.compiler.loops.ir import Buffer, Unstageable
 from autograd.compiler.loops.scalars import Number, is_number
 from autograd.compiler.staging.boundary import is_array
 from autograd.compiler.staging.context import Context, is_record, leaves
-from autograd.compiler.staging.lowering import MADE_OF_OPS, lowered
+from autograd.compiler.staging.lowering import IN_OPS, lowered
 from autograd.compiler.staging.values import Closure, Generator, Items, Method, Sublist
 from autograd.compiler.staging.views import Ref, fixed
 from autograd.core import objects
@@ -73,8 +73,8 @@ class Staging(NotingTrace[Any], BindsParameters):
         return x
 
     def process(self, op: Op, args: Sequence[OpArgument]) -> Outputs:
-        if op in MADE_OF_OPS:
-            return op.forward(*args)
+        if op in IN_OPS:
+            return IN_OPS[op](*args)
         context = self.context
         context.count_op()
         if op is draw:
@@ -186,6 +186,15 @@ class _Call:
         )
         self._returned.update(roots)
         return value if type(value) is Ref and is_own and value.writable else arrays.copy(value)
+
+
+def takes_whole(f: object) -> bool:
+    """Whether `f` is another package's Python that runs on Tensors here, as our own functions do.
+
+    The source of `scipy.ndimage` only checks options, and then calls a compiled routine. Followed
+    code has a stand-in for that routine, which the interpreter of loops does not.
+    """
+    return type(f) is types.FunctionType and str(f.__module__).startswith("scipy.ndimage.")
 
 
 def call(

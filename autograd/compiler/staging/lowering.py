@@ -155,10 +155,12 @@ _LOWERINGS: dict[Op, Callable[..., Any]] = {
     norms.norm: _on_array(norm),
     norms.unit: _unit,
 }
-# The `forward` of each of these ops takes Tensors, so a loop stages the ops that it applies.
-MADE_OF_OPS = frozenset(
-    {*conv2d.BY_ROLE.values(), patches.unfold, patches.fold, patches.window_sum}
-)
+# For each of these ops, a function that computes it on Tensors. A loop stages the ops that this
+# function applies. The overloads of SciPy add their own.
+IN_OPS: dict[Op, Callable[..., Any]] = {
+    op: op.forward
+    for op in (*conv2d.BY_ROLE.values(), patches.unfold, patches.fold, patches.window_sum)
+}
 
 
 def lowered(interpreter: Interpreter, op: Op, args: Sequence[Any]) -> Any:

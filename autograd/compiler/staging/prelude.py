@@ -14,6 +14,7 @@ from autograd.core.op import Op
 from autograd.core.types import DType, NDArray
 from autograd.ops.linalg import determinants, solvers
 from autograd.ops.reduce import scans, sorting
+from autograd.ops.signal import interpolation
 
 
 def _eliminate(m: NDArray, x: NDArray) -> Any:
@@ -152,6 +153,54 @@ def searchsorted(table: NDArray, x: Any, side: str, dtype: DType) -> Any:
     return out
 
 
+def _segment_slope(xp: NDArray, fp: NDArray, end: Any) -> Any:
+    """The slope of the segment that ends at the knot `end`. It is zero beyond the table."""
+    if end == 0 or end == len(xp):
+        return np.float64(0)
+    return (fp[end] - fp[end - 1]) / (xp[end] - xp[end - 1])
+
+
+def _interpolated(x: Any, xp: NDArray, fp: NDArray) -> Any:
+    if x > xp[-1]:
+        return fp[-1]
+    if x < xp[0]:
+        return fp[0]
+    after = _insertion_point(xp, x, True)
+    slope, offset = _segment_slope(xp, fp, after), x - xp[after - 1]
+    value = fp[after - 1]
+    if offset == 0:  # On a knot, the slope follows the op's convention.
+        left = _segment_slope(xp, fp, _insertion_point(xp, x, False))
+        if np.sign(left) * np.sign(slope) < 0:
+            slope = np.float64(0)
+        elif abs(left) < abs(slope):
+            slope = left
+        value = value - 0 * abs(offset)  # A second derivative notices the kink of `abs`.
+    value = slope * offset + value
+    # NumPy has formulas of its own for infinite knots and values.
+    assert math.isfinite(value), "numpy.interp gives a value that is not finite"
+    return value
+
+
+def interp(x: Any, xp: NDArray, fp: NDArray, dtype: DType) -> Any:
+    assert len(xp)
+    if np.ndim(x) == 0:
+        return _interpolated(x + 0, xp, fp)
+    points, out = x.ravel(), np.zeros(x.size, dtype)
+    for k in range(len(points)):
+        out[k] = _interpolated(points[k], xp, fp)
+    return out.reshape(x.shape)
+
+
+def bincount(x: NDArray, weights: NDArray | None, length: int) -> NDArray:
+    """`np.bincount`, for integers that do not make the result longer than its `minlength`."""
+    assert weights is None or len(weights) == len(x)
+    out = np.zeros(length, np.intp if weights is None else np.float64)
+    for k in range(len(x)):
+        assert 0 <= x[k] < length, "numpy.bincount gets an integer outside range(minlength)"
+        out[x[k]] += 1 if weights is None else weights[k]
+    return out
+
+
 # For each op: the function, and for each array among its arguments the ranks that it takes.
 FUNCTIONS: dict[Op, tuple[Callable[..., Any], tuple[tuple[int, ...], ...]]] = {
     solvers.solve: (solve, ((2,), (2,))),
@@ -164,6 +213,7 @@ FUNCTIONS: dict[Op, tuple[Callable[..., Any], tuple[tuple[int, ...], ...]]] = {
     sorting.argmax: (argmax, ((1, 2),)),
     sorting.argmin: (argmin, ((1, 2),)),
     sorting.searchsorted: (searchsorted, ((1,), (0, 1))),
+    interpolation.interp: (interp, ((0, 1, 2, 3), (1,), (1,))),
 }
 
 

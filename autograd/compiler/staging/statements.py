@@ -133,8 +133,10 @@ class Statements(Expressions):
         self.exit = RAISES
 
     def run_Assert(self, node: ast.Assert) -> None:
-        if __debug__:
-            self.builder.check(self.test(node.test), "an assertion fails")
+        is_ours = self.scope.file == self.hidden_file  # The prelude needs its checks under -O too.
+        if __debug__ or is_ours:
+            reason = ast.literal_eval(node.msg) if is_ours and node.msg else "an assertion fails"
+            self.builder.check(self.test(node.test), reason)
 
     def run_FunctionDef(self, node: ast.FunctionDef) -> None:
         if node.decorator_list:

@@ -7,12 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.ndimage
 
+from autograd.compiler.loops.ir import Unstageable
+from autograd.compiler.staging import lowering
 from autograd.core.dispatch import define_op
 from autograd.core.op import Kind, Op
 from autograd.core.operands import as_array
 from autograd.core.partial import Gradient, is_clean, keep
 from autograd.core.tensor import decided
 from autograd.core.types import Array, ArrayType, NDArray, OpArgument, Shape, Shaped
+from autograd.ops.elementwise.identities import complain
 from autograd.ops.families import filled, multilinear_jvp
 from autograd.ops.shape import cast
 from autograd.overloads.scipy.arrays import double, with_ndim
@@ -23,6 +26,7 @@ from autograd.overloads.scipy.stand_ins import private, stands_in, store
 
 # For each of SciPy's codes, the mode as a filter takes it.
 _MODES = ("edge", "wrap", "symmetric", "reflect", "constant", "wrap", "constant")
+_MOST_WEIGHTS = 128  # A compiled loop has code for each weight of a filter.
 
 
 def require_floating(output: Array, name: str) -> None:
@@ -100,6 +104,22 @@ window_sums: Op = define_op(
     kind=Kind.GENERAL,
     result=_result,
 )
+
+
+def _by_slices(x: Array, w: Array) -> Array:
+    """`window_sums` for a compiled loop, where the shifted slices fuse into one pass."""
+    if w.size > _MOST_WEIGHTS:
+        raise Unstageable(f"it applies a filter of more than {_MOST_WEIGHTS} weights")
+    lengths, terms = _result(x, w).shape[-w.ndim :], []
+    for start in np.ndindex(w.shape):
+        window = [slice(k, k + n) for k, n in zip(start, lengths, strict=True)]
+        terms.append(w[start] * x[..., *window])
+    total = functools.reduce(np.add, terms)
+    # Some of SciPy's filters skip a NaN whose weight is zero, so such a case is left to SciPy.
+    return complain(total, ~np.isfinite(total), ValueError, "a filter's result is not finite")
+
+
+lowering.IN_OPS[window_sums] = _by_slices
 
 
 def _margins(shape: Shape, origins: Sequence[int]) -> list[tuple[int, int]]:
