@@ -11,6 +11,8 @@ from numpy.typing import DTypeLike
 from .devices import at, beside, device_of, is_array, namespace, on_device, on_host
 from .types import NDArray, Shape
 
+_WRITEABLE = 0x0400  # This is NPY_ARRAY_WRITEABLE of NumPy's C API.
+
 
 def full(shape: Shape, fill: object, dtype: DTypeLike, like: object) -> NDArray:
     """A new array on the device of `like`."""
@@ -133,7 +135,8 @@ def owns_memory(x: NDArray) -> bool:
 
 
 def is_writable(x: NDArray) -> bool:
-    return type(x) is not np.ndarray or x.flags.writeable
+    # Reading `flags.writeable` would warn for a result of `np.broadcast_arrays`.
+    return type(x) is not np.ndarray or bool(x.flags.num & _WRITEABLE)
 
 
 def add_at(x: NDArray, key: Any, value: NDArray) -> None:

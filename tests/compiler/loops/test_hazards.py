@@ -176,3 +176,13 @@ def test_the_result_is_pythons(f):
         value, gradient = step(x)
         assert_close(value, f(x))
         assert_close(gradient, ag.grad(f)(x))
+
+
+def test_a_result_of_broadcast_arrays_is_read_without_numpys_warning():
+    def f(x):
+        rows, total = np.broadcast_arrays(np.arange(8), np.ones((2, 1)))[0], 0.0
+        for k in range(8):
+            total += x[rows[1, k]]
+        return total
+
+    assert "is compiled as a loop" in ag.jit(ag.grad(f)).explain(point())
