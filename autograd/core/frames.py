@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ _OWN_FOLDERS = (
     os.path.join(os.path.dirname(os.path.dirname(backend.__file__)), ""),
 )
 _LIBRARY_FOLDERS = (*_OWN_FOLDERS, os.path.join(os.path.dirname(np.__file__), ""))
+_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 
 
 class Location(NamedTuple):
@@ -36,6 +38,10 @@ class Location(NamedTuple):
 
 def is_own_file(file: str) -> bool:
     return file.startswith(_OWN_FOLDERS) or file == GENERATED_FILE
+
+
+def is_installed_file(file: str) -> bool:
+    return _INSTALLED.search(file) is not None
 
 
 def is_library_file(file: str) -> bool:

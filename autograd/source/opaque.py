@@ -1,6 +1,5 @@
 """Calls of code that is not followed: compiled code, Python without source, and autograd itself."""
 
-import re
 import traceback
 import types
 from functools import partial
@@ -10,6 +9,7 @@ from autograd.core import objects, trees
 from autograd.core.errors import ConversionError
 from autograd.core.frames import (
     Location,
+    is_installed_file,
     is_own_file,
     module_name,
     outwards,
@@ -29,7 +29,6 @@ _RULE = (
     "meant as a constant, pass autograd.stop_gradient(x)."
 )
 _MOVE = "Define it in a file or a notebook cell, where it can be read."
-_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _HOLDING_ARRAYS = ("pandas.", "xarray.", "scipy.sparse.")
 _TYPE_TESTS = frozenset({"isinstance", "isscalar", "type"})
 _TESTED_TYPES = frozenset({"ndarray", "float", "floating", "isscalar", "Number", "Real", "generic"})
@@ -147,7 +146,7 @@ def _way_there() -> str:
         file = frame.f_code.co_filename
         if is_own_file(file) or twins.is_standard(module_name(frame)):
             continue
-        if _INSTALLED.search(file):
+        if is_installed_file(file):
             entered = frame
         elif entered is None:
             break

@@ -54,7 +54,7 @@ from autograd.compiler.staging.values import (
     Scope,
 )
 from autograd.compiler.staging.views import CLIPPED
-from autograd.core.frames import Location
+from autograd.core.frames import Location, is_installed_file
 from autograd.core.sizes import is_size
 from autograd.core.tensor import Tensor, decided
 from autograd.engine.mutation import buffers, views
@@ -67,6 +67,7 @@ _SHORT_AND_CONSTANT = 100_000  # That limit for a loop which would record no op.
 _OPS_PER_STAGING = 500  # Staging a loop takes about as long as tracing this many ops.
 # With this many multiplications or elements in an average op, a scan is quicker than a routine.
 _MUCH_WORK = 256
+_FEW = 8  # A package's loop of at most this length usually goes through axes or options.
 _MOST_PASSES = 200
 _MOST_ROOM = 1 << 28
 
@@ -98,7 +99,7 @@ class Stager:
         too_long: Is told at once of a loop that would unroll to more ops than `tracer` takes.
 
     Attributes:
-        outcomes: For each loop of the source, its latest outcome.
+        outcomes: The latest outcome of each loop, except the very short ones of installed packages.
         stagings: The number of times that a loop has been run as a routine.
     """
 
@@ -185,7 +186,9 @@ class Stager:
                 outcome = Outcome(where, str(reason))
             take_back()
         self._refused.setdefault(node, None)
-        self.outcomes[node] = outcome
+        is_few = request.length is not None and int(request.length) <= _FEW
+        if not (is_few and is_installed_file(request.file)):
+            self.outcomes[node] = outcome
         return False
 
 

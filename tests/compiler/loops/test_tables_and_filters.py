@@ -78,3 +78,8 @@ def test_a_filter_skips_a_nan_whose_weight_is_zero():
         compiled(x)
     x[0, 0] = np.nan
     np.testing.assert_array_equal(compiled(x), f(x))
+
+
+def test_scipys_loops_over_axes_are_not_explained():
+    compiled = ag.jit(lambda x: ndimage.gaussian_filter(x, 0.5))
+    assert "is unrolled" not in compiled.explain(point().reshape(2, 4))
