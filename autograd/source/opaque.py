@@ -28,6 +28,10 @@ _RULE = (
     "Wrap the call in a function with a derivative rule, with autograd.primitive. If its result is "
     "meant as a constant, pass autograd.stop_gradient(x)."
 )
+_OUTSIDE_PANDAS = (
+    "pandas cannot hold a tracked value. Keep it in a variable of its own, as in df.y - x, or pass "
+    "autograd.stop_gradient(x) to store it as a constant."
+)
 _MOVE = "Define it in a file or a notebook cell, where it can be read."
 _HOLDING_ARRAYS = ("pandas.", "xarray.", "scipy.sparse.")
 _TYPE_TESTS = frozenset({"isinstance", "isscalar", "type"})
@@ -119,6 +123,7 @@ def _explained(f: Function, trace: Trace, detail: str) -> ConversionError:
     """The error for a value of `trace` that `f` cannot take."""
     kind = "a batched" if trace.batched else "a tracked"
     reason, remedy = _why_not(f)
+    remedy = _OUTSIDE_PANDAS if _name(f).startswith("pandas.") else remedy
     error = trace.refusal(
         f"{kind} value was passed to {_name(f)}, which cannot be followed because {reason}.\n"
         f"  At {user_location()}\n{_way_there()}{remedy}{detail}"

@@ -108,3 +108,13 @@ def test_what_cannot_be_followed_raises():
         ag.grad(lambda k: (k * DF.x).rolling(2))(1.0)
     with pytest.raises(ValueError, match="different labels"):
         ag.grad(lambda k: np.fmax(k * DF.x, SHIFTED).sum())(1.0)
+
+
+def test_a_tracked_column_gets_a_remedy_that_suits_pandas():
+    def f(w):
+        table = pd.DataFrame({"x": [1.0, 2.0]})
+        table["fit"] = w * table.x
+        return table.fit.sum()
+
+    with pytest.raises(TypeError, match="variable of its own"):
+        ag.grad(f)(1.0)
