@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -29,6 +29,7 @@ _Weights: TypeAlias = Parameter | Iterable[Parameter] | Mapping[Any, Parameter]
 _Groups: TypeAlias = Iterable[Mapping[str, Any]]
 _Gradients: TypeAlias = Array | Iterable[ArrayLike | None] | Mapping[Any, ArrayLike | None]
 _TreeT = TypeVar("_TreeT")
+_LABELS = ("name", "initial_lr")  # A group keeps these for its user, and a step ignores them.
 
 
 def _setting(x: float, name: str, below: float = math.inf) -> float:
@@ -42,7 +43,9 @@ def _checked(name: str, value: Any) -> Any:
     """The value of a setting other than the learning rate."""
     if name == "betas":
         return _setting(value[0], "betas[0]", 1), _setting(value[1], "betas[1]", 1)
-    return value if name == "name" else _setting(value, name, 1 if name == "momentum" else math.inf)
+    if name in _LABELS:
+        return value
+    return _setting(value, name, 1 if name == "momentum" else math.inf)
 
 
 def _wide(x: Array) -> DType:
@@ -99,7 +102,7 @@ class _Group(NamedTuple):
     settings: dict[str, Any]  # Only those that it does not take from the optimiser.
 
 
-class _GroupView(Mapping[str, Any]):
+class _GroupView(MutableMapping[str, Any]):
     """A group as the dict that describes it. Setting an item changes the optimiser."""
 
     def __init__(self, optimiser: "_Optimiser", index: int) -> None:
@@ -116,6 +119,9 @@ class _GroupView(Mapping[str, Any]):
 
     def __setitem__(self, name: str, value: Any) -> None:
         self._optimiser._configure(self._index, name, value)
+
+    def __delitem__(self, name: str) -> None:
+        raise TypeError(f"{name!r} cannot be removed from a group: assign another value instead")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._as_dict())
@@ -191,11 +197,11 @@ class _Optimiser:
         groups = self._all_groups()
         if name == "lr":
             _set_rate(groups[index].rate, value)
-        elif name in self._defaults() or name == "name":
+        elif name in self._defaults() or name in _LABELS:
             groups[index].settings[name] = _checked(name, value)
             self._groups = groups
         else:
-            known = ", ".join(["lr", *self._defaults(), "name"])
+            known = ", ".join(["lr", *self._defaults(), *_LABELS])
             raise ValueError(f"{name!r} is not a setting of a group of {self._holds}: give {known}")
 
     def _add_moment(

@@ -186,3 +186,14 @@ def test_bad_groups():
             optim.SGD(groups)
     with pytest.raises(ValueError, match="param_groups"):
         optim.SGD([{"params": w, "lr": 0.1}]).lr = 0.2
+
+
+def test_a_schedule_keeps_each_groups_initial_rate_in_the_group():
+    optimiser = grouped(optim.AdamW)
+    for factor in (0.5, 0.25):
+        for group in optimiser.param_groups:
+            group.update(lr=group.setdefault("initial_lr", group["lr"]) * factor)
+        optimiser.step([START] * 3)
+    assert [group["lr"] for group in optimiser.param_groups] == [0.075, 0.025, 0.025]
+    with pytest.raises(TypeError, match="cannot be removed"):
+        del optimiser.param_groups[0]["lr"]
