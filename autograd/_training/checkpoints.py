@@ -118,6 +118,14 @@ def _contents(
                     updates.append(buffers.update(name, manifest[name], array))
         except ValueError as error:
             problems.append(f"{name} {error}")
+    if not strict and any(
+        tuple(file.get_slice(name).get_shape()) != _stored_shape(named[name])
+        for name in names.intersection(named)
+    ):
+        problems.append(
+            "strict=False skips only unmatched names: to resize a layer, load into a model with "
+            "the old shapes, and then assign the new layer"
+        )
     return problems, updates
 
 

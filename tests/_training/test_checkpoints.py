@@ -203,3 +203,9 @@ nn.Linear(8, 8).save({str(path.with_name("other"))!r})
         saver.kill()
     nn.Linear(1, 1).save(path)
     assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_partial_load_into_a_resized_layer_gives_the_remedy(tmp_path):
+    nn.Linear(2, 3).save(tmp_path / "file")
+    with pytest.raises(ValueError, match="then assign the new layer"):
+        nn.Linear(2, 5).load(tmp_path / "file", strict=False)
