@@ -17,8 +17,8 @@ from autograd import testing as testing
 from autograd import tracer as tracer
 from autograd import wrap_util as wrap_util
 from autograd._compiled import has_compiled_core
+from autograd.core import habits as _habits
 from autograd.core.errors import GradientWarning
-from autograd.core.habits import MODULE_ATTRIBUTES as _REMEDIES
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
 from autograd.hips import *  # noqa: F403
@@ -44,8 +44,7 @@ else:
 
     def __getattr__(name: str) -> object:
         if name != "distributed":
-            remedy = f": {_REMEDIES[name]}" if name in _REMEDIES else ""
-            raise AttributeError(f"module 'autograd' has no attribute {name!r}{remedy}")
+            raise _habits.missing_from(__name__, name, _habits.MODULE_ATTRIBUTES)
         return __import__("autograd.distributed").distributed
 
 

@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from autograd._training import checkpoints, state_dicts
 from autograd._training.files import Path
 from autograd._training.state import State, device_of, in_transform, move, on_same_device, zeros_for
-from autograd.core import trees
+from autograd.core import habits, trees
 from autograd.core.devices import beside_operands, elsewhere
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
@@ -508,3 +508,10 @@ def clip_by_global_norm(grads: _TreeT, max_norm: float | Tensor) -> _TreeT:
         return cast(g * cast(scale, _wide_real(g)), g.dtype if g.dtype.kind in "fc" else _wide(g))
 
     return trees.map_leaves(lambda g: scaled(as_array(g)), grads)
+
+
+if not TYPE_CHECKING:
+    _Optimiser.zero_grad = habits.Absent("zero_grad", habits.ZERO_GRAD, "an optimiser")
+
+    def __getattr__(name: str) -> object:
+        raise habits.missing_from(__name__, name, habits.OPTIM_ATTRIBUTES)

@@ -1,7 +1,7 @@
 """Pointers for the habits of PyTorch and JAX: each error says what to write here instead."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NoReturn, TypeVar
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -32,6 +32,8 @@ _ATTRIBUTES = {
     "double": "write t.astype(np.float64)",
     "masked_fill": "write np.where(mask, value, t)",
     "clamp": "write t.clip(low, high)",
+    "softmax": "write autograd.nn.softmax(t, axis)",
+    "zero_": "write t[...] = 0",
     "at": "arrays are mutable here, so write y = t.copy(), and then y[i] = v",
     "block_until_ready": "leave the call out, since reading a result waits for it",
     **{name: f"write np.{name}(t)" for name in "abs cos exp log sin sqrt tanh".split()},
@@ -61,16 +63,42 @@ MODULE_ATTRIBUTES = {
     "compile": "write autograd.jit(f)",
     "tensor": "pass a NumPy array, or make a weight with autograd.Parameter(array)",
 }
+_LIST_OF_LAYERS = "use a plain list or dict, in which parameters() finds the layers"
+NN_ATTRIBUTES = {
+    "Parameter": "write autograd.Parameter(array)",
+    **dict.fromkeys(["ModuleList", "ModuleDict", "ParameterList"], _LIST_OF_LAYERS),
+    "Identity": "write nn.Sequential()",
+    "Flatten": "Sequential takes functions, so write lambda x: x.reshape(len(x), -1)",
+    "AdaptiveAvgPool2d": "for an output of size 1, write x.mean((-2, -1), keepdims=True)",
+    "Tanh": "Sequential takes functions, so write np.tanh",
+    "Sigmoid": "Sequential takes functions, so write scipy.special.expit",
+    "GELU": "Sequential takes functions, so write nn.gelu",
+    "CrossEntropyLoss": "write nn.cross_entropy(logits, labels)",
+    "MSELoss": "write np.mean((output - target) ** 2)",
+    "functional": "the functions are in autograd.nn itself, as in nn.relu",
+    "init": "assign the first values, as in layer.weight[...] = array",
+}
+OPTIM_ATTRIBUTES = {
+    "Adam": "AdamW(parameters, weight_decay=0) is Adam without weight decay",
+    "lr_scheduler": "set optimiser.lr, or each group's 'lr', before a step",
+}
+ZERO_GRAD = "leave the call out, since gradients are return values here and do not add up"
 
 
-class _Absent:
+def missing_from(module: str, name: str, remedies: Mapping[str, str]) -> AttributeError:
+    """The error for a name that `module` lacks."""
+    remedy = f": {remedies[name]}" if name in remedies else ""
+    return AttributeError(f"module {module!r} has no attribute {name!r}{remedy}")
+
+
+class Absent:
     """An attribute that does not exist, as `hasattr` confirms, and whose error has a remedy.
 
     A `__getattr__` could give the same errors, but would slow down every attribute of a Tensor.
     """
 
-    def __init__(self, name: str, remedy: str) -> None:
-        self._message = f"a Tensor has no attribute {name!r}: {remedy}"
+    def __init__(self, name: str, remedy: str, owner: str = "a Tensor") -> None:
+        self._message = f"{owner} has no attribute {name!r}: {remedy}"
 
     def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
         raise AttributeError(self._message)
@@ -83,7 +111,7 @@ class Habits:
 
 
 for _name, _remedy in _ATTRIBUTES.items():
-    setattr(Habits, _name, _Absent(_name, _remedy))
+    setattr(Habits, _name, Absent(_name, _remedy))
 
 
 def point_out_keywords(error: TypeError, keywords: Iterable[str]) -> None:

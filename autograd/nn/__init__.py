@@ -3,6 +3,9 @@
 # `jit` reads this package's code, and `optim`'s, to find what to guard. Do not name `hasattr`,
 # `type` or `__init__` in it: `jit` would then guard every attribute and constructor of the model.
 
+import typing as _typing
+
+from autograd.core import habits as _habits
 from autograd.nn._batch_norm import BatchNorm1d, BatchNorm2d
 from autograd.nn._containers import Sequential
 from autograd.nn._functions import (
@@ -44,3 +47,8 @@ __all__ = [
     "relu",
     "softmax",
 ]
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        raise _habits.missing_from(__name__, name, _habits.NN_ATTRIBUTES)

@@ -21,7 +21,14 @@ Size: TypeAlias = int | tuple[int, int] | list[int]  # A height and a width, or 
 Pair: TypeAlias = windows.Pair
 
 
+def _refuse_word(size: object, name: str) -> None:
+    if isinstance(size, str):
+        hint = " For 'same' with an odd kernel, give kernel_size // 2." * (name == "padding")
+        raise TypeError(f"{name} is {size!r}, but must be given in integers.{hint}")
+
+
 def _pair(size: Size, name: str, least: int = 1) -> Pair:
+    _refuse_word(size, name)
     both = tuple(map(operator.index, size if isinstance(size, tuple | list) else (size, size)))
     if len(both) != 2 or min(both) < least:
         raise ValueError(f"{name} is {size}: give one integer or two, each at least {least}")
@@ -42,6 +49,7 @@ def _window(x: Array, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair 
 
 
 def _single(size: int | tuple[int] | list[int], name: str, least: int = 1) -> int:
+    _refuse_word(size, name)
     given = size if isinstance(size, tuple | list) else [size]
     if len(given) != 1 or operator.index(given[0]) < least:
         raise ValueError(f"{name} is {size}: give one integer, of at least {least}")

@@ -52,6 +52,11 @@ def copy(t: Tensor, order: Order = "C") -> Array:
 
 @implements_method("flatten")
 def flatten(t: Tensor, order: Order = "C") -> Array:
+    if order and isinstance(order, int):
+        raise TypeError(
+            "flatten takes an order, as in NumPy, and not an axis: to keep the first axis, write "
+            "t.reshape(len(t), -1)"
+        )
     return ops.clone(ravel(t, order))
 
 
@@ -88,6 +93,8 @@ def partition(
 
 @implements_method("view")
 def view(t: Tensor, dtype: DTypeLike | None = None, type: object = None) -> Array:
+    if isinstance(dtype, int):
+        raise TypeError("view takes a dtype, as in NumPy, and not a shape: write t.reshape(shape)")
     if dtype is np.ndarray:
         dtype = None
     if type not in (None, np.ndarray) or (inspect.isclass(dtype) and issubclass(dtype, np.ndarray)):

@@ -107,6 +107,11 @@ def full_name(device: str) -> str:
     """`device` as "cpu" or "cuda:N", where "cuda" means the current GPU. The device must exist."""
     if device == "cpu":
         return device
+    if isinstance(device, type | np.dtype):
+        raise ValueError(
+            f"{device!r} is not a device: to choose a dtype, call .astype of an array, or pass "
+            "dtype= to a layer"
+        )
     kind, colon, number = str(device).partition(":")
     if kind != "cuda" or (colon and not number.isdigit()):
         raise ValueError(f"unknown device {device!r}: use 'cpu', 'cuda' or 'cuda:N'")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
-from autograd import nn
+from autograd import nn, optim
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,15 @@ from autograd import nn
         (lambda t: ag.vmap(np.sin, in_dims=0), TypeError, "in_axes="),
         (lambda t: ag.jit(np.sin, static_argnums=0), TypeError, "Leave it out"),
         (lambda t: ag.no_grad(), AttributeError, "stop_gradient"),
+        (lambda t: t.view(2, -1), TypeError, "reshape"),
+        (lambda t: t.flatten(1), TypeError, "reshape"),
+        (lambda t: t.to(np.float32), ValueError, "astype"),
+        (lambda t: nn.Linear(1, 1).to(np.float64), ValueError, "dtype="),
+        (lambda t: nn.Conv1d(1, 1, 3, padding="same"), TypeError, "kernel_size // 2"),
+        (lambda t: nn.Conv2d(1, 1, 3, padding="same"), TypeError, "kernel_size // 2"),
+        (lambda t: nn.ModuleList([]), AttributeError, "plain list"),
+        (lambda t: optim.Adam, AttributeError, "AdamW"),
+        (lambda t: optim.SGD(ag.Parameter(1.0)).zero_grad(), AttributeError, "leave the call out"),
     ],
 )
 def test_the_error_has_the_remedy(habit, error, remedy):
