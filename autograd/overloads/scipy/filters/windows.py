@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import scipy.ndimage
@@ -112,8 +113,8 @@ def _by_slices(x: Array, w: Array) -> Array:
         raise Unstageable(f"it applies a filter of more than {_MOST_WEIGHTS} weights")
     lengths, terms = _result(x, w).shape[-w.ndim :], []
     for start in np.ndindex(w.shape):
-        window = [slice(k, k + n) for k, n in zip(start, lengths, strict=True)]
-        terms.append(w[start] * x[..., *window])
+        window: Any = (..., *[slice(k, k + n) for k, n in zip(start, lengths, strict=True)])
+        terms.append(w[start] * x[window])
     total = functools.reduce(np.add, terms)
     # Some of SciPy's filters skip a NaN whose weight is zero, so such a case is left to SciPy.
     return complain(total, ~np.isfinite(total), ValueError, "a filter's result is not finite")
