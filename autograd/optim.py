@@ -14,6 +14,8 @@ from autograd._training.files import Path
 from autograd._training.state import State, device_of, in_transform, move, on_same_device, zeros_for
 from autograd.core import habits, trees
 from autograd.core.devices import beside_operands, elsewhere
+from autograd.core.errors import GradientWarning
+from autograd.core.frames import warn
 from autograd.core.operands import as_array
 from autograd.core.parameter import Parameter
 from autograd.core.tensor import Tensor
@@ -22,6 +24,7 @@ from autograd.kernels import backend
 from autograd.ops.elementwise.arithmetic import conj
 from autograd.ops.families import constant
 from autograd.ops.shape import cast
+from autograd.transforms.selection import are_requested_in_another_order
 
 __all__ = ["SGD", "AdamW", "clip_by_global_norm", "global_norm"]
 
@@ -252,6 +255,12 @@ class _Optimiser:
                     "the optimiser and grad the same dict, or pass a sequence in the same order"
                 )
             grads = [grads[key] for key in self._keys]
+        elif len(self._groups) > 1 and are_requested_in_another_order(self._weights):
+            warn(
+                "step takes gradients in the order of the groups, but grad was given the weights "
+                "in another order: give it the optimiser's .parameters(), or step with a dict",
+                GradientWarning,
+            )
         grads = [grads] if isinstance(grads, Tensor) or backend.is_array(grads) else list(grads)
         if len(grads) != len(self._weights):
             raise ValueError(

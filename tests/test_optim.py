@@ -197,3 +197,19 @@ def test_a_schedule_keeps_each_groups_initial_rate_in_the_group():
     assert [group["lr"] for group in optimiser.param_groups] == [0.075, 0.025, 0.025]
     with pytest.raises(TypeError, match="cannot be removed"):
         del optimiser.param_groups[0]["lr"]
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, ag.jit])
+def test_groups_notice_gradients_in_another_order(wrap):
+    a, b = ag.Parameter(np.ones(2)), ag.Parameter(np.ones(2))
+    optimiser = optim.SGD([{"params": [b]}, {"params": [a]}], lr=1)
+
+    def step(weights):
+        optimiser.step(ag.grad(lambda: np.sum(a + 2 * b), weights)())
+
+    with pytest.raises(ag.GradientWarning, match="another order"):
+        wrap(lambda: step([a, b]))()
+    right = wrap(lambda: step(optimiser.parameters()))
+    right(), right(), right()
+    np.testing.assert_array_equal([a.data, b.data], [[-2, -2], [-5, -5]])
+    assert not hasattr(right, "cache_info") or right.cache_info().hits == 2

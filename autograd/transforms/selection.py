@@ -1,5 +1,7 @@
 """Parses and checks a transform's request: the positions and weights to differentiate by."""
 
+import collections
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeGuard
 
@@ -11,6 +13,9 @@ from autograd.core.tensor import Tensor
 from autograd.core.types import Tree
 from autograd.kernels import backend
 from autograd.transforms.types import DEFAULT, GradPosition, Position, Weights
+
+# The ids of the weights in the latest requests for a tuple, by the least of those ids.
+_ORDERS: dict[int, collections.deque[list[int]]] = {}
 
 
 class Identified(NamedTuple):
@@ -74,6 +79,8 @@ class Selection:
                     "autograd.Parameter, or pass it as an argument and request its position"
                 )
             self.weights.append(w)
+        if self.keys is None and len(self.weights) > 1:
+            _note_order(self.weights)
 
     def _parse_positions(self, position: object) -> None:
         if position is None and not self.weights:
@@ -106,6 +113,22 @@ class Selection:
                 raise ValueError(f"position {each} is repeated: request each argument once")
             found.append(each % count)
         return found
+
+
+def _note_order(weights: Sequence[Parameter]) -> None:
+    order = list(map(id, weights))
+    if (key := min(order)) not in _ORDERS:
+        _ORDERS[key] = collections.deque(maxlen=8)
+        weakref.finalize(weights[order.index(key)], _ORDERS.pop, key, None).atexit = False
+    if order not in _ORDERS[key]:
+        _ORDERS[key].append(order)
+
+
+def are_requested_in_another_order(weights: Sequence[Parameter]) -> bool:
+    """Whether transforms have been asked for just these weights, and never in this order."""
+    own = list(map(id, weights))
+    orders = list(_ORDERS.get(min(own), ()))
+    return own not in orders and sorted(own) in map(sorted, orders)
 
 
 def _separated(position: object, weights: object) -> tuple[object, object]:
