@@ -152,6 +152,7 @@ def test_an_invalid_parameter_of_a_followed_distribution_has_no_derivative(mode)
         (lambda c: scipy.stats.genextreme.mean(c), 0.0, 1),
     ],
 )
+@np.errstate(invalid="ignore")  # An older SciPy divides zero by zero, and discards the result.
 def test_a_shape_at_which_scipy_takes_a_short_cut(f, at, side):
     steps = side * 0.01 * np.arange(7)
     series = np.polynomial.polynomial.polyfit(steps, [f(at + h) for h in steps], 6)

@@ -55,12 +55,11 @@ TWO_VARIABLES = {
 
 
 @pytest.mark.parametrize("name", TWO_VARIABLES)
-def test_series_in_two_variables_are_right_or_refused(name):
+def test_series_in_two_variables(name):
     if isinstance(polynomial.polygrid2d, type(np.polyval)):
         checks.check_function(TWO_VARIABLES[name], sample())
-    else:
-        with pytest.raises(TypeError, match=r"cut its gradient|several polynomials"):
-            ag.grad(lambda x: TWO_VARIABLES[name](x).sum())(sample())
+    else:  # An older NumPy does not dispatch these, so they work only where they are followed.
+        checks.check_grads(TWO_VARIABLES[name], [sample()])
 
 
 @pytest.mark.parametrize("series", [polynomial.polyval, np.polynomial.legendre.legval])
