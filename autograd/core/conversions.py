@@ -37,7 +37,7 @@ class Conversions:
         raise NotImplementedError
 
     def __int__(self) -> int:
-        return int(self._decided())
+        return int(METHODS["decided_whole"](self, np.trunc))
 
     def __index__(self) -> int:
         if self.dtype.kind not in "iu" or self.shape:
@@ -45,13 +45,13 @@ class Conversions:
         return operator.index(self._decided())
 
     def __floor__(self) -> int:
-        return math.floor(self._decided())
+        return math.floor(METHODS["decided_whole"](self, np.floor))
 
     def __ceil__(self) -> int:
-        return math.ceil(self._decided())
+        return math.ceil(METHODS["decided_whole"](self, np.ceil))
 
     def __trunc__(self) -> int:
-        return math.trunc(self._decided())  # type: ignore[arg-type]  # NumPy's scalars have it.
+        return math.trunc(METHODS["decided_whole"](self, np.trunc))
 
     def __float__(self) -> float:
         return float(self._to_plain("float()"))

@@ -10,10 +10,11 @@ from autograd.core.dispatch import is_weak
 from autograd.core.op import Op
 from autograd.core.operands import as_array
 from autograd.core.overloading import FUNCTIONS, Implementation, implements_method
-from autograd.core.tensor import Tensor, decided
+from autograd.core.tensor import Tensor, current, decided, layers
 from autograd.core.types import Array, Tree
 from autograd.engine.mutation import views
 from autograd.ops.elementwise import logic
+from autograd.ops.shape import stop_gradient
 from autograd.overloads.array import creation, indexing
 from autograd.overloads.protocols import array_function, deliver
 
@@ -39,10 +40,18 @@ def _equality(t: Tensor, other: object, op: Op) -> Array:
     return op.on_operands(t, other)
 
 
+@implements_method("decided_whole")
+def _decided_whole(t: Tensor, rounding: np.ufunc) -> Any:
+    """The value of `t`, for Python to round. It is rounded first if `jit` is to guard it."""
+    if t.dtype.kind == "f" and any(each.traced_by.inspects for each in layers(current(t))):
+        return decided(rounding(stop_gradient(t)))
+    return decided(t)
+
+
 @implements_method("round")
 def _round(t: Tensor, ndigits: int | None) -> int | Tensor:
     if ndigits is None:
-        return round(decided(t))  # type: ignore[call-overload]  # NumPy checks that it is a scalar.
+        return round(_decided_whole(t, np.rint))  # NumPy checks that it is a scalar.
     out: Any = np.round(t, ndigits)
     if t.is_weak:
         out.is_weak = True

@@ -281,3 +281,14 @@ def test_parameters_are_read_and_written_live():
     for k in range(5):
         assert_identical([compiled(X + k, 0.01), ours], [step(X + k, 0.01), theirs])
     assert compiled.cache_info() == (4, 1, 0, 1)
+
+
+@pytest.mark.parametrize("whole", [int, round, math.floor, math.ceil, math.trunc])
+def test_a_float_that_becomes_an_integer_is_guarded_as_that_integer(whole):
+    def f(x):
+        return [1.0, 2.0, 3.0][whole(x[0])] * x[0] ** 2
+
+    compiled = ag.jit(ag.grad(f))
+    for x in [0.1, 0.2, 0.3, 1.2, 1.3, -1.2, 0.4]:
+        assert compiled(np.array([x])) == pytest.approx([[2, 4, 6][whole(x)] * x])
+    assert compiled.cache_info().misses == 3
