@@ -71,9 +71,14 @@ def _divide(z: Parts, w: Parts) -> Parts:
     return Parts(re * scale, im * scale)
 
 
+with np.errstate(all="ignore"):  # It is NaN in older versions of NumPy, and infinite in newer.
+    _OVER_ZERO = float(np.reciprocal(0j).real)
+
+
 def _reciprocal(z: Parts) -> Parts:
     is_wide, ratio, divisor = _by_size(z)
-    return Parts(where(is_wide, 1, ratio) / divisor, -where(is_wide, ratio, 1) / divisor)
+    re = where(is_nonzero(z), where(is_wide, 1, ratio) / divisor, _OVER_ZERO)
+    return Parts(re, -where(is_wide, ratio, 1) / divisor)
 
 
 def whole_power(z: Parts, n: int) -> Parts:

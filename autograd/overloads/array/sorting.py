@@ -58,6 +58,13 @@ def _algorithm(kind: SortKind | None, order: Fields | None, stable: bool | None)
     return "stable" if stable else kind
 
 
+def _keys(a: Array, descending: bool | None) -> Array:
+    """Keys whose ascending order is the one asked for, with NaNs last. It is its own inverse."""
+    if descending is NO_VALUE or not descending:
+        return a
+    return -a if a.dtype.kind in "fc" else ~a
+
+
 @implements(np.sort)
 def sort(
     a: ArrayLike,
@@ -66,8 +73,10 @@ def sort(
     order: Fields | None = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Array:
-    return ops.sort(*with_axis(as_array(a), axis), _algorithm(kind, order, stable))
+    keys = _keys(as_array(a), descending)
+    return _keys(ops.sort(*with_axis(keys, axis), _algorithm(kind, order, stable)), descending)
 
 
 @implements(np.argsort)
@@ -78,8 +87,10 @@ def argsort(
     order: Fields | None = None,
     *,
     stable: bool | None = None,
+    descending: bool | None = None,
 ) -> Array:
-    return ops.argsort(*with_axis(_at_least_1d(a), axis), _algorithm(kind, order, stable))
+    keys = _keys(_at_least_1d(a), descending)
+    return ops.argsort(*with_axis(keys, axis), _algorithm(kind, order, stable))
 
 
 @implements(np.sort_complex)
@@ -95,11 +106,13 @@ def _partition(
     axis: int | None = -1,
     kind: Literal["introselect"] = "introselect",
     order: Fields | None = None,
+    descending: bool | None = None,
 ) -> Array:
     np.partition(np.empty(1), 0, kind=kind, order=order)  # NumPy checks the arguments.
     if as_array(kth).dtype == bool:
         raise ValueError("Booleans unacceptable as partition index")
-    return op(*with_axis(as_array(a), axis), shape_from(kth))
+    found: Array = op(*with_axis(_keys(as_array(a), descending), axis), shape_from(kth))
+    return _keys(found, descending) if op is ops.partition else found
 
 
 implements(np.partition)(functools.partial(_partition, ops.partition))

@@ -6,6 +6,8 @@ the destination of tracked values, and a class that overrides NumPy's functions 
 """
 
 import functools
+import importlib
+import inspect
 from functools import partial
 from typing import Any
 
@@ -13,6 +15,7 @@ import numpy as np
 from numpy.linalg import _umath_linalg
 
 from autograd.core import labels
+from autograd.core.errors import ConversionError
 from autograd.core.habits import FOREIGN_KEYWORDS
 from autograd.core.operands import as_operand
 from autograd.core.overloading import FUNCTIONS, UFUNCS
@@ -134,6 +137,27 @@ def without_overrides(f: Any, args: Args, kwargs: Kwargs) -> Thunk:
         out_at = NOWHERE
     by_name = [] if out_at else [kwargs.get(name) for name in ("a", "arr", "dst")]
     return lifted_call(f, args, kwargs, array_function, [*args[out_at : out_at + 1], *by_name])
+
+
+def _call_method(x: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """NumPy's `_wrapfunc`, by which a function such as `np.choose` calls a method."""
+    if type(x) in (list, tuple):
+        x = callee(np.asarray)(x)
+    if (method := callee(getattr)(x, name, None)) is not None:
+        try:
+            return callee(method)(*args, **kwargs)
+        except ConversionError:
+            raise
+        except TypeError:  # The method's signature is not that of an ndarray's.
+            pass
+    return callee(_INTERNALS._wrapit)(x, name, *args, **kwargs)
+
+
+_INTERNALS: Any = importlib.import_module("numpy._core.fromnumeric")
+if not inspect.isfunction(_INTERNALS._wrapfunc):  # It is compiled from NumPy 2.6 on.
+    routes.route(_INTERNALS._wrapfunc)(
+        lambda f, args, kwargs: partial(_call_method, *args, **kwargs)
+    )
 
 
 def _special(f: Any, args: Args, kwargs: Kwargs) -> Thunk | None:

@@ -216,6 +216,23 @@ def ptp(
     return into(np.subtract(amax(a, axis, None, keepdims), amin(a, axis, None, keepdims)), out)
 
 
+def _minmax(
+    a: ArrayLike,
+    axis: AxisLike | None = None,
+    out: tuple[Out, Out] | None = None,
+    keepdims: bool = NO_VALUE,
+    initial: complex | tuple[complex, complex] = NO_VALUE,
+    where: ArrayLike = NO_VALUE,
+) -> tuple[Array, ...]:
+    initials = initial if isinstance(initial, tuple) else (initial, initial)
+    each = zip((amin, amax), out or (None, None), initials, strict=True)
+    return tuple(find(a, axis, target, keepdims, first, where) for find, target, first in each)
+
+
+if hasattr(np, "minmax"):  # NumPy has this from version 2.6.
+    implements(np.minmax)(_minmax)
+
+
 @implements(np.count_nonzero)
 def count_nonzero(a: ArrayLike, axis: AxisLike | None = None, *, keepdims: bool = False) -> Array:
     return sum(converted(as_array(a), bool), axis, keepdims=keepdims)

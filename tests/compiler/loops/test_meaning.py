@@ -162,14 +162,16 @@ def test_checkpoints_keep_within_the_limit(limit, optimised):
     """The whole tape has 17 MB."""
     x, step = point(), ag.jit(ag.grad(diffuse), memory_limit=limit)
     step(x)
-    with ThreadPoolExecutor(1) as fresh:  # A new thread has no spare tape.
-        tracemalloc.start()
-        with sweeps() as names:
-            found = fresh.submit(step, x).result()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert names.count("reverse") > 4
-    assert peak < 2 * limit + 2**19
+    peaks = []
+    for _ in range(2):  # One of the interpreter's own tables may grow during a measurement.
+        with ThreadPoolExecutor(1) as fresh:  # A new thread has no spare tape.
+            tracemalloc.start()
+            with sweeps() as names:
+                found = fresh.submit(step, x).result()
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+        assert names.count("reverse") > 4
+    assert limit / 2 < min(peaks) < 2 * limit + 2**19
     assert_close(found, ag.grad(diffuse)(x))
 
 

@@ -59,6 +59,7 @@ if hasattr(np, "matvec"):
     CALLS += [(np.matvec, (2, 3), (2, 3)), (np.vecmat, (3,), (2, 3, 2))]
 
 
+@pytest.mark.filterwarnings("ignore:numpy.dot received arrays")  # NumPy 2.6 deprecates that form.
 @pytest.mark.parametrize("call", CALLS)
 def test_product(call):
     fn, *shapes = call
