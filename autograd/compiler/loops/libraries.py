@@ -31,15 +31,21 @@ class Tape:
     """The memory that a forward sweep pushes to."""
 
     def __init__(self, size: int, device: str) -> None:
-        self.array, self.device = _namespace(device).empty(size + _SLACK, np.uint8), device
+        self.device = device
+        self._allocate(size)
+        self.cleared(size)
+
+    def _allocate(self, size: int) -> None:
+        self.array: Any = None  # The old memory goes first, so that the two never add up.
+        self.array = _namespace(self.device).empty(size + _SLACK, np.uint8)
         self.size, self.start = size, backend.address_of(self.array)
-        self.top, self.end = self.start, self.start + size
 
     def cleared(self, room: int) -> Tape:
-        """This tape or a larger one, empty, and with `room` bytes."""
-        tape = self if room <= self.size else Tape(room, self.device)
-        tape.top, tape.end = tape.start, tape.start + room
-        return tape
+        """This tape, empty, and with `room` bytes."""
+        if room > self.size:
+            self._allocate(room)
+        self.top, self.end = self.start, self.start + room
+        return self
 
     @property
     def used(self) -> int:

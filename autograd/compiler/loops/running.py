@@ -257,13 +257,16 @@ class Backward:
         self, library: Library, memory: Buffers, blocks: list[_Block], room: int
     ) -> None:
         assert self._step is not None
+        first_room = room
         while blocks:
             block = blocks.pop()
             count, size = block.last - block.first, _size(block.snapshot)
             memory.restore(block.snapshot)
             fits = count <= 1 or self._step * count <= room
             least = _TINY_BLOCK if count <= 1 else 0
-            tape = _HELD.tape(max(room, least), self.routine.device) if fits else None
+            # The room grows as snapshots are dropped, but a tape that is ample need not.
+            wanted = first_room if 4 * self._step * count <= first_room else room
+            tape = _HELD.tape(max(wanted, least), self.routine.device) if fits else None
             while tape and not library.call("record", memory, block.first, block.last, tape):
                 memory.restore(block.snapshot)
                 # One iteration cannot be divided, so its tape may exceed the limit.

@@ -171,7 +171,7 @@ def test_checkpoints_keep_within_the_limit(limit, optimised):
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
         assert names.count("reverse") > 4
-    assert limit / 2 < min(peaks) < 2 * limit + 2**19
+    assert limit / 2 < min(peaks) < limit + 2**19
     assert_close(found, ag.grad(diffuse)(x))
 
 
