@@ -141,7 +141,8 @@ def _quietly() -> Iterator[None]:
 
 
 def _text(file: str, code: CodeType, namespace: Any) -> str:
-    lines = linecache.getlines(file, namespace)
+    # Python 3.15 warns if it is to ask the loader of a module that has no spec.
+    lines = linecache.getlines(file, namespace if namespace.get("__spec__") else None)
     if not lines and hasattr(linecache, "_getlines_from_code"):  # It has the REPL's input.
         lines = linecache._getlines_from_code(code)
     if not lines and file == "<string>" and sys.argv[:1] == ["-c"]:
