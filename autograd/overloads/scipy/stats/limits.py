@@ -25,7 +25,7 @@ _STEPS = 2e-3, 5e-5
 
 
 @functools.cache
-def _tests_for_equality(kind: type) -> bool:
+def _tests_for_equality(kind: Any) -> bool:
     """Whether any of the formulas of this class of distributions has `==` or `!=` in it."""
     own = [base for base in kind.__mro__ if base.__name__.endswith("_gen")]
     formulas = [f for base in own for name, f in vars(base).items() if "fit" not in name]
@@ -35,7 +35,7 @@ def _tests_for_equality(kind: type) -> bool:
 
 def may_be_special(distribution: Any, shape: Array) -> Array:
     """Where SciPy may treat the value of `shape` apart from its neighbours."""
-    if _tests_for_equality(type(distribution)):
+    if _tests_for_equality(distribution.__class__):
         return (shape % 1 == 0) & (abs(shape) <= 4)
     return (shape == 0) | ((shape == 1) & isinstance(distribution, scipy.stats.rv_discrete))
 
