@@ -63,7 +63,7 @@ test-installs: $(VENV)/.has-test
 $(COMPAT)/.has-compat: $(INSTALLED) Makefile
 	$(PYTHON) -m venv $(COMPAT)
 	$(COMPAT)/bin/python -m pip install --quiet --editable ".[scipy]" pytest
-	$(COMPAT)/bin/python -m pip install --quiet lifelines \
+	$(COMPAT)/bin/python -m pip install --quiet lifelines xarray \
 		ceviche==0.1.3 legume-gme==1.0.3 pymoo==0.6.2
 	touch $@
 

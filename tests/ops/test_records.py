@@ -53,7 +53,9 @@ def samples(op, seed, dtype, strided):
         yield fn, [args[k] for k in positions], args
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32", "complex128"])
+@pytest.mark.parametrize(
+    "dtype", ["float64", pytest.param("float32", marks=pytest.mark.slow), "complex128"]
+)
 @pytest.mark.parametrize("name", SAMPLED)
 @settings(max_examples=2)
 @given(seed=st.integers(0, 2**16))
