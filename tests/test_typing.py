@@ -185,3 +185,13 @@ def test_a_users_program(tmp_path):
     env = {**os.environ, "PYTHONPATH": str(site)}
     result = subprocess.run(command, cwd=project, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.slow
+def test_an_editable_install_is_found_too(tmp_path):
+    """`make test` has made such an install."""
+    (tmp_path / "program.py").write_text("import autograd as ag\nag.jit(abs)()\n")
+    env = {name: x for name, x in os.environ.items() if name != "PYTHONPATH"}
+    command = [sys.executable, "-m", "mypy", f"--cache-dir={os.devnull}", "program.py"]
+    result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert "[call-arg]" in result.stdout, result.stdout + result.stderr
