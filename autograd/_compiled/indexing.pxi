@@ -98,6 +98,8 @@ cdef object get_from_tensor(x, key):
 
 cdef object read_element(TensorFields x, key):
     cdef npy_intp flat
+    if type(x.alias) is View and is_stale(x.alias):
+        return read_from_root(x.alias, key)
     cdef int mode = mode_of(x.trace)
     if mode != TAPE and mode != FORWARD:
         return NotImplemented
@@ -118,6 +120,25 @@ cdef object read_element(TensorFields x, key):
     if address == NULL:
         return NotImplemented
     return new_scalar(x.trace, boxed(address[0]), value, False)
+
+
+cdef inline bint is_stale(alias) except -1:
+    storage = (<TensorFields>alias.root).alias
+    return type(storage) is Storage and alias.version != (<StorageFields>storage).version
+
+
+cdef object read_from_root(alias, key):
+    """One double of a stale view. Taking the view again would cost as much as all its elements."""
+    cdef npy_intp flat
+    cdef tuple sliced = key_in_root(alias)
+    if sliced is None or not is_writable_root(alias.root):
+        return NotImplemented
+    cdef TensorFields root = alias.root
+    cdef double *address = element_at(root.array[sliced], key, &flat)
+    if address == NULL:
+        return NotImplemented
+    flat = address - <double *>cnp.PyArray_DATA(<ndarray>root.array)
+    return element_on_tape(root, flat, address[0])
 
 
 cdef object read_nested_element(TensorFields x, key):
