@@ -333,7 +333,30 @@ def viewed_as(t: Tensor, root: NDArray) -> Array:
     return x if backend.owner_of(x) is backend.owner_of(root) else t
 
 
-def as_plain_array(t: Tensor, even_if_tracked: bool = False) -> Array:
+def with_gaps(t: Tensor) -> NDArray:
+    """A new array with the type and the strides of `t`. Its gaps hold NaN, if it is floating."""
+    steps = views.strides(t)
+    reaches = [(n - 1) * step for n, step in zip(t.shape, steps, strict=True)]
+    first = -sum(reach for reach in reaches if reach < 0)
+    room = np.full(sum(map(abs, reaches)) + 1, np.nan if t.dtype.kind in "fc" else 0, t.dtype)
+    return np.ndarray(t.shape, t.dtype, room, first * t.itemsize, [k * t.itemsize for k in steps])
+
+
+def _memory_for(root: Tensor, keeps_wide_gaps: bool) -> NDArray:
+    """A new array with the layout of `root`, which decides what `ravel` and its kin will copy."""
+    shape, steps = root.shape, views.strides(root)
+    order = slowest_first(shape, steps)
+    if root.size and steps != dense_strides(shape, order) and backend.on_host(raw(root)):
+        span = sum((n - 1) * abs(step) for n, step in zip(shape, steps, strict=True))
+        if keeps_wide_gaps or span <= 16 * root.size + 2**16:
+            return with_gaps(root)
+    array = backend.zeros(tuple(shape[k] for k in order), root.dtype, raw(root))
+    return array if order == sorted(order) else array.transpose(inverse(order))
+
+
+def as_plain_array(
+    t: Tensor, even_if_tracked: bool = False, keeps_wide_gaps: bool = False
+) -> Array:
     """A plain array that shares the memory of the Tensor `t` from now on.
 
     The result is `t` itself for a scalar, and for a value that is tracked or came from a Parameter.
@@ -343,9 +366,7 @@ def as_plain_array(t: Tensor, even_if_tracked: bool = False) -> Array:
         now = twin(current(root))
         is_constant = now.traced_by is UNTRACKED and not origins_of(now)
         if (is_constant and not hasattr(root, "leaf_hooks")) or even_if_tracked:
-            order = slowest_first(root.shape, views.strides(root))
-            array = backend.zeros(tuple(root.shape[k] for k in order), root.dtype, raw(now))
-            array = array if order == sorted(order) else array.transpose(inverse(order))
+            array = _memory_for(root, keeps_wide_gaps)
             put(array, ..., now)
             root.become(untracked(array))
             root.aliasing = Window(root, array)

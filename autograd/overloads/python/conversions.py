@@ -159,24 +159,17 @@ class _Broadcast:
 @route(np.lib.stride_tricks.as_strided)
 def _on_memory(f: Function, args: Args, kwargs: Kwargs) -> Thunk:
     """This gives a view of its operand, which followed code can then read and write."""
-    strides = args[0].strides if args and isinstance(args[0], Tensor) else None
-    memory = subclasses.in_memory(args[:1])
-    if strides is not None and args[0].size:
-        steps = zip(args[0].shape, strides, memory[0].strides, strict=True)
-        if any(n > 1 and reported != real for n, reported, real in steps):
-            memory = (_with_gaps(args[0], strides),)
-    return partial(f, *memory, *args[1:], **kwargs)
-
-
-def _with_gaps(t: Tensor, strides: tuple[int, ...]) -> Array:
-    """A read-only copy of `t` with the `strides` that it has reported to the caller."""
-    reaches = [(n - 1) * step // t.itemsize for n, step in zip(t.shape, strides, strict=True)]
-    first = -sum(reach for reach in reaches if reach < 0)
-    room = np.full(sum(map(abs, reaches)) + 1, np.nan if t.dtype.kind in "fc" else 0, t.dtype)
-    copy = np.ndarray(t.shape, t.dtype, room, first * t.itemsize, strides)
-    buffers.put(copy, ..., t)
-    copy.flags.writeable = False
-    return copy
+    if not args or not isinstance(t := args[0], Tensor):
+        return partial(f, *subclasses.in_memory(args[:1]), *args[1:], **kwargs)
+    strides = t.strides  # The caller has worked out the new strides from these.
+    buffers.as_plain_array(t, even_if_tracked=True, keeps_wide_gaps=True)
+    memory = subclasses.in_memory(t)
+    steps = zip(t.shape, strides, memory.strides, strict=True)
+    if t.size and any(n > 1 and reported != real for n, reported, real in steps):
+        memory = buffers.with_gaps(t)  # A Parameter cannot move to plain memory, so it is copied.
+        buffers.put(memory, ..., t)
+        memory.flags.writeable = False
+    return partial(f, memory, *args[1:], **kwargs)
 
 
 @route(np.frompyfunc)

@@ -287,3 +287,19 @@ def test_the_batch_axis_does_not_change_the_layout_of_a_result():
 
     batch = LAYOUTS["odd"](np.arange(6.0).reshape(2, 3, 1))
     checks.assert_same(ag.vmap(f)(batch), np.stack([f(y) for y in batch]))
+
+
+@pytest.mark.parametrize("key", [np.s_[:, ::2], np.s_[::-1, :3], np.s_[:, :3]])
+def test_an_argument_with_gaps_keeps_them_under_as_strided(key):
+    def f(w):
+        row = np.lib.stride_tricks.as_strided(w, w.shape[-1:], w.strides[-1:])
+        w *= 2  # The row sees this.
+        w.ravel()[:] = 0  # This writes to a copy.
+        return np.sum(w**2) + np.sum(row**3)
+
+    def fresh():
+        return np.arange(12.0).reshape(2, 6)[key]
+
+    value, gradient = ag.value_and_grad(f)(fresh())
+    assert value == f(fresh()) == ag.jit(f)(fresh())
+    np.testing.assert_allclose(gradient, 8 * fresh() + 24 * fresh() ** 2 * [[1], [0]])
