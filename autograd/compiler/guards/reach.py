@@ -427,7 +427,10 @@ class Reach:
                 self._attributes_of(x, text, namespace, skipped=private)
         elif namespace is not None:
             unread &= kind is not types.SimpleNamespace
-            self._attributes_of(x, text, namespace, list(namespace) if unread else ())
+            always, skipped = list(namespace) if unread else [], []
+            if isinstance(x, np.vectorize):  # Its cached ufuncs only wrap `pyfunc`.
+                always, skipped = [*always, "pyfunc"], ["_ufunc"]
+            self._attributes_of(x, text, namespace, always, skipped)
 
     def _table(self, x: Any, text: str) -> None:
         """Guard a pandas object, with what a copy of it leaves out or shares."""

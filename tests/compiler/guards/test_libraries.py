@@ -197,3 +197,14 @@ def test_what_a_copy_of_a_dataframe_leaves_out_or_shares():
     frame["lists"][0][0] = 5.0
     assert compiled(np.ones(1)) == 15
     assert compiled.cache_info().eager == 0
+
+
+def test_a_vectorized_function_that_has_had_a_plain_call():
+    scale = [2.0]
+    times = np.vectorize(lambda v: scale[0] * v, otypes=[float])
+    x = times(np.ones(2))
+    compiled = ag.jit(lambda y: y * times(np.arange(2.0)))
+    assert compiled(x).tolist() == compiled(x).tolist() == [0, 4]
+    assert compiled.cache_info().hits == 1
+    scale[0] = 3.0
+    assert compiled(x).tolist() == [0, 6]
