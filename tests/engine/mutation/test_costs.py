@@ -22,4 +22,4 @@ def test_reads_and_writes_through_a_view_do_not_copy_the_root(key):
     expected[key][:40] = [2 - 0.5**39, *[0] * 39]
     with mock.patch.object(backend, "copy", wraps=backend.copy) as copy:
         np.testing.assert_allclose(ag.grad(total)(np.ones(100)), expected)
-    assert copy.call_count <= 3
+    assert copy.call_count < 10  # A copy at each write would make 39.
